@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(gnnc VERSION 0.1.0 LANGUAGES C CXX)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Options)
+include(Cuda)
+include(StaticMLIR)
+include(Libraries)
+
+add_subdirectory(runtime)
+add_subdirectory(dialects)
+add_subdirectory(include)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(python)
+if(GNN_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

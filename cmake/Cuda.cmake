@@ -1,0 +1,13 @@
+# Plans are built by ahead-of-time kernels; models are compiled at run time by NVRTC.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 80 90-real)
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit 13 REQUIRED)
+
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# The static runtime opens libcuda.so.1 on first use, so everything loads without a driver.
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;--threads=2>")

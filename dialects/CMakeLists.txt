@@ -1,0 +1,3 @@
+add_subdirectory(GNN)
+add_subdirectory(Kernel)
+add_subdirectory(Host)

@@ -1,0 +1,1 @@
+gnn_dialect_tablegen(GNN gnn)

@@ -1,0 +1,67 @@
+#ifndef GNN_DIALECTS_GNN_GNNATTRS_TD
+#define GNN_DIALECTS_GNN_GNNATTRS_TD
+
+include "dialects/GNN/GNNDialect.td"
+
+class GNN_Attr<string name, string attrMnemonic> : AttrDef<GNN_Dialect, name> {
+  let mnemonic = attrMnemonic;
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
+  let summary = "What the scheduling passes know of a graph";
+  let description = [{
+    `window_columns` has an entry for windows of 16, 32, 64 and 128 rows: the number of distinct
+    columns in a window, summed over the windows. Edges per such column is the *reuse*: how many
+    times fewer feature rows a tile reads than a gather.
+
+    ```mlir
+    #gnn.profile<destinations = 4267, sources = 4267, edges = 2135822, max_degree = 2234,
+                 window_columns = [590000, 360000, 218000, 120000]>
+    ```
+  }];
+  let parameters = (ins "int64_t":$destinations, "int64_t":$sources, "int64_t":$edges,
+                        "int64_t":$max_degree, "mlir::DenseI64ArrayAttr":$window_columns);
+  let extraClassDeclaration = [{
+    double getMeanDegree() const;
+    /// `windowRows` is 16, 32, 64 or 128.
+    double getReuse(int windowRows) const;
+  }];
+}
+
+def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
+  let summary = "Schedules an aggregation on CUDA cores";
+  let description = [{
+    A group of lanes sums one piece of a row. A longer row's pieces go to neighbouring groups,
+    which meet in shared memory; a row too long for one block is finished by a second kernel.
+
+    ```mlir
+    #gnn.gather<lanes = 16, features = 128, unroll = 4, warps = 8, piece = 64, sort_span = 1024>
+    ```
+  }];
+  let parameters = (ins
+      AttrParameter<"int", "lanes in a group: a power of two up to 32">:$lanes,
+      AttrParameter<"int", "features a group sums; wider rows are cut into slabs">:$features,
+      AttrParameter<"int", "edges whose loads are in flight together: 1, 2, 4, 8 or 16">:$unroll,
+      AttrParameter<"int", "warps in a block: a power of two up to 32">:$warps,
+      AttrParameter<"int", "most edges in a piece">:$piece,
+      AttrParameter<"int", "rows are ordered longest first within runs of this many">:$sort_span);
+}
+
+def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {
+  let summary = "Schedules an aggregation on Tensor Cores";
+  let description = [{
+    ```mlir
+    #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = 16>
+    ```
+  }];
+  let parameters = (ins
+      AttrParameter<"int", "rows in a window: 16, 32, 64, 128 or 256">:$rows,
+      AttrParameter<"int", "condensed columns in a tile: 16, 32, 64 or 128">:$columns,
+      AttrParameter<"int", "features a block sums: 16, 32, 64, 128 or 256">:$features,
+      AttrParameter<"int", "tiles a block is given: longer windows are split, shorter merged">
+          :$task_tiles);
+}
+
+#endif

@@ -1,0 +1,94 @@
+#ifndef GNN_DIALECTS_GNN_GNNDIALECT_TD
+#define GNN_DIALECTS_GNN_GNNDIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def GNN_Dialect : Dialect {
+  let name = "gnn";
+  let cppNamespace = "::gnn";
+  let summary = "Graph neural network layers, as sparse aggregation and dense combination";
+  let description = [{
+    A model is a `func.func` of one `!gnn.graph` and some tensors. A tensor's first dimension is
+    `?` if it counts nodes or edges; every other dimension is static. `gnn.name` on an argument
+    or a result is its name in tensor files, and `gnn.profile` on the graph is its profile.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    static constexpr llvm::StringLiteral kNameAttr = "gnn.name";
+    static constexpr llvm::StringLiteral kProfileAttr = "gnn.profile";
+  }];
+}
+
+class GNN_Op<string mnemonic, list<Trait> traits = []> : Op<GNN_Dialect, mnemonic, traits>;
+
+class GNN_Type<string name, string typeMnemonic> : TypeDef<GNN_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+def GNN_GraphType : GNN_Type<"Graph", "graph"> {
+  let summary = "graph";
+  let description = [{
+    Directed edges from source nodes to destination nodes. The two counts are known only at run
+    time and may differ. An edge may repeat, and each copy counts.
+  }];
+}
+
+def GNN_TilesType : GNN_Type<"Tiles", "tiles"> {
+  let summary = "condensed graph";
+  let description = "A graph's adjacency as bitmap tiles. See `gnn.condense`.";
+}
+
+def GNN_StageType : GNN_Type<"Stage", "stage"> {
+  let summary = "pipeline stage";
+  let description = "The shared memory that holds one tile's bitmap and feature rows.";
+}
+
+def GNN_Float : AnyTypeOf<[F16, BF16, F32]>;
+
+class GNN_TensorOf<list<int> ranks, code shape, string summary> : ConfinedType<
+    RankedTensorOf<[GNN_Float]>,
+    [HasAnyRankOfPred<ranks>, CPred<shape # "(llvm::cast<mlir::RankedTensorType>($_self))">],
+    summary # " of f16, bf16 or f32", "::mlir::RankedTensorType">;
+
+def GNN_Features : GNN_TensorOf<[2], "::gnn::hasDynamicRows", "tensor<?xWIDTH>">;
+def GNN_Scalars : GNN_TensorOf<[1], "::gnn::hasDynamicRows", "tensor<?>">;
+def GNN_Rows : GNN_TensorOf<[1, 2], "::gnn::hasDynamicRows", "tensor<?> or tensor<?xWIDTH>">;
+def GNN_Weight : GNN_TensorOf<[2], "::gnn::isParameter", "tensor<OUTxIN>">;
+def GNN_Bias : GNN_TensorOf<[1], "::gnn::isParameter", "tensor<WIDTH>">;
+
+class GNN_Enum<string name, string summary, list<EnumCase> cases> : I32Enum<name, summary, cases> {
+  let cppNamespace = "::gnn";
+}
+
+class GNN_EnumAttr<EnumInfo info, string mnemonic> : EnumAttr<GNN_Dialect, info, mnemonic>;
+
+def GNN_Reducer : GNN_Enum<"Reducer", "reducer", [
+    I32EnumCase<"Sum", 0, "sum">, I32EnumCase<"Mean", 1, "mean">]>;
+def GNN_ReducerAttr : GNN_EnumAttr<GNN_Reducer, "reducer">;
+
+def GNN_Endpoint : GNN_Enum<"Endpoint", "what a message's input has a row for", [
+    I32EnumCase<"Source", 0, "source">, I32EnumCase<"Destination", 1, "destination">,
+    I32EnumCase<"Edge", 2, "edge">]>;
+def GNN_EndpointAttr : GNN_EnumAttr<GNN_Endpoint, "endpoint">;
+
+def GNN_Activation : GNN_Enum<"Activation", "activation", [
+    I32EnumCase<"Relu", 0, "relu">, I32EnumCase<"LeakyRelu", 1, "leaky_relu">,
+    I32EnumCase<"Elu", 2, "elu">, I32EnumCase<"Sigmoid", 3, "sigmoid">,
+    I32EnumCase<"Tanh", 4, "tanh">]>;
+def GNN_ActivationAttr : GNN_EnumAttr<GNN_Activation, "activation">;
+
+def GNN_Instruction : GNN_Enum<"Instruction", "Tensor Core instruction", [
+    I32EnumCase<"Mma", 0, "mma">, I32EnumCase<"Wgmma", 1, "wgmma">]>;
+def GNN_InstructionAttr : GNN_EnumAttr<GNN_Instruction, "instruction">;
+
+#endif

@@ -1,0 +1,44 @@
+#ifndef GNN_DIALECTS_GNN_GNNOPS_H
+#define GNN_DIALECTS_GNN_GNNOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace gnn {
+
+/// Whether the tensor has a row per node or edge, and a static, positive width.
+bool hasDynamicRows(mlir::RankedTensorType type);
+/// Whether every dimension is static and positive.
+bool isParameter(mlir::RankedTensorType type);
+/// The elements in one row: 1 for `tensor<?>`, and the length of a `tensor<WIDTH>`.
+int64_t widthOf(mlir::Value tensor);
+
+} // namespace gnn
+
+#include "dialects/GNN/GNNDialect.h.inc"
+#include "dialects/GNN/GNNEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/GNN/GNNTypes.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/GNN/GNNAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/GNN/GNNOps.h.inc"
+
+namespace gnn {
+
+/// The model's graph argument that a graph or its tiles derive from.
+mlir::BlockArgument getBaseGraph(mlir::Value graph);
+/// The op that gave a graph or its tiles their self loops, or null.
+SelfLoopsOp getSelfLoops(mlir::Value graph);
+
+} // namespace gnn
+
+#endif

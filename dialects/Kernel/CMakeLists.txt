@@ -1,0 +1,1 @@
+gnn_dialect_tablegen(Kernel gnn_kernel)

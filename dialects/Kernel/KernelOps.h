@@ -1,0 +1,30 @@
+#ifndef GNN_DIALECTS_KERNEL_KERNELOPS_H
+#define GNN_DIALECTS_KERNEL_KERNELOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace gnn::kernel {
+
+/// Marks an op that is one call into the device header.
+template <typename ConcreteType>
+class Primitive : public mlir::OpTrait::TraitBase<ConcreteType, Primitive> {};
+
+} // namespace gnn::kernel
+
+#include "dialects/Kernel/KernelDialect.h.inc"
+#include "dialects/Kernel/KernelEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/Kernel/KernelTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/Kernel/KernelOps.h.inc"
+
+#endif

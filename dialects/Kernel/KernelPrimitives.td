@@ -1,0 +1,154 @@
+#ifndef GNN_DIALECTS_KERNEL_KERNELPRIMITIVES_TD
+#define GNN_DIALECTS_KERNEL_KERNELPRIMITIVES_TD
+
+include "dialects/Kernel/KernelDialect.td"
+
+def Kernel_Primitive : NativeOpTrait<"Primitive"> { let cppNamespace = "::gnn::kernel"; }
+
+// Is the device header's function of the same name. The op's attributes are the function's
+// template arguments, in the order of their names, and its operands are the arguments.
+class Kernel_PrimitiveOp<string mnemonic, string text, list<Trait> traits = []>
+    : Kernel_Op<mnemonic, traits # [Kernel_Primitive]> {
+  let summary = text;
+  let assemblyFormat = "`(` operands `)` attr-dict `:` functional-type(operands, results)";
+}
+
+class Kernel_NullaryOp<string mnemonic, string text, list<Trait> traits = []>
+    : Kernel_PrimitiveOp<mnemonic, text, traits> {
+  let assemblyFormat = "attr-dict";
+}
+
+class Kernel_SameElementType<string a, string b> : AllMatchSameOperatorTrait<[a, b],
+    "llvm::cast<PointerType>($_self.getType()).getElementType()", "element type">;
+
+def Kernel_Half : AnyTypeOf<[F16, BF16]>;
+def Kernel_Barrier : Kernel_PointerTo<I64, "Shared">;
+def Kernel_Fragment : Kernel_PointerTo<I32, "Local">;
+def Kernel_Accumulators : Kernel_PointerTo<F32, "Local">;
+
+// Positions
+
+class Kernel_PositionOp<string mnemonic, string text> : Kernel_NullaryOp<mnemonic, text, [Pure]> {
+  let results = (outs I32:$result);
+}
+def Kernel_ThreadIndexOp : Kernel_PositionOp<"thread_index", "The thread's index in its block">;
+def Kernel_BlockIndexOp : Kernel_PositionOp<"block_index", "The block's index in its slab">;
+def Kernel_SlabIndexOp : Kernel_PositionOp<"slab_index", "The index of the block's slab">;
+
+// Blocks and warps. All 32 lanes must take part in a warp's op.
+
+def Kernel_SyncBlockOp : Kernel_NullaryOp<"sync_block", "Waits for the whole block">;
+def Kernel_SyncWarpOp : Kernel_NullaryOp<"sync_warp", "Waits for the whole warp">;
+
+def Kernel_ShuffleOp : Kernel_PrimitiveOp<"shuffle",
+    "The value of lane `lane % width`, in this thread's group of `width` lanes",
+    [AllTypesMatch<["value", "result"]>]> {
+  let arguments = (ins AnyTypeOf<[I32, F32]>:$value, I32:$lane, I32Attr:$width);
+  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+  let hasVerifier = 1;
+}
+
+def Kernel_WarpAnyOp : Kernel_PrimitiveOp<"warp_any", "Whether any lane's condition holds"> {
+  let arguments = (ins I1:$condition);
+  let results = (outs I1:$result);
+}
+
+def Kernel_WarpMaxOp : Kernel_PrimitiveOp<"warp_max", "The largest of the lanes' values"> {
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+}
+
+// Copies. Pointers must be aligned to the number of bytes moved: a power of two up to 16.
+
+def Kernel_CopyOp : Kernel_PrimitiveOp<"copy", "Moves `count` elements in one access",
+    [Kernel_SameElementType<"to", "from">]> {
+  let arguments = (ins Arg<Kernel_PointerType, "", [MemWrite]>:$to,
+                       Arg<Kernel_PointerType, "", [MemRead]>:$from, I32Attr:$count);
+  let hasVerifier = 1;
+}
+
+def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
+    "Reads `count` read-only elements in one access if `valid`, and is undefined otherwise",
+    [Kernel_SameElementType<"to", "from">]> {
+  let arguments = (ins Arg<Kernel_PointerIn<"Local">, "", [MemWrite]>:$to,
+                       Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid,
+                       I32Attr:$count);
+  let hasVerifier = 1;
+}
+
+def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",
+    "Starts to copy 16 bytes, or zeros unless `valid` (`cp.async`)",
+    [Kernel_SameElementType<"to", "from">]> {
+  let arguments = (ins Kernel_PointerIn<"Shared">:$to, Kernel_PointerIn<"Global">:$from,
+                       I1:$valid);
+}
+
+def Kernel_WaitForCopiesOp
+    : Kernel_NullaryOp<"wait_for_copies", "Waits for this thread's asynchronous copies">;
+
+// Barriers in shared memory
+
+def Kernel_BarrierInitOp : Kernel_PrimitiveOp<"barrier_init",
+    "Sets how many arrivals complete each phase of an `mbarrier`"> {
+  let arguments = (ins Kernel_Barrier:$barrier, I32:$arrivals);
+}
+
+def Kernel_BarrierArriveOp : Kernel_PrimitiveOp<"barrier_arrive", "Arrives once"> {
+  let arguments = (ins Kernel_Barrier:$barrier);
+}
+
+def Kernel_BarrierArriveAfterCopiesOp : Kernel_PrimitiveOp<"barrier_arrive_after_copies",
+    "Arrives once, when this thread's asynchronous copies so far have landed"> {
+  let arguments = (ins Kernel_Barrier:$barrier);
+}
+
+def Kernel_BarrierWaitOp : Kernel_PrimitiveOp<"barrier_wait",
+    "Waits while the current phase has the given parity; a new barrier's is 0"> {
+  let arguments = (ins Kernel_Barrier:$barrier, I32:$parity);
+}
+
+// Tensor Cores, a warp at a time. Fragments have PTX's layouts.
+
+def Kernel_LoadMatricesTransposedOp : Kernel_PrimitiveOp<"load_matrices_transposed",
+    "Loads four 8x8 matrices, with lane `i` pointing at row `i` (`ldmatrix.x4.trans`)"> {
+  let arguments = (ins Kernel_Fragment:$fragment, Kernel_PointerTo<Kernel_Half, "Shared">:$row);
+}
+
+def Kernel_MmaOp : Kernel_PrimitiveOp<"mma",
+    "Adds a 16x16 by 16x8 product to four accumulators (`mma.sync.m16n8k16`)"> {
+  let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Fragment:$a, Kernel_Fragment:$b,
+                       TypeAttrOf<Kernel_Half>:$type);
+}
+
+// Tensor Cores, four warps at a time: sm_90a only.
+
+def Kernel_SharedAddressOp : Kernel_PrimitiveOp<"shared_address",
+    "A pointer's byte address in shared memory, for a matrix descriptor", [Pure]> {
+  let arguments = (ins Kernel_PointerIn<"Shared">:$pointer);
+  let results = (outs I32:$result);
+}
+
+def Kernel_FenceAsyncProxyOp : Kernel_NullaryOp<"fence_async_proxy",
+    "Makes the shared-memory writes that this thread has seen visible to `wgmma`">;
+
+def Kernel_WgmmaFenceOp : Kernel_PrimitiveOp<"wgmma_fence",
+    "Orders writes to `count` accumulators and to fragments before the next `wgmma`"> {
+  let arguments = (ins Kernel_Accumulators:$accumulators, I32Attr:$count);
+}
+
+def Kernel_WgmmaOp : Kernel_PrimitiveOp<"wgmma",
+    "Starts to add a 64x16 by 16xn product to n/2 accumulators; B's rows are contiguous"> {
+  let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Fragment:$a, I64:$b_descriptor,
+                       I32Attr:$n, TypeAttrOf<Kernel_Half>:$type);
+  let hasVerifier = 1;
+}
+
+def Kernel_WgmmaCommitOp
+    : Kernel_NullaryOp<"wgmma_commit", "Closes a group of started `wgmma`s">;
+
+def Kernel_WgmmaWaitOp : Kernel_PrimitiveOp<"wgmma_wait",
+    "Waits for every committed `wgmma`, after which `count` accumulators may be read"> {
+  let arguments = (ins Kernel_Accumulators:$accumulators, I32Attr:$count);
+}
+
+#endif

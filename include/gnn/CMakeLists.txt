@@ -1,0 +1,1 @@
+gnn_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name GNN)

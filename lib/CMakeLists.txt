@@ -1,0 +1,7 @@
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)
+add_subdirectory(Target)
+add_subdirectory(Pipelines)
+add_subdirectory(Interpreter)
+add_subdirectory(CAPI)

@@ -1,0 +1,2 @@
+add_subdirectory(CUDA)
+add_subdirectory(Executable)

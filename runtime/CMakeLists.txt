@@ -1,0 +1,7 @@
+add_subdirectory(Support)
+add_subdirectory(Graph)
+add_subdirectory(IO)
+add_subdirectory(Device)
+add_subdirectory(Execution)
+add_subdirectory(Cuda)
+add_subdirectory(CAPI)

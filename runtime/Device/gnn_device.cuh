@@ -1,0 +1,258 @@
+// gnnc's device header: a function for each primitive of the kernel dialect. It includes nothing.
+#ifndef GNN_DEVICE_HEADER
+#define GNN_DEVICE_HEADER
+
+#define GNN_DEVICE __device__ __forceinline__
+
+namespace gnn {
+
+// Numbers
+
+struct f16 {
+  unsigned short bits;
+};
+struct bf16 {
+  unsigned short bits;
+};
+
+template <typename T>
+constexpr bool is_bf16 = false;
+template <>
+constexpr bool is_bf16<bf16> = true;
+
+template <typename To, typename From>
+GNN_DEVICE To bit_cast(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+  memcpy(&result, &value, sizeof(To));
+  return result;
+}
+
+GNN_DEVICE float widen(f16 value) {
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+  return result;
+}
+
+GNN_DEVICE float widen(bf16 value) { return bit_cast<float>(unsigned(value.bits) << 16); }
+
+template <typename T>
+GNN_DEVICE T narrow(float value) {
+  T result;
+  if constexpr (is_bf16<T>)
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  else
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+}
+
+// Unlike fmaxf and fminf, these two return NaN if either operand is.
+GNN_DEVICE float maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+GNN_DEVICE float minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+// Blocks and warps
+
+GNN_DEVICE int thread_index() { return threadIdx.x; }
+GNN_DEVICE int block_index() { return blockIdx.x; }
+GNN_DEVICE int slab_index() { return blockIdx.y; }
+
+template <typename T>
+GNN_DEVICE T *shared_array(int offset) {
+  extern __shared__ __align__(1024) unsigned char block_memory[];
+  return reinterpret_cast<T *>(block_memory + offset);
+}
+
+GNN_DEVICE int shared_address(const void *pointer) { return __cvta_generic_to_shared(pointer); }
+
+GNN_DEVICE void sync_block() { __syncthreads(); }
+GNN_DEVICE void sync_warp() { __syncwarp(); }
+
+template <int Width, typename T>
+GNN_DEVICE T shuffle(T value, int lane) {
+  return __shfl_sync(~0u, value, lane, Width);
+}
+
+GNN_DEVICE bool warp_any(bool condition) { return __any_sync(~0u, condition); }
+GNN_DEVICE int warp_max(int value) { return __reduce_max_sync(~0u, value); }
+
+// Copies
+
+template <int Bytes>
+struct Access {
+  struct alignas(Bytes) Type {
+    unsigned words[Bytes / 4];
+  };
+};
+template <>
+struct Access<2> {
+  using Type = unsigned short;
+};
+
+template <int Count, typename T>
+GNN_DEVICE void copy(T *to, const T *from) {
+  using Bits = typename Access<Count * sizeof(T)>::Type;
+  *reinterpret_cast<Bits *>(to) = *reinterpret_cast<const Bits *>(from);
+}
+
+// The predicate is inside the asm so that a run of fetches is issued before the first is used.
+template <int Count, typename T>
+GNN_DEVICE void fetch(T *to, const T *from, bool valid) {
+  constexpr int bytes = Count * sizeof(T);
+  typename Access<bytes>::Type bits;
+  if constexpr (bytes == 16)
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0;"
+                 "  @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4]; }"
+                 : "=r"(bits.words[0]), "=r"(bits.words[1]), "=r"(bits.words[2]),
+                   "=r"(bits.words[3])
+                 : "l"(from), "r"(int(valid)));
+  else if constexpr (bytes == 8)
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2]; }"
+                 : "=r"(bits.words[0]), "=r"(bits.words[1])
+                 : "l"(from), "r"(int(valid)));
+  else if constexpr (bytes == 4)
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b32 %0, [%1]; }"
+                 : "=r"(bits.words[0])
+                 : "l"(from), "r"(int(valid)));
+  else
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b16 %0, [%1]; }"
+                 : "=h"(bits)
+                 : "l"(from), "r"(int(valid)));
+  memcpy(to, &bits, bytes);
+}
+
+template <typename T>
+GNN_DEVICE void copy_async(T *to, const T *from, bool valid) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+               "r"(valid ? 16 : 0)
+               : "memory");
+}
+
+GNN_DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// Barriers in shared memory
+
+GNN_DEVICE void barrier_init(long long *barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals)
+               : "memory");
+}
+
+GNN_DEVICE void barrier_arrive(long long *barrier) {
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(barrier)) : "memory");
+}
+
+GNN_DEVICE void barrier_arrive_after_copies(long long *barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(shared_address(barrier))
+               : "memory");
+}
+
+#if __CUDA_ARCH__ >= 900
+#define GNN_BARRIER_POLL "mbarrier.try_wait"
+#else
+#define GNN_BARRIER_POLL "mbarrier.test_wait"
+#endif
+
+GNN_DEVICE void barrier_wait(long long *barrier, int parity) {
+  asm volatile("{ .reg .pred done; poll: " GNN_BARRIER_POLL ".parity.shared.b64 done, [%0], %1;"
+               "  @!done bra poll; }" ::"r"(shared_address(barrier)),
+               "r"(parity)
+               : "memory");
+}
+
+// Tensor Cores, a warp at a time
+
+template <typename T>
+GNN_DEVICE void load_matrices_transposed(int *fragment, const T *row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+
+#define GNN_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+
+#define GNN_MMA(type)                                                                              \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                      \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                   \
+               : GNN_SUMS_4(0)                                                                     \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+template <typename T>
+GNN_DEVICE void mma(float *sums, const int *a, const int *b) {
+  if constexpr (is_bf16<T>)
+    GNN_MMA("bf16");
+  else
+    GNN_MMA("f16");
+}
+
+// Tensor Cores, four warps at a time: sm_90a only
+
+GNN_DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Keeps the compiler from moving a use of the accumulators across this point.
+template <int Count>
+GNN_DEVICE void pin(float *sums) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i)
+    asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+template <int Count>
+GNN_DEVICE void wgmma_fence(float *sums) {
+  pin<Count>(sums);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+#define GNN_SUMS_8(i) GNN_SUMS_4(i), GNN_SUMS_4(i + 4)
+#define GNN_SUMS_16(i) GNN_SUMS_8(i), GNN_SUMS_8(i + 8)
+#define GNN_SUMS_32(i) GNN_SUMS_16(i), GNN_SUMS_16(i + 16)
+#define GNN_SUMS_64(i) GNN_SUMS_32(i), GNN_SUMS_32(i + 32)
+#define GNN_SLOTS_8 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define GNN_SLOTS_16 GNN_SLOTS_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define GNN_SLOTS_32                                                                               \
+  GNN_SLOTS_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define GNN_SLOTS_64                                                                               \
+  GNN_SLOTS_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"  \
+               ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+
+#define GNN_WGMMA_SHAPE(type, n, count, inputs)                                                    \
+  if constexpr (N == n)                                                                            \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type                     \
+               " {" GNN_SLOTS_##count "}, " inputs ", 1, 1, 1, 1;"                                 \
+               : GNN_SUMS_##count(0)                                                               \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b_descriptor)                     \
+               : "memory")
+
+#define GNN_WGMMA(type)                                                                            \
+  GNN_WGMMA_SHAPE(type, 16, 8, "{%8, %9, %10, %11}, %12");                                         \
+  GNN_WGMMA_SHAPE(type, 32, 16, "{%16, %17, %18, %19}, %20");                                      \
+  GNN_WGMMA_SHAPE(type, 64, 32, "{%32, %33, %34, %35}, %36");                                      \
+  GNN_WGMMA_SHAPE(type, 128, 64, "{%64, %65, %66, %67}, %68")
+
+template <int N, typename T>
+GNN_DEVICE void wgmma(float *sums, const int *a, long long b_descriptor) {
+  static_assert(N == 16 || N == 32 || N == 64 || N == 128);
+  if constexpr (is_bf16<T>) {
+    GNN_WGMMA("bf16");
+  } else {
+    GNN_WGMMA("f16");
+  }
+}
+
+GNN_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int Count>
+GNN_DEVICE void wgmma_wait(float *sums) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  pin<Count>(sums);
+}
+
+} // namespace gnn
+
+#endif

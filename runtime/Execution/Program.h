@@ -1,0 +1,39 @@
+#ifndef GNN_RUNTIME_EXECUTION_PROGRAM_H
+#define GNN_RUNTIME_EXECUTION_PROGRAM_H
+
+#include "runtime/Execution/Backend.h"
+#include "runtime/Graph/Graph.h"
+
+#include <memory>
+#include <span>
+
+namespace gnn::runtime {
+
+/// An executable bound to a graph: plans built, kernels loaded, sizes known.
+/// It keeps its plans alive, and needs neither the executable nor the graph afterwards.
+class Program {
+public:
+  /// May compile and synchronize.
+  Program(const Executable &executable, const Graph &graph, const Place &place, Backend &backend);
+  ~Program();
+
+  size_t workspaceBytes() const;
+
+  /// Checks the tensors and enqueues the steps, and nothing more. Runs that may overlap need a
+  /// workspace each, aligned to 256 bytes. Tensors must be aligned to 16 bytes.
+  void run(cudaStream_t stream, std::span<const TensorView> inputs,
+           std::span<const TensorView> outputs, void *workspace) const;
+
+  /// Copies host tensors in, runs, waits, and copies the outputs back. Each scratch buffer is an
+  /// allocation of its own here, so that memory checkers see an access that strays from it.
+  std::vector<HostTensor> runFromHost(const Place &place,
+                                      std::span<const TensorView> inputs) const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+} // namespace gnn::runtime
+
+#endif

@@ -1,0 +1,57 @@
+#ifndef GNN_RUNTIME_GRAPH_GRAPH_H
+#define GNN_RUNTIME_GRAPH_GRAPH_H
+
+#include "runtime/Graph/Plan.h"
+#include "runtime/Graph/Profile.h"
+#include "runtime/Support/Tensor.h"
+
+#include <memory>
+#include <vector>
+
+namespace gnn::runtime {
+
+/// A graph's edges in the user's order, on the host.
+struct EdgeList {
+  int64_t sourceCount = 0;
+  int64_t destinationCount = 0;
+  std::vector<int32_t> sources;
+  std::vector<int32_t> destinations;
+};
+
+/// An immutable directed multigraph, with its profile and plans. It is safe to share between
+/// threads. It copies the arrays that it is made from, and rejects any index that is out of range.
+/// Every `place` given to a method must be on the graph's device; each may synchronize its stream.
+class Graph {
+public:
+  /// Row i lists the nodes that send to i. Both arrays are int32 or int64, and live at `place`.
+  static std::shared_ptr<Graph> fromCsr(const Place &place, const TensorView &indptr,
+                                        const TensorView &indices, int64_t sourceCount);
+  /// Edge e runs from `sources[e]` to `destinations[e]`. Arrays as in fromCsr.
+  static std::shared_ptr<Graph> fromEdges(const Place &place, const TensorView &sources,
+                                          const TensorView &destinations, int64_t sourceCount,
+                                          int64_t destinationCount);
+  /// Copies host edges to `place`.
+  static std::shared_ptr<Graph> fromEdgeList(const Place &place, const EdgeList &edges);
+  ~Graph();
+
+  /// A GPU's ordinal, or Place::kHost.
+  int device() const;
+  int64_t sourceCount() const;
+  int64_t destinationCount() const;
+  int64_t edgeCount() const;
+
+  EdgeList edgeList(const Place &place) const;
+  /// Computed once.
+  Profile profile(const Place &place) const;
+  /// Built once per format, and complete on return, so that any stream may use it.
+  std::shared_ptr<const Plan> plan(const Place &place, const PlanFormat &format) const;
+
+private:
+  struct State;
+  explicit Graph(std::unique_ptr<State> state);
+  std::unique_ptr<State> state;
+};
+
+} // namespace gnn::runtime
+
+#endif

@@ -1,0 +1,33 @@
+#ifndef GNN_RUNTIME_GRAPH_PLAN_H
+#define GNN_RUNTIME_GRAPH_PLAN_H
+
+#include "runtime/Support/Memory.h"
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace gnn::runtime {
+
+/// Names a layout of a graph's arrays. docs/formats.md lists the kinds and their parameters.
+struct PlanFormat {
+  std::string kind;
+  std::map<std::string, int64_t> parameters;
+
+  auto operator<=>(const PlanFormat &) const = default;
+};
+
+/// A graph's arrays in one format, and the counts that size launches and scratch buffers.
+struct Plan {
+  /// Both reject a name that the format doesn't have. An empty array is a null pointer.
+  void *array(const std::string &name) const;
+  int64_t count(const std::string &name) const;
+
+  std::map<std::string, Buffer> arrays;
+  std::map<std::string, int64_t> counts;
+};
+
+} // namespace gnn::runtime
+
+#endif
