@@ -1,0 +1,22 @@
+#ifndef GNN_LIB_INTERPRETER_INTERPRETER_H
+#define GNN_LIB_INTERPRETER_INTERPRETER_H
+
+#include "runtime/Graph/Graph.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <span>
+#include <vector>
+
+namespace gnn {
+
+/// Runs a verified model, at any stage of compilation, on the CPU. Each op is computed in float64,
+/// and its result is rounded to its tensor type. `inputs` are the model's tensor arguments, in
+/// order, on the host. On failure a diagnostic has been emitted; nothing is thrown.
+mlir::FailureOr<std::vector<runtime::HostTensor>>
+interpret(mlir::func::FuncOp model, const runtime::EdgeList &graph,
+          std::span<const runtime::TensorView> inputs);
+
+} // namespace gnn
+
+#endif
