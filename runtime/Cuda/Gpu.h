@@ -1,0 +1,27 @@
+#ifndef GNN_RUNTIME_CUDA_GPU_H
+#define GNN_RUNTIME_CUDA_GPU_H
+
+#include "runtime/Execution/Backend.h"
+#include "runtime/Support/Memory.h"
+
+#include <memory>
+#include <string>
+
+namespace gnn::runtime {
+
+struct GpuInfo {
+  std::string name;
+  /// The best target for it: "sm_90a" on compute capability 9.0, otherwise "sm_80" and the like.
+  std::string arch;
+};
+
+/// Throws an Error of kind Unavailable if there is no such GPU, or it is older than sm_80.
+GpuInfo describeGpu(int device);
+
+/// Compiles the executable's CUDA for the place's GPU and loads it. Rejects an executable whose
+/// architecture that GPU can't run.
+std::unique_ptr<Backend> createGpuBackend(const Executable &executable, const Place &place);
+
+} // namespace gnn::runtime
+
+#endif

@@ -1,0 +1,15 @@
+#ifndef GNN_RUNTIME_CUDA_NVRTC_H
+#define GNN_RUNTIME_CUDA_NVRTC_H
+
+#include <string>
+#include <string_view>
+
+namespace gnn::runtime {
+
+/// Compiles a standalone CUDA file for `arch`, such as "sm_90a", through the kernel cache.
+/// It needs NVRTC but no GPU. If the file doesn't compile, the Error holds NVRTC's log.
+std::string compileToCubin(std::string_view cuda, std::string_view arch);
+
+} // namespace gnn::runtime
+
+#endif
