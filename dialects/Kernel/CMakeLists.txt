@@ -1,1 +1,3 @@
 gnn_dialect_tablegen(Kernel gnn_kernel)
+gnn_compiler_library(GNNKernelDialect KernelDialect.cpp KernelFunc.cpp KernelOps.cpp
+  LINK MLIRIR MLIRInferTypeOpInterface MLIRSCFDialect MLIRSideEffectInterfaces)

@@ -17,6 +17,7 @@ def Kernel_Dialect : Dialect {
     `gnn_kernel.unroll` is an unroll factor, where 0 unrolls the loop fully.
   }];
   let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let discardableAttrs = (ins "::mlir::StringAttr":$name, "::mlir::IntegerAttr":$unroll);
 }
 
@@ -52,11 +53,12 @@ def Kernel_PointerType : TypeDef<Kernel_Dialect, "Pointer"> {
 def Kernel_Value : AnyTypeOf<[Kernel_Scalar, Kernel_PointerType]>;
 
 class Kernel_PointerIn<string space> : ConfinedType<Kernel_PointerType,
-    [CPred<"llvm::cast<PointerType>($_self).getSpace() == MemorySpace::" # space>],
+    [CPred<"llvm::cast<::gnn::kernel::PointerType>($_self).getSpace() == "
+           "::gnn::kernel::MemorySpace::" # space>],
     !tolower(space) # " pointer", "::gnn::kernel::PointerType">;
 
 class Kernel_PointerTo<Type element, string space> : ConfinedType<Kernel_PointerIn<space>,
-    [SubstLeaves<"$_self", "llvm::cast<PointerType>($_self).getElementType()",
+    [SubstLeaves<"$_self", "llvm::cast<::gnn::kernel::PointerType>($_self).getElementType()",
                  element.predicate>],
     !tolower(space) # " pointer to " # element.summary, "::gnn::kernel::PointerType">;
 

@@ -27,4 +27,11 @@ class Primitive : public mlir::OpTrait::TraitBase<ConcreteType, Primitive> {};
 #define GET_OP_CLASSES
 #include "dialects/Kernel/KernelOps.h.inc"
 
+namespace gnn::kernel {
+
+/// The bytes that one element of the pointer takes in memory.
+int64_t elementBytes(PointerType pointer);
+
+} // namespace gnn::kernel
+
 #endif

@@ -123,7 +123,7 @@ def Kernel_IsNullOp : Kernel_Op<"is_null", [Pure]> {
 
 class Kernel_PointsTo<string value> : TypesMatchWith<
     "the " # value # " has the pointer's element type", "pointer", value,
-    "llvm::cast<PointerType>($_self).getElementType()">;
+    "llvm::cast<::gnn::kernel::PointerType>($_self).getElementType()">;
 
 def Kernel_LoadOp : Kernel_Op<"load", [Kernel_PointsTo<"result">]> {
   let summary = "Reads one element";

@@ -6,7 +6,8 @@ include "dialects/Kernel/KernelDialect.td"
 def Kernel_Primitive : NativeOpTrait<"Primitive"> { let cppNamespace = "::gnn::kernel"; }
 
 // Is the device header's function of the same name. The op's attributes are the function's
-// template arguments, in the order of their names, and its operands are the arguments.
+// template arguments, in the order of their names, and its operands are the arguments. A primitive
+// that declares no effects may read and write anything.
 class Kernel_PrimitiveOp<string mnemonic, string text, list<Trait> traits = []>
     : Kernel_Op<mnemonic, traits # [Kernel_Primitive]> {
   let summary = text;
@@ -19,8 +20,9 @@ class Kernel_NullaryOp<string mnemonic, string text, list<Trait> traits = []>
 }
 
 class Kernel_SameElementType<string a, string b> : AllMatchSameOperatorTrait<[a, b],
-    "llvm::cast<PointerType>($_self.getType()).getElementType()", "element type">;
+    "llvm::cast<::gnn::kernel::PointerType>($_self.getType()).getElementType()", "element type">;
 
+def Kernel_Count : ConfinedAttr<I32Attr, [IntPositive]>;
 def Kernel_Half : AnyTypeOf<[F16, BF16]>;
 def Kernel_Barrier : Kernel_PointerTo<I64, "Shared">;
 def Kernel_Fragment : Kernel_PointerTo<I32, "Local">;
@@ -79,8 +81,8 @@ def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
 def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",
     "Starts to copy 16 bytes, or zeros unless `valid` (`cp.async`)",
     [Kernel_SameElementType<"to", "from">]> {
-  let arguments = (ins Kernel_PointerIn<"Shared">:$to, Kernel_PointerIn<"Global">:$from,
-                       I1:$valid);
+  let arguments = (ins Arg<Kernel_PointerIn<"Shared">, "", [MemWrite]>:$to,
+                       Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid);
 }
 
 def Kernel_WaitForCopiesOp
@@ -133,7 +135,7 @@ def Kernel_FenceAsyncProxyOp : Kernel_NullaryOp<"fence_async_proxy",
 
 def Kernel_WgmmaFenceOp : Kernel_PrimitiveOp<"wgmma_fence",
     "Orders writes to `count` accumulators and to fragments before the next `wgmma`"> {
-  let arguments = (ins Kernel_Accumulators:$accumulators, I32Attr:$count);
+  let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Count:$count);
 }
 
 def Kernel_WgmmaOp : Kernel_PrimitiveOp<"wgmma",
@@ -148,7 +150,7 @@ def Kernel_WgmmaCommitOp
 
 def Kernel_WgmmaWaitOp : Kernel_PrimitiveOp<"wgmma_wait",
     "Waits for every committed `wgmma`, after which `count` accumulators may be read"> {
-  let arguments = (ins Kernel_Accumulators:$accumulators, I32Attr:$count);
+  let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Count:$count);
 }
 
 #endif
