@@ -1,0 +1,94 @@
+#include "runtime/IO/File.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <random>
+
+namespace fs = std::filesystem;
+
+namespace gnn::runtime {
+namespace {
+
+struct CloseStream {
+  void operator()(std::FILE *stream) const { (void)std::fclose(stream); }
+};
+using Stream = std::unique_ptr<std::FILE, CloseStream>;
+
+[[noreturn]] void throwErrno() { throw std::system_error(errno, std::generic_category()); }
+
+Stream open(const fs::path &path, const char *mode) {
+  Stream stream(std::fopen(path.c_str(), mode));
+  if (!stream)
+    throwErrno();
+  return stream;
+}
+
+void write(const Stream &stream, std::string_view contents) {
+  if (std::fwrite(contents.data(), 1, contents.size(), stream.get()) != contents.size() ||
+      std::fflush(stream.get()) != 0)
+    throwErrno();
+}
+
+void replace(const fs::path &path, std::string_view contents) {
+  fs::path aside = path.parent_path() / concat(".gnn-", std::random_device()(), ".partial");
+  Stream stream = open(aside, "wbx");
+  try {
+    if (fs::exists(path))
+      fs::permissions(aside, fs::status(path).permissions());
+    write(stream, contents);
+    if (fsync(fileno(stream.get())) != 0)
+      throwErrno();
+    fs::rename(aside, path);
+  } catch (const std::system_error &) {
+    (void)std::remove(aside.c_str());
+    throw;
+  }
+}
+
+} // namespace
+
+std::string readFile(const fs::path &path) {
+  try {
+    Stream stream = open(path, "rb");
+    std::string contents;
+    if (fs::is_regular_file(path))
+      contents.reserve(fs::file_size(path));
+    std::array<char, 1 << 16> block;
+    while (!std::feof(stream.get())) {
+      size_t count = std::fread(block.data(), 1, block.size(), stream.get());
+      if (std::ferror(stream.get()))
+        throwErrno();
+      contents.append(block.data(), count);
+    }
+    return contents;
+  } catch (const std::system_error &error) {
+    reject(path.string(), ": can't be read: ", error.code().message());
+  }
+}
+
+void writeFile(const fs::path &path, std::string_view contents) {
+  try {
+    // A pipe or a device is written into, and a symbolic link is followed: neither is replaced.
+    if (fs::exists(path) && !fs::is_regular_file(path))
+      write(open(path, "wb"), contents);
+    else
+      replace(fs::weakly_canonical(path), contents);
+  } catch (const std::system_error &error) {
+    reject(path.string(), ": can't be written: ", error.code().message());
+  }
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr size_t kLongest = 60;
+  std::string shown(text.substr(0, kLongest));
+  for (char &character : shown)
+    if (character < ' ' || character > '~')
+      character = character == '\t' ? ' ' : '?';
+  return concat("'", shown, text.size() > kLongest ? "...'" : "'");
+}
+
+} // namespace gnn::runtime

@@ -1,0 +1,28 @@
+#ifndef GNN_RUNTIME_IO_ZIPARCHIVE_H
+#define GNN_RUNTIME_IO_ZIPARCHIVE_H
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace gnn::runtime {
+
+inline bool isZip(std::string_view contents) { return contents.starts_with("PK"); }
+
+/// A zip or zip64 file, open for reading.
+class ZipArchive {
+public:
+  explicit ZipArchive(const std::filesystem::path &path);
+
+  bool contains(const std::string &member);
+  /// Rejects a member that is missing or fails its checksum.
+  std::string read(const std::string &member);
+
+private:
+  std::unique_ptr<void, int (*)(void *)> archive;
+};
+
+} // namespace gnn::runtime
+
+#endif
