@@ -1,8 +1,8 @@
 #ifndef GNN_RUNTIME_EXECUTION_EXECUTABLE_H
 #define GNN_RUNTIME_EXECUTION_EXECUTABLE_H
 
-#include "runtime/Graph/Plan.h"
 #include "runtime/Execution/Signature.h"
+#include "runtime/Graph/Plan.h"
 
 #include <string>
 #include <variant>
@@ -65,6 +65,8 @@ struct Executable {
   /// Whether a file's contents are meant as an executable, rather than as MLIR.
   static bool isSerialized(std::string_view text);
   std::string serialize() const;
+  /// Rejects an index or a bound that is wrong for every graph. Binding checks the rest.
+  void verify() const;
 
   std::string name;
   /// "sm_90a" runs on compute capability 9.0 alone; "sm_80" and the like, from there up.

@@ -26,8 +26,7 @@ public:
 
   /// Copies host tensors in, runs, waits, and copies the outputs back. Each scratch buffer is an
   /// allocation of its own here, so that memory checkers see an access that strays from it.
-  std::vector<HostTensor> runFromHost(const Place &place,
-                                      std::span<const TensorView> inputs) const;
+  std::vector<HostTensor> runFromHost(const Place &place, std::span<const TensorView> inputs) const;
 
 private:
   struct State;

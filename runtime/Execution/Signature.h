@@ -13,6 +13,10 @@ namespace gnn::runtime {
 /// What a dynamic dimension counts. `Nodes` is both sources and destinations.
 enum class Extent : uint8_t { Sources, Destinations, Nodes, Edges };
 
+/// "sources", "destinations", "nodes" or "edges".
+std::string_view nameOf(Extent extent);
+std::optional<Extent> extentNamed(std::string_view name);
+
 struct GraphSize {
   int64_t operator[](Extent extent) const;
 
@@ -38,7 +42,9 @@ struct Port {
 struct Signature {
   /// Rejects a rectangular graph if the model needs a square one.
   void check(const GraphSize &graph) const;
-  /// Checks the graph, the number of tensors, and each tensor.
+  /// Checks the graph, the number of inputs, and each input.
+  void check(const GraphSize &graph, std::span<const TensorView> inputs) const;
+  /// Checks the outputs too.
   void check(const GraphSize &graph, std::span<const TensorView> inputs,
              std::span<const TensorView> outputs) const;
 

@@ -1,0 +1,13 @@
+#ifndef GNN_RUNTIME_CUDA_CUBLASLT_H
+#define GNN_RUNTIME_CUDA_CUBLASLT_H
+
+#include "runtime/Execution/Backend.h"
+
+namespace gnn::runtime {
+
+/// A product on `device`, which must be current. It accumulates in float32, in a fixed order.
+std::unique_ptr<Operation> prepareCublasMatmul(const MatmulShape &shape, int device);
+
+} // namespace gnn::runtime
+
+#endif

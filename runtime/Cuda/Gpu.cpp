@@ -1,0 +1,151 @@
+#include "runtime/Cuda/Gpu.h"
+
+#include "runtime/Cuda/CublasLt.h"
+#include "runtime/Cuda/Nvrtc.h"
+#include "runtime/Execution/Arch.h"
+#include "runtime/Support/Error.h"
+
+#include <map>
+#include <mutex>
+
+namespace gnn::runtime {
+namespace {
+
+constexpr int kHopper = 90;
+
+int attributeOf(int device, cudaDeviceAttr attribute) {
+  int value = 0;
+  checkCuda(cudaDeviceGetAttribute(&value, attribute, device), "querying the GPU");
+  return value;
+}
+
+int capabilityOf(int device) {
+  int count = 0;
+  if (cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    (void)cudaGetLastError();
+    throw Error(ErrorKind::Unavailable,
+                concat("no GPU is available: ", status == cudaErrorInsufficientDriver
+                                                    ? "there is no driver for CUDA 13"
+                                                    : cudaGetErrorString(status)));
+  }
+  if (device < 0 || device >= count)
+    throw Error(ErrorKind::Unavailable, concat("there is no GPU ", device, " among ", count));
+  return 10 * attributeOf(device, cudaDevAttrComputeCapabilityMajor) +
+         attributeOf(device, cudaDevAttrComputeCapabilityMinor);
+}
+
+/// Kernels stay loaded for the life of the process, since a stream or a captured CUDA graph may
+/// use them after their program is gone. They don't depend on the graph, so there are few.
+cudaLibrary_t loadKernels(const std::string &cuda, const std::string &arch) {
+  struct Loaded {
+    std::mutex mutex;
+    std::string cubin;
+    cudaLibrary_t library = nullptr;
+  };
+  static std::mutex tableMutex;
+  static std::map<std::pair<std::string, std::string>, Loaded> table;
+
+  std::unique_lock tableLock(tableMutex);
+  Loaded &loaded = table[{arch, cuda}];
+  tableLock.unlock();
+
+  std::scoped_lock lock(loaded.mutex);
+  if (!loaded.library) {
+    loaded.cubin = compileToCubin(cuda, arch);
+    cudaLibrary_t library = nullptr;
+    checkCuda(cudaLibraryLoadData(&library, loaded.cubin.data(), nullptr, nullptr, 0, nullptr,
+                                  nullptr, 0),
+              "loading the kernels");
+    loaded.library = library;
+  }
+  return loaded.library;
+}
+
+class KernelLaunch final : public Operation {
+public:
+  KernelLaunch(cudaKernel_t kernel, const Launch &launch, int64_t blocks)
+      : kernel(kernel), grid(blocks, launch.slabs), block(launch.threads),
+        sharedBytes(launch.sharedBytes), action("launching kernel '" + launch.kernel + "'") {}
+
+  void enqueue(cudaStream_t stream, void **arguments) const override {
+    checkCuda(cudaLaunchKernel(kernel, grid, block, arguments, sharedBytes, stream),
+              action.c_str());
+  }
+
+private:
+  cudaKernel_t kernel;
+  dim3 grid;
+  dim3 block;
+  size_t sharedBytes;
+  std::string action;
+};
+
+class GpuBackend final : public Backend {
+public:
+  GpuBackend(cudaLibrary_t library, const Place &place) : library(library), place(place) {}
+
+  std::unique_ptr<Operation> prepareLaunch(const Launch &launch, int64_t blocks) override {
+    DeviceScope scope(place);
+    std::string action = "loading kernel '" + launch.kernel + "'";
+    cudaKernel_t kernel = nullptr;
+    checkCuda(cudaLibraryGetKernel(&kernel, library, launch.kernel.c_str()), action.c_str());
+    // This also makes a lazy driver load the kernel now, rather than at its first launch.
+    cudaFuncAttributes attributes{};
+    checkCuda(cudaFuncGetAttributes(&attributes, kernel), action.c_str());
+    if (launch.threads > attributes.maxThreadsPerBlock)
+      reject("kernel '", launch.kernel, "' needs ", launch.threads,
+             " threads in a block, but with ", attributes.numRegs, " registers each it can have ",
+             attributes.maxThreadsPerBlock);
+
+    int sharedLimit = attributeOf(place.device, cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                      static_cast<int>(attributes.sharedSizeBytes);
+    if (launch.sharedBytes > sharedLimit)
+      reject("kernel '", launch.kernel, "' needs ", launch.sharedBytes,
+             " bytes of shared memory, but this GPU gives a block ", sharedLimit);
+    // The limit is raised all the way, since other programs may share the kernel.
+    if (launch.sharedBytes > attributes.maxDynamicSharedSizeBytes)
+      checkCuda(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                sharedLimit, place.device),
+                action.c_str());
+    return std::make_unique<KernelLaunch>(kernel, launch, blocks);
+  }
+
+  std::unique_ptr<Operation> prepareMatmul(const MatmulShape &shape) override {
+    DeviceScope scope(place);
+    return prepareCublasMatmul(shape, place.device);
+  }
+
+private:
+  cudaLibrary_t library;
+  Place place;
+};
+
+} // namespace
+
+GpuInfo describeGpu(int device) {
+  int capability = capabilityOf(device);
+  cudaDeviceProp properties{};
+  checkCuda(cudaGetDeviceProperties(&properties, device), "querying the GPU");
+  Arch arch{.capability = capability, .isExclusive = capability == kHopper};
+  if (capability < Arch::kOldestCapability)
+    throw Error(ErrorKind::Unavailable, concat("the ", properties.name, " is ", arch.name(),
+                                               ", but gnnc needs sm_80 or later"));
+  return {properties.name, arch.name()};
+}
+
+std::unique_ptr<Backend> createGpuBackend(const Executable &executable, const Place &place) {
+  Arch arch = Arch::parse(executable.arch);
+  int capability = capabilityOf(place.device);
+  if (!arch.runsOn(capability)) {
+    GpuInfo gpu = describeGpu(place.device);
+    reject("the executable was compiled for ", executable.arch, ", which the ", gpu.name,
+           " can't run; compile it for ", gpu.arch);
+  }
+  arch.capability = capability;
+  DeviceScope scope(place);
+  // Creates the device's primary context, if nothing has yet, and makes it current.
+  checkCuda(cudaSetDevice(place.device), "opening the GPU");
+  return std::make_unique<GpuBackend>(loadKernels(executable.cuda, arch.name()), place);
+}
+
+} // namespace gnn::runtime

@@ -1,0 +1,31 @@
+#ifndef GNN_RUNTIME_CUDA_SHAREDLIBRARY_H
+#define GNN_RUNTIME_CUDA_SHAREDLIBRARY_H
+
+#include <string>
+
+/// Declares a member that holds the function `name` of the earlier member `library`.
+#define GNN_IMPORT(name)                                                                           \
+  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.symbol(#name))
+
+namespace gnn::runtime {
+
+/// One of the CUDA toolkit's shared libraries. It stays open for the life of the process.
+class SharedLibrary {
+public:
+  /// Opens lib<name>.so.<CUDA's major version>: a copy that the process has loaded (as PyTorch
+  /// does from NVIDIA's wheels), else the system's, else that of the toolkit gnnc was built with.
+  /// Throws an Error of kind Unavailable if there is none.
+  explicit SharedLibrary(const std::string &name);
+
+  void *symbol(const char *name) const;
+  /// Loads a file from this library's folder if it is there, so that the library finds it by name.
+  void preloadSibling(const std::string &fileName) const;
+
+private:
+  std::string soname;
+  void *handle;
+};
+
+} // namespace gnn::runtime
+
+#endif

@@ -1,0 +1,231 @@
+#include "runtime/Execution/Program.h"
+
+#include "runtime/Support/Error.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace gnn::runtime {
+namespace {
+
+constexpr size_t kTensorAlignment = 16;
+constexpr size_t kWorkspaceAlignment = 256;
+/// Beyond any GPU's memory, and far enough below 2^63 that sums of buffers can't wrap.
+constexpr int64_t kMaxBufferBytes = int64_t{1} << 44;
+/// A NaN in every floating-point type.
+constexpr int kPoison = 0xFF;
+
+/// A buffer's address changes from run to run; an array's address and a size don't.
+using BoundArgument = std::variant<BufferRef, void *, int32_t>;
+
+struct BoundStep {
+  std::unique_ptr<Operation> operation;
+  std::vector<BoundArgument> arguments;
+};
+
+uintptr_t addressOf(const void *pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+void checkMemory(const void *data, size_t bytes, size_t alignment, std::string_view name) {
+  if (bytes > 0 && !data)
+    reject("'", name, "' is a null pointer, but needs ", bytes, " bytes");
+  if (bytes > 0 && addressOf(data) % alignment != 0)
+    reject("'", name, "' must be aligned to ", alignment, " bytes");
+}
+
+int32_t narrow(int64_t size, const Launch &launch) {
+  if (!std::in_range<int32_t>(size))
+    reject("the graph is too large: kernel '", launch.kernel, "' would count ", size,
+           " items, in 32 bits");
+  return static_cast<int32_t>(size);
+}
+
+void fillWithPoison(const Place &place, const Buffer &buffer) {
+  if (!buffer.data())
+    return;
+  if (place.isGpu())
+    checkCuda(cudaMemsetAsync(buffer.data(), kPoison, buffer.byteCount(), place.stream),
+              "filling GPU memory");
+  else
+    std::memset(buffer.data(), kPoison, buffer.byteCount());
+}
+
+} // namespace
+
+struct Program::State {
+  struct Layout {
+    ElementType type;
+    Shape shape;
+    size_t bytes;
+  };
+
+  void addBuffer(ElementType type, Shape shape);
+  int64_t resolve(const Size &size) const;
+  void bind(const Launch &launch, Backend &backend);
+  void bind(const Matmul &matmul, Backend &backend);
+  void checkPorts(const std::vector<void *> &addresses) const;
+  void enqueue(cudaStream_t stream, std::vector<void *> &addresses);
+
+  int device = Place::kHost;
+  Signature signature;
+  GraphSize graph;
+  std::vector<std::shared_ptr<const Plan>> plans;
+  std::vector<Layout> buffers;
+  std::vector<size_t> scratchOffsets;
+  size_t workspaceBytes = 0;
+  /// Without those that have nothing to do on this graph.
+  std::vector<BoundStep> steps;
+};
+
+void Program::State::addBuffer(ElementType type, Shape shape) {
+  auto bytes = static_cast<int64_t>(sizeOf(type));
+  for (int64_t size : shape)
+    if (__builtin_mul_overflow(bytes, size, &bytes) || bytes > kMaxBufferBytes)
+      reject("buffer ", buffers.size(), " would have shape ", describe(shape),
+             ", which is too large");
+  buffers.push_back({type, std::move(shape), static_cast<size_t>(bytes)});
+}
+
+int64_t Program::State::resolve(const Size &size) const {
+  if (const auto *count = std::get_if<PlanCount>(&size))
+    return plans[count->plan]->count(count->name);
+  if (const auto *extent = std::get_if<Extent>(&size))
+    return graph[*extent];
+  return std::get<int64_t>(size);
+}
+
+void Program::State::bind(const Launch &launch, Backend &backend) {
+  std::vector<BoundArgument> arguments;
+  for (const Launch::Argument &argument : launch.arguments) {
+    if (const auto *buffer = std::get_if<BufferRef>(&argument))
+      arguments.emplace_back(*buffer);
+    else if (const auto *array = std::get_if<PlanArray>(&argument))
+      arguments.emplace_back(plans[array->plan]->array(array->name));
+    else
+      arguments.emplace_back(narrow(resolve(std::get<Size>(argument)), launch));
+  }
+  int64_t items = resolve(launch.items);
+  int32_t blocks = narrow((items + launch.itemsPerBlock - 1) / launch.itemsPerBlock, launch);
+  if (blocks > 0)
+    steps.push_back({backend.prepareLaunch(launch, blocks), std::move(arguments)});
+}
+
+void Program::State::bind(const Matmul &matmul, Backend &backend) {
+  const Shape &features = buffers[matmul.features.index].shape;
+  const Shape &weight = buffers[matmul.weight.index].shape;
+  const Layout &result = buffers[matmul.result.index];
+  if (features.size() != 2 || weight.size() != 2 || elementCount(weight) == 0 ||
+      features[1] != weight[1] || result.shape != Shape{features[0], weight[0]})
+    reject("invalid executable: features of shape ", describe(features), " and a weight of shape ",
+           describe(weight), " can't give a product of shape ", describe(result.shape));
+  if (features[0] > 0)
+    steps.push_back({backend.prepareMatmul({result.type, features[0], weight[1], weight[0]}),
+                     {matmul.features, matmul.weight, matmul.result}});
+}
+
+void Program::State::checkPorts(const std::vector<void *> &addresses) const {
+  size_t inputCount = signature.inputs.size();
+  auto name = [&](size_t i) -> const std::string & {
+    return (i < inputCount ? signature.inputs[i] : signature.outputs[i - inputCount]).name;
+  };
+  auto overlap = [&](size_t a, size_t b) {
+    uintptr_t first = addressOf(addresses[a]);
+    uintptr_t second = addressOf(addresses[b]);
+    return std::max(first, second) < std::min(first + buffers[a].bytes, second + buffers[b].bytes);
+  };
+  for (size_t i = 0; i < addresses.size(); ++i)
+    checkMemory(addresses[i], buffers[i].bytes, kTensorAlignment, name(i));
+  for (size_t output = inputCount; output < addresses.size(); ++output)
+    for (size_t other = 0; other < output; ++other)
+      if (overlap(output, other))
+        reject("the output '", name(output), "' shares memory with '", name(other), "'");
+}
+
+void Program::State::enqueue(cudaStream_t stream, std::vector<void *> &addresses) {
+  DeviceScope scope(Place{.device = device});
+  std::vector<void *> values;
+  for (BoundStep &step : steps) {
+    values.resize(step.arguments.size());
+    std::ranges::transform(step.arguments, values.begin(), [&](BoundArgument &argument) -> void * {
+      if (const auto *buffer = std::get_if<BufferRef>(&argument))
+        return static_cast<void *>(&addresses[buffer->index]);
+      return std::visit([](auto &value) { return static_cast<void *>(&value); }, argument);
+    });
+    step.operation->enqueue(stream, values.data());
+  }
+}
+
+Program::Program(const Executable &executable, const Graph &graph, const Place &place,
+                 Backend &backend)
+    : state(std::make_unique<State>()) {
+  executable.verify();
+  state->device = place.device;
+  state->signature = executable.signature;
+  state->graph = {graph.sourceCount(), graph.destinationCount(), graph.edgeCount()};
+  state->signature.check(state->graph);
+  for (const PlanFormat &format : executable.plans)
+    state->plans.push_back(graph.plan(place, format));
+
+  for (const auto *ports : {&executable.signature.inputs, &executable.signature.outputs})
+    for (const Port &port : *ports)
+      state->addBuffer(port.type, port.shapeFor(state->graph));
+  for (const ScratchBuffer &scratch : executable.scratch) {
+    Shape shape(scratch.shape.size());
+    std::ranges::transform(scratch.shape, shape.begin(),
+                           [&](const Size &size) { return state->resolve(size); });
+    state->addBuffer(scratch.type, std::move(shape));
+    state->scratchOffsets.push_back(state->workspaceBytes);
+    size_t lines = (state->buffers.back().bytes + kWorkspaceAlignment - 1) / kWorkspaceAlignment;
+    state->workspaceBytes += lines * kWorkspaceAlignment;
+  }
+
+  for (const Step &step : executable.steps)
+    std::visit([&](const auto &operation) { state->bind(operation, backend); }, step);
+}
+
+Program::~Program() = default;
+
+size_t Program::workspaceBytes() const { return state->workspaceBytes; }
+
+void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
+                  std::span<const TensorView> outputs, void *workspace) const {
+  state->signature.check(state->graph, inputs, outputs);
+  std::vector<void *> addresses;
+  addresses.reserve(state->buffers.size());
+  for (std::span<const TensorView> tensors : {inputs, outputs})
+    for (const TensorView &tensor : tensors)
+      addresses.push_back(tensor.data);
+  state->checkPorts(addresses);
+  checkMemory(workspace, state->workspaceBytes, kWorkspaceAlignment, "workspace");
+  for (size_t offset : state->scratchOffsets)
+    addresses.push_back(static_cast<std::byte *>(workspace) + offset);
+  state->enqueue(stream, addresses);
+}
+
+std::vector<HostTensor> Program::runFromHost(const Place &place,
+                                             std::span<const TensorView> inputs) const {
+  state->signature.check(state->graph, inputs);
+  DeviceScope scope(place);
+  std::vector<Buffer> memory;
+  std::vector<void *> addresses;
+  for (size_t i = 0; i < state->buffers.size(); ++i) {
+    const Buffer &buffer = memory.emplace_back(place, state->buffers[i].bytes);
+    addresses.push_back(buffer.data());
+    if (i < inputs.size())
+      copyAndWait(place, buffer.data(), inputs[i].data, buffer.byteCount());
+    else
+      fillWithPoison(place, buffer);
+  }
+  state->enqueue(place.stream, addresses);
+  synchronize(place);
+
+  std::vector<HostTensor> outputs;
+  for (size_t i = inputs.size(); i < inputs.size() + state->signature.outputs.size(); ++i) {
+    const State::Layout &layout = state->buffers[i];
+    HostTensor &output = outputs.emplace_back(layout.type, layout.shape);
+    copyAndWait(place, output.bytes.data(), addresses[i], layout.bytes);
+  }
+  return outputs;
+}
+
+} // namespace gnn::runtime
