@@ -36,10 +36,11 @@ def python_features(python):
 
 
 def gpu_runner():
+    command = "gnn-run --device=gpu"
     if "sanitizer" not in params:
-        return "gnn-run"
+        return command
     options = "--quiet --error-exitcode 86 --require-cuda-init no"
-    return f"compute-sanitizer --tool {shlex.quote(params['sanitizer'])} {options} gnn-run"
+    return f"compute-sanitizer --tool {shlex.quote(params['sanitizer'])} {options} {command}"
 
 
 tools = folder("bin", root / "build/bin")
