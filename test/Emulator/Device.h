@@ -1,0 +1,160 @@
+// The host's version of runtime/Device/gnn_device.cuh: the same functions, on fibers.
+// It includes nothing, because it is compiled again for every test case.
+#ifndef GNN_DEVICE_HEADER
+#define GNN_DEVICE_HEADER
+
+// The caller's line, for reports and for telling whether a warp's lanes are at the same call.
+#define GNN_LINE int line = __builtin_LINE()
+
+// NOLINTBEGIN(readability-identifier-naming): the device header's names.
+#pragma GCC visibility push(default)
+
+// gnn-emulate exports this namespace to the kernels that it loads.
+namespace gnn {
+inline namespace device {
+
+struct f16 {
+  unsigned short bits;
+};
+struct bf16 {
+  unsigned short bits;
+};
+
+/// What the templates below call.
+namespace untyped {
+
+enum class Half : bool { F16, BF16 };
+
+template <typename T>
+constexpr Half kHalf = Half::F16;
+template <>
+inline constexpr Half kHalf<bf16> = Half::BF16;
+
+unsigned short narrow(Half type, float value);
+void *sharedArray(int offset, int line);
+unsigned shuffle(unsigned value, int lane, int width, int line);
+void copy(void *to, const void *from, int bytes, int line);
+void fetch(void *to, const void *from, bool valid, int bytes, int line);
+void copyAsync(void *to, const void *from, bool valid, int line);
+void loadMatricesTransposed(int *fragment, const void *row, int line);
+void mma(Half type, float *sums, const int *a, const int *b, int line);
+void wgmmaFence(int line);
+void wgmma(Half type, int n, float *sums, const int *a, long long descriptor, int line);
+void wgmmaWait(int line);
+
+} // namespace untyped
+
+// Numbers
+
+template <typename To, typename From>
+To bit_cast(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+float widen(f16 value);
+float widen(bf16 value);
+
+template <typename T>
+T narrow(float value) {
+  return {untyped::narrow(untyped::kHalf<T>, value)};
+}
+
+float maximum(float a, float b);
+float minimum(float a, float b);
+
+// Blocks and warps
+
+int thread_index();
+int block_index();
+int slab_index();
+
+template <typename T>
+T *shared_array(int offset, GNN_LINE) {
+  return static_cast<T *>(untyped::sharedArray(offset, line));
+}
+
+int shared_address(const void *pointer);
+
+void sync_block(GNN_LINE);
+void sync_warp(GNN_LINE);
+
+template <int Width, typename T>
+T shuffle(T value, int lane, GNN_LINE) {
+  return __builtin_bit_cast(
+      T, untyped::shuffle(__builtin_bit_cast(unsigned, value), lane, Width, line));
+}
+
+bool warp_any(bool condition, GNN_LINE);
+int warp_max(int value, GNN_LINE);
+
+// Copies
+
+template <int Count, typename T>
+void copy(T *to, const T *from, GNN_LINE) {
+  untyped::copy(to, from, Count * sizeof(T), line);
+}
+
+template <int Count, typename T>
+void fetch(T *to, const T *from, bool valid, GNN_LINE) {
+  untyped::fetch(to, from, valid, Count * sizeof(T), line);
+}
+
+template <typename T>
+void copy_async(T *to, const T *from, bool valid, GNN_LINE) {
+  untyped::copyAsync(to, from, valid, line);
+}
+
+void wait_for_copies();
+
+// Barriers in shared memory
+
+void barrier_init(long long *barrier, int arrivals, GNN_LINE);
+void barrier_arrive(long long *barrier, GNN_LINE);
+void barrier_arrive_after_copies(long long *barrier, GNN_LINE);
+void barrier_wait(long long *barrier, int parity, GNN_LINE);
+
+// Tensor Cores, a warp at a time
+
+template <typename T>
+void load_matrices_transposed(int *fragment, const T *row, GNN_LINE) {
+  untyped::loadMatricesTransposed(fragment, row, line);
+}
+
+template <typename T>
+void mma(float *sums, const int *a, const int *b, GNN_LINE) {
+  untyped::mma(untyped::kHalf<T>, sums, a, b, line);
+}
+
+// Tensor Cores, four warps at a time: sm_90a only
+
+#ifndef GNN_EMULATOR_NO_WGMMA
+
+void fence_async_proxy();
+
+template <int Count>
+void wgmma_fence(float * /*sums*/, GNN_LINE) {
+  untyped::wgmmaFence(line);
+}
+
+template <int N, typename T>
+void wgmma(float *sums, const int *a, long long b_descriptor, GNN_LINE) {
+  static_assert(N == 16 || N == 32 || N == 64 || N == 128);
+  untyped::wgmma(untyped::kHalf<T>, N, sums, a, b_descriptor, line);
+}
+
+void wgmma_commit(GNN_LINE);
+
+template <int Count>
+void wgmma_wait(float * /*sums*/, GNN_LINE) {
+  untyped::wgmmaWait(line);
+}
+
+#endif
+
+} // namespace device
+} // namespace gnn
+
+#pragma GCC visibility pop
+// NOLINTEND(readability-identifier-naming)
+
+#endif

@@ -1,0 +1,224 @@
+// Fragment layouts and matrix descriptors, as the PTX ISA defines them for 16-bit types.
+#include "test/Emulator/Block.h"
+#include "test/Emulator/Device.h"
+#include "test/Emulator/Report.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+namespace gnn {
+inline namespace device {
+namespace {
+
+using namespace emulator;
+using untyped::Half;
+
+constexpr int kRows = 16;
+constexpr int kDepth = 16;
+constexpr int kMaxColumns = 256;
+
+/// A row-major operand of a warp's product.
+struct Matrix {
+  Matrix(int rows, int columns) : columns(columns), values(static_cast<size_t>(rows) * columns) {}
+  float &operator()(int row, int column) { return values[row * columns + column]; }
+  float operator()(int row, int column) const { return values[row * columns + column]; }
+
+  int columns;
+  std::vector<float> values;
+};
+
+struct ProductOperands {
+  float *sums = nullptr;
+  const int *a = nullptr;
+  const int *b = nullptr;
+  long long descriptor = 0;
+};
+
+using Accumulators = std::array<float *, kLanes>;
+
+float widenBits(Half type, unsigned short bits) {
+  return type == Half::F16 ? widen(f16{bits}) : widen(bf16{bits});
+}
+
+/// Element `i` of a fragment, which packs two to a register.
+float elementOf(Half type, const int *fragment, int i) {
+  return widenBits(type, static_cast<unsigned>(fragment[i / 2]) >> (i % 2 * 16));
+}
+
+Matrix gatherA(Half type, const Lanes<ProductOperands> &lanes) {
+  Matrix a(kRows, kDepth);
+  for (int lane = 0; lane < kLanes; ++lane)
+    for (int i = 0; i < 8; ++i)
+      a(lane / 4 + i / 2 % 2 * 8, lane % 4 * 2 + i % 2 + i / 4 * 8) =
+          elementOf(type, lanes[lane]->a, i);
+  return a;
+}
+
+Matrix gatherB(Half type, const Lanes<ProductOperands> &lanes) {
+  Matrix b(kDepth, 8);
+  for (int lane = 0; lane < kLanes; ++lane)
+    for (int i = 0; i < 4; ++i)
+      b(lane % 4 * 2 + i % 2 + i / 2 * 8, lane / 4) = elementOf(type, lanes[lane]->b, i);
+  return b;
+}
+
+Accumulators accumulatorsOf(const Lanes<ProductOperands> &lanes) {
+  Accumulators sums;
+  for (int lane = 0; lane < kLanes; ++lane)
+    sums[lane] = lanes[lane]->sums;
+  return sums;
+}
+
+/// Tensor Cores add towards zero.
+float truncate(double sum) {
+  float nearest = static_cast<float>(sum);
+  return std::isfinite(nearest) && std::abs(nearest) > std::abs(sum)
+             ? std::bit_cast<float>(std::bit_cast<unsigned>(nearest) - 1)
+             : nearest;
+}
+
+/// Adds a x b to accumulators, of which a lane holds four for every eight columns.
+void accumulate(const Accumulators &sums, const Matrix &a, const Matrix &b) {
+  for (int row = 0; row < kRows; ++row) {
+    std::array<double, kMaxColumns> products;
+    std::fill_n(products.begin(), b.columns, 0.0);
+    for (int k = 0; k < a.columns; ++k)
+      for (int column = 0; column < b.columns; ++column)
+        products[column] += static_cast<double>(a(row, k)) * b(k, column);
+    for (int column = 0; column < b.columns; ++column) {
+      float &sum = sums[row % 8 * 4 + column % 8 / 2][column / 8 * 4 + row / 8 * 2 + column % 2];
+      sum = truncate(sum + products[column]);
+    }
+  }
+}
+
+/// Describes an MN-major matrix in shared memory: a piece holds eight columns of one row.
+struct Descriptor {
+  explicit Descriptor(unsigned long long bits)
+      : start(addressAt(bits, 0)), leading(addressAt(bits, 16)), stride(addressAt(bits, 32)),
+        piecesPerRow(std::array{1, 8, 4, 2}[bits >> 62]) {
+    if (bits & ~0xC0003FFF3FFF3FFFULL)
+      fail("the matrix descriptor sets reserved bits or a base offset: 0x", std::hex, bits);
+  }
+
+  static int addressAt(unsigned long long bits, int shift) {
+    return static_cast<int>(bits >> shift & 0x3FFF) << 4;
+  }
+
+  /// The matrix is made of atoms of eight rows, each row as long as the swizzle. With a swizzle,
+  /// the leading offset steps to the next atom along N and the stride offset to the next along K.
+  /// Without one they trade places. A swizzle XORs address bits from 7 up into those from 4 up.
+  int addressOf(int row, int piece) const {
+    bool isSwizzled = piecesPerRow > 1;
+    int atom = piece / piecesPerRow * (isSwizzled ? leading : stride) +
+               row / 8 * (isSwizzled ? stride : leading);
+    int address = start + atom + (row % 8 * piecesPerRow + piece % piecesPerRow) * kPieceBytes;
+    return address ^ (address >> 7 & (piecesPerRow - 1)) << 4;
+  }
+
+  std::vector<Piece> read(int rows, int columns) const {
+    std::vector<Piece> pieces;
+    pieces.reserve(rows * columns / 8);
+    for (int row = 0; row < rows; ++row)
+      for (int piece = 0; piece < columns / 8; ++piece)
+        pieces.push_back(Block::current->shared.readThroughAsyncProxy(addressOf(row, piece)));
+    return pieces;
+  }
+
+  int start, leading, stride, piecesPerRow;
+};
+
+/// Starts a warp's quarter of a `wgmma`, whose B has as many rows as `a` has columns.
+/// B must hold still from now to the wait, and only then do the accumulators change.
+void startProduct(Half type, int columns, const Lanes<ProductOperands> &lanes, const Matrix &a) {
+  Block &block = *Block::current;
+  AsyncProducts &products = block.warp().products;
+  if (!products.fenced)
+    fail("no wgmma_fence has come before this wgmma, since the last wait");
+  for (const ProductOperands *lane : lanes)
+    if (lane->descriptor != lanes[0]->descriptor)
+      fail("divergent warp operation: the lanes have different matrix descriptors");
+  Site site = block.thread().site;
+  products.history.emplace_back(site.line, lanes[0]->descriptor);
+  Descriptor descriptor(lanes[0]->descriptor);
+  products.started.emplace_back(
+      [=, sums = accumulatorsOf(lanes), atStart = descriptor.read(a.columns, columns)] {
+        std::vector<Piece> pieces = descriptor.read(a.columns, columns);
+        if (pieces != atStart)
+          fail("shared memory changed under the ", site, " before this wait");
+        Matrix b(a.columns, columns);
+        for (size_t i = 0; i < b.values.size(); ++i)
+          b.values[i] = widenBits(type, pieces[i / 8][i % 8]);
+        accumulate(sums, a, b);
+      });
+}
+
+void checkRegisters(const void *registers, size_t count) { checkAccess(registers, count * 4, 4); }
+
+} // namespace
+
+void untyped::loadMatricesTransposed(int *fragment, const void *row, int line) {
+  struct Operands {
+    int *fragment;
+    const void *row;
+  } mine{fragment, row};
+  at("load_matrices_transposed", line);
+  checkRegisters(fragment, 4);
+  acrossWarp("load_matrices_transposed", line, mine, [](const Lanes<Operands> &lanes) {
+    std::array<Piece, kLanes> rows;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      SharedMemory::check(lanes[lane]->row, kPieceBytes);
+      std::memcpy(&rows[lane], lanes[lane]->row, kPieceBytes);
+    }
+    for (int lane = 0; lane < kLanes; ++lane)
+      for (int matrix = 0; matrix < 4; ++matrix) {
+        const Piece *pair = &rows[matrix * 8 + lane % 4 * 2];
+        lanes[lane]->fragment[matrix] = pair[0][lane / 4] | pair[1][lane / 4] << 16;
+      }
+  });
+}
+
+void untyped::mma(Half type, float *sums, const int *a, const int *b, int line) {
+  at("mma", line);
+  checkRegisters(sums, 4);
+  checkRegisters(a, 4);
+  checkRegisters(b, 2);
+  ProductOperands mine{.sums = sums, .a = a, .b = b};
+  acrossWarp("mma", line, mine, [&](const Lanes<ProductOperands> &lanes) {
+    accumulate(accumulatorsOf(lanes), gatherA(type, lanes), gatherB(type, lanes));
+  });
+}
+
+void untyped::wgmma(Half type, int n, float *sums, const int *a, long long descriptor, int line) {
+  at("wgmma", line);
+  checkRegisters(sums, n / 2);
+  checkRegisters(a, 4);
+  ProductOperands mine{.sums = sums, .a = a, .descriptor = descriptor};
+  acrossWarp("wgmma", line, mine, [&](const Lanes<ProductOperands> &lanes) {
+    startProduct(type, n, lanes, gatherA(type, lanes));
+  });
+}
+
+void untyped::wgmmaFence(int line) {
+  acrossWarp("wgmma_fence", line, [](Warp &warp) { warp.products.fenced = true; });
+}
+
+void wgmma_commit(int line) {
+  acrossWarp("wgmma_commit", line, [](Warp &warp) {
+    for (auto &complete : std::exchange(warp.products.started, {}))
+      warp.products.committed.push_back(std::move(complete));
+  });
+}
+
+void untyped::wgmmaWait(int line) {
+  acrossWarp("wgmma_wait", line, [](Warp &warp) {
+    for (const auto &complete : std::exchange(warp.products.committed, {}))
+      complete();
+    warp.products.fenced = false;
+  });
+}
+
+} // namespace device
+} // namespace gnn

@@ -1,0 +1,33 @@
+// gnn-run, with the emitted CUDA running on the CPU.
+#include "lib/Driver/RunMain.h"
+#include "runtime/Support/Error.h"
+#include "test/Emulator/EmulatedBackend.h"
+
+#include <cstdlib>
+#include <map>
+
+using gnn::emulator::Order;
+
+static Order orderFromEnvironment() {
+  const std::map<std::string_view, Order> orders = {{"forward", Order::Forward},
+                                                    {"reverse", Order::Reverse},
+                                                    {"shuffled", Order::Shuffled},
+                                                    {"mixed", Order::Mixed}};
+  const char *name = std::getenv("GNN_EMULATOR_ORDER");
+  auto found = orders.find(name ? name : "mixed");
+  if (found == orders.end())
+    gnn::runtime::reject("GNN_EMULATOR_ORDER is '", name,
+                         "', but must be forward, reverse, shuffled or mixed");
+  return found->second;
+}
+
+int main(int argc, char **argv) {
+  return gnn::runMain(argc, argv, [](const std::string &arch) {
+    return gnn::Accelerator{.name = "emulator",
+                            .arch = arch.empty() ? "sm_90a" : arch,
+                            .place = {},
+                            .createBackend = [order = orderFromEnvironment()](const auto &model) {
+                              return gnn::emulator::createEmulatedBackend(model, order);
+                            }};
+  });
+}
