@@ -7,7 +7,7 @@
 namespace gnn::emulator {
 namespace {
 
-std::vector<int> startingOrder(Grid grid) {
+std::vector<int> startingOrder(const Grid &grid) {
   std::vector<int> threads;
   launch(grid, [&] { threads.push_back(thread_index()); });
   return threads;

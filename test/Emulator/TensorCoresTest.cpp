@@ -120,9 +120,9 @@ const Grid kGroup = {.threads = 128, .sharedBytes = 16384};
 
 template <int N, typename T>
 void multiplyWithWgmma(const Layout &layout) {
-  std::vector<T> b;
+  std::vector<T> b(64 * 128);
   for (int i = 0; i < 64 * 128; ++i)
-    b.push_back(narrow<T>(bAt(i / 128, i % 128)));
+    b[i] = narrow<T>(bAt(i / 128, i % 128));
   launch(kGroup, [&] {
     for (int i = thread_index(); i < 64 * 16; i += 128)
       copy_async(shared_array<T>(layout.offsetOf(i / 16, i % 16)), &b[size_t{8} * i], true);
