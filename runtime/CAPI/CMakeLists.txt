@@ -1,0 +1,18 @@
+find_package(dlpack REQUIRED)
+
+gnn_runtime_library(GNNRuntimeCAPI Convert.cpp Errors.cpp Runtime.cpp LINK GNNCuda dlpack::dlpack)
+set_property(SOURCE Runtime.cpp PROPERTY COMPILE_DEFINITIONS GNN_VERSION="${PROJECT_VERSION}")
+
+# gnn_c_library(<name> <static library>): lib<name>.so, with the C functions of that library and of
+# GNNRuntimeCAPI.
+function(gnn_c_library name library)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Exports.map)
+  add_library(${name} SHARED $<TARGET_OBJECTS:GNNRuntimeCAPI> $<TARGET_OBJECTS:${library}>)
+  target_link_libraries(${name} PRIVATE GNNRuntimeCAPI ${library})
+  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports} LINKER_LANGUAGE CXX)
+endfunction()
+
+gnn_runtime_library(GNNNoInterpreter NoInterpreter.cpp LINK GNNRuntimeCAPI)
+gnn_c_library(gnnc-runtime GNNNoInterpreter)

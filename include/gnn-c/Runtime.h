@@ -1,0 +1,137 @@
+/* gnnc's runtime: graphs, saved executables, and running them. In libgnnc-runtime and libgnnc.
+ *
+ * A function that can fail returns null on success, and otherwise an error that the caller owns;
+ * its results are then untouched. Each handle is destroyed by its own function, which accepts null,
+ * in any order: none needs another to stay alive. Threads may share every handle.
+ * Tensors are dense and row-major, and are only borrowed. */
+#ifndef GNN_C_RUNTIME_H
+#define GNN_C_RUNTIME_H
+
+#include <dlpack/dlpack.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define GNNC_API extern "C" __attribute__((visibility("default")))
+#else
+#define GNNC_API
+#endif
+
+/* NOLINTBEGIN(modernize-use-using, performance-enum-size): this is C. */
+
+/** Grows when the API does. A library serves every caller written for its version or an earlier. */
+#define GNNC_API_VERSION 1
+
+GNNC_API int gnncApiVersion(void);
+/** The release, such as "0.1.0". */
+GNNC_API const char *gnncVersion(void);
+
+/* Errors */
+
+typedef struct GnncError GnncError;
+
+typedef enum GnncErrorKind {
+  GNNC_ERROR_INVALID_INPUT = 1,
+  /** No GPU or driver, a CUDA library that can't be opened, or no interpreter in this library. */
+  GNNC_ERROR_UNAVAILABLE = 2,
+  GNNC_ERROR_OUT_OF_MEMORY = 3,
+  /** A CUDA call or a kernel's compilation failed. */
+  GNNC_ERROR_DEVICE = 4,
+  /** A bug in gnnc. */
+  GNNC_ERROR_INTERNAL = 5
+} GnncErrorKind;
+
+GNNC_API GnncErrorKind gnncErrorKind(const GnncError *error);
+/** Valid until the error is destroyed. */
+GNNC_API const char *gnncErrorMessage(const GnncError *error);
+GNNC_API void gnncErrorDestroy(GnncError *error);
+
+/* Places */
+
+/** The caller's GPU allocator. It must outlive every graph and program that it was used for. */
+typedef struct GnncAllocator {
+  /** Sets `*memory` to memory aligned to 256 bytes and usable on `stream`, or leaves it null. */
+  void (*allocate)(void *user, size_t bytes, int device, void *stream, void **memory);
+  /** May be called while work on the allocation's stream still uses the memory. */
+  void (*release)(void *user, void *memory);
+  void *user;
+} GnncAllocator;
+
+/** Where a call works. A call that takes a place may synchronize its stream. */
+typedef struct GnncPlace {
+  /** kDLCPU or kDLCUDA. The CPU ignores the other fields. */
+  DLDevice device;
+  /** A cudaStream_t; null is the default stream. */
+  void *stream;
+  /** Null for cudaMalloc and cudaFree. */
+  const GnncAllocator *allocator;
+} GnncPlace;
+
+/* Graphs */
+
+/** An immutable directed multigraph on one device. It copies the arrays that it is made from,
+ *  which are int32 or int64 and on that device, and rejects any index that is out of range. */
+typedef struct GnncGraph GnncGraph;
+
+/** Row i lists the nodes that send to i. */
+GNNC_API GnncError *gnncGraphFromCsr(const GnncPlace *place, const DLTensor *indptr,
+                                     const DLTensor *indices, int64_t sourceCount,
+                                     GnncGraph **graph);
+/** Edge e runs from `sources[e]` to `destinations[e]`. */
+GNNC_API GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *sources,
+                                       const DLTensor *destinations, int64_t sourceCount,
+                                       int64_t destinationCount, GnncGraph **graph);
+GNNC_API int64_t gnncGraphSourceCount(const GnncGraph *graph);
+GNNC_API int64_t gnncGraphDestinationCount(const GnncGraph *graph);
+GNNC_API int64_t gnncGraphEdgeCount(const GnncGraph *graph);
+GNNC_API void gnncGraphDestroy(GnncGraph *graph);
+
+/* Executables */
+
+/** A compiled model. It is correct for any graph, and fastest on the one it was compiled for. */
+typedef struct GnncExecutable GnncExecutable;
+
+/** Reads the contents of a saved executable. It holds code: load only what you trust. */
+GNNC_API GnncError *gnncExecutableLoad(const char *text, size_t size, GnncExecutable **executable);
+/** Gives the contents to save, which stay valid until the executable is destroyed. */
+GNNC_API GnncError *gnncExecutableSave(const GnncExecutable *executable, const char **text,
+                                       size_t *size);
+GNNC_API void gnncExecutableDestroy(GnncExecutable *executable);
+
+/* Programs */
+
+/** An executable bound to a graph. Keep it until its runs have finished, and for as long as a CUDA
+ *  graph that captured one may be replayed. */
+typedef struct GnncProgram GnncProgram;
+
+/** A tensor that a program takes or gives. Its pointers are valid while the program lives. */
+typedef struct GnncPort {
+  const char *name;
+  DLDataType dtype;
+  int ndim;
+  const int64_t *shape;
+} GnncPort;
+
+/** On a GPU, builds the graph's plans and compiles and loads the kernels. On the CPU, the program
+ *  runs through the reference interpreter, which libgnnc has and libgnnc-runtime doesn't. */
+GNNC_API GnncError *gnncProgramBind(const GnncPlace *place, const GnncExecutable *executable,
+                                    const GnncGraph *graph, GnncProgram **program);
+GNNC_API size_t gnncProgramInputCount(const GnncProgram *program);
+GNNC_API size_t gnncProgramOutputCount(const GnncProgram *program);
+/** Both return null past the last port. */
+GNNC_API const GnncPort *gnncProgramInput(const GnncProgram *program, size_t index);
+GNNC_API const GnncPort *gnncProgramOutput(const GnncProgram *program, size_t index);
+GNNC_API size_t gnncProgramWorkspaceBytes(const GnncProgram *program);
+
+/** On a GPU, only checks and enqueues, so a CUDA graph may capture it. There, tensors are aligned
+ *  to 16 bytes and outputs overlap no other tensor; the workspace is aligned to 256 bytes, and runs
+ *  that may overlap need one each. On the CPU, the outputs are complete on return. */
+GNNC_API GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTensor *inputs,
+                                   size_t inputCount, const DLTensor *outputs, size_t outputCount,
+                                   void *workspace);
+GNNC_API void gnncProgramDestroy(GnncProgram *program);
+
+/* NOLINTEND(modernize-use-using, performance-enum-size) */
+
+#endif

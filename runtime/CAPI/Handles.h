@@ -1,0 +1,55 @@
+#ifndef GNN_RUNTIME_CAPI_HANDLES_H
+#define GNN_RUNTIME_CAPI_HANDLES_H
+
+#include "gnn-c/Runtime.h"
+#include "runtime/Execution/Executable.h"
+#include "runtime/Graph/Graph.h"
+#include "runtime/Support/Error.h"
+
+#include <functional>
+#include <mutex>
+
+struct GnncGraph {
+  std::shared_ptr<gnn::runtime::Graph> graph;
+};
+
+struct GnncExecutable {
+  gnn::runtime::Executable executable;
+  mutable std::mutex savingMutex = {};
+  /// Empty until it is first asked for.
+  mutable std::string saved = {};
+};
+
+namespace gnn::runtime::capi {
+
+GnncError *errorForCurrentException() noexcept;
+
+/// Runs a C function's body, and returns what it throws as an error.
+template <typename Body>
+GnncError *guarded(Body body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return errorForCurrentException();
+  }
+}
+
+/// Dereferences a C argument, or rejects it by name if it is null.
+template <typename T>
+T &required(T *pointer, const char *name) {
+  if (!pointer)
+    reject("'", name, "' is null");
+  return *pointer;
+}
+
+using HostRun =
+    std::function<void(std::span<const TensorView> inputs, std::span<const TensorView> outputs)>;
+
+/// Prepares to run a model on the CPU, on tensors that match its signature. Each shared library
+/// has its own definition, as only libgnnc holds the interpreter.
+HostRun bindOnHost(const Executable &executable, const Graph &graph);
+
+} // namespace gnn::runtime::capi
+
+#endif

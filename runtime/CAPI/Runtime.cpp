@@ -1,0 +1,164 @@
+#include "runtime/CAPI/Convert.h"
+#include "runtime/CAPI/Handles.h"
+#include "runtime/Cuda/Gpu.h"
+#include "runtime/Execution/Program.h"
+
+using namespace gnn::runtime;
+using namespace gnn::runtime::capi;
+
+namespace {
+
+/// A signature's inputs or outputs, with their shapes on one graph.
+class Ports {
+public:
+  Ports(const std::vector<Port> &ports, const GraphSize &graph) {
+    shapes.reserve(ports.size());
+    for (const Port &port : ports) {
+      const Shape &shape = shapes.emplace_back(port.shapeFor(graph));
+      described.push_back(
+          {port.name.c_str(), toDataType(port.type), static_cast<int>(shape.size()), shape.data()});
+    }
+  }
+
+  size_t size() const { return described.size(); }
+  const GnncPort *at(size_t index) const { return index < size() ? &described[index] : nullptr; }
+
+  std::vector<TensorView> view(const DLTensor *tensors, size_t count, int device,
+                               const char *role) const {
+    std::vector<TensorView> views;
+    views.reserve(size());
+    for (size_t i = 0; i < count; ++i)
+      views.push_back(
+          toView((&required(tensors, role))[i], device, i < size() ? described[i].name : role));
+    return views;
+  }
+
+private:
+  std::vector<Shape> shapes;
+  std::vector<GnncPort> described;
+};
+
+} // namespace
+
+struct GnncProgram {
+  int device;
+  GraphSize graph;
+  Signature signature;
+  Ports inputs{signature.inputs, graph};
+  Ports outputs{signature.outputs, graph};
+  /// One of these two is set.
+  std::unique_ptr<Program> onGpu = nullptr;
+  HostRun onHost = nullptr;
+};
+
+int gnncApiVersion() { return GNNC_API_VERSION; }
+
+const char *gnncVersion() { return GNN_VERSION; }
+
+GnncError *gnncGraphFromCsr(const GnncPlace *place, const DLTensor *indptr, const DLTensor *indices,
+                            int64_t sourceCount, GnncGraph **graph) {
+  return guarded([&] {
+    GnncGraph *&result = required(graph, "graph");
+    Place where = toPlace(place);
+    result = new GnncGraph{
+        Graph::fromCsr(where, toView(required(indptr, "indptr"), where.device, "indptr"),
+                       toView(required(indices, "indices"), where.device, "indices"), sourceCount)};
+  });
+}
+
+GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *sources,
+                              const DLTensor *destinations, int64_t sourceCount,
+                              int64_t destinationCount, GnncGraph **graph) {
+  return guarded([&] {
+    GnncGraph *&result = required(graph, "graph");
+    Place where = toPlace(place);
+    result = new GnncGraph{Graph::fromEdges(
+        where, toView(required(sources, "sources"), where.device, "sources"),
+        toView(required(destinations, "destinations"), where.device, "destinations"), sourceCount,
+        destinationCount)};
+  });
+}
+
+int64_t gnncGraphSourceCount(const GnncGraph *graph) { return graph->graph->sourceCount(); }
+
+int64_t gnncGraphDestinationCount(const GnncGraph *graph) {
+  return graph->graph->destinationCount();
+}
+
+int64_t gnncGraphEdgeCount(const GnncGraph *graph) { return graph->graph->edgeCount(); }
+
+void gnncGraphDestroy(GnncGraph *graph) { delete graph; }
+
+GnncError *gnncExecutableLoad(const char *text, size_t size, GnncExecutable **executable) {
+  return guarded([&] {
+    GnncExecutable *&result = required(executable, "executable");
+    result = new GnncExecutable{Executable::deserialize({&required(text, "text"), size})};
+  });
+}
+
+GnncError *gnncExecutableSave(const GnncExecutable *executable, const char **text, size_t *size) {
+  return guarded([&] {
+    required(text, "text");
+    required(size, "size");
+    std::scoped_lock lock(required(executable, "executable").savingMutex);
+    if (executable->saved.empty())
+      executable->saved = executable->executable.serialize();
+    *text = executable->saved.c_str();
+    *size = executable->saved.size();
+  });
+}
+
+void gnncExecutableDestroy(GnncExecutable *executable) { delete executable; }
+
+GnncError *gnncProgramBind(const GnncPlace *place, const GnncExecutable *executable,
+                           const GnncGraph *graph, GnncProgram **program) {
+  return guarded([&] {
+    GnncProgram *&result = required(program, "program");
+    const Executable &model = required(executable, "executable").executable;
+    const Graph &edges = *required(graph, "graph").graph;
+    Place where = toPlace(place, edges);
+    GraphSize size{edges.sourceCount(), edges.destinationCount(), edges.edgeCount()};
+    model.signature.check(size);
+    std::unique_ptr<GnncProgram> bound(new GnncProgram{where.device, size, model.signature});
+    if (where.isGpu())
+      bound->onGpu =
+          std::make_unique<Program>(model, edges, where, *createGpuBackend(model, where));
+    else
+      bound->onHost = bindOnHost(model, edges);
+    result = bound.release();
+  });
+}
+
+size_t gnncProgramInputCount(const GnncProgram *program) { return program->inputs.size(); }
+
+size_t gnncProgramOutputCount(const GnncProgram *program) { return program->outputs.size(); }
+
+const GnncPort *gnncProgramInput(const GnncProgram *program, size_t index) {
+  return program->inputs.at(index);
+}
+
+const GnncPort *gnncProgramOutput(const GnncProgram *program, size_t index) {
+  return program->outputs.at(index);
+}
+
+size_t gnncProgramWorkspaceBytes(const GnncProgram *program) {
+  return program->onGpu ? program->onGpu->workspaceBytes() : 0;
+}
+
+GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTensor *inputs,
+                          size_t inputCount, const DLTensor *outputs, size_t outputCount,
+                          void *workspace) {
+  return guarded([&] {
+    int device = required(program, "program").device;
+    auto inputViews = program->inputs.view(inputs, inputCount, device, "inputs");
+    auto outputViews = program->outputs.view(outputs, outputCount, device, "outputs");
+    if (program->onGpu) {
+      program->onGpu->run(static_cast<cudaStream_t>(stream), inputViews, outputViews, workspace);
+      return;
+    }
+    program->signature.check(program->graph, inputViews, outputViews);
+    program->onHost(inputViews, outputViews);
+  });
+}
+
+void gnncProgramDestroy(GnncProgram *program) { delete program; }

@@ -1,0 +1,15 @@
+foreach(part runtime compiler)
+  add_executable(gnn-c-${part}-test ${part}.c)
+  set_target_properties(gnn-c-${part}-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  gnn_check(gnn-c-${part}-test)
+endforeach()
+target_link_libraries(gnn-c-runtime-test PRIVATE gnnc-runtime)
+target_link_libraries(gnn-c-compiler-test PRIVATE gnnc)
+
+foreach(library gnnc gnnc-runtime)
+  add_custom_target(check-${library}-exports VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:${library}>
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/CheckExports.cmake
+    DEPENDS ${library})
+  add_dependencies(check-gnn check-${library}-exports)
+endforeach()

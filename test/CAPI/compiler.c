@@ -1,0 +1,77 @@
+/* libgnnc: compile, save, load, bind and run. */
+
+#include "gnn-c/Compiler.h"
+#include "Check.h"
+
+static const DLDataType kFloat32 = {kDLFloat, 32, 1};
+
+static const char kModel[] =
+    "func.func @sum(%graph: !gnn.graph, %x: tensor<?x1xf32> {gnn.name = \"x\"})\n"
+    "    -> (tensor<?x1xf32> {gnn.name = \"y\"}) {\n"
+    "  %y = gnn.aggregate sum %graph (%xj = source %x : tensor<?x1xf32>) -> tensor<?x1xf32> {\n"
+    "    gnn.yield %xj\n"
+    "  }\n"
+    "  return %y : tensor<?x1xf32>\n"
+    "}\n";
+
+/* Everything that the program was made from is destroyed on return. */
+static GnncProgram *makeProgram(void) {
+  GnncGraph *graph = makeGraph();
+  GnncExecutable *compiled = NULL;
+  CHECK_OK(gnncCompile(&kCpu, kModel, strlen(kModel), graph, "sm_90a", &compiled));
+  const char *text = NULL;
+  size_t size = 0;
+  CHECK_OK(gnncExecutableSave(compiled, &text, &size));
+  CHECK(strstr(text, "\"arch\": \"sm_90a\"") && strstr(text, "__global__"));
+
+  GnncExecutable *loaded = NULL;
+  CHECK_OK(gnncExecutableLoad(text, size, &loaded));
+  gnncExecutableDestroy(compiled);
+  GnncProgram *program = NULL;
+  CHECK_OK(gnncProgramBind(&kCpu, loaded, graph, &program));
+  gnncExecutableDestroy(loaded);
+  gnncGraphDestroy(graph);
+  return program;
+}
+
+static void testRunning(void) {
+  GnncProgram *program = makeProgram();
+  CHECK(gnncProgramInputCount(program) == 1 && gnncProgramOutputCount(program) == 1);
+  CHECK(!strcmp(gnncProgramInput(program, 0)->name, "x") && !gnncProgramInput(program, 1));
+  const GnncPort *port = gnncProgramOutput(program, 0);
+  CHECK(!strcmp(port->name, "y") && port->dtype.code == kDLFloat && port->dtype.bits == 32);
+  CHECK(port->ndim == 2 && port->shape[0] == 4 && port->shape[1] == 1);
+  CHECK(gnncProgramWorkspaceBytes(program) == 0);
+
+  float y[] = {-1, -1, -1, -1};
+  DLTensor input = hostTensor((float[]){1, 10, 100, 1000}, kFloat32, 2, (int64_t[]){4, 1});
+  DLTensor output = hostTensor(y, kFloat32, 2, (int64_t[]){4, 1});
+  CHECK_OK(gnncProgramRun(program, NULL, &input, 1, &output, 1, NULL));
+  CHECK(y[0] == 0 && y[1] == 1 && y[2] == 11 && y[3] == 0);
+
+  CHECK_REJECTED(gnncProgramRun(program, NULL, NULL, 0, &output, 1, NULL), "has 1 input");
+  CHECK_REJECTED(gnncProgramRun(program, NULL, NULL, 1, &output, 1, NULL), "'inputs' is null");
+  output.shape[0] = 3;
+  CHECK_REJECTED(gnncProgramRun(program, NULL, &input, 1, &output, 1, NULL),
+                 "'y' has shape [3, 1], but the model needs [4, 1]");
+  gnncProgramDestroy(program);
+}
+
+static void testDiagnostics(void) {
+  GnncGraph *graph = makeGraph();
+  GnncExecutable *executable = NULL;
+  const char *unknown = "\n  gnn.absent";
+  CHECK_REJECTED(gnncCompile(&kCpu, unknown, strlen(unknown), graph, NULL, &executable),
+                 "model:2:3: error");
+  CHECK_REJECTED(gnncCompile(&kCpu, "", 0, graph, NULL, &executable), "error");
+  CHECK_REJECTED(gnncCompile(&kCpu, kModel, strlen(kModel), graph, "sm_70", &executable),
+                 "'sm_70' is not an architecture");
+  CHECK(executable == NULL);
+  gnncGraphDestroy(graph);
+}
+
+int main(void) {
+  testRunning();
+  testDiagnostics();
+  return 0;
+}
