@@ -1,0 +1,128 @@
+"""libgnnc's C API (include/gnn-c), declared for ctypes."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Callable
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
+from pathlib import Path
+
+API_VERSION = 1
+INVALID_INPUT, OUT_OF_MEMORY = 1, 3
+
+AllocateFunction = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_int, c_void_p, POINTER(c_void_p))
+ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class DLDevice(ctypes.Structure):
+    _fields_ = (("device_type", c_int), ("device_id", c_int))
+
+
+class DLDataType(ctypes.Structure):
+    _fields_ = (("code", c_uint8), ("bits", c_uint8), ("lanes", c_uint16))
+
+
+class DLTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device", DLDevice),
+        ("ndim", c_int),
+        ("dtype", DLDataType),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class Allocator(ctypes.Structure):
+    _fields_ = (("allocate", AllocateFunction), ("release", ReleaseFunction), ("user", c_void_p))
+
+
+class Place(ctypes.Structure):
+    _fields_ = (("device", DLDevice), ("stream", c_void_p), ("allocator", POINTER(Allocator)))
+
+
+class Port(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", DLDataType),
+        ("ndim", c_int),
+        ("shape", POINTER(c_int64)),
+    )
+
+
+_ERROR = _HANDLE = c_void_p
+_PLACE, _TENSOR, _RESULT = POINTER(Place), POINTER(DLTensor), POINTER(c_void_p)
+
+# Each function's result type, then its argument types.
+_FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
+    "gnncVersion": (c_char_p,),
+    "gnncErrorKind": (c_int, _ERROR),
+    "gnncErrorMessage": (c_char_p, _ERROR),
+    "gnncErrorDestroy": (None, _ERROR),
+    "gnncGraphFromCsr": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, _RESULT),
+    "gnncGraphFromEdges": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, c_int64, _RESULT),
+    "gnncGraphSourceCount": (c_int64, _HANDLE),
+    "gnncGraphDestinationCount": (c_int64, _HANDLE),
+    "gnncGraphEdgeCount": (c_int64, _HANDLE),
+    "gnncGraphDestroy": (None, _HANDLE),
+    "gnncCompile": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, c_char_p, _RESULT),
+    "gnncExecutableSave": (_ERROR, _HANDLE, POINTER(c_char_p), POINTER(c_size_t)),
+    "gnncExecutableDestroy": (None, _HANDLE),
+    "gnncProgramBind": (_ERROR, _PLACE, _HANDLE, _HANDLE, _RESULT),
+    "gnncProgramInputCount": (c_size_t, _HANDLE),
+    "gnncProgramOutputCount": (c_size_t, _HANDLE),
+    "gnncProgramInput": (POINTER(Port), _HANDLE, c_size_t),
+    "gnncProgramOutput": (POINTER(Port), _HANDLE, c_size_t),
+    "gnncProgramWorkspaceBytes": (c_size_t, _HANDLE),
+    "gnncProgramRun": (_ERROR, _HANDLE, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
+    "gnncProgramDestroy": (None, _HANDLE),
+}
+
+
+def _open_library() -> ctypes.CDLL:
+    path = os.environ.get("GNNC_LIBRARY") or str(Path(__file__).with_name("libgnnc.so"))
+    try:
+        opened = ctypes.CDLL(path)
+        version = opened.gnncApiVersion()
+        if version < API_VERSION:
+            raise ImportError(f"{path} has C API version {version}, but gnnc needs {API_VERSION}")
+        for name, (result, *arguments) in _FUNCTIONS.items():
+            function = getattr(opened, name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise ImportError(
+            f"gnnc can't load its library: {error}. Build it with `ninja -C build gnnc-python`, "
+            "or set GNNC_LIBRARY to the path of libgnnc.so"
+        ) from None
+    return opened
+
+
+library = _open_library()
+
+
+def check(error: int | None) -> None:
+    """Raises what a C function returned, if it is an error."""
+    if error is None:
+        return
+    kind = library.gnncErrorKind(error)
+    message = library.gnncErrorMessage(error).decode(errors="replace")
+    library.gnncErrorDestroy(error)
+    raise {INVALID_INPUT: ValueError, OUT_OF_MEMORY: MemoryError}.get(kind, RuntimeError)(message)
+
+
+class Handle:
+    """Owns a C object, and passes for its pointer in a call."""
+
+    def __init__(
+        self,
+        create: Callable[..., int | None],
+        *arguments: object,
+        destroy: Callable[[c_void_p], None],
+        outlived_by: object = None,
+    ) -> None:
+        self._as_parameter_ = pointer = c_void_p()
+        check(create(*arguments, pointer))
+        finalizer = weakref.finalize(self, lambda _kept: destroy(pointer), outlived_by)
+        # Another exit handler may still use the object, and the process frees everything anyway.
+        finalizer.atexit = False

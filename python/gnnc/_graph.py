@@ -1,0 +1,111 @@
+"""The graph that operations run on."""
+
+import operator
+from collections.abc import Callable
+from typing import Self
+
+import torch
+
+from gnnc._capi import Handle, library
+from gnnc._torch import GraphMemory, describe
+
+_MAX_NODES = 2**31 - 1
+
+
+def _node_count(count: int) -> int:
+    # ctypes would wrap a count that is too large for C.
+    count = operator.index(count)
+    if not 0 <= count <= _MAX_NODES:
+        raise ValueError(f"a node count must be from 0 to {_MAX_NODES}, not {count}")
+    return count
+
+
+class Graph:
+    """An immutable directed multigraph, on the device of the arrays that it is made from.
+
+    Make one with `from_csr` or `from_edge_index`, and reuse it: the first use with each width and
+    element type compiles and plans, and later ones only launch. It copies its arrays.
+    """
+
+    _handle: Handle
+    _memory: GraphMemory
+
+    def __init__(self) -> None:
+        raise TypeError("make a Graph with Graph.from_csr or Graph.from_edge_index")
+
+    @classmethod
+    def from_csr(
+        cls, indptr: torch.Tensor, indices: torch.Tensor, num_sources: int | None = None
+    ) -> Self:
+        """Row `i` lists the nodes that send to `i`. Without `num_sources`, the graph is square."""
+        indptr, indices = torch.as_tensor(indptr), torch.as_tensor(indices)
+        sources = max(indptr.numel() - 1, 0) if num_sources is None else num_sources
+        return cls._create(library.gnncGraphFromCsr, indptr, indices, sources)
+
+    @classmethod
+    def from_edge_index(cls, edge_index: torch.Tensor, num_nodes: int | tuple[int, int]) -> Self:
+        """Edge `e` runs from `edge_index[0, e]` to `edge_index[1, e]`, as in PyG.
+
+        For a rectangular graph, `num_nodes` is the pair (sources, destinations).
+        """
+        edge_index = torch.as_tensor(edge_index)
+        if edge_index.dim() != 2 or edge_index.shape[0] != 2:
+            raise ValueError(f"edge_index must have shape [2, edges], not {list(edge_index.shape)}")
+        sources, destinations = num_nodes if isinstance(num_nodes, tuple) else (num_nodes,) * 2
+        return cls._create(
+            library.gnncGraphFromEdges, edge_index[0], edge_index[1], sources, destinations
+        )
+
+    @classmethod
+    def _create(
+        cls,
+        create: Callable[..., int | None],
+        first: torch.Tensor,
+        second: torch.Tensor,
+        *node_counts: int,
+    ) -> Self:
+        first, second = first.contiguous(), second.contiguous()
+        graph = object.__new__(cls)
+        graph._memory = GraphMemory(first.device)
+        graph._handle = Handle(
+            create,
+            graph._memory.place(),
+            describe(first),
+            describe(second),
+            *map(_node_count, node_counts),
+            destroy=library.gnncGraphDestroy,
+            outlived_by=graph._memory,
+        )
+        return graph
+
+    @property
+    def device(self) -> torch.device:
+        return self._memory.device
+
+    @property
+    def num_sources(self) -> int:
+        return int(library.gnncGraphSourceCount(self._handle))
+
+    @property
+    def num_destinations(self) -> int:
+        return int(library.gnncGraphDestinationCount(self._handle))
+
+    @property
+    def num_edges(self) -> int:
+        return int(library.gnncGraphEdgeCount(self._handle))
+
+    # A graph never changes, so copies of a module that holds one can share it.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> str:
+        raise TypeError("a gnnc.Graph can't be pickled: save the arrays that it was made from")
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph(num_sources={self.num_sources}, num_destinations={self.num_destinations}, "
+            f"num_edges={self.num_edges}, device='{self.device}')"
+        )

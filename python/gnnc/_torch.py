@@ -1,0 +1,97 @@
+"""torch's tensors, streams and allocator, in the C API's terms."""
+
+import contextlib
+import ctypes
+from collections.abc import MutableSequence, Sequence
+
+import torch
+
+from gnnc import _capi
+
+_DEVICE_TYPES = {"cpu": 1, "cuda": 2}
+_INT, _UINT, _FLOAT, _BFLOAT = 0, 1, 2, 4
+_TYPE_CODES = {
+    **dict.fromkeys((torch.int8, torch.int16, torch.int32, torch.int64), _INT),
+    **dict.fromkeys((torch.uint8, torch.uint16, torch.uint32, torch.uint64), _UINT),
+    **dict.fromkeys((torch.float16, torch.float32, torch.float64), _FLOAT),
+    torch.bfloat16: _BFLOAT,
+}
+_DTYPES = {(code, 8 * dtype.itemsize): dtype for dtype, code in _TYPE_CODES.items()}
+
+
+def dtype_of(dtype: _capi.DLDataType) -> torch.dtype:
+    return _DTYPES[dtype.code, dtype.bits]
+
+
+def describe_device(device: torch.device) -> _capi.DLDevice:
+    if device.type not in _DEVICE_TYPES:
+        raise ValueError(f"gnnc runs on cpu and cuda, not on {device.type}")
+    return _capi.DLDevice(_DEVICE_TYPES[device.type], device.index or 0)
+
+
+def describe_layout(
+    shape: Sequence[int], dtype: torch.dtype, device: torch.device
+) -> _capi.DLTensor:
+    """A contiguous tensor, with no data yet."""
+    if dtype not in _TYPE_CODES:
+        raise ValueError(f"gnnc doesn't take tensors of {dtype}")
+    return _capi.DLTensor(
+        device=describe_device(device),
+        ndim=len(shape),
+        dtype=_capi.DLDataType(_TYPE_CODES[dtype], 8 * dtype.itemsize, 1),
+        shape=(ctypes.c_int64 * len(shape))(*shape),
+    )
+
+
+def describe(tensor: torch.Tensor) -> _capi.DLTensor:
+    """A contiguous tensor, which the caller keeps alive."""
+    described = describe_layout(tensor.shape, tensor.dtype, tensor.device)
+    described.data = tensor.data_ptr()
+    return described
+
+
+class GraphMemory:
+    """Lends one graph, and its programs, memory from torch's caching allocator."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self._gpu = device.index if device.type == "cuda" else None
+        self._blocks: dict[int, torch.Tensor] = {}
+        self._streams: dict[int, torch.Stream] = {}
+        self._allocator = _capi.Allocator(
+            _capi.AllocateFunction(self._allocate), _capi.ReleaseFunction(self._release)
+        )
+
+    def use_current_stream(self) -> int | None:
+        """Returns torch's current cudaStream_t, and notes that the memory is used on it."""
+        if self._gpu is None:
+            return None
+        # The public call builds a Stream object, which takes longer than a launch.
+        stream = torch._C._cuda_getCurrentRawStream(self._gpu)
+        if stream not in self._streams:
+            self._streams[stream] = torch.cuda.current_stream(self._gpu)
+        return stream
+
+    def place(self) -> _capi.Place:
+        """For a call that may allocate and synchronize."""
+        if self._gpu is not None and torch.cuda.is_current_stream_capturing():
+            raise RuntimeError(
+                "gnnc can't prepare a graph while a CUDA graph is being captured: "
+                "create the gnnc.Graph and make the same call once before capturing"
+            )
+        device, stream = describe_device(self.device), self.use_current_stream()
+        return _capi.Place(device, stream, ctypes.pointer(self._allocator))
+
+    def _allocate(
+        self, _user: None, size: int, _gpu: int, _stream: int | None, memory: MutableSequence[int]
+    ) -> None:
+        # The stream is torch's current one: place() gave it.
+        with contextlib.suppress(torch.OutOfMemoryError):
+            block = torch.empty(size, dtype=torch.uint8, device=self.device)
+            self._blocks[block.data_ptr()] = block
+            memory[0] = block.data_ptr()
+
+    def _release(self, _user: None, memory: int) -> None:
+        block = self._blocks.pop(memory)
+        for stream in list(self._streams.values()):
+            block.record_stream(stream)
