@@ -1,0 +1,7 @@
+# The loops are kept apart from MLIR, so that they are optimized in every kind of build.
+gnn_runtime_library(GNNInterpreterArithmetic Adjacency.cpp Arithmetic.cpp Formula.cpp
+  LINK GNNSupport)
+target_compile_options(GNNInterpreterArithmetic PRIVATE $<$<NOT:$<CONFIG:Release>>:-O2>)
+
+gnn_compiler_library(GNNInterpreter Interpreter.cpp
+  LINK GNNDialect GNNInterpreterArithmetic MLIRFuncDialect)

@@ -8,7 +8,10 @@
 
 namespace gnn::runtime {
 
-inline bool isZip(std::string_view contents) { return contents.starts_with("PK"); }
+/// Whether the contents start with a member, or with the end record of an empty archive.
+inline bool isZip(std::string_view contents) {
+  return contents.starts_with("PK\3\4") || contents.starts_with("PK\5\6");
+}
 
 /// A zip or zip64 file, open for reading.
 class ZipArchive {

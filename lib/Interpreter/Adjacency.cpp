@@ -1,0 +1,56 @@
+#include "lib/Interpreter/Adjacency.h"
+
+#include "runtime/Support/Error.h"
+
+#include <numeric>
+
+namespace gnn::reference {
+
+using runtime::reject;
+
+Adjacency::Adjacency(const runtime::EdgeList &list)
+    : sourceCount(list.sourceCount), destinationCount(list.destinationCount),
+      edgeRows(std::ssize(list.sources)), offsets(destinationCount + 1), edges(edgeRows) {
+  if (list.destinations.size() != list.sources.size())
+    reject("the graph lists ", list.sources.size(), " sources, but ", list.destinations.size(),
+           " destinations");
+  for (int32_t id = 0; id < edgeRows; ++id) {
+    int32_t source = list.sources[id];
+    int32_t destination = list.destinations[id];
+    if (source < 0 || source >= sourceCount || destination < 0 || destination >= destinationCount)
+      reject("edge ", id, " runs from ", source, " to ", destination, ", but the graph has ",
+             sourceCount, " sources and ", destinationCount, " destinations");
+    ++offsets[destination + 1];
+  }
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  std::vector<size_t> next = offsets;
+  for (int32_t id = 0; id < edgeRows; ++id)
+    edges[next[list.destinations[id]]++] = {list.sources[id], id};
+}
+
+Adjacency Adjacency::withSelfLoops(double fill) const {
+  if (sourceCount != destinationCount)
+    reject("self loops need a square graph, but this has ", sourceCount, " sources and ",
+           destinationCount, " destinations");
+  Adjacency looped = *this;
+  looped.loopFill = fill;
+  looped.edges.clear();
+  for (int32_t node = 0; node < destinationCount; ++node) {
+    InEdge loop{node, InEdge::kAddedLoop};
+    for (InEdge edge : into(node)) {
+      if (edge.source != node) {
+        looped.edges.push_back(edge);
+        continue;
+      }
+      loop = edge;
+      // A loop that was added earlier is an existing one now, and keeps its values.
+      if (edge.id == InEdge::kAddedLoop)
+        looped.loopFill = loopFill;
+    }
+    looped.edges.push_back(loop);
+    looped.offsets[node + 1] = looped.edges.size();
+  }
+  return looped;
+}
+
+} // namespace gnn::reference
