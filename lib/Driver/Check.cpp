@@ -1,0 +1,71 @@
+#include "lib/Driver/Check.h"
+
+#include "lib/Driver/Report.h"
+
+#include <cmath>
+#include <iomanip>
+
+namespace gnn::driver {
+namespace {
+
+using namespace runtime;
+
+double toleranceOf(ElementType precision) {
+  if (precision == ElementType::BF16)
+    return 2e-2;
+  return precision == ElementType::F16 ? 3e-3 : 1e-5;
+}
+
+std::string scientific(double value, int decimals) {
+  return concat(std::scientific, std::setprecision(decimals), value);
+}
+
+} // namespace
+
+void checkResult(const std::string &name, const TensorView &found, const TensorView &expected,
+                 ElementType precision) {
+  std::string failure = concat("check failed: '", name, "' ");
+  if (found.shape != expected.shape)
+    reject(failure, "has shape ", describe(found.shape), ", but the interpreter gives ",
+           describe(expected.shape));
+  std::vector<double> values = toDoubles(found);
+  std::vector<double> reference = toDoubles(expected);
+  auto describeElement = [&](int64_t i) {
+    return concat(values[i], " at ", describePosition(i, found.shape),
+                  ", where the interpreter gives ", reference[i]);
+  };
+
+  double squaredError = 0;
+  double squaredNorm = 0;
+  double largestDifference = 0;
+  int64_t worst = 0;
+  int64_t nonFinite = 0;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (!std::isfinite(values[i]) || !std::isfinite(reference[i])) {
+      if (values[i] != reference[i] && !(std::isnan(values[i]) && std::isnan(reference[i])))
+        reject(failure, "has ", describeElement(i));
+      ++nonFinite;
+      continue;
+    }
+    double difference = std::abs(values[i] - reference[i]);
+    squaredError += difference * difference;
+    squaredNorm += reference[i] * reference[i];
+    if (difference > largestDifference) {
+      largestDifference = difference;
+      worst = i;
+    }
+  }
+
+  double error = squaredError == 0 ? 0 : std::sqrt(squaredError / squaredNorm);
+  double tolerance = toleranceOf(precision);
+  std::string measure = concat("has relative error ", scientific(error, 2), " (", nameOf(precision),
+                               " allows ", scientific(tolerance, 0), ")");
+  if (error > tolerance)
+    reject(failure, measure, "; the worst element is ", describeElement(worst));
+  report("check passed: '", name, "' ", measure);
+  if (nonFinite > 0)
+    note("'", name, "' is NaN or infinite in ", nonFinite, " of its ", values.size(),
+         " elements, as it is in the interpreter");
+}
+
+} // namespace gnn::driver

@@ -1,0 +1,108 @@
+#include "lib/Driver/ModelFile.h"
+
+#include "dialects/GNN/GNNOps.h"
+#include "gnn/Compiler.h"
+#include "lib/Interpreter/Interpreter.h"
+#include "runtime/IO/File.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace gnn::driver {
+namespace {
+
+template <typename T>
+T valueOrStop(FailureOr<T> result) {
+  if (failed(result))
+    throw Diagnosed();
+  return std::move(*result);
+}
+
+} // namespace
+
+struct ModelFile::Source {
+  Source(StringRef text, const std::string &name) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.printOpOnDiagnostic(false);
+    text.consume_front("\xEF\xBB\xBF");
+    files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name), SMLoc());
+    module = parseSourceFile<ModuleOp>(files, &context);
+    if (!module)
+      throw Diagnosed();
+    model = valueOrStop(findModel(*module));
+  }
+
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  llvm::SourceMgr files;
+  SourceMgrDiagnosticHandler diagnostics{files, &context};
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp model;
+};
+
+ModelFile::ModelFile(const std::string &path) : path(path == "-" ? "<stdin>" : path) {
+  std::string text = runtime::readFile(path == "-" ? "/dev/stdin" : path);
+  if (runtime::Executable::isSerialized(text)) {
+    saved = runtime::withOrigin(name(), [&] { return runtime::Executable::deserialize(text); });
+    ports = saved->signature;
+    return;
+  }
+  parsed = std::make_unique<Source>(text, name());
+  ports = valueOrStop(getSignature(parsed->model));
+}
+
+ModelFile::~ModelFile() = default;
+
+ModelFile::Source &ModelFile::source() {
+  if (!parsed && saved)
+    parsed = std::make_unique<Source>(saved->model, path + "(model)");
+  return *parsed;
+}
+
+std::string ModelFile::arch() const {
+  if (saved)
+    return saved->arch;
+  auto arch = parsed->module.get()->getAttrOfType<StringAttr>(GNNDialect::kArchAttr);
+  return arch ? arch.str() : "";
+}
+
+runtime::Executable ModelFile::compile(const runtime::Graph &graph, const runtime::Place &place,
+                                       const std::string &arch) {
+  if (saved)
+    return *saved;
+  OwningOpRef<ModuleOp> copy = source().module->clone();
+  return valueOrStop(gnn::compile(*copy, graph.profile(place), arch));
+}
+
+std::vector<runtime::HostTensor> ModelFile::interpret(const runtime::EdgeList &graph,
+                                                      std::span<const runtime::TensorView> inputs) {
+  std::vector<runtime::HostTensor> results =
+      valueOrStop(gnn::interpret(source().model, graph, inputs));
+  if (results.size() != ports.outputs.size())
+    runtime::reject(path, ": the signature has ", ports.outputs.size(),
+                    " outputs, but the model gives ", results.size());
+  return results;
+}
+
+runtime::ElementType ModelFile::precisionOf(size_t result) {
+  SetVector<Value> slice;
+  slice.insert(source().model.getBody().front().getTerminator()->getOperand(result));
+  auto precision = runtime::ElementType::F32;
+  for (size_t next = 0; next < slice.size(); ++next) {
+    Type type = getElementTypeOrSelf(slice[next]);
+    if (type.isBF16())
+      return runtime::ElementType::BF16;
+    if (type.isF16())
+      precision = runtime::ElementType::F16;
+    if (Operation *producer = slice[next].getDefiningOp())
+      producer->walk([&](Operation *op) { slice.insert_range(op->getOperands()); });
+  }
+  return precision;
+}
+
+} // namespace gnn::driver

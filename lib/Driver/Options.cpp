@@ -1,0 +1,137 @@
+#include "lib/Driver/Options.h"
+
+#include "runtime/Execution/Arch.h"
+#include "runtime/IO/File.h"
+
+#include "llvm/Support/CommandLine.h"
+
+namespace cl = llvm::cl;
+namespace fs = std::filesystem;
+
+namespace gnn::driver {
+namespace {
+
+using runtime::reject;
+
+InputFile parseInputFile(const std::string &argument) {
+  size_t equals = argument.find('=');
+  std::error_code unreadable;
+  if (equals == std::string::npos || fs::exists(argument, unreadable))
+    return {"", argument};
+  if (equals == 0 || equals + 1 == argument.size())
+    reject("--inputs takes FILE or NAME=FILE, but was given '", argument, "'");
+  return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
+
+uint32_t parseSeed(llvm::StringRef text) {
+  uint32_t seed = 0;
+  if (!text.empty() && text.getAsInteger(10, seed))
+    reject("--random-inputs takes a seed from 0 to ", UINT32_MAX, ", but was given '", text.str(),
+           "'");
+  return seed;
+}
+
+bool isSameFile(const fs::path &first, const fs::path &second) {
+  std::error_code missing;
+  if (fs::exists(first, missing))
+    return fs::is_regular_file(first, missing) && fs::equivalent(first, second, missing);
+  return fs::absolute(first).lexically_normal() == fs::absolute(second).lexically_normal();
+}
+
+/// Fails before any work is done, rather than after it.
+void checkFilesToWrite(const Options &options) {
+  std::vector<std::pair<const char *, std::string>> taken = {{"the model", options.model},
+                                                             {"--graph", options.graph}};
+  for (const InputFile &input : options.inputs)
+    taken.emplace_back("--inputs", input.path);
+  for (const auto &[flag, path] :
+       {std::pair("--output", options.output), std::pair("--emit-cuda", options.cudaFile),
+        std::pair("--emit-cubin", options.cubinFile),
+        std::pair("--save-executable", options.executableFile)}) {
+    if (path.empty() || path == "-")
+      continue;
+    std::error_code missing;
+    if (fs::path folder = fs::absolute(path).parent_path(); !fs::is_directory(folder, missing))
+      reject(path, ": can't be written: there is no folder ", folder.string());
+    for (const auto &[otherFlag, other] : taken)
+      if (!other.empty() && isSameFile(path, other))
+        reject(path, ": ", flag, " would overwrite the file given as ", otherFlag);
+    taken.emplace_back(flag, path);
+  }
+}
+
+void checkOptions(const Options &options) {
+  if (options.graph.empty())
+    reject("--graph is missing: give a SciPy .npz or Matrix Market file");
+  if (!options.arch.empty())
+    runtime::withOrigin("--arch", [&] { return runtime::Arch::parse(options.arch); });
+  if (options.output == "-" || options.cubinFile == "-" || options.executableFile == "-")
+    reject("only --emit-cuda can write to '-'");
+  if (fs::path type = fs::path(options.output).extension();
+      type == ".npz" || type == ".pt" || type == ".pth")
+    reject(options.output, ": --output writes .safetensors or .npy, not ", type.string());
+  checkFilesToWrite(options);
+}
+
+} // namespace
+
+Options Options::parse(int argc, char **argv) {
+  // LLVM keeps pointers to its options for as long as the process lives.
+  static cl::OptionCategory category("Options");
+  const cl::cat ours(category);
+  const cl::value_desc file("FILE");
+  static cl::opt<std::string> model(cl::Positional, cl::Required, ours,
+                                    cl::desc("<model, at any stage, or saved executable>"));
+  static cl::opt<std::string> graph("graph", file, ours,
+                                    cl::desc("The graph: SciPy .npz or Matrix Market"));
+  static cl::list<std::string> inputs(
+      "inputs", cl::value_desc("[NAME=]FILE"), ours,
+      cl::desc("Input tensors: safetensors, or NAME=FILE.npy. May repeat"));
+  static cl::opt<std::string> seed("random-inputs", cl::ValueOptional, cl::value_desc("SEED"), ours,
+                                   cl::desc("Make up the inputs that no file gives"));
+  static cl::opt<std::string> output("output", file, ours,
+                                     cl::desc("Where the results go: .safetensors or .npy"));
+  static cl::opt<bool> check("check", ours,
+                             cl::desc("Fail unless the results match the interpreter's"));
+  static cl::opt<Device> device(
+      "device", cl::init(Device::Auto), ours, cl::desc("What runs the model"),
+      cl::values(clEnumValN(Device::Auto, "auto", "The GPU if there is one (the default)"),
+                 clEnumValN(Device::Gpu, "gpu", "The GPU, or fail"),
+                 clEnumValN(Device::Cpu, "cpu", "The reference interpreter")));
+  static cl::opt<std::string> arch(
+      "arch", cl::value_desc("ARCH"), ours,
+      cl::desc("Compile for this, such as sm_80 or sm_90a, instead of for the GPU"));
+  static cl::opt<std::string> cudaFile("emit-cuda", file, ours,
+                                       cl::desc("Write the CUDA source; '-' is standard output"));
+  static cl::opt<std::string> cubinFile("emit-cubin", file, ours,
+                                        cl::desc("Write the kernels' machine code"));
+  static cl::opt<std::string> executableFile("save-executable", file, ours,
+                                             cl::desc("Write the compiled model"));
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "gnnc " GNN_VERSION "\n"; });
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a GNN model for a graph, and runs it\n");
+
+  // An unset shell variable must not quietly turn a flag off.
+  for (cl::opt<std::string> *option : {&output, &arch, &cudaFile, &cubinFile, &executableFile})
+    if (option->getNumOccurrences() > 0 && option->empty())
+      reject("--", option->ArgStr.str(), " was given an empty value");
+
+  Options options;
+  options.model = model;
+  options.graph = graph;
+  for (const std::string &input : inputs)
+    options.inputs.push_back(parseInputFile(input));
+  if (seed.getNumOccurrences() > 0)
+    options.seed = parseSeed(seed);
+  options.output = output;
+  options.check = check;
+  options.device = device;
+  options.arch = arch;
+  options.cudaFile = cudaFile;
+  options.cubinFile = cubinFile;
+  options.executableFile = executableFile;
+  checkOptions(options);
+  return options;
+}
+
+} // namespace gnn::driver

@@ -1,0 +1,46 @@
+#ifndef GNN_LIB_DRIVER_OPTIONS_H
+#define GNN_LIB_DRIVER_OPTIONS_H
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gnn::driver {
+
+enum class Device : uint8_t { Auto, Gpu, Cpu };
+
+/// One --inputs: `FILE`, or `NAME=FILE`.
+struct InputFile {
+  /// Empty if the file names its own tensors.
+  std::string name;
+  std::string path;
+};
+
+/// The command line. A path is empty if it wasn't given.
+struct Options {
+  /// Exits on --help and on bad syntax. Rejects options that contradict each other, and a file to
+  /// write that is also one to read.
+  static Options parse(int argc, char **argv);
+
+  bool emits() const { return !cudaFile.empty() || !cubinFile.empty() || !executableFile.empty(); }
+  /// A command that only asks for compiled files doesn't run the model.
+  bool runs() const { return !emits() || !inputs.empty() || seed || check || !output.empty(); }
+
+  std::string model;
+  std::string graph;
+  std::vector<InputFile> inputs;
+  /// Present with --random-inputs.
+  std::optional<uint32_t> seed;
+  std::string output;
+  bool check = false;
+  Device device = Device::Auto;
+  std::string arch;
+  std::string cudaFile;
+  std::string cubinFile;
+  std::string executableFile;
+};
+
+} // namespace gnn::driver
+
+#endif

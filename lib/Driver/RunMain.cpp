@@ -1,0 +1,139 @@
+#include "lib/Driver/RunMain.h"
+
+#include "lib/Driver/Check.h"
+#include "lib/Driver/Inputs.h"
+#include "lib/Driver/ModelFile.h"
+#include "lib/Driver/Report.h"
+#include "runtime/Cuda/Nvrtc.h"
+#include "runtime/Execution/Program.h"
+#include "runtime/IO/File.h"
+#include "runtime/IO/TensorFile.h"
+
+#include <algorithm>
+
+namespace gnn::driver {
+namespace {
+
+using namespace runtime;
+
+/// Nothing if the interpreter is to run the model, or nothing is.
+std::optional<Accelerator> chooseAccelerator(const Options &options, bool knowsArch,
+                                             const OpenAccelerator &open) {
+  if (options.device == Device::Cpu || (!options.runs() && knowsArch))
+    return std::nullopt;
+  try {
+    return open(options.arch);
+  } catch (const Error &error) {
+    if (error.kind != ErrorKind::Unavailable)
+      throw;
+    if (options.device == Device::Gpu)
+      throw Error(error.kind, concat("--device=gpu, but there is no GPU to use: ", error.what()));
+    note("there is no GPU to use: ", error.what());
+    return std::nullopt;
+  }
+}
+
+/// The target that the command line or the model names, if either does.
+std::string requestedArch(const Options &options, const ModelFile &model) {
+  std::string fixed = model.arch();
+  if (!fixed.empty() && !options.arch.empty() && fixed != options.arch)
+    reject(model.name(), ": it is already compiled for ", fixed, ", but --arch is ", options.arch);
+  return fixed.empty() ? options.arch : fixed;
+}
+
+void emit(const Options &options, const Executable &executable) {
+  auto write = [&](const std::string &path, std::string_view what, std::string_view contents) {
+    writeFile(path, contents);
+    report("wrote the ", what, " for ", executable.arch, " to ", path);
+  };
+  if (options.cudaFile == "-")
+    std::cout << executable.cuda;
+  else if (!options.cudaFile.empty())
+    write(options.cudaFile, "CUDA", executable.cuda);
+  if (!options.cubinFile.empty())
+    write(options.cubinFile, "cubin", compileToCubin(executable.cuda, executable.arch));
+  if (!options.executableFile.empty())
+    write(options.executableFile, "executable", executable.serialize());
+}
+
+void deliver(const Options &options, const Signature &signature,
+             const std::vector<HostTensor> &results) {
+  std::map<std::string, TensorView> named;
+  for (size_t i = 0; i < results.size(); ++i) {
+    named[signature.outputs[i].name] = results[i].view();
+    if (options.output.empty() && !options.check)
+      printTensor(signature.outputs[i].name, results[i].view());
+  }
+  if (options.output.empty())
+    return;
+  writeTensorFile(options.output, named);
+  report("wrote the results to ", options.output);
+}
+
+void run(const Options &options, const OpenAccelerator &open) {
+  ModelFile model(options.model);
+  const Signature &signature = model.signature();
+  std::string arch = requestedArch(options, model);
+  GraphFile file = readGraphFile(options.graph);
+  withOrigin(options.graph, [&] { signature.check(sizeOf(file.edges)); });
+  std::vector<HostTensor> tensors;
+  if (options.runs())
+    tensors = gatherInputs(options, signature, file);
+  std::vector<TensorView> inputs;
+  std::ranges::transform(tensors, std::back_inserter(inputs), &HostTensor::view);
+
+  std::optional<Accelerator> accelerator = chooseAccelerator(options, !arch.empty(), open);
+  if (arch.empty() && accelerator)
+    arch = accelerator->arch;
+  if (arch.empty() && options.emits())
+    reject("with no GPU to compile for, give --arch, such as sm_80 or sm_90a");
+  Place place = accelerator ? accelerator->place : Place();
+  std::shared_ptr<Graph> graph;
+  Executable executable;
+  if (accelerator || options.emits()) {
+    graph = Graph::fromEdgeList(place, file.edges);
+    executable = model.compile(*graph, place, arch);
+    emit(options, executable);
+  }
+  if (!options.runs())
+    return;
+
+  std::vector<HostTensor> results;
+  if (accelerator) {
+    std::unique_ptr<Backend> backend = accelerator->createBackend(executable);
+    results = Program(executable, *graph, place, *backend).runFromHost(place, inputs);
+    report("ran on ", accelerator->name, ", compiled for ", executable.arch);
+  } else {
+    results = model.interpret(file.edges, inputs);
+    report("ran on the CPU, in the reference interpreter");
+  }
+
+  if (options.check && accelerator) {
+    std::vector<HostTensor> expected = model.interpret(file.edges, inputs);
+    for (size_t i = 0; i < results.size(); ++i)
+      checkResult(signature.outputs[i].name, results[i].view(), expected[i].view(),
+                  model.precisionOf(i));
+  } else if (options.check) {
+    report("check: there was nothing to compare, as the interpreter itself ran the model");
+  }
+  deliver(options, signature, results);
+}
+
+} // namespace
+} // namespace gnn::driver
+
+int gnn::runMain(int argc, char **argv, const OpenAccelerator &openAccelerator) {
+  try {
+    driver::run(driver::Options::parse(argc, argv), openAccelerator);
+    if (!std::cout.flush())
+      runtime::reject("standard output can't be written");
+    return EXIT_SUCCESS;
+  } catch (const driver::Diagnosed &) {
+    return EXIT_FAILURE;
+  } catch (const std::bad_alloc &) {
+    std::cerr << "error: out of memory\n";
+  } catch (const std::exception &error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return EXIT_FAILURE;
+}
