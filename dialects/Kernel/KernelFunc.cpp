@@ -32,8 +32,7 @@ ParseResult FuncOp::parse(OpAsmParser &parser, OperationState &state) {
   auto parseParameter = [&]() -> ParseResult {
     std::string name;
     OpAsmParser::Argument &parameter = parameters.emplace_back();
-    if (parser.parseArgument(parameter) || parser.parseColonType(parameter.type) ||
-        parser.parseString(&name) || parser.parseOptionalLocationSpecifier(parameter.sourceLoc))
+    if (parser.parseArgument(parameter, /*allowType=*/true) || parser.parseString(&name))
       return failure();
     names.push_back(parser.getBuilder().getStringAttr(name));
     return success();
@@ -66,9 +65,8 @@ void FuncOp::print(OpAsmPrinter &printer) {
   printer.printSymbolName(getSymName());
   printer << '(';
   llvm::interleaveComma(getBody()->getArguments(), printer, [&](BlockArgument parameter) {
-    printer << parameter << ": " << parameter.getType() << ' '
-            << getParameterNames()[parameter.getArgNumber()];
-    printer.printOptionalLocationSpecifier(parameter.getLoc());
+    printer.printRegionArgument(parameter);
+    printer << ' ' << getParameterNames()[parameter.getArgNumber()];
   });
   printer << ") threads " << getThreads();
   if (auto blocks = getMinBlocks())

@@ -114,10 +114,8 @@ private:
   void read(ValueRange values, ValueRange variables) {
     for (auto [value, variable] : llvm::zip_equal(values, variables)) {
       for (Operation *user : llvm::to_vector(value.getUsers()))
-        if (dissolved.erase(user)) {
+        if (dissolved.erase(user))
           user->getResult(0).replaceAllUsesWith(value);
-          user->erase();
-        }
       Location location = value.getLoc();
       value.replaceAllUsesWith(
           kernel::LoadOp::create(builder, location, value.getType(), variable, zero(location)));

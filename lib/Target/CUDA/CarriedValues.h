@@ -6,7 +6,8 @@
 namespace gnn::cuda {
 
 /// Turns each value that an `scf` op carries into a variable. The loads and stores keep the order
-/// of the values they replace, so a swap gets its temporary when loads are named.
+/// of the values they replace, so a swap gets its temporary when loads are named. It leaves dead
+/// ops.
 void lowerCarriedValues(kernel::FuncOp kernel);
 
 } // namespace gnn::cuda

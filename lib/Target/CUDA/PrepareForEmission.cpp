@@ -35,7 +35,7 @@ static bool isDead(Operation *op) {
 static void eraseDeadOps(kernel::FuncOp kernel) {
   for (bool erased = true; erased;) {
     erased = false;
-    kernel.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    kernel->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
       if (isDead(op)) {
         op->erase();
         erased = true;

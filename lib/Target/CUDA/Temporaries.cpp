@@ -146,8 +146,7 @@ static void reuseName(kernel::LetOp let) {
 
 SmallVector<Value> findTemporaries(kernel::FuncOp kernel) {
   TemporaryFinder finder;
-  kernel.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>(
-      [&](Operation *op) { finder.visit(op); });
+  kernel->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) { finder.visit(op); });
   return finder.takeTemporaries();
 }
 
