@@ -27,8 +27,8 @@ std::optional<Accelerator> chooseAccelerator(const Options &options, bool knowsA
     if (error.kind != ErrorKind::Unavailable)
       throw;
     if (options.device == Device::Gpu)
-      throw Error(error.kind, concat("--device=gpu, but there is no GPU to use: ", error.what()));
-    note("there is no GPU to use: ", error.what());
+      throw Error(error.kind, concat("--device=gpu, but ", error.what()));
+    note(error.what());
     return std::nullopt;
   }
 }

@@ -5,6 +5,7 @@
 #include <minizip/unzip.h>
 
 #include <array>
+#include <cstdint>
 
 namespace gnn::runtime {
 
@@ -21,8 +22,13 @@ bool ZipArchive::contains(const std::string &member) {
 std::string ZipArchive::read(const std::string &member) {
   if (!contains(member))
     reject("it is missing from the archive");
-  if (unzOpenCurrentFile(archive.get()) != UNZ_OK)
-    reject("it is damaged, or compressed by a method other than deflate");
+  unz_file_info64 info{};
+  unzGetCurrentFileInfo64(archive.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0);
+  if (info.compression_method != 0 && info.compression_method != Z_DEFLATED)
+    reject("it is compressed by a method other than deflate");
+  // Debian 12's minizip skips a directory entry's zip64 fields, and leaves their placeholders.
+  if (info.uncompressed_size == UINT32_MAX || unzOpenCurrentFile(archive.get()) != UNZ_OK)
+    reject("it is damaged, or passes 2 GiB and gnnc was built with a minizip too old for that");
   // Growing with the data, rather than to the declared size, makes a damaged size harmless.
   std::string contents;
   std::array<char, 1 << 16> block;
