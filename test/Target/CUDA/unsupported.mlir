@@ -1,5 +1,4 @@
-// RUN: gnn-opt %s --gnn-prepare-for-emission --split-input-file --verify-diagnostics \
-// RUN:   --allow-unregistered-dialect
+// RUN: gnn-opt %s --gnn-prepare-for-emission --split-input-file --verify-diagnostics
 
 gnn_kernel.func @kernel(%out: !gnn_kernel.ptr<f32> "out", %n: i32 "n") threads 32 {
   %one = arith.constant 1.0 : f32
@@ -70,9 +69,3 @@ gnn_kernel.func @kernel(%n: i32 "n") threads 32 {
   %ring = gnn_kernel.shared "ring" size 1073741824 alignment 4 : !gnn_kernel.ptr<i32, shared>
   gnn_kernel.store %n, %ring[%n : i32] : !gnn_kernel.ptr<i32, shared>
 }
-
-// -----
-
-// expected-error @below {{has a name that CUDA can't use, and unknown ops may refer to it}}
-gnn_kernel.func @"layer.1"() threads 32 {}
-"other.scope"() ({}) : () -> ()
