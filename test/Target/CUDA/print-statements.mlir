@@ -5,7 +5,7 @@
 !ints = !gnn_kernel.ptr<i32>
 !own = !gnn_kernel.ptr<f32, local>
 
-func.func private @ignored()
+module @ignored {}
 
 //      CHECK:#define GNN_DEVICE_HEADER
 //      CHECK:// Sums each row's positive neighbours.
