@@ -15,8 +15,9 @@ a, b = values[:, None], values[None, :]
 
 unary = {"arith.negf": -a, "math.absf": abs(a), "math.rsqrt": 1 / np.sqrt(a)}
 unary["math.erf"] = np.vectorize(math.erf)(a)
-for name in "exp exp2 expm1 log log2 log1p sqrt tanh sin cos floor ceil".split():
-    unary[f"math.{name}"] = getattr(np, name)(a)
+exponentials = [np.exp, np.exp2, np.expm1, np.log, np.log2, np.log1p, np.sqrt]
+for function in [*exponentials, np.tanh, np.sin, np.cos, np.floor, np.ceil]:
+    unary[f"math.{function.__name__}"] = function(a)
 binary = {
     "arith.addf": a + b,
     "arith.subf": a - b,

@@ -55,7 +55,8 @@ with mock.patch.object(zipfile, "ZIP64_LIMIT", 0):
 try:
     expect(run("huge.npz", "x=x.npy"), dense @ x)
 except subprocess.CalledProcessError as refusal:
-    assert "passes 2 GiB and gnnc was built with a minizip too old" in refusal.stderr
+    if "passes 2 GiB and gnnc was built with a minizip too old" not in refusal.stderr:
+        raise
 
 with mock.patch.object(zipfile, "ZIP_FILECOUNT_LIMIT", 0):
     scipy.sparse.save_npz("g.npz", matrix)
