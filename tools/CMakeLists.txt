@@ -1,0 +1,3 @@
+add_subdirectory(gnn-opt)
+add_subdirectory(gnn-translate)
+add_subdirectory(gnn-run)

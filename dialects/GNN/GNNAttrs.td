@@ -37,16 +37,21 @@ def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
     which meet in shared memory; a row too long for one block is finished by a second kernel.
 
     ```mlir
-    #gnn.gather<lanes = 16, features = 128, unroll = 4, warps = 8, piece = 64, sort_span = 1024>
+    #gnn.gather<lanes = 16, features = 128, unroll = 4, warps = 8, piece = 64, split = 1024,
+                sort_span = 1024>
     ```
   }];
   let parameters = (ins
       AttrParameter<"int", "lanes in a group: a power of two up to 32">:$lanes,
-      AttrParameter<"int", "features a group sums; wider rows are cut into slabs">:$features,
+      AttrParameter<"int", "features a group sums, a power of two: wider rows are cut into slabs">
+          :$features,
       AttrParameter<"int", "edges whose loads are in flight together: 1, 2, 4, 8 or 16">:$unroll,
       AttrParameter<"int", "warps in a block: a power of two up to 32">:$warps,
-      AttrParameter<"int", "most edges in a piece">:$piece,
-      AttrParameter<"int", "rows are ordered longest first within runs of this many">:$sort_span);
+      AttrParameter<"int", "a row with more edges is shared between groups">:$piece,
+      AttrParameter<"int", "a row with more edges is shared between blocks">:$split,
+      AttrParameter<"int", "rows are ordered longest first within runs of this many">:$sort_span,
+      DefaultValuedParameter<"bool", "false",
+          "first copies source rows to a width that 16-byte loads divide">:$pad);
 }
 
 def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {

@@ -17,13 +17,16 @@ def GNN_Dialect : Dialect {
     A model is a `func.func` of one `!gnn.graph` and some tensors. A tensor's first dimension is
     `?` if it counts nodes or edges; every other dimension is static. `gnn.name` on an argument
     or a result is its name in tensor files, and `gnn.profile` on the graph is its profile.
+    `gnn.arch` on the module is the GPU architecture that it is compiled for.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect"];
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
+    static constexpr llvm::StringLiteral kArchAttr = "gnn.arch";
     static constexpr llvm::StringLiteral kNameAttr = "gnn.name";
     static constexpr llvm::StringLiteral kProfileAttr = "gnn.profile";
   }];

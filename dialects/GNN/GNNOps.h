@@ -18,6 +18,11 @@ bool isParameter(mlir::RankedTensorType type);
 /// The elements in one row: 1 for `tensor<?>`, and the length of a `tensor<WIDTH>`.
 int64_t widthOf(mlir::Value tensor);
 
+/// Reports an error unless `arch` names an architecture that gnnc compiles for.
+mlir::LogicalResult verifyArch(llvm::StringRef arch, mlir::Location location);
+/// The architecture that `op` is compiled for.
+llvm::StringRef getArch(mlir::Operation *op);
+
 } // namespace gnn
 
 #include "dialects/GNN/GNNDialect.h.inc"

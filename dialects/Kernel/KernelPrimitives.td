@@ -85,6 +85,12 @@ def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",
                        Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid);
 }
 
+// It claims a cache line, which also keeps it from being dropped as an unused read.
+def Kernel_PrefetchOp : Kernel_PrimitiveOp<"prefetch", "Starts to bring a 128-byte line into L2",
+    [MemoryEffects<[MemAlloc]>]> {
+  let arguments = (ins Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$line);
+}
+
 def Kernel_WaitForCopiesOp
     : Kernel_NullaryOp<"wait_for_copies", "Waits for this thread's asynchronous copies">;
 

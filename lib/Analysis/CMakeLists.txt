@@ -1,0 +1,2 @@
+gnn_compiler_library(GNNAnalysis CostModel.cpp Model.cpp RowExtents.cpp
+  LINK GNNDialect MLIRFuncDialect)

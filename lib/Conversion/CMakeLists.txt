@@ -1,0 +1,4 @@
+gnn_compiler_library(GNNConversion
+  EdgeLoop.cpp Elementwise.cpp Epilogue.cpp Expr.cpp Gather.cpp KernelBuilder.cpp Lower.cpp
+  ProgramBuilder.cpp Rows.cpp TileConsumer.cpp TileEpilogue.cpp TileKernel.cpp TileProducer.cpp
+  LINK GNNAnalysis GNNHostDialect MLIRPass MLIRSCFDialect)

@@ -1,0 +1,3 @@
+gnn_compiler_library(GNNTransforms
+  Annotate.cpp AssignWarpRoles.cpp Condense.cpp Decompose.cpp Formulas.cpp Tile.cpp
+  LINK GNNAnalysis GNNGraph GNNIO MLIRPass)

@@ -134,6 +134,8 @@ GNN_DEVICE void copy_async(T *to, const T *from, bool valid) {
                : "memory");
 }
 
+GNN_DEVICE void prefetch(const void *line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
+
 GNN_DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // Barriers in shared memory

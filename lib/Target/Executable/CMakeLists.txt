@@ -1,0 +1,2 @@
+gnn_compiler_library(GNNTargetExecutable Serializer.cpp
+  LINK GNNAnalysis GNNExecution GNNHostDialect GNNTargetCUDA)

@@ -1,0 +1,118 @@
+#include "dialects/GNN/GNNOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+#include "dialects/GNN/GNNDialect.cpp.inc"
+#include "dialects/GNN/GNNEnums.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/GNN/GNNTypes.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/GNN/GNNAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/GNN/GNNOps.cpp.inc"
+
+namespace gnn {
+
+void GNNDialect::initialize() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "dialects/GNN/GNNTypes.cpp.inc"
+      >();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialects/GNN/GNNAttrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/GNN/GNNOps.cpp.inc"
+      >();
+}
+
+static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() != GNNDialect::kNameAttr)
+    return op->emitError("unknown attribute ") << attribute.getName();
+  auto name = dyn_cast<StringAttr>(attribute.getValue());
+  if (!name || name.empty())
+    return op->emitError("gnn.name must be a string that isn't empty");
+  return success();
+}
+
+LogicalResult GNNDialect::verifyRegionArgAttribute(Operation *op, unsigned /*region*/,
+                                                   unsigned argument, NamedAttribute attribute) {
+  if (attribute.getName() != kProfileAttr)
+    return verifyName(op, attribute);
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function || !isa<GraphType>(function.getArgumentTypes()[argument]) ||
+      !isa<ProfileAttr>(attribute.getValue()))
+    return op->emitError("gnn.profile must be a #gnn.profile on a graph argument");
+  return success();
+}
+
+LogicalResult GNNDialect::verifyRegionResultAttribute(Operation *op, unsigned /*region*/,
+                                                      unsigned /*result*/,
+                                                      NamedAttribute attribute) {
+  return verifyName(op, attribute);
+}
+
+LogicalResult GNNDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() != kArchAttr)
+    return op->emitError("unknown attribute ") << attribute.getName();
+  auto arch = dyn_cast<StringAttr>(attribute.getValue());
+  if (!arch)
+    return op->emitError("gnn.arch must be a string");
+  return verifyArch(arch, op->getLoc());
+}
+
+LogicalResult verifyArch(StringRef arch, Location location) {
+  StringRef digits = arch;
+  unsigned capability = 0;
+  if (arch == "sm_90a" ||
+      (digits.consume_front("sm_") && !digits.getAsInteger(10, capability) && capability >= 80))
+    return success();
+  return emitError(location, "unknown architecture '")
+         << arch << "': use sm_90a, or a plain sm_NN from sm_80 on";
+}
+
+StringRef getArch(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (auto arch = op->getAttrOfType<StringAttr>(GNNDialect::kArchAttr))
+      return arch.getValue();
+  return "sm_80";
+}
+
+bool hasDynamicRows(RankedTensorType type) {
+  return type.getRank() > 0 && type.isDynamicDim(0) &&
+         llvm::all_of(type.getShape().drop_front(), [](int64_t size) { return size > 0; });
+}
+
+bool isParameter(RankedTensorType type) {
+  return llvm::all_of(type.getShape(), [](int64_t size) { return size > 0; });
+}
+
+int64_t widthOf(Value tensor) {
+  int64_t last = cast<RankedTensorType>(tensor.getType()).getShape().back();
+  return ShapedType::isDynamic(last) ? 1 : last;
+}
+
+BlockArgument getBaseGraph(Value graph) {
+  while (Operation *derivation = graph.getDefiningOp())
+    graph = derivation->getOperand(0);
+  return cast<BlockArgument>(graph);
+}
+
+SelfLoopsOp getSelfLoops(Value graph) {
+  if (auto condense = graph.getDefiningOp<CondenseOp>())
+    graph = condense.getGraph();
+  return graph.getDefiningOp<SelfLoopsOp>();
+}
+
+} // namespace gnn

@@ -1,0 +1,39 @@
+#include "lib/Analysis/CostModel.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace gnn {
+namespace {
+
+int powerOfTwoWithin(double value, int least, int most) {
+  return static_cast<int>(
+      llvm::bit_ceil(static_cast<unsigned>(std::clamp<double>(value, least, most))));
+}
+
+GatherAttr chooseGather(AggregateOp op) {
+  int64_t width = widthOf(op.getResult());
+  int vector = 128 / static_cast<int>(getElementTypeOrSelf(op.getResult()).getIntOrFloatBitWidth());
+  int features = powerOfTwoWithin(static_cast<double>(width), 1, 32 * vector);
+  return GatherAttr::get(op.getContext(), std::max(features / vector, 1), features, 4, 8, 64, 1024,
+                         1024, false);
+}
+
+} // namespace
+
+ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile) {
+  if (!profile)
+    return {chooseGather(op), "gather: the graph has no profile"};
+  if (StringRef obstacle = op.getTilingObstacle(); !obstacle.empty())
+    return {chooseGather(op), ("gather: " + obstacle).str()};
+  double reuse = profile.getReuse(64);
+  if (reuse < 2 || profile.getMeanDegree() < 10)
+    return {chooseGather(op), llvm::formatv("gather: reuse is {0:F1}", reuse)};
+  int features = powerOfTwoWithin(static_cast<double>(widthOf(op.getResult())), 16, 128);
+  return {TilingAttr::get(op.getContext(), 64, 64, features, 16),
+          llvm::formatv("tiles: reuse is {0:F1}", reuse)};
+}
+
+} // namespace gnn

@@ -1,0 +1,18 @@
+#ifndef GNN_LIB_ANALYSIS_COSTMODEL_H
+#define GNN_LIB_ANALYSIS_COSTMODEL_H
+
+#include "dialects/GNN/GNNOps.h"
+
+namespace gnn {
+
+struct ScheduleChoice {
+  mlir::Attribute schedule;
+  std::string reason;
+};
+
+/// The schedule expected to be fastest. `profile` may be null.
+ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile);
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,119 @@
+#include "lib/Analysis/Model.h"
+
+#include "gnn/Compiler.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+static bool isModelTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && (tensor.getRank() == 1 || tensor.getRank() == 2) &&
+         isa<Float16Type, BFloat16Type, Float32Type>(tensor.getElementType()) &&
+         (hasDynamicRows(tensor) || isParameter(tensor));
+}
+
+static LogicalResult verifyModel(func::FuncOp model) {
+  if (!model.getBody().hasOneBlock())
+    return model.emitError("a model needs a body of one block");
+  if (auto graphs = llvm::count_if(model.getArgumentTypes(), llvm::IsaPred<GraphType>); graphs != 1)
+    return model.emitError("a model takes one !gnn.graph, but this one takes ") << graphs;
+  for (BlockArgument argument : model.getArguments())
+    if (!isa<GraphType>(argument.getType()) && !isModelTensor(argument.getType()))
+      return emitError(argument.getLoc(), "a model's argument must be a vector or matrix of f16, "
+                                          "bf16 or f32, static except for its rows, but this is ")
+             << argument.getType();
+  if (model.getNumResults() == 0)
+    return model.emitError("a model needs a result");
+  for (Type type : model.getResultTypes())
+    if (!isModelTensor(type) || !hasDynamicRows(cast<RankedTensorType>(type)))
+      return model.emitError("a model's result must have a row per node or edge, but one is ")
+             << type;
+  for (Operation &op : model.getBody().front().without_terminator())
+    if (!isa_and_present<GNNDialect>(op.getDialect()))
+      return op.emitOpError("can't be in a model; elementwise arithmetic belongs in a gnn.map");
+  return success();
+}
+
+FailureOr<func::FuncOp> findModel(ModuleOp module) {
+  auto models = llvm::to_vector(module.getOps<func::FuncOp>());
+  if (models.size() != 1)
+    return emitError(module.getLoc(), "expected one model (a func.func), but found ")
+           << models.size();
+  if (failed(verifyModel(models.front())))
+    return failure();
+  return models.front();
+}
+
+BlockArgument getGraphArgument(func::FuncOp model) {
+  return *llvm::find_if(model.getArguments(),
+                        [](Value argument) { return isa<GraphType>(argument.getType()); });
+}
+
+runtime::ElementType toElementType(Type type) {
+  using runtime::ElementType;
+  if (type.isInteger())
+    return type.isInteger(64) ? ElementType::I64 : ElementType::I32;
+  if (type.isF32())
+    return ElementType::F32;
+  return type.isF16() ? ElementType::F16 : ElementType::BF16;
+}
+
+static runtime::Port makePort(Value tensor, StringAttr name, const Twine &fallbackName,
+                              const RowExtents &extents) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  runtime::Port port{
+      name ? name.str() : fallbackName.str(), toElementType(type.getElementType()), {}};
+  for (int64_t size : type.getShape())
+    port.shape.push_back(ShapedType::isDynamic(size) ? runtime::Port::Dimension(extents.of(tensor))
+                                                     : size);
+  return port;
+}
+
+static LogicalResult verifyDistinctNames(func::FuncOp model, ArrayRef<runtime::Port> ports) {
+  llvm::StringSet<> names;
+  for (const runtime::Port &port : ports)
+    if (!names.insert(port.name).second)
+      return emitError(model.getLoc(), "two tensors are named '") << port.name << "'";
+  return success();
+}
+
+FailureOr<runtime::Signature> getSignature(func::FuncOp model) {
+  FailureOr<RowExtents> extents = RowExtents::infer(model);
+  if (failed(extents))
+    return failure();
+  runtime::Signature signature;
+  signature.needsSquareGraph = extents->needsSquareGraph();
+  for (auto [index, argument] : llvm::enumerate(model.getArguments()))
+    if (!isa<GraphType>(argument.getType()))
+      signature.inputs.push_back(
+          makePort(argument, model.getArgAttrOfType<StringAttr>(index, GNNDialect::kNameAttr),
+                   "arg" + Twine(index), *extents));
+  for (auto [index, result] : llvm::enumerate(model.getBody().front().back().getOperands()))
+    signature.outputs.push_back(
+        makePort(result, model.getResultAttrOfType<StringAttr>(index, GNNDialect::kNameAttr),
+                 model.getNumResults() == 1 ? "out" : "out" + std::to_string(index), *extents));
+  if (failed(verifyDistinctNames(model, signature.inputs)) ||
+      failed(verifyDistinctNames(model, signature.outputs)))
+    return failure();
+  return signature;
+}
+
+ProfileAttr getProfile(Value graph) {
+  BlockArgument base = getBaseGraph(graph);
+  auto model = dyn_cast<func::FuncOp>(base.getOwner()->getParentOp());
+  return model ? model.getArgAttrOfType<ProfileAttr>(base.getArgNumber(), GNNDialect::kProfileAttr)
+               : nullptr;
+}
+
+void setProfile(func::FuncOp model, const runtime::Profile &profile) {
+  MLIRContext *context = model.getContext();
+  model.setArgAttr(getGraphArgument(model).getArgNumber(), GNNDialect::kProfileAttr,
+                   ProfileAttr::get(context, profile.destinations, profile.sources, profile.edges,
+                                    profile.maxDegree,
+                                    DenseI64ArrayAttr::get(context, profile.windowColumns)));
+}
+
+} // namespace gnn

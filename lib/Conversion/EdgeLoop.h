@@ -1,0 +1,58 @@
+#ifndef GNN_LIB_CONVERSION_EDGELOOP_H
+#define GNN_LIB_CONVERSION_EDGELOOP_H
+
+#include "lib/Conversion/Rows.h"
+
+namespace gnn {
+
+/// One input of a message.
+struct MessageInput {
+  Endpoint endpoint;
+  /// A width of 1 is one value for all features.
+  Matrix rows;
+};
+
+/// What each edge adds to its destination.
+struct Message {
+  llvm::SmallVector<MessageInput> inputs;
+  /// From an element of each input, in f32.
+  std::function<Expr(llvm::ArrayRef<Expr>)> compute;
+  /// The value of every edge input on an added self loop, if the graph has those.
+  std::optional<llvm::APFloat> loopFill;
+};
+
+/// How a group of lanes covers a row. Lane l's vector v starts `(v * lanes + l) * vector` features
+/// into the group's.
+struct GroupShape {
+  int sumsPerLane() const { return vectors * vector; }
+  int features() const { return lanes * sumsPerLane(); }
+
+  int lanes;
+  int vectors;
+  int vector;
+  /// Edges whose loads are in flight together.
+  int unroll;
+};
+
+/// One lane's place in a group that sums a run of edges. Every lane of a warp must have one.
+struct EdgeRun {
+  Expr columns;
+  /// Needed only by edge inputs. Null at run time if the edges are in the user's order.
+  Expr edgeIds;
+  Expr begin;
+  Expr count;
+  /// Any valid row, if `count` is 0.
+  Expr destination;
+  Expr lane;
+  /// Where the lane's first vector starts, in a row of `width` features.
+  Expr feature;
+  int64_t width;
+};
+
+/// Adds the run's messages to the lane's `sums`, in the edges' order.
+void sumEdges(KernelBuilder &kernel, const Message &message, const GroupShape &shape,
+              const EdgeRun &run, Expr sums);
+
+} // namespace gnn
+
+#endif

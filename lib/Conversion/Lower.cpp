@@ -1,0 +1,105 @@
+#include "gnn/Compiler.h"
+#include "gnn/Passes.h"
+#include "lib/Conversion/Lowerings.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+#define GEN_PASS_DEF_LOWERPASS
+#include "gnn/Passes.h.inc"
+
+namespace {
+
+std::string fingerprintOf(func::FuncOp model) {
+  std::string text = getArch(model).str();
+  llvm::raw_string_ostream stream(text);
+  // The flags are spelled out so that the command line's printing options don't matter.
+  model->print(stream,
+               OpPrintingFlags().printGenericOpForm().useLocalScope().enableDebugInfo(false));
+  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
+}
+
+void eraseWithKernels(host::ProgramOp program) {
+  for (auto launch : program.getOps<host::LaunchOp>())
+    if (Operation *kernel = SymbolTable::lookupNearestSymbolFrom(program, launch.getKernelAttr()))
+      kernel->erase();
+  program.erase();
+}
+
+LogicalResult lowerAggregate(ProgramBuilder &program, AggregateOp op) {
+  if (isa<TilesType>(op.getGraph().getType()))
+    return op.emitOpError("has no warp roles; run --gnn-assign-warp-roles first");
+  if (!op.getScheduleAttr())
+    return op.emitOpError("has no schedule; run --gnn-tile first");
+  auto schedule = dyn_cast<GatherAttr>(op.getScheduleAttr());
+  if (!schedule)
+    return op.emitOpError("has a tiling but no tiles; run --gnn-condense first");
+  lowerGather(program, op, schedule);
+  return success();
+}
+
+void lowerCombine(ProgramBuilder &program, CombineOp op) {
+  Value product = program.bufferOf(op.getResult());
+  host::MatmulOp::create(program.getBuilder(), program.bufferOf(op.getFeatures()),
+                         program.bufferOf(op.getWeight()), product);
+}
+
+/// A result that is also an input or an earlier result needs a copy.
+void lowerReturn(ProgramBuilder &program, func::ReturnOp op) {
+  for (auto [index, result] : llvm::enumerate(op.getOperands()))
+    if (program.bufferOf(result) != program.resultBuffer(index))
+      copyRows(program, result, nullptr, program.resultBuffer(index), widthOf(result));
+}
+
+LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
+  program.setLocation(op->getLoc());
+  LogicalResult result = success();
+  TypeSwitch<Operation *>(op)
+      .Case<SelfLoopsOp, CondenseOp>([](Operation *) {}) // They become their users' plans.
+      .Case([&](AggregateOp aggregate) { result = lowerAggregate(program, aggregate); })
+      .Case([&](PipelineOp pipeline) { result = lowerPipeline(program, pipeline); })
+      .Case([&](MapOp map) { lowerMap(program, map); })
+      .Case([&](DegreeOp degree) { lowerDegree(program, degree); })
+      .Case([&](CombineOp combine) { lowerCombine(program, combine); })
+      .Case([&](func::ReturnOp exit) { lowerReturn(program, exit); })
+      .Default([&](Operation *) {
+        result = op->emitOpError("is not a primitive; run --gnn-decompose first");
+      });
+  return result;
+}
+
+LogicalResult lowerModule(ModuleOp module) {
+  FailureOr<func::FuncOp> model = findModel(module);
+  if (failed(model))
+    return failure();
+  FailureOr<RowExtents> extents = RowExtents::infer(*model);
+  if (failed(extents))
+    return failure();
+  std::string fingerprint = fingerprintOf(*model);
+  for (auto earlier : llvm::to_vector(module.getOps<host::ProgramOp>())) {
+    if (earlier.getFingerprint() == fingerprint)
+      return success();
+    eraseWithKernels(earlier);
+  }
+  ProgramBuilder program(*model, *extents, fingerprint);
+  return success(llvm::all_of(model->getOps(),
+                              [&](Operation &op) { return succeeded(lowerOp(program, &op)); }));
+}
+
+struct Lower : impl::LowerPassBase<Lower> {
+  void runOnOperation() override {
+    if (failed(lowerModule(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace gnn

@@ -1,0 +1,21 @@
+// Each of these adds an op's kernels to the module, and their launches to the host program.
+#ifndef GNN_LIB_CONVERSION_LOWERINGS_H
+#define GNN_LIB_CONVERSION_LOWERINGS_H
+
+#include "lib/Conversion/ProgramBuilder.h"
+
+namespace gnn {
+
+void lowerMap(ProgramBuilder &program, MapOp op);
+void lowerDegree(ProgramBuilder &program, DegreeOp op);
+void lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
+mlir::LogicalResult lowerPipeline(ProgramBuilder &program, PipelineOp op);
+
+/// Copies a tensor into a buffer whose rows are `width` long, padded with zeros. With a `scale`,
+/// each row is multiplied by its own.
+void copyRows(ProgramBuilder &program, mlir::Value tensor, mlir::Value scale, mlir::Value buffer,
+              int64_t width);
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,89 @@
+#include "lib/Conversion/ProgramBuilder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+static host::Extent toHost(runtime::Extent extent) {
+  switch (extent) {
+  case runtime::Extent::Sources:
+    return host::Extent::Sources;
+  case runtime::Extent::Destinations:
+    return host::Extent::Destinations;
+  case runtime::Extent::Nodes:
+    return host::Extent::Nodes;
+  case runtime::Extent::Edges:
+    return host::Extent::Edges;
+  }
+  llvm_unreachable("unknown extent");
+}
+
+ProgramBuilder::ProgramBuilder(func::FuncOp model, const RowExtents &extents, StringRef fingerprint)
+    : extents(extents), builder(model.getLoc(), model.getContext()) {
+  builder.setInsertionPointToEnd(model->getBlock());
+  program = host::ProgramOp::create(builder, model.getName(), fingerprint);
+  Block *steps = builder.createBlock(&program.getSteps());
+  auto addBuffer = [&](Value tensor) {
+    return steps->addArgument(kernel::PointerType::get(getElementTypeOrSelf(tensor)),
+                              tensor.getLoc());
+  };
+  for (Value argument : model.getArguments())
+    if (isa<TensorType>(argument.getType()))
+      buffers[argument] = addBuffer(argument);
+  for (Value result : model.getBody().front().back().getOperands()) {
+    results.push_back(addBuffer(result));
+    buffers.try_emplace(result, results.back());
+  }
+}
+
+template <typename Op, typename... Arguments>
+Value ProgramBuilder::createOnce(Arguments... arguments) {
+  Op created = Op::create(builder, arguments...);
+  Op first = *llvm::find_if(program.getOps<Op>(), [&](Op other) {
+    return OperationEquivalence::isEquivalentTo(other, created,
+                                                OperationEquivalence::exactValueMatch, nullptr,
+                                                OperationEquivalence::IgnoreLocations);
+  });
+  if (first != created)
+    created.erase();
+  return first;
+}
+
+Value ProgramBuilder::bufferOf(Value tensor) {
+  Value &buffer = buffers[tensor];
+  if (!buffer)
+    buffer = allocate(rowsOf(tensor), widthOf(tensor), getElementTypeOrSelf(tensor));
+  return buffer;
+}
+
+Value ProgramBuilder::resultBuffer(unsigned index) { return results[index]; }
+
+Value ProgramBuilder::rowsOf(Value tensor) {
+  return createOnce<host::ExtentOp>(toHost(extents.of(tensor)));
+}
+
+Value ProgramBuilder::allocate(Value rows, int64_t width, Type element) {
+  return host::AllocOp::create(builder, kernel::PointerType::get(element), rows, width);
+}
+
+Value ProgramBuilder::plan(Value graph, StringRef kind, PlanParameters parameters) {
+  NamedAttrList entries;
+  for (auto [name, value] : parameters)
+    if (value != 0)
+      entries.set(name, builder.getI64IntegerAttr(value));
+  if (getSelfLoops(graph))
+    entries.set("self_loops", builder.getI64IntegerAttr(1));
+  return createOnce<host::PlanOp>(kind, entries.getDictionary(builder.getContext()));
+}
+
+Value ProgramBuilder::array(Value plan, StringRef name) {
+  return createOnce<host::ArrayOp>(kernel::PointerType::get(builder.getI32Type()), plan, name);
+}
+
+Value ProgramBuilder::count(Value plan, StringRef name) {
+  return createOnce<host::CountOp>(plan, name);
+}
+
+} // namespace gnn

@@ -1,0 +1,47 @@
+#ifndef GNN_LIB_CONVERSION_PROGRAMBUILDER_H
+#define GNN_LIB_CONVERSION_PROGRAMBUILDER_H
+
+#include "dialects/Host/HostOps.h"
+#include "lib/Analysis/Model.h"
+
+namespace gnn {
+
+/// Builds a model's host program, and knows the buffer that holds each of its tensors.
+class ProgramBuilder {
+public:
+  using PlanParameters = llvm::ArrayRef<std::pair<llvm::StringRef, int64_t>>;
+
+  ProgramBuilder(mlir::func::FuncOp model, const RowExtents &extents, llvm::StringRef fingerprint);
+
+  /// Later ops, and their kernels, get this location.
+  void setLocation(mlir::Location location) { builder.setLoc(location); }
+  mlir::ImplicitLocOpBuilder &getBuilder() { return builder; }
+  host::ProgramOp getProgram() { return program; }
+
+  /// Allocates the buffer on first use, unless it is one of the model's own.
+  mlir::Value bufferOf(mlir::Value tensor);
+  mlir::Value resultBuffer(unsigned index);
+  /// The number of rows that a tensor has.
+  mlir::Value rowsOf(mlir::Value tensor);
+  mlir::Value allocate(mlir::Value rows, int64_t width, mlir::Type element);
+
+  /// A parameter that is 0 is left out, as flags are.
+  mlir::Value plan(mlir::Value graph, llvm::StringRef kind, PlanParameters parameters = {});
+  mlir::Value array(mlir::Value plan, llvm::StringRef name);
+  mlir::Value count(mlir::Value plan, llvm::StringRef name);
+
+private:
+  /// Creates a pure op, unless the program has its equal.
+  template <typename Op, typename... Arguments>
+  mlir::Value createOnce(Arguments... arguments);
+
+  const RowExtents &extents;
+  mlir::ImplicitLocOpBuilder builder;
+  host::ProgramOp program;
+  llvm::DenseMap<mlir::Value, mlir::Value> buffers;
+  llvm::SmallVector<mlir::Value> results;
+};
+
+} // namespace gnn
+
+#endif

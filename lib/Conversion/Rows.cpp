@@ -1,0 +1,53 @@
+#include "lib/Conversion/Rows.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+/// Calls `move` with the offset and size of each aligned piece that is within the row.
+static void forEachPiece(KernelBuilder &kernel, int64_t width, Expr feature, int count,
+                         function_ref<void(Expr, int)> move) {
+  int piece = alignmentOf(width, count);
+  kernel.unrolled("part", count / piece, [&](Expr part) {
+    Expr offset = part * piece;
+    kernel.when(piece == count ? Expr(1) : feature + offset < width, [&] { move(offset, piece); });
+  });
+}
+
+void Matrix::read(KernelBuilder &kernel, Expr to, Expr row, Expr feature, int count) const {
+  forEachPiece(kernel, width, feature, count, [&](Expr offset, int piece) {
+    Expr from = at(row, feature + offset);
+    kernel.copy(to + offset, from, piece, piece);
+  });
+}
+
+void Matrix::write(KernelBuilder &kernel, Expr row, Expr feature, Expr from, int count) const {
+  forEachPiece(kernel, width, feature, count, [&](Expr offset, int piece) {
+    Expr to = at(row, feature + offset);
+    kernel.copy(to, from + offset, piece, piece);
+  });
+}
+
+void forEachChunk(KernelBuilder &kernel, Value rows, int64_t width, int count,
+                  function_ref<void(Expr, Expr)> body) {
+  int64_t chunks = llvm::divideCeilSigned(width, count);
+  int64_t chunksPerSlab = std::min<int64_t>(chunks, kChunkThreads);
+  int rowsPerBlock = static_cast<int>(kChunkThreads / chunksPerSlab);
+  int64_t slabs = llvm::divideCeilSigned(chunks, chunksPerSlab);
+
+  Expr rowCount = kernel.parameter("row_count", rows);
+  Expr thread = kernel.let("thread", kernel.call<kernel::ThreadIndexOp>());
+  Expr firstRow = kernel.call<kernel::BlockIndexOp>() * rowsPerBlock;
+  Expr row = kernel.let("row", firstRow + thread / chunksPerSlab);
+  Expr firstChunk = slabs > 1 ? kernel.call<kernel::SlabIndexOp>() * chunksPerSlab : 0;
+  Expr feature = kernel.let("feature", (firstChunk + thread % chunksPerSlab) * count);
+  Expr isActive = row < rowCount;
+  if (rowsPerBlock * chunksPerSlab < kChunkThreads)
+    isActive = both(isActive, thread < rowsPerBlock * chunksPerSlab);
+  if (chunks % chunksPerSlab != 0)
+    isActive = both(isActive, feature < width);
+  kernel.when(isActive, [&] { body(row, feature); });
+  kernel.launch(rows, rowsPerBlock, slabs);
+}
+
+} // namespace gnn

@@ -1,0 +1,49 @@
+// What every kernel does with rows of features: address, read and write them.
+#ifndef GNN_LIB_CONVERSION_ROWS_H
+#define GNN_LIB_CONVERSION_ROWS_H
+
+#include "lib/Conversion/KernelBuilder.h"
+
+#include <numeric>
+
+namespace gnn {
+
+/// The most elements, up to `most`, that every row of this width is aligned to.
+inline int alignmentOf(int64_t width, int most) {
+  return static_cast<int>(std::gcd<int64_t>(width, most));
+}
+
+/// Whether `index` is below `bound`; constant if `bound` is a multiple of the `stride` that
+/// the indices cover at a time.
+inline Expr isWithin(Expr index, int64_t bound, int64_t stride) {
+  return bound % stride == 0 ? Expr(1) : index < bound;
+}
+
+/// A row-major matrix in global memory.
+struct Matrix {
+  /// Offsets are 64-bit, as rows times width may pass 2^31.
+  Expr at(Expr row, Expr feature) const {
+    Expr start = data + (width == 1 ? row : toInt64(row) * width);
+    return start + feature;
+  }
+
+  // These two move the `count` features from `feature` on, a multiple of `count` that is within
+  // the row, except for those past the row's end.
+
+  void read(KernelBuilder &kernel, Expr to, Expr row, Expr feature, int count) const;
+  void write(KernelBuilder &kernel, Expr row, Expr feature, Expr from, int count) const;
+
+  Expr data;
+  int64_t width = 0;
+};
+
+/// The threads in a block of a kernel that uses forEachChunk.
+inline constexpr int kChunkThreads = 256;
+
+/// Finishes and launches a kernel that calls `body` on each run of `count` features in each row.
+void forEachChunk(KernelBuilder &kernel, mlir::Value rows, int64_t width, int count,
+                  llvm::function_ref<void(Expr row, Expr feature)> body);
+
+} // namespace gnn
+
+#endif

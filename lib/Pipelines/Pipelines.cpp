@@ -1,0 +1,85 @@
+#include "lib/Pipelines/Pipelines.h"
+
+#include "dialects/Host/HostOps.h"
+#include "gnn/Compiler.h"
+#include "gnn/Passes.h"
+#include "lib/Analysis/Model.h"
+#include "lib/Target/Executable/Serializer.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace gnn {
+namespace {
+
+#define GEN_PASS_REGISTRATION
+#include "gnn/Passes.h.inc"
+
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<std::string> graph{*this, "graph", llvm::cl::desc("A SciPy .npz or Matrix Market file")};
+  Option<std::string> arch{*this, "arch", llvm::cl::desc("Such as sm_80 or sm_90a")};
+  Option<bool> explain{*this, "explain", llvm::cl::desc("Give each schedule's reason as a remark")};
+};
+
+void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
+  if (!options.graph.empty())
+    passes.addPass(createAttachProfilePass({options.graph}));
+  if (!options.arch.empty())
+    passes.addPass(createSetTargetPass({options.arch}));
+  passes.addPass(createDecomposePass());
+  passes.addPass(createTilePass({options.explain}));
+  passes.addPass(createCondensePass());
+  passes.addPass(createAssignWarpRolesPass());
+}
+
+void addPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  addScheduling(passes, options);
+  passes.addPass(createLowerPass());
+  passes.addPass(createPrepareForEmissionPass());
+}
+
+} // namespace
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<GNNDialect, kernel::KernelDialect, host::HostDialect, arith::ArithDialect,
+                  func::FuncDialect, math::MathDialect, scf::SCFDialect>();
+}
+
+void registerPasses() {
+  registerGNNPasses();
+  PassPipelineRegistration<PipelineOptions>(
+      "gnn-schedule", "Decomposes and schedules a model, and stops before lowering it",
+      addScheduling);
+  PassPipelineRegistration<PipelineOptions>(
+      "gnn-pipeline", "Compiles a model to kernels and a host program", addPipeline);
+}
+
+LogicalResult finishPipeline(ModuleOp module) {
+  PassManager passes(module->getName());
+  addPipeline(passes, PipelineOptions());
+  return passes.run(module);
+}
+
+FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Profile &profile,
+                                       StringRef arch) {
+  FailureOr<func::FuncOp> model = findModel(module);
+  if (failed(model))
+    return failure();
+  module.getContext()->loadDialect<GNNDialect>();
+  if (!getProfile(getGraphArgument(*model)))
+    setProfile(*model, profile);
+  if (!module->hasAttr(GNNDialect::kArchAttr)) {
+    if (failed(verifyArch(arch, UnknownLoc::get(module.getContext()))))
+      return failure();
+    module->setAttr(GNNDialect::kArchAttr, StringAttr::get(module.getContext(), arch));
+  }
+  if (failed(finishPipeline(module)))
+    return failure();
+  return buildExecutable(module);
+}
+
+} // namespace gnn

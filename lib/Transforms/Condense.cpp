@@ -1,0 +1,32 @@
+#include "dialects/GNN/GNNOps.h"
+#include "gnn/Passes.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+#define GEN_PASS_DEF_CONDENSEPASS
+#include "gnn/Passes.h.inc"
+
+namespace {
+
+struct Condense : impl::CondensePassBase<Condense> {
+  void runOnOperation() override {
+    DenseMap<std::tuple<Block *, Value, Attribute>, Value> condensed;
+    getOperation().walk([&](AggregateOp op) {
+      auto tiling = dyn_cast_if_present<TilingAttr>(op.getScheduleAttr());
+      if (!tiling)
+        return;
+      Value &tiles = condensed[{op->getBlock(), op.getGraph(), tiling}];
+      if (!tiles) {
+        OpBuilder builder(op);
+        tiles = CondenseOp::create(builder, op.getLoc(), op.getGraph(), tiling);
+      }
+      op.getGraphMutable().assign(tiles);
+      op.removeScheduleAttr();
+    });
+  }
+};
+
+} // namespace
+} // namespace gnn

@@ -1,0 +1,30 @@
+#include "gnn/Passes.h"
+#include "lib/Analysis/CostModel.h"
+#include "lib/Analysis/Model.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+#define GEN_PASS_DEF_TILEPASS
+#include "gnn/Passes.h.inc"
+
+namespace {
+
+struct Tile : impl::TilePassBase<Tile> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    getOperation().walk([&](AggregateOp op) {
+      if (op.getScheduleAttr() || isa<TilesType>(op.getGraph().getType()))
+        return;
+      ScheduleChoice choice = chooseSchedule(op, getProfile(op.getGraph()));
+      op.setScheduleAttr(choice.schedule);
+      if (explain)
+        emitRemark(op.getLoc(), choice.reason);
+    });
+  }
+};
+
+} // namespace
+} // namespace gnn

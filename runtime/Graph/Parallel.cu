@@ -1,0 +1,81 @@
+#include "runtime/Graph/Parallel.h"
+
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace gnn::runtime {
+
+/// Calls a CUB algorithm twice: to learn how much scratch it needs, and to run.
+template <typename Algorithm>
+static void runWithScratch(const Place &place, Algorithm algorithm) {
+  size_t bytes = 0;
+  checkCuda(algorithm(nullptr, bytes), "preparing the graph");
+  Buffer scratch(place, bytes);
+  checkCuda(algorithm(scratch.data(), bytes), "preparing the graph");
+}
+
+Array<int32_t> indicesBelow(const Place &place, int64_t count) {
+  return tabulate<int32_t>(place, count,
+                           [] GNN_ANYWHERE(int64_t index) { return static_cast<int32_t>(index); });
+}
+
+void exclusiveSum(const Place &place, Array<int32_t> &values) {
+  int32_t *data = values.data();
+  if (!place.isGpu()) {
+    std::exclusive_scan(data, data + values.size(), data, 0);
+    return;
+  }
+  runWithScratch(place, [&](void *scratch, size_t &bytes) {
+    return cub::DeviceScan::ExclusiveSum(scratch, bytes, data, static_cast<uint32_t>(values.size()),
+                                         place.stream);
+  });
+}
+
+void sortKeys(const Place &place, Array<uint64_t> &keys, int bits) {
+  if (!place.isGpu()) {
+    std::sort(keys.data(), keys.data() + keys.size());
+    return;
+  }
+  Array<uint64_t> spare(place, keys.size());
+  cub::DoubleBuffer<uint64_t> buffers(keys.data(), spare.data());
+  runWithScratch(place, [&](void *scratch, size_t &bytes) {
+    return cub::DeviceRadixSort::SortKeys(
+        scratch, bytes, buffers, static_cast<uint32_t>(keys.size()), 0, bits, place.stream);
+  });
+  if (buffers.selector)
+    keys = spare;
+}
+
+static void sortPairsOnHost(Array<uint64_t> &keys, Array<int32_t> &values) {
+  std::vector<std::pair<uint64_t, int32_t>> pairs(keys.size());
+  for (size_t i = 0; i < pairs.size(); ++i)
+    pairs[i] = {keys.data()[i], values.data()[i]};
+  std::stable_sort(pairs.begin(), pairs.end(),
+                   [](const auto &a, const auto &b) { return a.first < b.first; });
+  for (size_t i = 0; i < pairs.size(); ++i)
+    std::tie(keys.data()[i], values.data()[i]) = pairs[i];
+}
+
+void sortPairs(const Place &place, Array<uint64_t> &keys, Array<int32_t> &values, int bits) {
+  if (!place.isGpu())
+    return sortPairsOnHost(keys, values);
+  Array<uint64_t> spareKeys(place, keys.size());
+  Array<int32_t> spareValues(place, values.size());
+  cub::DoubleBuffer<uint64_t> keyBuffers(keys.data(), spareKeys.data());
+  cub::DoubleBuffer<int32_t> valueBuffers(values.data(), spareValues.data());
+  runWithScratch(place, [&](void *scratch, size_t &bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, keyBuffers, valueBuffers,
+                                           static_cast<uint32_t>(keys.size()), 0, bits,
+                                           place.stream);
+  });
+  if (keyBuffers.selector)
+    keys = spareKeys;
+  if (valueBuffers.selector)
+    values = spareValues;
+}
+
+} // namespace gnn::runtime

@@ -1,0 +1,48 @@
+// The builders of each plan format. docs/formats.md describes their arrays.
+#ifndef GNN_RUNTIME_GRAPH_PLANNERS_H
+#define GNN_RUNTIME_GRAPH_PLANNERS_H
+
+#include "runtime/Graph/Adjacency.h"
+#include "runtime/Graph/Plan.h"
+#include "runtime/Graph/Profile.h"
+
+namespace gnn::runtime {
+
+/// A row whose sum is left in `count` rows of partial sums, `stride` apart.
+struct alignas(16) SplitRow {
+  int32_t row;
+  int32_t firstPartial;
+  int32_t count;
+  int32_t stride;
+};
+
+struct GatherFormat {
+  int32_t groups;
+  int32_t piece;
+  int32_t split;
+  int32_t sortSpan;
+};
+
+struct TileFormat {
+  int32_t rows;
+  int32_t columns;
+  int32_t taskTiles;
+};
+
+// `order` lists every row once, in the order in which they are to be worked on.
+
+Plan planGather(const Place &place, const Adjacency &graph, const Array<int32_t> &order,
+                const GatherFormat &format);
+
+Plan planTiles(const Place &place, const Adjacency &graph, const Array<int32_t> &order,
+               const TileFormat &format);
+
+/// Adds the segments, tasks and split rows to a plan whose windows start at `windowTiles`.
+void planTileTasks(const Place &place, const Offsets &windowTiles, const Array<int32_t> &rows,
+                   const TileFormat &format, Plan &plan);
+
+Profile measureProfile(const Place &place, const Adjacency &graph, const Array<int32_t> &order);
+
+} // namespace gnn::runtime
+
+#endif
