@@ -7,10 +7,12 @@ set(lit ${GNN_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR} --param bin=${CMAKE_RUNTIME_O
 add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
+add_dependencies(check-gnn-lit gnn-emulate gnn-opt gnn-run gnn-translate)
+
 add_custom_target(check-gnn)
 add_dependencies(check-gnn check-gnn-lit)
 
-# gnn_check(<executable>): check-gnn runs it.
+# gnn_check(<executable> <arguments>...): check-gnn runs it.
 function(gnn_check program)
   add_custom_target(check-${program} USES_TERMINAL COMMAND ${program} ${ARGN})
   add_dependencies(check-gnn check-${program})
@@ -18,22 +20,11 @@ endfunction()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/test/Emulator/")
-add_executable(gnn-unit-tests ${unit_tests} ${PROJECT_BINARY_DIR}/Empty.cpp)
-target_link_libraries(gnn-unit-tests PRIVATE GTest::gtest_main)
-foreach(library GTest::gmock GNNSupport GNNGraph GNNIO GNNDeviceHeader GNNExecution GNNCuda)
-  target_link_libraries(gnn-unit-tests PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
-endforeach()
+add_executable(gnn-unit-tests ${unit_tests})
+target_link_libraries(gnn-unit-tests PRIVATE
+  GNNCuda GNNDeviceHeader GNNExecution GNNGraph GNNIO GTest::gmock GTest::gtest_main)
 target_compile_options(gnn-unit-tests PRIVATE $<$<CONFIG:Release>:-O0>)
 gnn_check(gnn-unit-tests --gtest_brief=1)
 
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(folder IN LISTS folders)
-  get_filename_component(folder ${folder} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
-
-foreach(tool gnn-opt gnn-translate gnn-run gnn-emulate)
-  if(TARGET ${tool})
-    add_dependencies(check-gnn-lit ${tool})
-  endif()
-endforeach()
+add_subdirectory(CAPI)
+add_subdirectory(Emulator)

@@ -13,10 +13,8 @@ target_compile_definitions(GNNEmulator PRIVATE
 target_link_options(GNNEmulator INTERFACE
   -fsanitize=address,undefined LINKER:--export-dynamic-symbol=_ZN3gnn6device*)
 
-if(TARGET GNNDriver)
-  add_executable(gnn-emulate gnn-emulate.cpp)
-  target_link_libraries(gnn-emulate PRIVATE GNNEmulator GNNDriver)
-endif()
+add_executable(gnn-emulate gnn-emulate.cpp)
+target_link_libraries(gnn-emulate PRIVATE GNNEmulator GNNDriver)
 
 add_executable(gnn-emulator-tests BackendTest.cpp BlockTest.cpp CopiesTest.cpp TensorCoresTest.cpp)
 target_link_libraries(gnn-emulator-tests PRIVATE GNNEmulator GNNDeviceHeader GTest::gtest_main)

@@ -104,6 +104,8 @@ void copy_async(T *to, const T *from, bool valid, GNN_LINE) {
   untyped::copyAsync(to, from, valid, line);
 }
 
+inline void prefetch(const void *line) { (void)*static_cast<const volatile char *>(line); }
+
 void wait_for_copies();
 
 // Barriers in shared memory
