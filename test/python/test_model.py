@@ -13,7 +13,7 @@ from graphs import G_EDGES, assert_matches_pyg, graph_of, random_edges
 
 SCHEDULES = {
     "gather": "#gnn.gather<lanes = 8, features = 64, unroll = 2, warps = 4, piece = 16, "
-    "sort_span = 256>",
+    "split = 64, sort_span = 256>",
     "tiles": "#gnn.tiling<rows = 64, columns = 64, features = 64, task_tiles = 2>",
 }
 
