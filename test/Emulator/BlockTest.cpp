@@ -87,7 +87,7 @@ TEST(Warp, ReportsLanesThatNeverArrive) {
 }
 
 TEST(Warp, ReportsLanesAtDifferentCalls) {
-  expectFault("divergent warp operation: other lanes are at warp_max.*thread 16, warp_max", {}, [] {
+  expectFault("divergent warp operation: other lanes are at warp_max.*thread 15, warp_max", {}, [] {
     if (thread_index() < 16)
       warp_max(1);
     else

@@ -34,7 +34,7 @@ TEST(Copies, ReportsMisalignment) {
 
 TEST(Copies, ReportsAccessesOutOfBounds) {
   std::vector<float> data = counting(6);
-  expectFault("out-of-bounds access.*thread 0, copy at line", {},
+  expectFault("out-of-bounds access.*thread 0, copy at line", {.threads = 1},
               [&] { copy<4>(data.data(), &data[4]); });
   expectFault("shared-memory overrun: byte 124, but the block has 124.*thread 31",
               {.sharedBytes = 124}, [] { shared_array<float>(0)[thread_index()] = 0; });
@@ -111,8 +111,10 @@ struct Ring {
 TEST(Barriers, CarryARingThroughItsPhases) { launch(Ring::grid(), Ring{}); }
 
 TEST(Barriers, AFlawedRingIsReported) {
+  Grid producerFirst = Ring::grid();
+  producerFirst.order = Order::Forward;
   for (Flaw flaw : {Flaw::NoWaitForData, Flaw::PlainArrival, Flaw::NoWaitForRoom})
-    expectFault("while a copy to it is in flight", Ring::grid(), Ring{flaw});
+    expectFault("while a copy to it is in flight", producerFirst, Ring{flaw});
   expectFault("deadlock.*\n  threads 0 to 31: waiting in barrier_wait at line [0-9]+\n"
               "  threads 32 to 63: waiting in barrier_wait",
               Ring::grid(), Ring{Flaw::NoRelease});

@@ -104,6 +104,7 @@ void copy_async(T *to, const T *from, bool valid, GNN_LINE) {
   untyped::copyAsync(to, from, valid, line);
 }
 
+// Stricter than a GPU, which ignores a prefetch that is out of bounds.
 inline void prefetch(const void *line) { (void)*static_cast<const volatile char *>(line); }
 
 void wait_for_copies();

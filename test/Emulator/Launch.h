@@ -10,11 +10,12 @@ namespace gnn::emulator {
 /// Which of a block's threads runs when several can. A warp runs as far ahead of those after it
 /// as its barriers allow, so that a missing barrier shows.
 enum class Order : uint8_t {
-  Forward,
   Reverse,
+  Forward,
   /// A permutation of the warps, and of the lanes, that differs from block to block.
   Shuffled,
-  /// The three above in turn, a block each.
+  /// The three above in turn, a block each. Reverse is first because a small graph may have one
+  /// block, and it is usually the first threads that the others must wait for.
   Mixed,
 };
 
