@@ -62,6 +62,14 @@ def Kernel_WarpMaxOp : Kernel_PrimitiveOp<"warp_max", "The largest of the lanes'
 
 // Copies. Pointers must be aligned to the number of bytes moved: a power of two up to 16.
 
+def Kernel_RowOfOp : Kernel_PrimitiveOp<"row_of",
+    "Advances a pointer by `row` rows of `width` elements, in one instruction",
+    [Pure, AllTypesMatch<["pointer", "result"]>]> {
+  let arguments = (ins Kernel_PointerIn<"Global">:$pointer, I32:$row,
+                       ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<0xFFFFFFF>]>:$width);
+  let results = (outs Kernel_PointerType:$result);
+}
+
 def Kernel_CopyOp : Kernel_PrimitiveOp<"copy", "Moves `count` elements in one access",
     [Kernel_SameElementType<"to", "from">]> {
   let arguments = (ins Arg<Kernel_PointerType, "", [MemWrite]>:$to,

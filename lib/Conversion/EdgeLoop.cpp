@@ -131,7 +131,7 @@ private:
   void fetchRow(Expr to, const MessageInput &input, Expr row, Expr isValid) {
     kernel.unrolled("v", shape.vectors, [&](Expr vector) {
       Expr target = to + vector * shape.vector;
-      Expr source = input.rows.at(row, featureOf(vector));
+      Expr source = input.rows.gatherAt(kernel, row, featureOf(vector));
       kernel.fetch(target, source, shape.vector, both(isValid, isInRow(vector)));
     });
   }

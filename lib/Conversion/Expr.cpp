@@ -29,6 +29,11 @@ static bool isFloat(Expr a, Expr b) {
   return isa_and_present<FloatType>(a.type()) || isa_and_present<FloatType>(b.type());
 }
 
+static std::optional<int64_t> exactLog2(Expr value) {
+  auto bits = static_cast<uint64_t>(value.constant().value_or(0));
+  return llvm::isPowerOf2_64(bits) ? std::optional<int64_t>(llvm::Log2_64(bits)) : std::nullopt;
+}
+
 Value Expr::as(ImplicitLocOpBuilder &builder, Type type) const {
   if (!known)
     return op;
@@ -80,11 +85,15 @@ Expr operator*(Expr a, Expr b) {
 Expr operator/(Expr a, Expr b) {
   if (isFloat(a, b))
     return binary<arith::DivFOp>(a, b);
-  return b.constant() == 1 ? a : foldOr<arith::DivSIOp>(a, b, std::divides());
+  if (std::optional<int64_t> shift = exactLog2(b))
+    return *shift == 0 ? a : a >> *shift;
+  return foldOr<arith::DivSIOp>(a, b, std::divides());
 }
 
 Expr operator%(Expr a, Expr b) {
-  return b.constant() == 1 ? 0 : foldOr<arith::RemSIOp>(a, b, std::modulus());
+  if (std::optional<int64_t> shift = exactLog2(b))
+    return *shift == 0 ? 0 : a & (b - 1);
+  return foldOr<arith::RemSIOp>(a, b, std::modulus());
 }
 
 Expr operator&(Expr a, Expr b) { return foldOr<arith::AndIOp>(a, b, std::bit_and()); }

@@ -42,6 +42,7 @@ private:
 
 Expr operator-(Expr a, Expr b);
 Expr operator*(Expr a, Expr b);
+/// An integer dividend must not be negative: NVRTC can't tell, so powers of two become shifts.
 Expr operator/(Expr a, Expr b);
 Expr operator%(Expr a, Expr b);
 Expr operator&(Expr a, Expr b);

@@ -26,6 +26,10 @@ struct Matrix {
     Expr start = data + (width == 1 ? row : toInt64(row) * width);
     return start + feature;
   }
+  /// The same address for inner loops, where only the row changes.
+  Expr gatherAt(KernelBuilder &kernel, Expr row, Expr feature) const {
+    return kernel.call<kernel::RowOfOp>(data.type(), data + feature, row, width);
+  }
 
   // These two move the `count` features from `feature` on, a multiple of `count` that is within
   // the row, except for those past the row's end.

@@ -43,14 +43,16 @@ static int sharedBytesPerBlock(StringRef arch) {
 
 /// As many blocks as fit an SM's shared memory, and its registers without spilling.
 static int blocksPerSm(const TileShape &shape, StringRef arch) {
-  constexpr int kRegisters = 1 << 16;
-  constexpr int kRegistersBesideSums = 32;
+  // A quarter of the SM's warps share each file of 512 registers a lane.
+  constexpr int kRegisterFiles = 4;
+  constexpr int kRegistersPerFile = 512;
+  constexpr int kRegistersBesideSums = 48;
   constexpr int kReservedBytes = 1 << 10;
-  int registers = std::max(shape.warpBands() * shape.sumsPerBand() + kRegistersBesideSums, 64);
-  return std::max(std::min(kRegisters / (shape.threads() * registers),
-                           (sharedBytesPerBlock(arch) + kReservedBytes) /
-                               (sharedBytesOf(shape) + kReservedBytes)),
-                  1);
+  int registers = shape.warpBands() * shape.sumsPerBand() + kRegistersBesideSums;
+  int byRegisters = kRegistersPerFile / registers * kRegisterFiles * kWarpSize / shape.threads();
+  int byMemory =
+      (sharedBytesPerBlock(arch) + kReservedBytes) / (sharedBytesOf(shape) + kReservedBytes);
+  return std::max(std::min(byRegisters, byMemory), 1);
 }
 
 static LogicalResult verifyFits(PipelineOp op, const TileShape &shape, StringRef arch) {

@@ -83,7 +83,7 @@ private:
       kernel.unrolled("i", ownColumns, [&](Expr i) {
         Expr source = kernel.let("source", columns[i]);
         Expr to = target + shape.placeOf(kernel.let("column", firstColumn + i), chunk);
-        Expr from = tiles.operand.at(source, feature);
+        Expr from = tiles.operand.gatherAt(kernel, source, feature);
         kernel.create<kernel::CopyAsyncOp>(to, from, both(source >= 0, isInRow));
       });
     });

@@ -41,7 +41,7 @@ Roles chooseRoles(TilingAttr tiling, StringRef arch) {
   if (roles.rowWarps * roles.featureWarps > 16)
     roles.rowWarps /= 2;
   int stageBytes = tiling.getColumns() * features * 2;
-  roles.producerWarps = std::clamp(stageBytes / (8 << 10), 1, 4);
+  roles.producerWarps = std::clamp(stageBytes / (16 << 10), 1, 4);
   roles.stages = std::clamp(kRingBytes / stageBytes, 2, 6);
   return roles;
 }

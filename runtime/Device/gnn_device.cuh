@@ -84,6 +84,13 @@ GNN_DEVICE int warp_max(int value) { return __reduce_max_sync(~0u, value); }
 
 // Copies
 
+// Written in C++, this becomes three or four instructions for every edge.
+template <int Width, typename T>
+GNN_DEVICE T *row_of(T *pointer, int row) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(pointer) : "r"(row), "n"(Width * int(sizeof(T))));
+  return pointer;
+}
+
 template <int Bytes>
 struct Access {
   struct alignas(Bytes) Type {
@@ -129,8 +136,9 @@ GNN_DEVICE void fetch(T *to, const T *from, bool valid) {
 
 template <typename T>
 GNN_DEVICE void copy_async(T *to, const T *from, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-               "r"(valid ? 16 : 0)
+  asm volatile("{ .reg .pred skip; setp.eq.b32 skip, %2, 0;"
+               "  cp.async.cg.shared.global [%0], [%1], 16, skip; }" ::"r"(shared_address(to)),
+               "l"(from), "r"(int(valid))
                : "memory");
 }
 

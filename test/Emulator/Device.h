@@ -89,6 +89,11 @@ int warp_max(int value, GNN_LINE);
 
 // Copies
 
+template <int Width, typename T>
+T *row_of(T *pointer, int row) {
+  return pointer + static_cast<long long>(row) * Width;
+}
+
 template <int Count, typename T>
 void copy(T *to, const T *from, GNN_LINE) {
   untyped::copy(to, from, Count * sizeof(T), line);

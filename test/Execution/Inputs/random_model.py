@@ -1,0 +1,83 @@
+"""random_model.py gather|mma|wgmma SEED: a model of aggregations, each with a random schedule."""
+
+import random
+import sys
+
+kind, seed = sys.argv[1:]
+rng = random.Random(f"{kind} {seed}")
+arguments, body, results = ["%graph: !gnn.graph"], [], []
+
+
+def tensor(width, element):
+    return f"tensor<?x{width}x{element}>" if width else f"tensor<?x{element}>"
+
+
+def argument(width, element):
+    name, type_ = f"%in{len(arguments)}", tensor(width, element)
+    arguments.append(f"{name}: {type_}")
+    return name, type_
+
+
+def scale(keyword):
+    if rng.random() < 0.6:
+        return ""
+    return "{}({} : {})".format(keyword, *argument(None, rng.choice(["f32", "f16"])))
+
+
+def gather(name, graph, reducer, width, element):
+    endpoints = ["source", *rng.choices(["source", "destination", "edge", "edge"], k=rng.randrange(3))]
+    inputs, steps, value = [], [], "%e0"
+    for i, endpoint in enumerate(endpoints):
+        own_width = width if i == 0 or rng.random() < 0.4 else None
+        own_element = element if i == 0 else rng.choice([element, "f32"])
+        inputs.append("%e{} = {} {} : {}".format(i, endpoint, *argument(own_width, own_element)))
+        if i:
+            steps.append(f"%v{i} = arith.{rng.choice(['mulf', 'addf'])} {value}, %e{i} : f32")
+            value = f"%v{i}"
+    lanes = rng.choice([1, 2, 4, 8, 16, 32])
+    schedule = f"""#gnn.gather<lanes = {lanes}, features = {lanes * rng.choice([1, 4, 8, 16])},
+        unroll = {rng.choice([1, 2, 4, 8])}, warps = {rng.choice([1, 2, 4])},
+        piece = {rng.choice([3, 16, 64])}, split = {rng.choice([20, 100, 4096])},
+        sort_span = {rng.choice([7, 64, 4096])}, pad = {rng.choice(["true", "false"])}>"""
+    body.append(f"""{name} = gnn.aggregate {reducer} {graph} ({", ".join(inputs)})
+        {scale("row_scale")} {scale("column_scale")} schedule {schedule}
+        -> {tensor(width, element)} {{ {" ".join(steps)} gnn.yield {value} }}""")
+
+
+def tiles(name, graph, reducer, width, element):
+    while True:
+        rows, features = rng.choice([16, 32, 64, 128, 256]), rng.choice([16, 32, 64, 128, 256])
+        row_warps = rng.choice([4, 8] if kind == "wgmma" else [1, 2, 4])
+        feature_warps, columns = rng.choice([1, 2, 4]), rng.choice([16, 32, 64, 128])
+        stages, warps = rng.randint(1, 4), row_warps * feature_warps
+        divides = rows % (16 * row_warps) == 0 and features % (16 * feature_warps) == 0
+        fits = rows * features <= 4096 * warps and stages * columns * features <= 24576
+        if divides and fits and warps <= 8:
+            break
+    features_name, features_type = argument(width, element)
+    body.append(f"""{name}_tiles = gnn.condense {graph}
+        <rows = {rows}, columns = {columns}, features = {features},
+         task_tiles = {rng.choice([1, 3, 16])}>
+    {name} = gnn.pipeline {reducer} {name}_tiles {scale("row_scale")} stages {stages}
+        -> {tensor(width, element)}
+    producer warps {rng.choice([1, 2, 4])} {{
+    ^bb0(%stage: !gnn.stage):
+      gnn.load_bitmap %stage
+      gnn.load_rows %stage, {features_name} {scale("column_scale")} : {features_type}
+    }} consumer warps {row_warps} x {feature_warps} {{
+    ^bb0(%stage: !gnn.stage):
+      gnn.multiply {kind} %stage
+    }}""")
+
+
+body.append("%looped = gnn.self_loops %graph fill 2.0")
+for index in range(4):
+    width = rng.choice([1, 3, 7, 16, 17, 41, 64, 100, 128, 264])
+    element = rng.choice(["f16", "bf16", "f32"] if kind == "gather" else ["f16", "bf16"])
+    graph, reducer = rng.choice(["%graph", "%looped"]), rng.choice(["sum", "mean"])
+    (gather if kind == "gather" else tiles)(f"%out{index}", graph, reducer, width, element)
+    results.append((f"%out{index}", tensor(width, element)))
+
+names, types = (", ".join(part) for part in zip(*results, strict=True))
+print(f"func.func @random({', '.join(arguments)}) -> ({types}) {{")
+print(*body, f"return {names} : {types}", "}", sep="\n")
