@@ -1,4 +1,5 @@
 #include "dialects/GNN/GNNOps.h"
+#include "runtime/Graph/Profile.h"
 
 using namespace mlir;
 
@@ -14,37 +15,33 @@ static LogicalResult verifyPowerOfTwo(ErrorEmitter emitError, StringRef name, in
                      << ", but is " << value;
 }
 
-static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int value) {
+static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int value, int least = 1) {
   constexpr int kMost = 1 << 24;
-  if (value >= 1 && value <= kMost)
+  if (value >= least && value <= kMost)
     return success();
-  return emitError() << name << " must be from 1 to " << kMost << ", but is " << value;
+  return emitError() << name << " must be from " << least << " to " << kMost << ", but is "
+                     << value;
 }
 
 LogicalResult ProfileAttr::verify(ErrorEmitter emitError, int64_t destinations, int64_t sources,
-                                  int64_t edges, int64_t maxDegree,
-                                  DenseI64ArrayAttr windowColumns) {
-  if (windowColumns.size() != 4)
-    return emitError() << "window_columns needs 4 entries, for 16, 32, 64 and 128 rows, but has "
-                       << windowColumns.size();
-  if (std::min({destinations, sources, edges, maxDegree,
-                *llvm::min_element(windowColumns.asArrayRef())}) < 0)
+                                  int64_t edges, int64_t maxDegree, DenseI64ArrayAttr windowColumns,
+                                  DenseI64ArrayAttr clusteredColumns) {
+  int64_t least = std::min({destinations, sources, edges, maxDegree});
+  for (DenseI64ArrayAttr columns : {windowColumns, clusteredColumns}) {
+    if (columns.size() != std::ssize(runtime::kProfiledWindowHeights))
+      return emitError() << "a profile needs column counts for "
+                         << runtime::kProfiledWindowHeights.size() << " window heights, but has "
+                         << columns.size();
+    least = std::min(least, *llvm::min_element(columns.asArrayRef()));
+  }
+  if (least < 0)
     return emitError() << "a profile's counts can't be negative";
   return success();
 }
 
-double ProfileAttr::getMeanDegree() const {
-  return static_cast<double>(getEdges()) /
-         static_cast<double>(std::max<int64_t>(getDestinations(), 1));
-}
-
-double ProfileAttr::getReuse(int windowRows) const {
-  int64_t columns = getWindowColumns()[llvm::Log2_32(windowRows / 16)];
-  return columns ? static_cast<double>(getEdges()) / static_cast<double>(columns) : 1.0;
-}
-
 LogicalResult GatherAttr::verify(ErrorEmitter emitError, int lanes, int features, int unroll,
-                                 int warps, int piece, int split, int sortSpan, bool /*pad*/) {
+                                 int warps, int piece, int split, int sortSpan, bool /*pad*/,
+                                 RowOrder /*order*/) {
   if (failed(verifyPowerOfTwo(emitError, "lanes", lanes, 1, 32)) ||
       failed(verifyPowerOfTwo(emitError, "features", features, lanes, lanes * 32)) ||
       failed(verifyPowerOfTwo(emitError, "unroll", unroll, 1, 16)) ||
@@ -56,12 +53,16 @@ LogicalResult GatherAttr::verify(ErrorEmitter emitError, int lanes, int features
 }
 
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, int rows, int columns, int features,
-                                 int taskTiles) {
+                                 int taskTiles, RowOrder /*order*/, int minEdges, bool sparse) {
   if (failed(verifyPowerOfTwo(emitError, "rows", rows, 16, 256)) ||
       failed(verifyPowerOfTwo(emitError, "columns", columns, 16, 128)) ||
       failed(verifyPowerOfTwo(emitError, "features", features, 16, 256)))
     return failure();
-  return verifyCount(emitError, "task_tiles", taskTiles);
+  if (sparse && columns < 32)
+    return emitError() << "sparse tiles need 32 columns or more, but have " << columns;
+  if (failed(verifyCount(emitError, "task_tiles", taskTiles, /*least=*/0)))
+    return failure();
+  return verifyCount(emitError, "min_edges", minEdges);
 }
 
 } // namespace gnn

@@ -9,25 +9,28 @@ class GNN_Attr<string name, string attrMnemonic> : AttrDef<GNN_Dialect, name> {
   let genVerifyDecl = 1;
 }
 
+def GNN_RowOrderParameter : EnumParameter<GNN_RowOrder> {
+  let defaultValue = "RowOrder::Given";
+}
+
 def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
   let summary = "What the scheduling passes know of a graph";
   let description = [{
-    `window_columns` has an entry for windows of 16, 32, 64 and 128 rows: the number of distinct
-    columns in a window, summed over the windows. Edges per such column is the *reuse*: how many
-    times fewer feature rows a tile reads than a gather.
+    `window_columns` has an entry for windows of 16, 32, 64, 128, 256, 2048, 16384 and 131072 rows:
+    the number of distinct columns in a window, summed over the windows. Edges per such column is
+    the *reuse*: in a short window, how many times fewer feature rows a tile reads than a gather,
+    and in a tall one, how often a cache is hit. `clustered_columns` is the same for the
+    `clustered` order.
 
     ```mlir
     #gnn.profile<destinations = 4267, sources = 4267, edges = 2135822, max_degree = 2234,
-                 window_columns = [590000, 360000, 218000, 120000]>
+                 window_columns = [659039, 387407, 218093, 118899, 63000, 11000, 4267, 4267],
+                 clustered_columns = [480000, 290000, 170000, 98000, 55000, 10000, 4267, 4267]>
     ```
   }];
   let parameters = (ins "int64_t":$destinations, "int64_t":$sources, "int64_t":$edges,
-                        "int64_t":$max_degree, "mlir::DenseI64ArrayAttr":$window_columns);
-  let extraClassDeclaration = [{
-    double getMeanDegree() const;
-    /// `windowRows` is 16, 32, 64 or 128.
-    double getReuse(int windowRows) const;
-  }];
+                        "int64_t":$max_degree, "mlir::DenseI64ArrayAttr":$window_columns,
+                        "mlir::DenseI64ArrayAttr":$clustered_columns);
 }
 
 def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
@@ -51,22 +54,32 @@ def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
       AttrParameter<"int", "a row with more edges is shared between blocks">:$split,
       AttrParameter<"int", "rows are ordered longest first within runs of this many">:$sort_span,
       DefaultValuedParameter<"bool", "false",
-          "first copies source rows to a width that 16-byte loads divide">:$pad);
+          "first copies source rows to a width that 16-byte loads divide">:$pad,
+      GNN_RowOrderParameter:$order);
 }
 
 def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {
   let summary = "Schedules an aggregation on Tensor Cores";
   let description = [{
+    Edges that `min_edges` or `sparse` keep out of the tiles are gathered on CUDA cores, by the
+    same kernel.
+
     ```mlir
-    #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = 16>
+    #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = 16, order = clustered>
     ```
   }];
   let parameters = (ins
       AttrParameter<"int", "rows in a window: 16, 32, 64, 128 or 256">:$rows,
       AttrParameter<"int", "condensed columns in a tile: 16, 32, 64 or 128">:$columns,
       AttrParameter<"int", "features a block sums: 16, 32, 64, 128 or 256">:$features,
-      AttrParameter<"int", "tiles a block is given: longer windows are split, shorter merged">
-          :$task_tiles);
+      AttrParameter<"int", "tiles a block is given, by splitting and merging; 0 for one window">
+          :$task_tiles,
+      GNN_RowOrderParameter:$order,
+      DefaultValuedParameter<"int", "1", "the fewest edges of a column in a tile">:$min_edges,
+      DefaultValuedParameter<"bool", "false", "tiles are 2:4 sparse, for `mma.sp`">:$sparse);
+  let extraClassDeclaration = [{
+    bool isHybrid() const { return getMinEdges() > 1 || getSparse(); }
+  }];
 }
 
 #endif

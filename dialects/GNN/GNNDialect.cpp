@@ -63,7 +63,29 @@ LogicalResult GNNDialect::verifyRegionResultAttribute(Operation *op, unsigned /*
   return verifyName(op, attribute);
 }
 
+static LogicalResult verifyTechniques(Operation *op, Attribute attribute) {
+  auto techniques = dyn_cast<DictionaryAttr>(attribute);
+  if (!techniques)
+    return emitError(op->getLoc(), "gnn.techniques must be a dictionary");
+  for (NamedAttribute technique : techniques) {
+    if (!symbolizeTechnique(technique.getName())) {
+      InFlightDiagnostic error = emitError(op->getLoc(), "unknown technique ")
+                                 << technique.getName() << "; there are ";
+      llvm::interleaveComma(llvm::seq(getMaxEnumValForTechnique() + 1), error, [&](unsigned known) {
+        error << stringifyTechnique(static_cast<Technique>(known));
+      });
+      return error;
+    }
+    if (!isa<BoolAttr>(technique.getValue()))
+      return emitError(op->getLoc(), "technique ")
+             << technique.getName() << " must be true or false";
+  }
+  return success();
+}
+
 LogicalResult GNNDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  if (attribute.getName() == kTechniquesAttr)
+    return verifyTechniques(op, attribute.getValue());
   if (attribute.getName() != kArchAttr)
     return op->emitError("unknown attribute ") << attribute.getName();
   auto arch = dyn_cast<StringAttr>(attribute.getValue());
@@ -87,6 +109,14 @@ StringRef getArch(Operation *op) {
     if (auto arch = op->getAttrOfType<StringAttr>(GNNDialect::kArchAttr))
       return arch.getValue();
   return "sm_80";
+}
+
+std::optional<bool> getForced(Operation *op, Technique technique) {
+  for (; op; op = op->getParentOp())
+    if (auto techniques = op->getAttrOfType<DictionaryAttr>(GNNDialect::kTechniquesAttr))
+      if (auto forced = techniques.getAs<BoolAttr>(stringifyTechnique(technique)))
+        return forced.getValue();
+  return std::nullopt;
 }
 
 bool hasDynamicRows(RankedTensorType type) {

@@ -17,7 +17,8 @@ def GNN_Dialect : Dialect {
     A model is a `func.func` of one `!gnn.graph` and some tensors. A tensor's first dimension is
     `?` if it counts nodes or edges; every other dimension is static. `gnn.name` on an argument
     or a result is its name in tensor files, and `gnn.profile` on the graph is its profile.
-    `gnn.arch` on the module is the GPU architecture that it is compiled for.
+    `gnn.arch` on the module is the GPU architecture that it is compiled for, and
+    `gnn.techniques` forces techniques on or off: `{reorder = false, tiles = true}`.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect"];
   let useDefaultTypePrinterParser = 1;
@@ -27,6 +28,7 @@ def GNN_Dialect : Dialect {
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
     static constexpr llvm::StringLiteral kArchAttr = "gnn.arch";
+    static constexpr llvm::StringLiteral kTechniquesAttr = "gnn.techniques";
     static constexpr llvm::StringLiteral kNameAttr = "gnn.name";
     static constexpr llvm::StringLiteral kProfileAttr = "gnn.profile";
   }];
@@ -89,6 +91,18 @@ def GNN_Activation : GNN_Enum<"Activation", "activation", [
     I32EnumCase<"Elu", 2, "elu">, I32EnumCase<"Sigmoid", 3, "sigmoid">,
     I32EnumCase<"Tanh", 4, "tanh">]>;
 def GNN_ActivationAttr : GNN_EnumAttr<GNN_Activation, "activation">;
+
+def GNN_RowOrder : GNN_Enum<"RowOrder", "the order in which rows are worked on", [
+    I32EnumCase<"Given", 0, "given">, I32EnumCase<"Clustered", 1, "clustered">,
+    I32EnumCase<"Rcm", 2, "rcm">, I32EnumCase<"Components", 3, "components">]>;
+
+def GNN_Technique : GNN_Enum<"Technique", "technique", [
+    I32EnumCase<"Reorder", 0, "reorder">, I32EnumCase<"Tiles", 1, "tiles">,
+    I32EnumCase<"Hybrid", 2, "hybrid">, I32EnumCase<"Sparse", 3, "sparse">,
+    I32EnumCase<"KConcat", 4, "k_concat">, I32EnumCase<"Specialize", 5, "specialize">,
+    I32EnumCase<"CAllocation", 6, "c_allocation">, I32EnumCase<"Balance", 7, "balance">,
+    I32EnumCase<"SkipZeros", 8, "skip_zeros">, I32EnumCase<"Slabs", 9, "slabs">,
+    I32EnumCase<"Tf32", 10, "tf32">]>;
 
 def GNN_Instruction : GNN_Enum<"Instruction", "Tensor Core instruction", [
     I32EnumCase<"Mma", 0, "mma">, I32EnumCase<"Wgmma", 1, "wgmma">]>;

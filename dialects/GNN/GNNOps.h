@@ -34,10 +34,27 @@ llvm::StringRef getArch(mlir::Operation *op);
 #define GET_ATTRDEF_CLASSES
 #include "dialects/GNN/GNNAttrs.h.inc"
 
+namespace gnn {
+
+/// What an aggregation multiplies, if it is a sparse matrix product.
+struct SparseProduct {
+  mlir::Value features;
+  /// Null if every edge weighs 1.
+  mlir::Value weights;
+};
+
+/// Why Tensor Core tiles can't compute a product; empty if they can.
+llvm::StringRef getTilingObstacle(const SparseProduct &product);
+
+} // namespace gnn
+
 #define GET_OP_CLASSES
 #include "dialects/GNN/GNNOps.h.inc"
 
 namespace gnn {
+
+/// Whether `gnn.techniques` forces a technique on or off for `op`; nothing if it is left open.
+std::optional<bool> getForced(mlir::Operation *op, Technique technique);
 
 /// The model's graph argument that a graph or its tiles derive from.
 mlir::BlockArgument getBaseGraph(mlir::Value graph);

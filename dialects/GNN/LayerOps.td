@@ -61,7 +61,7 @@ def GNN_ActivateOp : GNN_Op<"activate", [Pure, SameOperandsAndResultType]> {
   let arguments = (ins GNN_ActivationAttr:$function, GNN_Rows:$input,
                        OptionalAttr<F32Attr>:$alpha);
   let results = (outs GNN_Rows:$result);
-  let assemblyFormat = "$function $input (`alpha` $alpha^)? attr-dict `:` type($input)";
+  let assemblyFormat = "`` $function $input (`alpha` $alpha^)? attr-dict `:` type($input)";
   let extraClassDeclaration = "float getAlphaOrDefault();";
   let hasVerifier = 1;
 }

@@ -76,21 +76,37 @@ Endpoint AggregateOp::getEndpoint(unsigned input) {
   return cast<EndpointAttr>(getEndpoints()[input]).getValue();
 }
 
-Value AggregateOp::getCopiedSource() {
-  auto element = dyn_cast<BlockArgument>(getBody()->getTerminator()->getOperand(0));
-  if (!element || getEndpoint(element.getArgNumber()) != Endpoint::Source)
-    return nullptr;
-  return getInputs()[element.getArgNumber()];
+SparseProduct AggregateOp::matchProduct() {
+  auto inputAt = [&](Value value, Endpoint endpoint) -> Value {
+    auto element = dyn_cast<BlockArgument>(value);
+    return element && getEndpoint(element.getArgNumber()) == endpoint
+               ? getInputs()[element.getArgNumber()]
+               : nullptr;
+  };
+  Value message = getBody()->getTerminator()->getOperand(0);
+  auto product = message.getDefiningOp<arith::MulFOp>();
+  auto featuresAt = [&](Value value) -> Value {
+    Value source = inputAt(value, Endpoint::Source);
+    bool fillsResult =
+        source && cast<ShapedType>(source.getType()).getShape() == getType().getShape();
+    return fillsResult ? source : nullptr;
+  };
+  if (!product)
+    return {featuresAt(message), nullptr};
+  for (unsigned side : {0, 1})
+    if (Value weights = inputAt(product.getOperand(side), Endpoint::Edge))
+      return {featuresAt(product.getOperand(1 - side)), weights};
+  return {};
 }
 
-StringRef AggregateOp::getTilingObstacle() {
-  Value source = getCopiedSource();
-  if (!source)
-    return "the message is not a source's features unchanged";
-  if (cast<RankedTensorType>(source.getType()).getRank() != 2 || getType().getRank() != 2)
-    return "the message is one value, not a row of features";
-  if (getElementTypeOrSelf(source).isF32())
-    return "the features are f32";
+StringRef getTilingObstacle(const SparseProduct &product) {
+  auto rankOf = [](Value tensor) { return cast<RankedTensorType>(tensor.getType()).getRank(); };
+  if (!product.features || rankOf(product.features) != 2 ||
+      (product.weights && rankOf(product.weights) != 1))
+    return "the message is not a source's row of features, alone or times an edge's weight";
+  if (product.weights &&
+      getElementTypeOrSelf(product.weights) != getElementTypeOrSelf(product.features))
+    return "the weights and the features differ in type";
   return "";
 }
 
@@ -108,7 +124,7 @@ LogicalResult AggregateOp::verifyRegions() {
     return failure();
   bool isTiled =
       isa<TilesType>(getGraph().getType()) || isa_and_present<TilingAttr>(getScheduleAttr());
-  if (StringRef obstacle = getTilingObstacle(); isTiled && !obstacle.empty())
+  if (StringRef obstacle = getTilingObstacle(matchProduct()); isTiled && !obstacle.empty())
     return emitOpError("can't run on tiles: ") << obstacle;
   return success();
 }

@@ -43,8 +43,8 @@ def GNN_AggregateOp : GNN_Op<"aggregate", [
     `f32`, from `arith` and `math` ops. `mean` divides by the number of edges. A destination with
     no edges reduces to 0. Sums are kept in `f32` and narrowed last.
 
-    `schedule` is a `#gnn.gather` or a `#gnn.tiling`. Tiles need a message that is one source
-    input unchanged, in `f16` or `bf16`.
+    `schedule` is a `#gnn.gather` or a `#gnn.tiling`. Tiles need a message that is a source's
+    features, unchanged or times an edge's one value of the same type.
 
     ```mlir
     %y = gnn.aggregate sum %graph (%xj = source %x : tensor<?x16xf16>,
@@ -64,10 +64,8 @@ def GNN_AggregateOp : GNN_Op<"aggregate", [
   let regions = (region SizedRegion<1>:$message);
   let extraClassDeclaration = [{
     Endpoint getEndpoint(unsigned input);
-    /// The source features, if the message is just them; otherwise null.
-    mlir::Value getCopiedSource();
-    /// Why Tensor Core tiles can't compute this aggregation; empty if they can.
-    llvm::StringRef getTilingObstacle();
+    /// Its features are null if the message is anything else.
+    SparseProduct matchProduct();
   }];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

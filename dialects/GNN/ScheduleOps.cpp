@@ -15,19 +15,47 @@ LoadRowsOp PipelineOp::getLoadRows() { return *getProducer().getOps<LoadRowsOp>(
 
 MultiplyOp PipelineOp::getMultiply() { return *getConsumer().getOps<MultiplyOp>().begin(); }
 
+SparseProduct PipelineOp::getProduct() {
+  auto loads = getProducer().getOps<LoadWeightsOp>();
+  return {getLoadRows().getFeatures(), loads.empty() ? Value() : (*loads.begin()).getWeights()};
+}
+
 void PipelineOp::getAsmBlockArgumentNames(Region &region, OpAsmSetValueNameFn setName) {
   for (Value stage : region.getArguments())
     setName(stage, "stage");
 }
 
-/// Checks that a role's region holds one of each of `Steps`, and nothing else.
-template <typename... Steps>
-static LogicalResult verifyRole(PipelineOp op, Region &role, StringRef name, StringRef steps) {
-  if (role.getNumArguments() != 1 || !isa<StageType>(role.getArgument(0).getType()))
-    return op.emitOpError() << name << " region needs one !gnn.stage argument";
-  if (llvm::range_size(role.front()) != sizeof...(Steps) ||
-      !(llvm::hasSingleElement(role.getOps<Steps>()) && ...))
-    return op.emitOpError() << name << " region must hold exactly " << steps;
+static LogicalResult verifyRoles(PipelineOp op) {
+  Region &producer = op.getProducer();
+  Region &consumer = op.getConsumer();
+  for (Region *role : {&producer, &consumer})
+    if (role->getNumArguments() != 1 || !isa<StageType>(role->getArgument(0).getType()))
+      return op.emitOpError("needs one !gnn.stage argument in each region");
+  if (llvm::range_size(producer.front()) != 2 ||
+      !llvm::hasSingleElement(producer.getOps<LoadRowsOp>()) ||
+      llvm::none_of(producer.front(), llvm::IsaPred<LoadBitmapOp, LoadWeightsOp>))
+    return op.emitOpError("producer region must hold one gnn.load_rows, and one gnn.load_bitmap or "
+                          "gnn.load_weights");
+  if (!llvm::hasSingleElement(consumer.front()) || !isa<MultiplyOp>(consumer.front().front()))
+    return op.emitOpError("consumer region must hold one gnn.multiply");
+  return success();
+}
+
+static LogicalResult verifyInstruction(PipelineOp op) {
+  MultiplyOp multiply = op.getMultiply();
+  bool isF32 = getElementTypeOrSelf(op.getProduct().features).isF32();
+  if (multiply.getTf32() && !isF32)
+    return multiply.emitOpError("has tf32, but the features are not f32");
+  if (multiply.getInstruction() != Instruction::Wgmma)
+    return success();
+  if (isF32)
+    return multiply.emitOpError("needs mma for f32 features");
+  if (op.getTiling().getSparse())
+    return multiply.emitOpError("needs mma for sparse tiles");
+  if (multiply.getSkipZeros())
+    return multiply.emitOpError("needs mma to skip zeros");
+  if (op.getRowWarps() % 4 != 0)
+    return op.emitOpError("needs its row warps in fours for wgmma, but has ") << op.getRowWarps();
   return success();
 }
 
@@ -36,8 +64,8 @@ static LogicalResult verifyWarps(PipelineOp op) {
   int64_t producers = op.getProducerWarps();
   int64_t rowWarps = op.getRowWarps();
   int64_t featureWarps = op.getFeatureWarps();
-  if (!llvm::is_contained({1, 2, 4, 8}, producers))
-    return op.emitOpError("needs 1, 2, 4 or 8 producer warps, but has ") << producers;
+  if (!llvm::is_contained({0, 1, 2, 4, 8}, producers))
+    return op.emitOpError("needs 0, 1, 2, 4 or 8 producer warps, but has ") << producers;
   if (rowWarps == 0 || tiling.getRows() % (16 * rowWarps) != 0)
     return op.emitOpError("can't divide ") << tiling.getRows() << " rows among " << rowWarps
                                            << " consumer warps in multiples of 16";
@@ -50,21 +78,20 @@ static LogicalResult verifyWarps(PipelineOp op) {
   if (sums > kMostSumsPerThread)
     return op.emitOpError("gives each consumer thread ")
            << sums << " sums, but at most " << kMostSumsPerThread << " fit; add consumer warps";
-  if (op.getMultiply().getInstruction() == Instruction::Wgmma && rowWarps % 4 != 0)
-    return op.emitOpError("needs its row warps in fours for wgmma, but has ") << rowWarps;
+  if (getElementTypeOrSelf(op.getProduct().features).isF32() &&
+      tiling.getFeatures() / featureWarps > 128)
+    return op.emitOpError("gives a consumer warp more than 128 f32 features");
   return success();
 }
 
 LogicalResult PipelineOp::verifyRegions() {
   if (!getTiles().getDefiningOp<CondenseOp>())
     return emitOpError("needs tiles that come from gnn.condense");
-  if (failed(verifyRole<LoadBitmapOp, LoadRowsOp>(*this, getProducer(), "producer",
-                                                  "one gnn.load_bitmap and one gnn.load_rows")) ||
-      failed(verifyRole<MultiplyOp>(*this, getConsumer(), "consumer", "one gnn.multiply")))
+  if (failed(verifyRoles(*this)) || failed(verifyInstruction(*this)))
     return failure();
-  Value features = getLoadRows().getFeatures();
-  if (getElementTypeOrSelf(features).isF32())
-    return emitOpError("needs f16 or bf16 features, but has f32");
+  if (StringRef obstacle = getTilingObstacle(getProduct()); !obstacle.empty())
+    return emitOpError("can't run on tiles: ") << obstacle;
+  Value features = getProduct().features;
   if (widthOf(features) != widthOf(getResult()))
     return emitOpError("features have ")
            << widthOf(features) << " columns, but the result has " << widthOf(getResult());

@@ -24,10 +24,11 @@ def GNN_PipelineOp : GNN_Op<"pipeline", [
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "An aggregation on tiles, by producer and consumer warps";
   let description = [{
-    Computes what `gnn.aggregate` does for a message that copies its source. The producer warps run
-    their region once per tile, to fill the next of `stages` stages in a shared-memory ring. The
-    consumer warps run theirs once per filled stage. `consumer warps R x F` divides the output
-    tile into `R` bands of rows and `F` bands of features, a warp for each.
+    Computes what `gnn.aggregate` does for a sparse matrix product. The producer warps run their
+    region once per tile, to fill the next of `stages` stages in a shared-memory ring. The consumer
+    warps run theirs once per filled stage. `consumer warps R x F` divides the output tile into `R`
+    bands of rows and `F` bands of features, a warp for each. With 0 producer warps, the consumers
+    take turns at both regions.
 
     ```mlir
     %y = gnn.pipeline sum %tiles stages 3 -> tensor<?x128xf16>
@@ -48,8 +49,8 @@ def GNN_PipelineOp : GNN_Op<"pipeline", [
   let results = (outs GNN_Features:$result);
   let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
   let assemblyFormat = [{
-    $reducer $tiles (`row_scale` `(` $row_scale^ `:` type($row_scale) `)`)? `stages` $stages
-    attr-dict `->` type($result) `\n`
+    `` $reducer $tiles (`row_scale` `(` $row_scale^ `:` type($row_scale) `)`)? `stages` $stages
+    attr-dict `->` type($result) `\n` ``
     `producer` `warps` $producer_warps $producer
     `consumer` `warps` $row_warps `x` $feature_warps $consumer
   }];
@@ -57,6 +58,7 @@ def GNN_PipelineOp : GNN_Op<"pipeline", [
     TilingAttr getTiling();
     LoadRowsOp getLoadRows();
     MultiplyOp getMultiply();
+    SparseProduct getProduct();
   }];
   let hasRegionVerifier = 1;
 }
@@ -67,6 +69,16 @@ def GNN_LoadBitmapOp : GNN_StageOp<"load_bitmap"> {
   let summary = "Copies the tile's bitmap into a stage";
   let arguments = (ins GNN_StageType:$stage);
   let assemblyFormat = "$stage attr-dict";
+}
+
+def GNN_LoadWeightsOp : GNN_StageOp<"load_weights"> {
+  let summary = "Copies the tile into a stage, with a weight in place of each bit";
+  let description = [{
+    Takes the place of `gnn.load_bitmap`. The weights have the features' element type. A kernel
+    first spreads them into whole tiles, in scratch memory.
+  }];
+  let arguments = (ins GNN_StageType:$stage, GNN_Scalars:$weights);
+  let assemblyFormat = "$stage `,` $weights attr-dict `:` type($weights)";
 }
 
 def GNN_LoadRowsOp : GNN_StageOp<"load_rows"> {
@@ -83,13 +95,20 @@ def GNN_LoadRowsOp : GNN_StageOp<"load_rows"> {
 }
 
 def GNN_MultiplyOp : GNN_StageOp<"multiply"> {
-  let summary = "Adds a stage's bitmap times its rows to the window's sums";
+  let summary = "Adds a stage's tile times its rows to the window's sums";
   let description = [{
-    `mma` is `mma.sync` with `ldmatrix`, for sm_80 and later. `wgmma` needs sm_90a, and consumer
-    warps in fours, each with 16 rows of a 64-row block.
+    `mma` is `mma.sync`, or `mma.sp` on sparse tiles, for sm_80 and later. `wgmma` needs sm_90a,
+    dense tiles, 16-bit features, and row warps in fours.
+
+    With `mma`, an `f32` is split into three `bf16` terms that add up to it, and each instruction's
+    products join the sums by an ordinary addition. `tf32` keeps two terms: 16 bits, where TF32 has
+    11. With `skip_zeros`, a warp passes over each instruction's worth of the tile that has no edge.
   }];
-  let arguments = (ins GNN_InstructionAttr:$instruction, GNN_StageType:$stage);
-  let assemblyFormat = "$instruction $stage attr-dict";
+  let arguments = (ins GNN_InstructionAttr:$instruction, GNN_StageType:$stage,
+                       UnitAttr:$skip_zeros, UnitAttr:$tf32);
+  let assemblyFormat = [{
+    `` $instruction $stage oilist(`skip_zeros` $skip_zeros | `tf32` $tf32) attr-dict
+  }];
 }
 
 #endif

@@ -105,7 +105,7 @@ def Host_ExtentOp : Host_NamedOp<"extent", "stringifyExtent(getExtent())", [Pure
   let summary = "The graph's number of sources, destinations, nodes or edges";
   let arguments = (ins Host_ExtentAttr:$extent);
   let results = (outs I32:$result);
-  let assemblyFormat = "$extent attr-dict";
+  let assemblyFormat = "`` $extent attr-dict";
 }
 
 def Host_AllocOp : Host_NamedOp<"alloc", "\"scratch\""> {

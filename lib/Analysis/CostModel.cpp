@@ -18,7 +18,7 @@ GatherAttr chooseGather(AggregateOp op) {
   int vector = 128 / static_cast<int>(getElementTypeOrSelf(op.getResult()).getIntOrFloatBitWidth());
   int features = powerOfTwoWithin(static_cast<double>(width), 1, 32 * vector);
   return GatherAttr::get(op.getContext(), std::max(features / vector, 1), features, 4, 8, 64, 1024,
-                         1024, false);
+                         1024, false, RowOrder::Given);
 }
 
 } // namespace
@@ -26,14 +26,18 @@ GatherAttr chooseGather(AggregateOp op) {
 ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile) {
   if (!profile)
     return {chooseGather(op), "gather: the graph has no profile"};
-  if (StringRef obstacle = op.getTilingObstacle(); !obstacle.empty())
+  if (StringRef obstacle = getTilingObstacle(op.matchProduct()); !obstacle.empty())
     return {chooseGather(op), ("gather: " + obstacle).str()};
-  double reuse = profile.getReuse(64);
-  if (reuse < 2 || profile.getMeanDegree() < 10)
+  double reuse = profile.getEdges() / std::max<double>(profile.getWindowColumns()[2], 1);
+  if (reuse < 2 || op.getType().getElementType().isF32() || op.matchProduct().weights)
     return {chooseGather(op), llvm::formatv("gather: reuse is {0:F1}", reuse)};
   int features = powerOfTwoWithin(static_cast<double>(widthOf(op.getResult())), 16, 128);
-  return {TilingAttr::get(op.getContext(), 64, 64, features, 16),
+  return {TilingAttr::get(op.getContext(), 64, 64, features, 16, RowOrder::Given, 1, false),
           llvm::formatv("tiles: reuse is {0:F1}", reuse)};
+}
+
+SmallVector<Attribute> listCandidates(AggregateOp op, ProfileAttr profile) {
+  return {chooseSchedule(op, profile).schedule, chooseGather(op)};
 }
 
 } // namespace gnn

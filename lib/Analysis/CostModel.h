@@ -13,6 +13,9 @@ struct ScheduleChoice {
 /// The schedule expected to be fastest. `profile` may be null.
 ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile);
 
+/// The schedules that are worth timing, chooseSchedule's first. All obey `gnn.techniques`.
+llvm::SmallVector<mlir::Attribute> listCandidates(AggregateOp op, ProfileAttr profile);
+
 } // namespace gnn
 
 #endif

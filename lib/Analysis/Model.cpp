@@ -113,7 +113,8 @@ void setProfile(func::FuncOp model, const runtime::Profile &profile) {
   model.setArgAttr(getGraphArgument(model).getArgNumber(), GNNDialect::kProfileAttr,
                    ProfileAttr::get(context, profile.destinations, profile.sources, profile.edges,
                                     profile.maxDegree,
-                                    DenseI64ArrayAttr::get(context, profile.windowColumns)));
+                                    DenseI64ArrayAttr::get(context, profile.windowColumns),
+                                    DenseI64ArrayAttr::get(context, profile.clusteredColumns)));
 }
 
 } // namespace gnn

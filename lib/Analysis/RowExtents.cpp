@@ -35,6 +35,7 @@ public:
         .Case([&](PipelineOp pipeline) {
           join(pipeline.getLoadRows().getFeatures(), Sources);
           join(pipeline.getLoadRows().getColumnScale(), Sources);
+          join(pipeline.getProduct().weights, Edges);
           join(pipeline.getRowScale(), Destinations);
           join(pipeline.getResult(), Destinations);
         })

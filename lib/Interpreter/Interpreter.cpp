@@ -218,9 +218,14 @@ private:
                             op.getReducer() == Reducer::Mean,
                             ifPresent(op.getRowScale()),
                             std::nullopt};
-    Formula copy(widthOf(op));
-    copy.setResult(copy.addInput(widthOf(load.getFeatures())));
-    return aggregate(graphOf(op.getTiles()), aggregation, std::move(copy), type);
+    Formula message(widthOf(op));
+    auto value = message.addInput(widthOf(load.getFeatures()));
+    if (Value weights = op.getProduct().weights) {
+      aggregation.inputs.push_back({tensors.at(weights), Axis::Edge});
+      value = message.addCall("arith.mulf", std::array{value, message.addInput(1)});
+    }
+    message.setResult(value);
+    return aggregate(graphOf(op.getTiles()), aggregation, std::move(message), type);
   }
 
   DenseMap<Value, const Adjacency *> graphs;

@@ -57,8 +57,12 @@ void assignRoles(AggregateOp op, TilingAttr tiling) {
         ->getArgument(0);
   };
   Value stage = enter(pipeline.getProducer());
-  LoadBitmapOp::create(builder, stage);
-  LoadRowsOp::create(builder, stage, op.getCopiedSource(), op.getColumnScale());
+  SparseProduct product = op.matchProduct();
+  if (product.weights)
+    LoadWeightsOp::create(builder, stage, product.weights);
+  else
+    LoadBitmapOp::create(builder, stage);
+  LoadRowsOp::create(builder, stage, product.features, op.getColumnScale());
   stage = enter(pipeline.getConsumer());
   MultiplyOp::create(builder, roles.instruction, stage);
   op.replaceAllUsesWith(pipeline.getResult());

@@ -40,6 +40,7 @@ Profile measureProfile(const Place &place, const Adjacency &graph, const Array<i
                       }).total;
     profile.windowColumns[i] = sampled ? columns * profile.edges / sampled : profile.edges;
   }
+  profile.clusteredColumns = profile.windowColumns;
   return profile;
 }
 

@@ -6,7 +6,13 @@
 
 namespace gnn::runtime {
 
-inline constexpr std::array<int, 4> kProfiledWindowHeights = {16, 32, 64, 128};
+/// The heights that tiles have, then those whose features a cache might hold.
+inline constexpr std::array<int, 8> kProfiledWindowHeights = {16,  32,   64,    128,
+                                                              256, 2048, 16384, 131072};
+
+/// Per height in kProfiledWindowHeights, the distinct columns summed over all row windows.
+/// Estimated from a fixed sample of windows when the graph is large.
+using WindowColumns = std::array<int64_t, kProfiledWindowHeights.size()>;
 
 /// All that the compiler knows of a graph.
 struct Profile {
@@ -14,9 +20,9 @@ struct Profile {
   int64_t sources = 0;
   int64_t edges = 0;
   int64_t maxDegree = 0;
-  /// Per height in kProfiledWindowHeights, the distinct columns summed over all row windows.
-  /// Estimated from a fixed sample of windows when the graph is large.
-  std::array<int64_t, kProfiledWindowHeights.size()> windowColumns = {};
+  WindowColumns windowColumns = {};
+  /// With the rows in the clustered order.
+  WindowColumns clusteredColumns = {};
 };
 
 } // namespace gnn::runtime
