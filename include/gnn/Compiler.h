@@ -22,6 +22,9 @@ mlir::FailureOr<mlir::func::FuncOp> findModel(mlir::ModuleOp module);
 /// The model's tensor arguments and results, with what each dynamic dimension counts.
 mlir::FailureOr<runtime::Signature> getSignature(mlir::func::FuncOp model);
 
+/// Forces techniques on or off, from a list such as "tiles,no-reorder".
+mlir::LogicalResult setTechniques(mlir::ModuleOp module, llvm::StringRef list);
+
 /// Takes the module in place through whatever is left of the pipeline, and serializes the result.
 /// A profile, schedule or target that the module already has is kept.
 mlir::FailureOr<runtime::Executable> compile(mlir::ModuleOp module, const runtime::Profile &profile,

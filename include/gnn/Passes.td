@@ -22,6 +22,16 @@ def SetTargetPass : Pass<"gnn-set-target", "mlir::ModuleOp"> {
   let dependentDialects = ["::gnn::GNNDialect"];
 }
 
+def SetTechniquesPass : Pass<"gnn-set-techniques", "mlir::ModuleOp"> {
+  let summary = "Forces techniques on or off, in the module's `gnn.techniques`";
+  let description = [{
+    `techniques=tiles,no-reorder` forces `tiles` on and `reorder` off. The module's entries for other
+    techniques are kept. Only schedules and warp roles that are chosen later are affected.
+  }];
+  let options = [ListOption<"techniques", "techniques", "std::string", "Such as tiles,no-reorder">];
+  let dependentDialects = ["::gnn::GNNDialect"];
+}
+
 def DecomposePass : Pass<"gnn-decompose", "mlir::ModuleOp"> {
   let summary = "Rewrites layers, biases and activations into primitives";
   let description = [{

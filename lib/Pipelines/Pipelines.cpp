@@ -22,6 +22,8 @@ namespace {
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> graph{*this, "graph", llvm::cl::desc("A SciPy .npz or Matrix Market file")};
   Option<std::string> arch{*this, "arch", llvm::cl::desc("Such as sm_80 or sm_90a")};
+  ListOption<std::string> techniques{*this, "techniques",
+                                     llvm::cl::desc("To force, such as tiles,no-reorder")};
   Option<bool> explain{*this, "explain", llvm::cl::desc("Give each schedule's reason as a remark")};
 };
 
@@ -30,6 +32,8 @@ void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
     passes.addPass(createAttachProfilePass({options.graph}));
   if (!options.arch.empty())
     passes.addPass(createSetTargetPass({options.arch}));
+  if (!options.techniques.empty())
+    passes.addPass(createSetTechniquesPass({llvm::to_vector(options.techniques)}));
   passes.addPass(createDecomposePass());
   passes.addPass(createTilePass({options.explain}));
   passes.addPass(createCondensePass());
@@ -64,8 +68,7 @@ LogicalResult finishPipeline(ModuleOp module) {
   return passes.run(module);
 }
 
-FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Profile &profile,
-                                       StringRef arch) {
+LogicalResult prepareToSchedule(ModuleOp module, const runtime::Profile &profile, StringRef arch) {
   FailureOr<func::FuncOp> model = findModel(module);
   if (failed(model))
     return failure();
@@ -77,7 +80,28 @@ FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Profile &
       return failure();
     module->setAttr(GNNDialect::kArchAttr, StringAttr::get(module.getContext(), arch));
   }
-  if (failed(finishPipeline(module)))
+  PassManager passes(module->getName());
+  passes.addPass(createDecomposePass());
+  return passes.run(module);
+}
+
+LogicalResult explainSchedules(ModuleOp module) {
+  PassManager passes(module->getName());
+  passes.addPass(createTilePass({/*explain=*/true}));
+  if (failed(passes.run(module)))
+    return failure();
+  module.walk([](Operation *op) {
+    if (auto aggregate = dyn_cast<AggregateOp>(op); aggregate && aggregate.getScheduleAttr())
+      emitRemark(op->getLoc(), "schedule ") << aggregate.getScheduleAttr();
+    else if (auto condense = dyn_cast<CondenseOp>(op))
+      emitRemark(op->getLoc(), "schedule ") << condense.getTiling();
+  });
+  return success();
+}
+
+FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Profile &profile,
+                                       StringRef arch) {
+  if (failed(prepareToSchedule(module, profile, arch)) || failed(finishPipeline(module)))
     return failure();
   return buildExecutable(module);
 }

@@ -1,4 +1,4 @@
-// The passes that tell the compiler about the graph and the GPU.
+// The passes that tell the compiler about the graph, the GPU and the user's wishes.
 
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
@@ -6,12 +6,15 @@
 #include "runtime/Graph/Graph.h"
 #include "runtime/IO/GraphFile.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 
 namespace gnn {
 
 #define GEN_PASS_DEF_ATTACHPROFILEPASS
 #define GEN_PASS_DEF_SETTARGETPASS
+#define GEN_PASS_DEF_SETTECHNIQUESPASS
 #include "gnn/Passes.h.inc"
 
 namespace {
@@ -48,5 +51,43 @@ struct SetTarget : impl::SetTargetPassBase<SetTarget> {
   }
 };
 
+struct SetTechniques : impl::SetTechniquesPassBase<SetTechniques> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(setTechniques(getOperation(), llvm::join(techniques, ","))))
+      signalPassFailure();
+  }
+};
+
 } // namespace
+
+LogicalResult setTechniques(ModuleOp module, StringRef list) {
+  MLIRContext *context = module.getContext();
+  context->loadDialect<GNNDialect>();
+  Location nowhere = UnknownLoc::get(context);
+  NamedAttrList forced(module->getAttrOfType<DictionaryAttr>(GNNDialect::kTechniquesAttr));
+  llvm::StringMap<bool> listed;
+  for (StringRef item : llvm::split(list, ',')) {
+    StringRef name = item.trim();
+    if (name.empty())
+      continue;
+    bool isOn = !name.consume_front("no-");
+    if (!symbolizeTechnique(name)) {
+      InFlightDiagnostic error = emitError(nowhere, "unknown technique '")
+                                 << name << "'; there are ";
+      llvm::interleaveComma(llvm::seq(getMaxEnumValForTechnique() + 1), error, [&](unsigned known) {
+        error << stringifyTechnique(static_cast<Technique>(known));
+      });
+      return error;
+    }
+    if (listed.try_emplace(name, isOn).first->second != isOn)
+      return emitError(nowhere, "technique '") << name << "' is forced both on and off";
+    forced.set(name, BoolAttr::get(context, isOn));
+  }
+  if (!forced.empty())
+    module->setAttr(GNNDialect::kTechniquesAttr, forced.getDictionary(context));
+  return success();
+}
+
 } // namespace gnn
