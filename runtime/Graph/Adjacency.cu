@@ -161,4 +161,21 @@ Adjacency withSelfLoops(const Place &place, const Adjacency &graph) {
   return looped;
 }
 
+Adjacency transpose(const Place &place, const Adjacency &graph) {
+  // Going through the user's order gives the very graph that their reversed edge list would.
+  AdjacencyView old = graph.view();
+  Array<int32_t> sourceArray(place, graph.edgeCount());
+  Array<int32_t> destinationArray(place, graph.edgeCount());
+  int32_t *sources = sourceArray.data();
+  int32_t *destinations = destinationArray.data();
+  forEachInRuns(place, old.offsets, old.rowCount, graph.edgeCount(),
+                [=] GNN_ANYWHERE(int32_t row, int64_t edge) {
+                  sources[old.idOf(edge)] = row;
+                  destinations[old.idOf(edge)] = old.columns[edge];
+                });
+  return Adjacency::fromEdges(place, {sources, ElementType::I32, {graph.edgeCount()}},
+                              {destinations, ElementType::I32, {graph.edgeCount()}},
+                              graph.rowCount(), graph.columnCount);
+}
+
 } // namespace gnn::runtime

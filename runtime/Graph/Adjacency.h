@@ -47,6 +47,9 @@ struct Adjacency {
 /// The graph with exactly one loop on each node, at the end of its row.
 Adjacency withSelfLoops(const Place &place, const Adjacency &graph);
 
+/// The graph with every edge reversed. Each keeps its id.
+Adjacency transpose(const Place &place, const Adjacency &graph);
+
 } // namespace gnn::runtime
 
 #endif

@@ -1,4 +1,5 @@
 gnn_runtime_library(GNNGraph
-  Adjacency.cu GatherPlan.cu Graph.cpp Parallel.cu Plan.cpp Profile.cu TilePlan.cu TileTasks.cu
+  Adjacency.cu GatherPlan.cu Graph.cpp Parallel.cu Plan.cpp Profile.cu TileColumns.cu TilePlan.cu TileTasks.cu
   WindowKeys.cu
+  BoostOrders.cpp Clustering.cu Communities.cu Links.cu
   LINK GNNSupport)

@@ -1,10 +1,13 @@
 #include "runtime/Graph/Graph.h"
 
+#include "runtime/Graph/Orders.h"
 #include "runtime/Graph/Planners.h"
 #include "runtime/Support/Error.h"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
+#include <set>
 
 namespace gnn::runtime {
 namespace {
@@ -31,9 +34,19 @@ public:
     return value;
   }
 
+  int32_t countOrZero(const std::string &name) {
+    return unread.parameters.contains(name) ? count(name, 0) : 0;
+  }
+
   /// A flag that is left out is off.
   bool flag(const std::string &name) {
     return unread.parameters.contains(name) && count(name, 0, 1);
+  }
+
+  RowOrder order() {
+    if (!unread.parameters.contains("order"))
+      return RowOrder::Given;
+    return static_cast<RowOrder>(count("order", 0, static_cast<int64_t>(RowOrder::Components)));
   }
 
   void finish() const {
@@ -45,19 +58,6 @@ public:
 private:
   PlanFormat unread;
 };
-
-template <typename T>
-std::vector<T> copyToHost(const Place &place, const Array<T> &array) {
-  std::vector<T> result(array.size());
-  copyAndWait(place, result.data(), array.data(), array.buffer().byteCount());
-  return result;
-}
-
-Array<int32_t> copyTo(const Place &place, const std::vector<int32_t> &values) {
-  Array<int32_t> result(place, std::ssize(values));
-  copyAndWait(place, result.data(), values.data(), result.buffer().byteCount());
-  return result;
-}
 
 } // namespace
 
@@ -83,24 +83,44 @@ struct Graph::State {
     return *looped;
   }
 
+  /// The graph with self loops shares its orders.
+  Array<int32_t> rowsIn(const Place &place, RowOrder order) {
+    if (order == RowOrder::Given)
+      return indicesBelow(place, adjacency.rowCount());
+    if (!orders.contains(order)) {
+      Array<int32_t> rows = order == RowOrder::Clustered ? clusteredOrder(place, adjacency)
+                            : order == RowOrder::Components
+                                ? componentOrder(place, adjacency)
+                                : reverseCuthillMcKeeOrder(place, adjacency);
+      synchronize(place);
+      orders.emplace(order, rows);
+    }
+    return orders.at(order);
+  }
+
   Plan build(const Place &place, const PlanFormat &format) {
     FormatReader reader(format);
     const Adjacency &graph = adjacencyFor(place, reader.flag("self_loops"));
-    if (format.kind == "offsets") {
+    if (format.kind == "csr") {
       reader.finish();
-      return {{{"offsets", graph.offsets.buffer()}}, {}};
+      return {{{"offsets", graph.offsets.buffer()}, {"columns", graph.columns.buffer()}, {"edge_ids", graph.edgeIds.buffer()}}, {}};
     }
     if (format.kind == "gather") {
       GatherFormat gather{reader.powerOfTwo("groups", 1, 1024), reader.count("piece"),
                           reader.count("split"), reader.count("sort_span")};
+      RowOrder order = reader.order();
       reader.finish();
-      return planGather(place, graph, indicesBelow(place, graph.rowCount()), gather);
+      return planGather(place, graph, rowsIn(place, order), gather);
     }
     if (format.kind == "tiles") {
       TileFormat tiles{reader.powerOfTwo("rows", 16, 256), reader.powerOfTwo("columns", 16, 128),
-                       reader.count("task_tiles")};
+                       reader.countOrZero("task_tiles"), reader.countOrZero("min_edges"),
+                       reader.flag("sparse"), reader.flag("weighted")};
+      if (tiles.sparse && tiles.columns < 32)
+        reject("sparse tiles need 32 columns or more");
+      RowOrder order = reader.order();
       reader.finish();
-      return planTiles(place, graph, indicesBelow(place, graph.rowCount()), tiles);
+      return planTiles(place, graph, rowsIn(place, order), tiles);
     }
     reject("unknown kind of plan '", format.kind, "'");
   }
@@ -109,6 +129,7 @@ struct Graph::State {
   const Adjacency adjacency;
   std::mutex mutex;
   std::optional<Adjacency> looped;
+  std::map<RowOrder, Array<int32_t>> orders;
   std::optional<Profile> profile;
   std::map<PlanFormat, std::shared_ptr<const Plan>> plans;
 };
@@ -139,6 +160,13 @@ std::shared_ptr<Graph> Graph::fromEdgeList(const Place &place, const EdgeList &e
                    edges.sourceCount, edges.destinationCount);
 }
 
+std::shared_ptr<Graph> Graph::transposed(const Place &place) const {
+  state->checkPlace(place);
+  DeviceScope scope(place);
+  return std::shared_ptr<Graph>(
+      new Graph(std::make_unique<State>(place, transpose(place, state->adjacency))));
+}
+
 int Graph::device() const { return state->device; }
 int64_t Graph::sourceCount() const { return state->adjacency.columnCount; }
 int64_t Graph::destinationCount() const { return state->adjacency.rowCount(); }
@@ -166,7 +194,7 @@ Profile Graph::profile(const Place &place) const {
   std::scoped_lock lock(state->mutex);
   if (!state->profile)
     state->profile =
-        measureProfile(place, state->adjacency, indicesBelow(place, destinationCount()));
+        measureProfile(place, state->adjacency, state->rowsIn(place, RowOrder::Clustered));
   return *state->profile;
 }
 
@@ -181,6 +209,34 @@ std::shared_ptr<const Plan> Graph::plan(const Place &place, const PlanFormat &fo
     plan = std::move(built);
   }
   return plan;
+}
+
+size_t Graph::planBytes() const {
+  std::scoped_lock lock(state->mutex);
+  const Adjacency &own = state->adjacency;
+  std::set<const void *> counted = {own.offsets.data(), own.columns.data(), own.edgeIds.data()};
+  size_t bytes = 0;
+  auto count = [&](const Buffer &buffer) {
+    if (counted.insert(buffer.data()).second)
+      bytes += buffer.byteCount();
+  };
+  for (const auto &[format, plan] : state->plans)
+    if (plan)
+      for (const auto &[name, buffer] : plan->arrays)
+        count(buffer);
+  for (const auto &[order, rows] : state->orders)
+    count(rows.buffer());
+  if (const std::optional<Adjacency> &looped = state->looped)
+    for (const Array<int32_t> *array : {&looped->offsets, &looped->columns, &looped->edgeIds})
+      count(array->buffer());
+  return bytes;
+}
+
+void Graph::releaseIdlePlans(std::span<const PlanFormat> kept) const {
+  std::scoped_lock lock(state->mutex);
+  std::erase_if(state->plans, [&](const auto &entry) {
+    return entry.second.use_count() <= 1 && std::ranges::find(kept, entry.first) == kept.end();
+  });
 }
 
 } // namespace gnn::runtime

@@ -32,6 +32,8 @@ public:
                                           int64_t destinationCount);
   /// Copies host edges to `place`.
   static std::shared_ptr<Graph> fromEdgeList(const Place &place, const EdgeList &edges);
+  /// A new graph with every edge reversed. Edge tensors keep this graph's order.
+  std::shared_ptr<Graph> transposed(const Place &place) const;
   ~Graph();
 
   /// A GPU's ordinal, or Place::kHost.
@@ -45,6 +47,10 @@ public:
   Profile profile(const Place &place) const;
   /// Built once per format, and complete on return, so that any stream may use it.
   std::shared_ptr<const Plan> plan(const Place &place, const PlanFormat &format) const;
+  /// The memory that its plans and row orders hold, beyond the graph's own arrays.
+  size_t planBytes() const;
+  /// Frees the plans that nothing else holds, except those in `kept`. They can be built again.
+  void releaseIdlePlans(std::span<const PlanFormat> kept = {}) const;
 
 private:
   struct State;

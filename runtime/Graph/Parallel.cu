@@ -23,6 +23,16 @@ Array<int32_t> indicesBelow(const Place &place, int64_t count) {
                            [] GNN_ANYWHERE(int64_t index) { return static_cast<int32_t>(index); });
 }
 
+Array<int32_t> positionsIn(const Place &place, const Array<int32_t> &orderArray) {
+  Array<int32_t> result(place, orderArray.size());
+  const int32_t *order = orderArray.data();
+  int32_t *positions = result.data();
+  forEach(place, result.size(), [=] GNN_ANYWHERE(int64_t position) {
+    positions[order[position]] = static_cast<int32_t>(position);
+  });
+  return result;
+}
+
 void exclusiveSum(const Place &place, Array<int32_t> &values) {
   int32_t *data = values.data();
   if (!place.isGpu()) {

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
+#include <vector>
 
 #define GNN_ANYWHERE __host__ __device__
 
@@ -78,6 +80,23 @@ Array<T> filled(const Place &place, int64_t count, T value) {
 /// 0, 1, ..., `count - 1`.
 Array<int32_t> indicesBelow(const Place &place, int64_t count);
 
+/// Where each index stands in a permutation.
+Array<int32_t> positionsIn(const Place &place, const Array<int32_t> &order);
+
+template <typename T>
+std::vector<T> copyToHost(const Place &place, const Array<T> &array) {
+  std::vector<T> result(array.size());
+  copyAndWait(place, result.data(), array.data(), array.buffer().byteCount());
+  return result;
+}
+
+template <typename T>
+Array<T> copyTo(const Place &place, const std::vector<T> &values) {
+  Array<T> result(place, std::ssize(values));
+  copyAndWait(place, result.data(), values.data(), result.buffer().byteCount());
+  return result;
+}
+
 /// Waits for one element.
 template <typename T>
 T read(const Place &place, const T *element) {
@@ -129,7 +148,33 @@ GNN_ANYWHERE inline int32_t runOf(const int32_t *starts, int64_t count, int64_t 
   return firstWhere(count, [=](int64_t run) { return starts[run + 1] > element; });
 }
 
-GNN_ANYWHERE inline void raiseTo(int32_t *shared, int32_t value) {
+/// Calls `body` with the run and index of each of the `total` elements in `count` runs. A few
+/// neighbouring elements share one search for their run.
+template <typename Body>
+void forEachInRuns(const Place &place, const int32_t *starts, int64_t count, int64_t total,
+                   Body body) {
+  int64_t batch = place.isGpu() ? 4 : 1024;
+  forEach(place, divideRoundingUp(total, batch), [=] GNN_ANYWHERE(int64_t index) {
+    int32_t run = runOf(starts, count, index * batch);
+    int64_t end = std::min((index + 1) * batch, total);
+    for (int64_t element = index * batch; element < end; ++element) {
+      if (element == starts[run + 1])
+        run = element < starts[run + 2] ? run + 1 : runOf(starts, count, element);
+      body(run, element);
+    }
+  });
+}
+
+GNN_ANYWHERE inline void addTo(int32_t *shared, int32_t value) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(shared, value);
+#else
+  *shared += value;
+#endif
+}
+
+template <typename T>
+GNN_ANYWHERE void raiseTo(T *shared, std::type_identity_t<T> value) {
 #ifdef __CUDA_ARCH__
   if (value > *shared)
     atomicMax(shared, value);

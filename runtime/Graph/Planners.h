@@ -26,7 +26,11 @@ struct GatherFormat {
 struct TileFormat {
   int32_t rows;
   int32_t columns;
+  /// 0 gives each block one whole window.
   int32_t taskTiles;
+  int32_t minEdges;
+  bool sparse;
+  bool weighted;
 };
 
 // `order` lists every row once, in the order in which they are to be worked on.
@@ -38,10 +42,12 @@ Plan planTiles(const Place &place, const Adjacency &graph, const Array<int32_t> 
                const TileFormat &format);
 
 /// Adds the segments, tasks and split rows to a plan whose windows start at `windowTiles`.
-void planTileTasks(const Place &place, const Offsets &windowTiles, const Array<int32_t> &rows,
+/// `restOffsets` is empty unless some edges may be left out of the tiles.
+void planTileTasks(const Place &place, const Offsets &windowTiles,
+                   const Array<int32_t> &restOffsets, const Array<int32_t> &rows,
                    const TileFormat &format, Plan &plan);
 
-Profile measureProfile(const Place &place, const Adjacency &graph, const Array<int32_t> &order);
+Profile measureProfile(const Place &place, const Adjacency &graph, const Array<int32_t> &clustered);
 
 } // namespace gnn::runtime
 

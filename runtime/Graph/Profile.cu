@@ -1,24 +1,61 @@
+#include "runtime/Graph/Hashing.h"
+#include "runtime/Graph/Orders.h"
 #include "runtime/Graph/Planners.h"
-#include "runtime/Graph/WindowKeys.h"
 
 namespace gnn::runtime {
 
-/// About this many edges are sorted to measure reuse.
-constexpr int64_t kSampledEdges = 4 << 20;
+/// Up to this many (window, column) pairs are counted exactly.
+constexpr int64_t kCountedPairs = 1 << 19;
 
-/// The rows of every `stride`th window.
-static Array<int32_t> sampleWindows(const Place &place, const Array<int32_t> &orderArray,
-                                    int64_t height, int64_t stride) {
-  const int32_t *order = orderArray.data();
-  int64_t rowCount = orderArray.size();
-  int64_t windowCount = divideRoundingUp(rowCount, height * stride);
-  return tabulate<int32_t>(place, windowCount * height, [=] GNN_ANYWHERE(int64_t slot) {
-    int64_t position = slot / height * stride * height + slot % height;
-    return position < rowCount ? order[position] : -1;
-  });
+// Pairs are sampled by their hash, so each is as likely to count as any other, however skewed the
+// degrees and wherever the heavy windows lie.
+int64_t countWindowColumns(const Place &place, const Adjacency &adjacency,
+                           const Array<int32_t> &order, int height, int64_t most) {
+  using Hash = unsigned long long;
+  if (most == 0)
+    return 0;
+  int64_t thinning = divideRoundingUp(most, kCountedPairs);
+  Hash lastSampled = (kVacant<Hash> - 1) / thinning;
+  int64_t slotCount = int64_t{2} << bitsFor(std::min(most, kCountedPairs));
+  Array<Hash> slotArray = filled(place, slotCount, kVacant<Hash>);
+  Hash *slots = slotArray.data();
+
+  AdjacencyView graph = adjacency.view();
+  Array<int32_t> positionArray = positionsIn(place, order);
+  const int32_t *positions = positionArray.data();
+  int heightBits = bitsFor(height);
+  forEachInRuns(place, graph.offsets, graph.rowCount, adjacency.edgeCount(),
+                [=] GNN_ANYWHERE(int32_t row, int64_t edge) {
+                  Hash hash = scramble(positions[row] >> heightBits, graph.columns[edge]);
+                  if (hash > lastSampled)
+                    return;
+                  for (int64_t probe = 0; probe < slotCount; ++probe)
+                    if (claim(&slots[(hash + probe) & (slotCount - 1)], hash))
+                      return;
+                });
+  int64_t sampled = offsetsOf(place, slotCount, [=] GNN_ANYWHERE(int64_t slot) {
+                      return slots[slot] != kVacant<Hash>;
+                    }).total;
+  return std::clamp<int64_t>(sampled * thinning, 1, most);
 }
 
-Profile measureProfile(const Place &place, const Adjacency &graph, const Array<int32_t> &order) {
+static WindowColumns countAtEachHeight(const Place &place, const Adjacency &graph,
+                                       const Array<int32_t> &order) {
+  WindowColumns counts;
+  int64_t most = graph.edgeCount();
+  for (size_t i = 0; i < counts.size(); ++i) {
+    int height = kProfiledWindowHeights[i];
+    most = std::min(most, divideRoundingUp<int64_t>(graph.rowCount(), height) * graph.columnCount);
+    // Joining windows never adds columns, and adds nothing at all once there is only one.
+    if (i == 0 || graph.rowCount() > kProfiledWindowHeights[i - 1])
+      most = countWindowColumns(place, graph, order, height, most);
+    counts[i] = most;
+  }
+  return counts;
+}
+
+Profile measureProfile(const Place &place, const Adjacency &graph,
+                       const Array<int32_t> &clustered) {
   AdjacencyView view = graph.view();
   Profile profile;
   profile.destinations = graph.rowCount();
@@ -26,21 +63,8 @@ Profile measureProfile(const Place &place, const Adjacency &graph, const Array<i
   profile.edges = graph.edgeCount();
   profile.maxDegree = maximumOf(place, graph.rowCount(), 0,
                                 [=] GNN_ANYWHERE(int64_t row) { return view.degree(row); });
-
-  // An odd stride doesn't fall into step with communities whose size is a power of two.
-  int64_t stride = profile.edges / kSampledEdges | 1;
-  int height = kProfiledWindowHeights.back();
-  WindowKeys sample(place, graph, sampleWindows(place, order, height, stride), height);
-  WindowKeysView edges = sample.view();
-  int64_t sampled = sample.keys.size();
-  for (size_t i = 0; i < kProfiledWindowHeights.size(); ++i) {
-    int heightBits = bitsFor(kProfiledWindowHeights[i]);
-    int64_t columns = offsetsOf(place, sampled, [=] GNN_ANYWHERE(int64_t edge) {
-                        return edges.opensColumn(edge, heightBits);
-                      }).total;
-    profile.windowColumns[i] = sampled ? columns * profile.edges / sampled : profile.edges;
-  }
-  profile.clusteredColumns = profile.windowColumns;
+  profile.windowColumns = countAtEachHeight(place, graph, indicesBelow(place, graph.rowCount()));
+  profile.clusteredColumns = countAtEachHeight(place, graph, clustered);
   return profile;
 }
 

@@ -1,0 +1,20 @@
+#ifndef GNN_RUNTIME_GRAPH_COMMUNITIES_H
+#define GNN_RUNTIME_GRAPH_COMMUNITIES_H
+
+#include "runtime/Graph/Links.h"
+
+namespace gnn::runtime {
+
+struct Communities {
+  /// Each node's community, numbered from zero without gaps.
+  Array<int32_t> ofNode;
+  int64_t count = 0;
+};
+
+/// Label propagation by modularity gain. No community grows much beyond one part in `resolution`
+/// of the graph's volume.
+Communities findCommunities(const Place &place, const Links &links, int64_t resolution, int rounds);
+
+} // namespace gnn::runtime
+
+#endif
