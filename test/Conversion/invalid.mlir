@@ -1,0 +1,140 @@
+// RUN: gnn-opt %s --gnn-lower --split-input-file --verify-diagnostics
+
+// expected-error @below {{expected one model (a func.func), but found 2}}
+module {
+  func.func private @first()
+  func.func private @second()
+}
+
+// -----
+
+// expected-error @below {{a model needs a body of one block}}
+func.func private @model(!gnn.graph) -> tensor<?xf32>
+
+// -----
+
+// expected-error @below {{a model takes one !gnn.graph, but this one takes 0}}
+func.func @model(%y: tensor<?xf32>) -> tensor<?xf32> {
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// expected-error @below {{a model takes one !gnn.graph, but this one takes 2}}
+func.func @model(%g: !gnn.graph, %h: !gnn.graph, %y: tensor<?xf32>) -> tensor<?xf32> {
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// expected-error @below {{a model's argument must be a vector or matrix of f16, bf16 or f32, static except for its rows, but this is 'tensor<?xi32>'}}
+func.func @model(%g: !gnn.graph, %y: tensor<?xf32>, %labels: tensor<?xi32>) -> tensor<?xf32> {
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// expected-error @below {{a model needs a result}}
+func.func @model(%g: !gnn.graph) {
+  return
+}
+
+// -----
+
+// expected-error @below {{a model's result must have a row per node or edge, but one is 'tensor<4xf32>'}}
+func.func @model(%g: !gnn.graph, %y: tensor<4xf32>) -> tensor<4xf32> {
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-error @below {{can't be in a model; elementwise arithmetic belongs in a gnn.map}}
+  %y = arith.addf %x, %x : tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?xf32>) -> tensor<?xf32> {
+  // expected-error @below {{uses one tensor as if it had both a row per edge and a row per node}}
+  %y = gnn.aggregate sum %g (%xj = source %x : tensor<?xf32>, %w = edge %x : tensor<?xf32>)
+      -> tensor<?xf32> { gnn.yield %w }
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  // expected-error @below {{is not a primitive; run --gnn-decompose first}}
+  %y = gnn.activate relu %x : tensor<?x16xf16>
+  return %y : tensor<?x16xf16>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  // expected-error @below {{has no schedule; run --gnn-tile first}}
+  %y = gnn.aggregate sum %g (%xj = source %x : tensor<?x16xf16>) -> tensor<?x16xf16> {
+    gnn.yield %xj
+  }
+  return %y : tensor<?x16xf16>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  // expected-error @below {{has a tiling but no tiles; run --gnn-condense first}}
+  %y = gnn.aggregate sum %g (%xj = source %x : tensor<?x16xf16>)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 4>
+      -> tensor<?x16xf16> {
+    gnn.yield %xj
+  }
+  return %y : tensor<?x16xf16>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  %tiles = gnn.condense %g <rows = 16, columns = 16, features = 16, task_tiles = 4>
+  // expected-error @below {{has no warp roles; run --gnn-assign-warp-roles first}}
+  %y = gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : tensor<?x16xf16>)
+      -> tensor<?x16xf16> {
+    gnn.yield %xj
+  }
+  return %y : tensor<?x16xf16>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  %tiles = gnn.condense %g <rows = 64, columns = 16, features = 16, task_tiles = 4>
+  %y = gnn.pipeline sum %tiles stages 2 -> tensor<?x16xf16>
+  producer warps 1 {
+  ^bb0(%stage: !gnn.stage):
+    gnn.load_bitmap %stage
+    gnn.load_rows %stage, %x : tensor<?x16xf16>
+  } consumer warps 4 x 1 {
+  ^bb0(%stage: !gnn.stage):
+    // expected-error @below {{needs sm_90a for wgmma, but the target is sm_80}}
+    gnn.multiply wgmma %stage
+  }
+  return %y : tensor<?x16xf16>
+}
+
+// -----
+
+func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
+  %tiles = gnn.condense %g <rows = 16, columns = 128, features = 128, task_tiles = 4>
+  // expected-error-re @below {{needs {{[0-9]+}} bytes of shared memory, but sm_80 gives a block 166912}}
+  %y = gnn.pipeline sum %tiles stages 6 -> tensor<?x16xf16>
+  producer warps 1 {
+  ^bb0(%stage: !gnn.stage):
+    gnn.load_bitmap %stage
+    gnn.load_rows %stage, %x : tensor<?x16xf16>
+  } consumer warps 1 x 1 {
+  ^bb0(%stage: !gnn.stage):
+    gnn.multiply mma %stage
+  }
+  return %y : tensor<?x16xf16>
+}
