@@ -97,8 +97,8 @@ LogicalResult GNNDialect::verifyOperationAttribute(Operation *op, NamedAttribute
 LogicalResult verifyArch(StringRef arch, Location location) {
   StringRef digits = arch;
   unsigned capability = 0;
-  if (arch == "sm_90a" ||
-      (digits.consume_front("sm_") && !digits.getAsInteger(10, capability) && capability >= 80))
+  if (arch == "sm_90a" || (digits.consume_front("sm_") && !digits.starts_with("0") &&
+                           !digits.getAsInteger(10, capability) && capability >= 80))
     return success();
   return emitError(location, "unknown architecture '")
          << arch << "': use sm_90a, or a plain sm_NN from sm_80 on";
@@ -134,9 +134,9 @@ int64_t widthOf(Value tensor) {
 }
 
 BlockArgument getBaseGraph(Value graph) {
-  while (Operation *derivation = graph.getDefiningOp())
-    graph = derivation->getOperand(0);
-  return cast<BlockArgument>(graph);
+  while (isa_and_present<SelfLoopsOp, CondenseOp>(graph.getDefiningOp()))
+    graph = graph.getDefiningOp()->getOperand(0);
+  return dyn_cast<BlockArgument>(graph);
 }
 
 SelfLoopsOp getSelfLoops(Value graph) {

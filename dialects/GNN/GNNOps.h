@@ -56,7 +56,7 @@ namespace gnn {
 /// Whether `gnn.techniques` forces a technique on or off for `op`; nothing if it is left open.
 std::optional<bool> getForced(mlir::Operation *op, Technique technique);
 
-/// The model's graph argument that a graph or its tiles derive from.
+/// The model's graph argument that a graph or its tiles derive from, or null.
 mlir::BlockArgument getBaseGraph(mlir::Value graph);
 /// The op that gave a graph or its tiles their self loops, or null.
 SelfLoopsOp getSelfLoops(mlir::Value graph);

@@ -14,6 +14,8 @@ static LogicalResult verifyBias(Operation *op, Value bias, Value result) {
 LogicalResult GcnOp::verify() {
   if (addsSelfLoops() && !getNormalize())
     return emitOpError("adds self loops only when it normalizes");
+  if (addsSelfLoops() && getGraph().getDefiningOp<SelfLoopsOp>())
+    return emitOpError("is given a graph that has its self loops already; set self_loops = false");
   if (failed(verifyProduct(*this, getFeatures(), getWeight(), getResult())))
     return failure();
   return getBias() ? verifyBias(*this, getBias(), getResult()) : success();

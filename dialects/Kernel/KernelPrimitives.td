@@ -93,12 +93,6 @@ def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",
                        Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid);
 }
 
-// It claims a cache line, which also keeps it from being dropped as an unused read.
-def Kernel_PrefetchOp : Kernel_PrimitiveOp<"prefetch", "Starts to bring a 128-byte line into L2",
-    [MemoryEffects<[MemAlloc]>]> {
-  let arguments = (ins Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$line);
-}
-
 def Kernel_WaitForCopiesOp
     : Kernel_NullaryOp<"wait_for_copies", "Waits for this thread's asynchronous copies">;
 
@@ -130,10 +124,29 @@ def Kernel_LoadMatricesTransposedOp : Kernel_PrimitiveOp<"load_matrices_transpos
   let arguments = (ins Kernel_Fragment:$fragment, Kernel_PointerTo<Kernel_Half, "Shared">:$row);
 }
 
+def Kernel_LoadFragmentOp : Kernel_PrimitiveOp<"load_fragment",
+    "Loads eight adjacent 16-bit values as the four registers of a fragment"> {
+  let arguments = (ins Kernel_Fragment:$fragment, Kernel_PointerTo<Kernel_Half, "Shared">:$values);
+}
+
 def Kernel_MmaOp : Kernel_PrimitiveOp<"mma",
     "Adds a 16x16 by 16x8 product to four accumulators (`mma.sync.m16n8k16`)"> {
   let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Fragment:$a, Kernel_Fragment:$b,
                        TypeAttrOf<Kernel_Half>:$type);
+}
+
+def Kernel_MmaSparseOp : Kernel_PrimitiveOp<"mma_sparse",
+    "Adds a 2:4 sparse 16x32 by 32x8 product to four accumulators (`mma.sp.m16n8k32`)"> {
+  let description = "Lanes whose `lane / 2 % 2` is `selector` supply the `pattern`.";
+  let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Fragment:$a, Kernel_Fragment:$b,
+                       I32:$pattern, ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1>]>:$selector,
+                       TypeAttrOf<Kernel_Half>:$type);
+}
+
+def Kernel_PeelOp : Kernel_PrimitiveOp<"peel",
+    "Subtracts from two floats their leading `bf16` terms, and returns those as a register"> {
+  let arguments = (ins Kernel_PointerTo<F32, "Local">:$pair);
+  let results = (outs I32:$result);
 }
 
 // Tensor Cores, four warps at a time: sm_90a only.

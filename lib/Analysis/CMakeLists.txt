@@ -1,2 +1,2 @@
-gnn_compiler_library(GNNAnalysis CostModel.cpp Model.cpp RowExtents.cpp
+gnn_compiler_library(GNNAnalysis CostModel.cpp Model.cpp RowExtents.cpp TileShape.cpp
   LINK GNNDialect MLIRFuncDialect)

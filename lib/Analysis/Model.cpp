@@ -103,7 +103,7 @@ FailureOr<runtime::Signature> getSignature(func::FuncOp model) {
 
 ProfileAttr getProfile(Value graph) {
   BlockArgument base = getBaseGraph(graph);
-  auto model = dyn_cast<func::FuncOp>(base.getOwner()->getParentOp());
+  auto model = base ? dyn_cast<func::FuncOp>(base.getOwner()->getParentOp()) : nullptr;
   return model ? model.getArgAttrOfType<ProfileAttr>(base.getArgNumber(), GNNDialect::kProfileAttr)
                : nullptr;
 }

@@ -223,6 +223,19 @@ private:
 
 } // namespace
 
+Message describeProduct(const Matrix &features, Expr weights, Value graph) {
+  Message message;
+  message.inputs.push_back({Endpoint::Source, features});
+  if (weights.isSet())
+    message.inputs.push_back({Endpoint::Edge, {weights, 1}});
+  message.compute = [](ArrayRef<Expr> elements) {
+    return elements.size() == 1 ? elements[0] : elements[1] * elements[0];
+  };
+  if (SelfLoopsOp loops = getSelfLoops(graph))
+    message.loopFill = loops.getFill();
+  return message;
+}
+
 void sumEdges(KernelBuilder &kernel, const Message &message, const GroupShape &shape,
               const EdgeRun &run, Expr sums) {
   EdgeLoop(kernel, message, shape, run, sums).build();

@@ -21,6 +21,9 @@ struct Message {
   std::optional<llvm::APFloat> loopFill;
 };
 
+/// The message of a sparse matrix product, whose `weights` may be unset.
+Message describeProduct(const Matrix &features, Expr weights, mlir::Value graph);
+
 /// How a group of lanes covers a row. Lane l's vector v starts `(v * lanes + l) * vector` features
 /// into the group's.
 struct GroupShape {

@@ -42,7 +42,7 @@ void lowerMap(ProgramBuilder &program, MapOp op) {
 
 void lowerDegree(ProgramBuilder &program, DegreeOp op) {
   KernelBuilder kernel(program, "degree", kChunkThreads, "Counts each destination's edges.");
-  Expr offsets = kernel.planArray(program.plan(op.getGraph(), "offsets"), "offsets");
+  Expr offsets = kernel.planArray(program.plan(op.getGraph(), "csr"), "offsets");
   Expr out = kernel.tensor("out", op.getResult());
   forEachChunk(kernel, program.rowsOf(op.getResult()), 1, 1, [&](Expr row, Expr /*feature*/) {
     Expr end = offsets[row + 1];

@@ -6,7 +6,9 @@ namespace gnn {
 
 Epilogue::Epilogue(KernelBuilder &kernel, const Reduction &reduction) : kernel(kernel) {
   if (reduction.reducer == Reducer::Mean)
-    offsets = kernel.planArray(kernel.getProgram().plan(reduction.graph, "offsets"), "offsets");
+    offsets = kernel.planArray(kernel.getProgram().plan(reduction.graph, "csr"), "offsets");
+  if (reduction.tiled)
+    recompute.emplace(kernel, reduction.tiled);
   rowScales = kernel.tensor("row_scales", reduction.rowScale);
   partials = {kernel.parameter("partials", reduction.partials), widthOf(reduction.result)};
   out = {kernel.tensor("out", reduction.result), widthOf(reduction.result)};
@@ -24,6 +26,8 @@ RowFactors Epilogue::loadFactors(Expr row) {
 }
 
 void Epilogue::finish(Expr row, const RowFactors &factors, Expr feature, Expr sums, int count) {
+  if (recompute)
+    recompute->unlessFinite(row, feature, sums, count);
   Expr results = kernel.array("results", out.data.elementType(), count);
   kernel.unrolled("i", count, [&](Expr i) {
     Expr value = sums[i];

@@ -1,7 +1,7 @@
 #ifndef GNN_LIB_CONVERSION_EPILOGUE_H
 #define GNN_LIB_CONVERSION_EPILOGUE_H
 
-#include "lib/Conversion/Rows.h"
+#include "lib/Conversion/Recompute.h"
 
 namespace gnn {
 
@@ -21,6 +21,8 @@ struct Reduction {
   mlir::Value plan;
   /// The sums of rows that several blocks share.
   mlir::Value partials;
+  /// Set if the sums come from tiles, and so may be wrongly non-finite.
+  PipelineOp tiled;
 };
 
 /// A row's divisor and scale; either may be unset. Loading them early hides their latency.
@@ -49,6 +51,7 @@ private:
   Expr rowScales;
   Matrix partials;
   Matrix out;
+  std::optional<Recompute> recompute;
 };
 
 /// Adds the kernel that finishes the rows that several blocks share.

@@ -65,8 +65,7 @@ Message describeMessage(KernelBuilder &kernel, AggregateOp op, ArrayRef<InputBuf
 /// The row that an item works on, even if its target is a row of partial sums.
 Expr findDestination(KernelBuilder &kernel, Value plan, Expr target) {
   Expr partialRows = kernel.planArray(plan, "partial_rows");
-  Expr row = kernel.array("own", kernel.i32(), 1);
-  row.store(0, target);
+  Expr row = kernel.variable("own", target);
   kernel.when(target < 0, [&] { row.store(0, partialRows[target ^ -1]); });
   return kernel.let("destination", row[0]);
 }
@@ -93,18 +92,22 @@ void joinTeam(KernelBuilder &kernel, const GroupShape &shape, Expr thread, Expr 
 
 } // namespace
 
-void lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
+LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
   int64_t width = widthOf(op.getResult());
   int threads = schedule.getWarps() * kWarpSize;
   int groups = threads / schedule.getLanes();
   int64_t slabs = llvm::divideCeilSigned(width, schedule.getFeatures());
   SmallVector<InputBuffer> inputs = prepareInputs(program, op, schedule.getPad());
   GroupShape shape = shapeOf(schedule, inputs, width);
+  if (int bytes = shape.sumsPerLane() * threads * 4; bytes > sharedBytesPerBlock(getArch(op)))
+    return op.emitOpError("needs ") << bytes << " bytes of shared memory, but " << getArch(op)
+                                    << " gives a block " << sharedBytesPerBlock(getArch(op));
   Value plan = program.plan(op.getGraph(), "gather",
                             {{"groups", groups},
                              {"piece", schedule.getPiece()},
                              {"split", schedule.getSplit()},
-                             {"sort_span", schedule.getSortSpan()}});
+                             {"sort_span", schedule.getSortSpan()},
+                             {"order", static_cast<int64_t>(schedule.getOrder())}});
   Reduction reduction(program, op, op.getGraph(), plan);
 
   KernelBuilder kernel(program, "gather", threads,
@@ -152,6 +155,7 @@ void lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
   });
   kernel.launch(program.count(plan, "items"), groups, slabs);
   joinPartials(program, reduction);
+  return success();
 }
 
 } // namespace gnn

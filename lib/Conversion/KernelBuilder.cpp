@@ -21,6 +21,8 @@ KernelBuilder::KernelBuilder(ProgramBuilder &program, StringRef name, int thread
 }
 
 Expr KernelBuilder::parameter(StringRef name, Value hostValue) {
+  if (const auto *known = llvm::find(launchArguments, hostValue); known != launchArguments.end())
+    return {builder, function.getBody()->getArgument(known - launchArguments.begin())};
   launchArguments.push_back(hostValue);
   return {builder, function.addParameter(name, hostValue.getType())};
 }
@@ -29,10 +31,10 @@ Expr KernelBuilder::tensor(StringRef name, Value tensor) {
   return tensor ? parameter(name, program.bufferOf(tensor)) : Expr();
 }
 
-Expr KernelBuilder::planArray(Value plan, StringRef name) {
+Expr KernelBuilder::planArray(Value plan, StringRef name, StringRef prefix) {
   auto format = plan.getDefiningOp<host::PlanOp>();
   plans.set(format.getKind(), format.getParameters());
-  return parameter(name, program.array(plan, name));
+  return parameter((prefix + name).str(), program.array(plan, name));
 }
 
 void KernelBuilder::launch(Value items, int itemsPerBlock, int64_t slabs) {
@@ -53,6 +55,14 @@ Expr KernelBuilder::let(StringRef name, Expr value) {
 Expr KernelBuilder::array(StringRef name, Type element, int size, bool zeroed) {
   return call<kernel::LocalOp>(kernel::PointerType::get(element, kernel::MemorySpace::Local), name,
                                builder.getI32IntegerAttr(size), zeroed);
+}
+
+Expr KernelBuilder::variable(StringRef name, Expr initial) {
+  Expr result =
+      call<kernel::LocalOp>(kernel::PointerType::get(initial.type(), kernel::MemorySpace::Local),
+                            name, IntegerAttr(), false);
+  result.store(0, initial);
+  return result;
 }
 
 Expr KernelBuilder::shared(StringRef name, Type element, int size, int alignment) {

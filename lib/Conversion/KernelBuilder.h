@@ -1,18 +1,11 @@
 #ifndef GNN_LIB_CONVERSION_KERNELBUILDER_H
 #define GNN_LIB_CONVERSION_KERNELBUILDER_H
 
+#include "lib/Analysis/TileShape.h"
 #include "lib/Conversion/Expr.h"
 #include "lib/Conversion/ProgramBuilder.h"
 
 namespace gnn {
-
-inline constexpr int kWarpSize = 32;
-/// The most bytes that one load or store moves.
-inline constexpr int kAccessBytes = 16;
-
-inline int bytesOf(mlir::Type element) {
-  return static_cast<int>(element.getIntOrFloatBitWidth() / 8);
-}
 
 /// Builds one kernel, and its launch in the host program.
 class KernelBuilder {
@@ -29,14 +22,15 @@ public:
   mlir::Type i32() { return builder.getI32Type(); }
   mlir::Type i64() { return builder.getI64Type(); }
 
-  /// Passes one of the host program's buffers or sizes to the kernel.
+  /// Passes one of the host program's buffers or sizes to the kernel, once.
   Expr parameter(llvm::StringRef name, mlir::Value hostValue);
   Expr tensor(llvm::StringRef name, mlir::Value tensor);
-  Expr planArray(mlir::Value plan, llvm::StringRef name);
+  Expr planArray(mlir::Value plan, llvm::StringRef name, llvm::StringRef prefix = "");
   void launch(mlir::Value items, int itemsPerBlock, int64_t slabs = 1);
 
   Expr let(llvm::StringRef name, Expr value);
   Expr array(llvm::StringRef name, mlir::Type element, int size, bool zeroed = false);
+  Expr variable(llvm::StringRef name, Expr initial);
   Expr shared(llvm::StringRef name, mlir::Type element, int size, int alignment = kAccessBytes);
   Expr number(llvm::APFloat value);
   void comment(const llvm::Twine &text);

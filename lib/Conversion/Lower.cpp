@@ -19,7 +19,8 @@ namespace gnn {
 namespace {
 
 std::string fingerprintOf(func::FuncOp model) {
-  std::string text = getArch(model).str();
+  // Kernels lowered for the plans of another format version must be built again.
+  std::string text = (Twine(runtime::Executable::kVersion) + getArch(model)).str();
   llvm::raw_string_ostream stream(text);
   // The flags are spelled out so that the command line's printing options don't matter.
   model->print(stream,
@@ -42,8 +43,7 @@ LogicalResult lowerAggregate(ProgramBuilder &program, AggregateOp op) {
   auto schedule = dyn_cast<GatherAttr>(op.getScheduleAttr());
   if (!schedule)
     return op.emitOpError("has a tiling but no tiles; run --gnn-condense first");
-  lowerGather(program, op, schedule);
-  return success();
+  return lowerGather(program, op, schedule);
 }
 
 void lowerCombine(ProgramBuilder &program, CombineOp op) {
@@ -61,6 +61,11 @@ void lowerReturn(ProgramBuilder &program, func::ReturnOp op) {
 
 LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
   program.setLocation(op->getLoc());
+  constexpr int64_t kMostFeatures = 65535;
+  for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (isa<TensorType>(tensor.getType()) && !isa<CombineOp>(op) && widthOf(tensor) > kMostFeatures)
+      return op->emitOpError("has ")
+             << widthOf(tensor) << " features, but at most " << kMostFeatures << " are supported";
   LogicalResult result = success();
   TypeSwitch<Operation *>(op)
       .Case<SelfLoopsOp, CondenseOp>([](Operation *) {}) // They become their users' plans.

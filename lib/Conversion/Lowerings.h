@@ -8,7 +8,7 @@ namespace gnn {
 
 void lowerMap(ProgramBuilder &program, MapOp op);
 void lowerDegree(ProgramBuilder &program, DegreeOp op);
-void lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
+mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
 mlir::LogicalResult lowerPipeline(ProgramBuilder &program, PipelineOp op);
 
 /// Copies a tensor into a buffer whose rows are `width` long, padded with zeros. With a `scale`,

@@ -6,79 +6,16 @@
 
 namespace gnn {
 
-/// The features in a 16-byte chunk.
-inline constexpr int kChunkFeatures = 8;
-/// The rows and the depth of one Tensor Core instruction, per warp.
-inline constexpr int kBand = 16;
+/// An array with a row per tile, and the shared memory that holds one for each stage.
+struct StagedArray {
+  bool isSet() const { return global.data.isSet(); }
+  Expr inStage(Expr stage) const { return ring + stage * global.width; }
 
-/// The sizes that follow from a pipeline's schedule.
-struct TileShape {
-  explicit TileShape(PipelineOp op);
-
-  int consumerWarps() const { return rowWarps * featureWarps; }
-  int threads() const { return (consumerWarps() + producerWarps) * kWarpSize; }
-  /// The bands of 16 rows, and the features, that one consumer warp sums.
-  int warpBands() const { return rows / kBand / rowWarps; }
-  int warpFeatures() const { return features / featureWarps; }
-  int sumsPerBand() const { return warpFeatures() * kBand / kWarpSize; }
-  /// A lane's bitmap words in one band of one tile.
-  int wordsPerLane() const { return (columns + 63) / 64; }
-  int tileWords() const { return rows / kBand * wordsPerLane() * kWarpSize; }
-  int stageElements() const { return columns * features; }
-
-  /// A stage is a row of panels, each `panelFeatures` wide and swizzled as `wgmma` reads it.
-  int panelFeatures() const {
-    return std::min(instruction == Instruction::Wgmma ? warpFeatures() : features, 64);
-  }
-  /// Where a chunk of a column's feature row is in its stage.
-  Expr placeOf(Expr column, Expr chunk) const;
-
-  Instruction instruction;
-  int rows;
-  int columns;
-  int features;
-  int stages;
-  int producerWarps;
-  int rowWarps;
-  int featureWarps;
+  Matrix global;
+  Expr ring;
 };
 
-/// The stages in shared memory, and the barriers that pass them between the roles.
-struct Ring {
-  Expr rows;
-  Expr bitmaps;
-  Expr filled;
-  Expr drained;
-};
-
-struct TileKernel {
-  KernelBuilder &kernel;
-  TileShape shape;
-  Epilogue &epilogue;
-  int64_t width;
-  /// The plan's arrays.
-  Expr segments;
-  Expr windowRows;
-  Expr columns;
-  Expr bitmaps;
-  /// The rows that the tiles multiply: scaled, and padded to whole chunks.
-  Matrix operand;
-  /// The same rows as the model gave them, and their scales if any.
-  Matrix original;
-  Expr columnScales;
-
-  Ring ring = {};
-  /// Shared memory through which each consumer warp turns its fragments into rows.
-  Expr staging = {};
-  Expr thread = {};
-  Expr firstFeature = {};
-  Expr segmentBegin = {};
-  Expr segmentEnd = {};
-  Expr tileBegin = {};
-  Expr tileEnd = {};
-};
-
-/// A consumer warp's place in the output tile.
+/// A lane of a consumer warp, and the warp's place in the output tile.
 struct Consumer {
   Expr warp;
   Expr lane;
@@ -87,22 +24,62 @@ struct Consumer {
   Expr firstFeature;
 };
 
-/// The run of one window's tiles that the consumers are on.
-struct Segment {
-  Expr tileBegin;
-  Expr tileEnd;
-  /// Negative if the segment is its whole window.
-  Expr firstPartial;
-  /// Per band, the destination of row `lane % 16`, or -1.
-  llvm::SmallVector<Expr> rows;
+/// What a lane knows of row `lane % 16` of one of its warp's bands.
+struct BandRow {
+  /// -1 past the last row.
+  Expr destination;
+  /// The row's edges that are in no tile and that this segment gathers.
+  Expr restBegin;
+  Expr restCount;
 };
 
-void buildProducer(TileKernel &tiles, mlir::Region &role);
+struct TileKernel {
+  TileKernel(KernelBuilder &kernel, PipelineOp op, mlir::Value plan)
+      : kernel(kernel), op(op), shape(op), plan(plan), width(widthOf(op.getResult())) {}
+
+  /// Where a chunk of a column's feature row is in its stage.
+  Expr placeOf(Expr column, Expr chunk) const;
+
+  KernelBuilder &kernel;
+  PipelineOp op;
+  TileShape shape;
+  mlir::Value plan;
+  int64_t width;
+  std::optional<Epilogue> epilogue;
+
+  /// The rows that the tiles multiply: scaled, and padded to whole chunks.
+  Matrix operand;
+  Expr ringRows;
+  /// Its ring is twice as long, as a tile's columns are copied a whole turn ahead of its rows.
+  StagedArray columns;
+  StagedArray bitmaps;
+  StagedArray patterns;
+  StagedArray weights;
+  /// The barriers that pass each stage between the roles.
+  Expr filled;
+  Expr drained;
+  /// Shared memory through which each consumer warp turns its fragments into rows.
+  Expr staging;
+
+  Expr thread;
+  Expr firstFeature;
+  Expr segmentBegin;
+  Expr segmentEnd;
+  Expr tileBegin;
+  Expr tileEnd;
+};
+
+/// Waits for a free stage, and starts to copy a tile into it. `loader` numbers the threads that do.
+void produceTile(TileKernel &tiles, Expr loader, Expr tile);
 void buildConsumer(TileKernel &tiles);
-/// Stores a segment's sums, which are in the Tensor Cores' fragment layout.
-void storeSums(TileKernel &tiles, const Consumer &consumer, const Segment &segment, Expr sums);
-/// Each warp's floats in `TileKernel::staging`.
-int stagingElements(const TileShape &shape);
+/// Adds a filled stage's product to the sums, which are in the Tensor Cores' fragment layout.
+void multiplyStage(TileKernel &tiles, const Consumer &consumer, Expr stage, Expr sums);
+/// Stores one band's sums; as partial sums, from `firstPartial` on, unless that is negative.
+void storeBand(TileKernel &tiles, const Consumer &consumer, int band, const BandRow &row,
+               Expr firstPartial, Expr sums);
+
+/// Adds the kernel that lays the edges' weights out as whole tiles, and returns their buffer.
+mlir::Value spreadWeights(ProgramBuilder &program, PipelineOp op, mlir::Value plan);
 
 } // namespace gnn
 

@@ -5,86 +5,78 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// A thread copies one chunk of each of a run of the tile's columns.
+/// A thread copies the same chunks of each of a run of the tile's columns.
 class Producer {
 public:
-  explicit Producer(TileKernel &tiles)
-      : tiles(tiles), kernel(tiles.kernel), shape(tiles.shape),
-        threads(shape.producerWarps * kWarpSize), chunks(shape.features / kChunkFeatures),
-        ownColumns(std::max(shape.columns * chunks / threads, 1)) {}
+  Producer(TileKernel &tiles, Expr loader)
+      : tiles(tiles), kernel(tiles.kernel), shape(tiles.shape), loader(loader),
+        threads(shape.loadingThreads()), chunks(shape.features / shape.chunkFeatures()),
+        threadsPerColumn(std::min(chunks, threads)),
+        ownColumns(std::max(shape.columns * threadsPerColumn / threads, 1)) {}
 
-  void build(Region &role) {
-    kernel.comment("Producer warps: gather each tile into the next free stage.");
-    thread = kernel.let("producer", tiles.thread - int64_t{shape.consumerWarps()} * kWarpSize);
-    chunk = kernel.let("chunk", thread % chunks);
-    firstColumn = kernel.let("first_column", thread / chunks * ownColumns);
-    hasColumns = threads > shape.columns * chunks ? firstColumn < shape.columns : 1;
-    nextColumns = kernel.array("next_columns", kernel.i32(), ownColumns);
-    fetchColumns(tiles.tileBegin);
-    prefetchPlan(tiles.tileBegin + 1, kPrefetchedTiles - 1);
-
-    kernel.loop("tile", tiles.tileBegin, tiles.tileEnd, 1, /*unroll=*/1, [&](Expr tile) {
-      Expr step = kernel.let("step", tile - tiles.tileBegin);
-      Expr stage = kernel.let("stage", step % shape.stages);
-      Expr columns = kernel.array("sources", kernel.i32(), ownColumns);
-      kernel.unrolled("i", ownColumns, [&](Expr i) { columns.store(i, nextColumns[i]); });
-      fetchColumns(tile + 1);
-      prefetchPlan(tile + kPrefetchedTiles, 1);
-      Expr drained = tiles.ring.drained + stage;
-      kernel.create<kernel::BarrierWaitOp>(drained, (step / shape.stages + 1) % 2);
-      for (Operation &load : role.getOps()) {
-        if (isa<LoadBitmapOp>(load))
-          loadBitmap(tile, stage);
-        else
-          loadRows(columns, stage);
-      }
-      kernel.create<kernel::BarrierArriveAfterCopiesOp>(tiles.ring.filled + stage);
+  void produce(Expr tile) {
+    Expr step = kernel.let("step", tile - tiles.tileBegin);
+    Expr stage = kernel.let("stage", step % shape.stages);
+    Expr lastTurn = kernel.let("last_turn", (step / shape.stages + 1) % 2);
+    kernel.comment("This tile's columns came with the stage's last rows.");
+    kernel.create<kernel::BarrierWaitOp>(tiles.filled + stage, lastTurn);
+    readSources(step);
+    kernel.create<kernel::BarrierWaitOp>(tiles.drained + stage, lastTurn);
+    for (Operation &load : tiles.op.getProducer().getOps()) {
+      if (isa<LoadRowsOp>(load))
+        loadRows(stage);
+      else
+        for (const StagedArray *array : {&tiles.bitmaps, &tiles.patterns, &tiles.weights})
+          loadWhole(*array, tile, stage);
+    }
+    Expr ahead = kernel.let("ahead", tile + shape.stages);
+    kernel.when(ahead < tiles.tileEnd, [&] {
+      loadWhole(tiles.columns, ahead, (step + shape.stages) % (Expr(shape.stages) * 2));
     });
-    kernel.create<kernel::WaitForCopiesOp>();
+    kernel.create<kernel::BarrierArriveAfterCopiesOp>(tiles.filled + stage);
   }
 
 private:
-  /// The plan streams from DRAM, whose latency is several tiles long.
-  static constexpr int kPrefetchedTiles = 6;
-  static constexpr int kLineWords = 32;
-
-  void fetchColumns(Expr tile) {
-    Expr from = Matrix{tiles.columns, shape.columns}.at(tile, firstColumn);
-    kernel.fetch(nextColumns, from, ownColumns, both(tile < tiles.tileEnd, hasColumns));
+  void readSources(Expr step) {
+    firstColumn = kernel.let("first_column", loader / threadsPerColumn * ownColumns);
+    hasColumns = threads > shape.columns * threadsPerColumn ? firstColumn < shape.columns : 1;
+    sources = kernel.array("sources", kernel.i32(), ownColumns);
+    kernel.when(hasColumns, [&] {
+      Expr columns = tiles.columns.inStage(step % (Expr(shape.stages) * 2));
+      kernel.copy(sources, columns + firstColumn, ownColumns, ownColumns);
+    });
   }
 
-  void prefetchPlan(Expr tile, int count) {
-    Expr available = kernel.let("ahead", minimum(tiles.tileEnd - tile, count));
-    Expr word = thread * kLineWords;
-    for (Matrix array : {Matrix{tiles.columns, shape.columns}, {tiles.bitmaps, shape.tileWords()}})
-      kernel.when(word < available * array.width,
-                  [&] { kernel.create<kernel::PrefetchOp>(array.at(tile, word)); });
-  }
-
-  void loadBitmap(Expr tile, Expr stage) {
-    constexpr int kChunkWords = kAccessBytes / 4;
-    int bitmapChunks = shape.tileWords() / kChunkWords;
-    kernel.unrolled("i", (bitmapChunks + threads - 1) / threads, [&](Expr i) {
-      Expr index = i * threads + thread;
-      kernel.when(isWithin(index, bitmapChunks, threads), [&] {
-        Expr word = kernel.let("word", index * kChunkWords);
-        Expr to = tiles.ring.bitmaps + stage * shape.tileWords() + word;
-        Expr from = Matrix{tiles.bitmaps, shape.tileWords()}.at(tile, word);
+  void loadWhole(const StagedArray &array, Expr tile, Expr slot) {
+    if (!array.isSet())
+      return;
+    int perChunk = kAccessBytes / bytesOf(array.ring.elementType());
+    auto count = static_cast<int>(array.global.width / perChunk);
+    kernel.unrolled("i", (count + threads - 1) / threads, [&](Expr i) {
+      Expr index = i * threads + loader;
+      kernel.when(isWithin(index, count, threads), [&] {
+        Expr offset = kernel.let("offset", index * perChunk);
+        Expr to = array.inStage(slot) + offset;
+        Expr from = array.global.at(tile, offset);
         kernel.create<kernel::CopyAsyncOp>(to, from, kernel.condition(1));
       });
     });
   }
 
-  void loadRows(Expr columns, Expr stage) {
+  void loadRows(Expr stage) {
     kernel.when(hasColumns, [&] {
-      Expr target = kernel.let("target", tiles.ring.rows + stage * shape.stageElements());
-      Expr feature = kernel.let("feature", tiles.firstFeature + chunk * kChunkFeatures);
-      Expr isInRow = isWithin(feature, tiles.operand.width, shape.features);
-      kernel.unrolled("i", ownColumns, [&](Expr i) {
-        Expr source = kernel.let("source", columns[i]);
-        Expr to = target + shape.placeOf(kernel.let("column", firstColumn + i), chunk);
-        Expr from = tiles.operand.gatherAt(kernel, source, feature);
-        kernel.create<kernel::CopyAsyncOp>(to, from, both(source >= 0, isInRow));
+      Expr target = kernel.let("target", tiles.ringRows + stage * shape.rowElements());
+      kernel.unrolled("part", chunks / threadsPerColumn, [&](Expr part) {
+        Expr firstChunk = part * threadsPerColumn;
+        Expr chunk = kernel.let("chunk", firstChunk + loader % threadsPerColumn);
+        Expr feature = kernel.let("feature", tiles.firstFeature + chunk * shape.chunkFeatures());
+        Expr isInRow = isWithin(feature, tiles.operand.width, shape.features);
+        kernel.unrolled("i", ownColumns, [&](Expr i) {
+          Expr source = kernel.let("source", sources[i]);
+          Expr to = target + tiles.placeOf(kernel.let("column", firstColumn + i), chunk);
+          Expr from = tiles.operand.gatherAt(kernel, source, feature);
+          kernel.create<kernel::CopyAsyncOp>(to, from, both(source >= 0, isInRow));
+        });
       });
     });
   }
@@ -92,18 +84,20 @@ private:
   TileKernel &tiles;
   KernelBuilder &kernel;
   const TileShape &shape;
+  Expr loader;
   int threads;
   int chunks;
+  int threadsPerColumn;
   int ownColumns;
-  Expr thread;
-  Expr chunk;
   Expr firstColumn;
   Expr hasColumns;
-  Expr nextColumns;
+  Expr sources;
 };
 
 } // namespace
 
-void buildProducer(TileKernel &tiles, Region &role) { Producer(tiles).build(role); }
+void produceTile(TileKernel &tiles, Expr loader, Expr tile) {
+  Producer(tiles, loader).produce(tile);
+}
 
 } // namespace gnn

@@ -142,8 +142,6 @@ GNN_DEVICE void copy_async(T *to, const T *from, bool valid) {
                : "memory");
 }
 
-GNN_DEVICE void prefetch(const void *line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
-
 GNN_DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // Barriers in shared memory
@@ -185,6 +183,11 @@ GNN_DEVICE void load_matrices_transposed(int *fragment, const T *row) {
                : "memory");
 }
 
+template <typename T>
+GNN_DEVICE void load_fragment(int *fragment, const T *values) {
+  copy<4>(fragment, reinterpret_cast<const int *>(values));
+}
+
 #define GNN_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 
 #define GNN_MMA(type)                                                                              \
@@ -199,6 +202,30 @@ GNN_DEVICE void mma(float *sums, const int *a, const int *b) {
     GNN_MMA("bf16");
   else
     GNN_MMA("f16");
+}
+
+#define GNN_MMA_SPARSE(type)                                                                       \
+  asm volatile("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32." type "." type ".f32 " \
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, {%0, %1, %2, %3}, "        \
+               "%12, %13;"                                                                         \
+               : GNN_SUMS_4(0)                                                                     \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(b[2]),      \
+                 "r"(b[3]), "r"(pattern), "n"(Selector))
+
+template <int Selector, typename T>
+GNN_DEVICE void mma_sparse(float *sums, const int *a, const int *b, int pattern) {
+  if constexpr (is_bf16<T>)
+    GNN_MMA_SPARSE("bf16");
+  else
+    GNN_MMA_SPARSE("f16");
+}
+
+// Truncation leaves an exact remainder, so three calls take all of a float's 24 bits.
+GNN_DEVICE int peel(float *pair) {
+  unsigned low = bit_cast<unsigned>(pair[0]), high = bit_cast<unsigned>(pair[1]);
+  pair[0] -= bit_cast<float>(low & 0xFFFF0000);
+  pair[1] -= bit_cast<float>(high & 0xFFFF0000);
+  return __byte_perm(low, high, 0x7632);
 }
 
 // Tensor Cores, four warps at a time: sm_90a only

@@ -60,6 +60,9 @@ using Step = std::variant<Launch, Matmul>;
 
 /// A compiled model: all that the runtime sees of it. It holds for any graph.
 struct Executable {
+  /// Covers the layout of each kind of plan too, since the kernels depend on it.
+  static constexpr int kVersion = 1;
+
   /// Reads a saved executable, and rejects one that is malformed or of a later version.
   static Executable deserialize(std::string_view text);
   /// Whether a file's contents are meant as an executable, rather than as MLIR.

@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char *kFormat = "gnnc-executable";
-constexpr int kVersion = 1;
+constexpr int kVersion = Executable::kVersion;
 
 struct Writer {
   template <typename... Alternatives>
@@ -113,6 +113,7 @@ struct Field {
   std::vector<Element> list(Element (*read)(const Field &)) const {
     expect(json.is_array(), "an array");
     std::vector<Element> elements;
+    elements.reserve(json.size());
     for (size_t i = 0; i < json.size(); ++i)
       elements.push_back(read({json.at(i), concat(path, "[", i, "]")}));
     return elements;

@@ -72,8 +72,9 @@ Array<T> tabulate(const Place &place, int64_t count, Element element) {
   return result;
 }
 
+/// Static, since nvcc keeps a lambda's host code per file: files must not share an instance.
 template <typename T>
-Array<T> filled(const Place &place, int64_t count, T value) {
+static Array<T> filled(const Place &place, int64_t count, T value) {
   return tabulate<T>(place, count, [=] GNN_ANYWHERE(int64_t) { return value; });
 }
 

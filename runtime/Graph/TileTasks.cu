@@ -8,14 +8,17 @@ namespace {
 
 /// A run of one window's tiles.
 struct alignas(16) Segment {
-  /// What it costs, in tiles: storing its sums is taken to cost one.
-  GNN_ANYWHERE int32_t cost() const { return tileEnd - tileBegin + 1; }
-
   int32_t window;
   int32_t tileBegin;
   int32_t tileEnd;
   /// Its first row of partial sums, or -1 if it is the whole window.
   int32_t firstPartial;
+};
+
+/// Which of its window's segments one is. It gathers that share of each row's other edges.
+struct alignas(8) Share {
+  int32_t part;
+  int32_t parts;
 };
 
 /// One block's work. Its segments' tiles are consecutive.
@@ -26,58 +29,90 @@ struct alignas(16) Task {
   int32_t tileEnd;
 };
 
-Array<Segment> splitWindows(const Place &place, const Offsets &windowTiles, const int32_t *rows,
-                            TileFormat format, Plan &plan) {
-  int64_t windowCount = windowTiles.starts.size() - 1;
-  const int32_t *tilesBefore = windowTiles.data();
-  auto partsOf = [=] GNN_ANYWHERE(int64_t window) {
-    return std::max(
-        1, divideRoundingUp(tilesBefore[window + 1] - tilesBefore[window], format.taskTiles));
-  };
-  Offsets windowSegments = offsetsOf(place, windowCount, partsOf);
-  Offsets windowPartials = offsetsOf(place, windowCount, [=] GNN_ANYWHERE(int64_t window) {
-    return partsOf(window) > 1 ? partsOf(window) : 0;
-  });
-  Offsets windowSplits = offsetsOf(
-      place, windowCount, [=] GNN_ANYWHERE(int64_t window) { return partsOf(window) > 1; });
-  int64_t partialCount = int64_t{windowPartials.total} * format.rows;
-  if (partialCount > kMostElements)
-    reject("the graph is too large for tasks of ", format.taskTiles, " tiles");
-  const int32_t *segmentsBefore = windowSegments.data();
-  const int32_t *partialsBefore = windowPartials.data();
-  const int32_t *splitsBefore = windowSplits.data();
+struct Windows {
+  GNN_ANYWHERE int32_t tiles(int64_t window) const {
+    return tilesBefore[window + 1] - tilesBefore[window];
+  }
+  /// In tiles: a gathered edge reads a feature row, as a tile's column does.
+  GNN_ANYWHERE int32_t cost(int64_t window) const {
+    int32_t rest = restOffsets
+                       ? restOffsets[(window + 1) * format.rows] - restOffsets[window * format.rows]
+                       : 0;
+    return tiles(window) + rest / format.columns;
+  }
+  GNN_ANYWHERE int32_t parts(int64_t window) const {
+    return format.taskTiles ? std::max(1, divideRoundingUp(cost(window), format.taskTiles)) : 1;
+  }
 
-  auto splitRows = tabulate<SplitRow>(
-      place, int64_t{windowSplits.total} * format.rows, [=] GNN_ANYWHERE(int64_t index) {
-        int64_t window = runOf(splitsBefore, windowCount, index / format.rows);
-        auto row = static_cast<int32_t>(index % format.rows);
-        return SplitRow{rows[window * format.rows + row],
-                        partialsBefore[window] * format.rows + row, partsOf(window), format.rows};
+  int64_t count;
+  const int32_t *tilesBefore;
+  const int32_t *restOffsets;
+  TileFormat format;
+};
+
+/// Lists the split windows' rows, and returns the segments that hold partial sums before each.
+Offsets addSplitRows(const Place &place, Windows windows, const int32_t *rows, Plan &plan) {
+  int32_t height = windows.format.rows;
+  Offsets partials = offsetsOf(place, windows.count, [=] GNN_ANYWHERE(int64_t window) {
+    return windows.parts(window) > 1 ? windows.parts(window) : 0;
+  });
+  Offsets splits = offsetsOf(
+      place, windows.count, [=] GNN_ANYWHERE(int64_t window) { return windows.parts(window) > 1; });
+  plan.counts["partials"] = int64_t{partials.total} * height;
+  if (plan.counts["partials"] > kMostElements)
+    reject("the graph is too large for tasks of ", windows.format.taskTiles, " tiles");
+  const int32_t *partialsBefore = partials.data();
+  const int32_t *splitsBefore = splits.data();
+  auto splitRows =
+      tabulate<SplitRow>(place, int64_t{splits.total} * height, [=] GNN_ANYWHERE(int64_t index) {
+        int64_t window = runOf(splitsBefore, windows.count, index / height);
+        auto row = static_cast<int32_t>(index % height);
+        return SplitRow{rows[window * height + row], partialsBefore[window] * height + row,
+                        windows.parts(window), height};
       });
   plan.arrays["split_rows"] = splitRows.buffer();
   plan.counts["split_rows"] = splitRows.size();
-  plan.counts["partials"] = partialCount;
+  return partials;
+}
 
+Array<Segment> splitWindows(const Place &place, Windows windows, const Offsets &partials,
+                            Plan &plan) {
+  Offsets windowSegments = offsetsOf(
+      place, windows.count, [=] GNN_ANYWHERE(int64_t window) { return windows.parts(window); });
+  const int32_t *segmentsBefore = windowSegments.data();
+  const int32_t *partialsBefore = partials.data();
+  Array<Share> shareArray(place, windowSegments.total);
+  Share *shares = shareArray.data();
+  plan.arrays["shares"] = shareArray.buffer();
   return tabulate<Segment>(place, windowSegments.total, [=] GNN_ANYWHERE(int64_t index) {
-    int32_t window = runOf(segmentsBefore, windowCount, index);
+    int32_t window = runOf(segmentsBefore, windows.count, index);
     int32_t part = static_cast<int32_t>(index) - segmentsBefore[window];
-    int32_t parts = partsOf(window);
-    int64_t tiles = tilesBefore[window + 1] - tilesBefore[window];
-    return Segment{window, tilesBefore[window] + static_cast<int32_t>(tiles * part / parts),
-                   tilesBefore[window] + static_cast<int32_t>(tiles * (part + 1) / parts),
-                   parts > 1 ? (partialsBefore[window] + part) * format.rows : -1};
+    int32_t parts = windows.parts(window);
+    shares[index] = {part, parts};
+    auto tileAt = [&](int64_t boundary) {
+      return windows.tilesBefore[window] +
+             static_cast<int32_t>(windows.tiles(window) * boundary / parts);
+    };
+    return Segment{window, tileAt(part), tileAt(part + 1),
+                   parts > 1 ? (partialsBefore[window] + part) * windows.format.rows : -1};
   });
 }
 
-Array<Task> mergeSegments(const Place &place, const Array<Segment> &segmentArray,
-                          int32_t taskTiles) {
+Array<Task> mergeSegments(const Place &place, Windows windows, const Array<Segment> &segmentArray) {
   const Segment *segments = segmentArray.data();
   int64_t segmentCount = segmentArray.size();
+  int32_t taskTiles = windows.format.taskTiles;
+  // Storing a segment's sums is taken to cost a tile.
+  Offsets costs = offsetsOf(place, segmentCount, [=] GNN_ANYWHERE(int64_t index) {
+    return windows.cost(segments[index].window) / windows.parts(segments[index].window) + 1;
+  });
+  const int32_t *costBefore = costs.data();
   Offsets opened = offsetsOf(place, segmentCount, [=] GNN_ANYWHERE(int64_t index) {
-    auto isHeavy = [&](int64_t at) { return 2 * segments[at].cost() > taskTiles; };
-    auto shareOf = [&](int64_t at) { return (segments[at].tileBegin + at) / taskTiles; };
+    auto isHeavy = [&](int64_t at) {
+      return 2 * (costBefore[at + 1] - costBefore[at]) > taskTiles;
+    };
     return index == 0 || isHeavy(index) || isHeavy(index - 1) ||
-           shareOf(index) != shareOf(index - 1);
+           costBefore[index] / taskTiles != costBefore[index - 1] / taskTiles;
   });
   const int32_t *openedBefore = opened.data();
   return tabulate<Task>(place, opened.total, [=] GNN_ANYWHERE(int64_t task) {
@@ -89,10 +124,13 @@ Array<Task> mergeSegments(const Place &place, const Array<Segment> &segmentArray
 
 } // namespace
 
-void planTileTasks(const Place &place, const Offsets &windowTiles, const Array<int32_t> &rows,
+void planTileTasks(const Place &place, const Offsets &windowTiles,
+                   const Array<int32_t> &restOffsets, const Array<int32_t> &rows,
                    const TileFormat &format, Plan &plan) {
-  Array<Segment> segments = splitWindows(place, windowTiles, rows.data(), format, plan);
-  Array<Task> tasks = mergeSegments(place, segments, format.taskTiles);
+  Windows windows{windowTiles.starts.size() - 1, windowTiles.data(), restOffsets.data(), format};
+  Offsets partials = addSplitRows(place, windows, rows.data(), plan);
+  Array<Segment> segments = splitWindows(place, windows, partials, plan);
+  Array<Task> tasks = mergeSegments(place, windows, segments);
   plan.arrays["segments"] = segments.buffer();
   plan.arrays["tasks"] = tasks.buffer();
   plan.counts["tasks"] = tasks.size();

@@ -24,11 +24,17 @@ static Array<uint64_t> unsortedKeys(const Place &place, AdjacencyView graph,
 }
 
 WindowKeys::WindowKeys(const Place &place, const Adjacency &graph, const Array<int32_t> &rows,
-                       int height)
+                       int height, bool withOrigins)
     : columnBits(bitsFor(graph.columnCount)), rowBits(bitsFor(height)),
       rowEdges(edgesOf(place, graph.view(), rows)),
       keys(unsortedKeys(place, graph.view(), rows, rowEdges, columnBits, rowBits)) {
-  sortKeys(place, keys, bitsFor(rows.size() / height) + columnBits + rowBits);
+  int bits = bitsFor(rows.size() / height) + columnBits + rowBits;
+  if (withOrigins) {
+    origins = indicesBelow(place, keys.size());
+    sortPairs(place, keys, origins, bits);
+  } else {
+    sortKeys(place, keys, bits);
+  }
 }
 
 } // namespace gnn::runtime

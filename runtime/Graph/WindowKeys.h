@@ -30,7 +30,8 @@ struct WindowKeysView {
 
 struct WindowKeys {
   /// Each `height` consecutive entries of `rows` are a window; an entry of -1 is an empty row.
-  WindowKeys(const Place &place, const Adjacency &graph, const Array<int32_t> &rows, int height);
+  WindowKeys(const Place &place, const Adjacency &graph, const Array<int32_t> &rows, int height,
+             bool withOrigins = false);
 
   WindowKeysView view() const { return {keys.data(), columnBits, rowBits}; }
 
@@ -39,6 +40,8 @@ struct WindowKeys {
   /// Per entry of `rows`, the edges of the entries before it.
   Offsets rowEdges;
   Array<uint64_t> keys;
+  /// Where each key was before the sort, if asked for.
+  Array<int32_t> origins;
 };
 
 } // namespace gnn::runtime

@@ -38,6 +38,8 @@ void fetch(void *to, const void *from, bool valid, int bytes, int line);
 void copyAsync(void *to, const void *from, bool valid, int line);
 void loadMatricesTransposed(int *fragment, const void *row, int line);
 void mma(Half type, float *sums, const int *a, const int *b, int line);
+void mmaSparse(Half type, int selector, float *sums, const int *a, const int *b, int pattern,
+               int line);
 void wgmmaFence(int line);
 void wgmma(Half type, int n, float *sums, const int *a, long long descriptor, int line);
 void wgmmaWait(int line);
@@ -109,9 +111,6 @@ void copy_async(T *to, const T *from, bool valid, GNN_LINE) {
   untyped::copyAsync(to, from, valid, line);
 }
 
-// Stricter than a GPU, which ignores a prefetch that is out of bounds.
-inline void prefetch(const void *line) { (void)*static_cast<const volatile char *>(line); }
-
 void wait_for_copies();
 
 // Barriers in shared memory
@@ -129,9 +128,21 @@ void load_matrices_transposed(int *fragment, const T *row, GNN_LINE) {
 }
 
 template <typename T>
+void load_fragment(int *fragment, const T *values, GNN_LINE) {
+  untyped::copy(fragment, values, 16, line);
+}
+
+template <typename T>
 void mma(float *sums, const int *a, const int *b, GNN_LINE) {
   untyped::mma(untyped::kHalf<T>, sums, a, b, line);
 }
+
+template <int Selector, typename T>
+void mma_sparse(float *sums, const int *a, const int *b, int pattern, GNN_LINE) {
+  untyped::mmaSparse(untyped::kHalf<T>, Selector, sums, a, b, pattern, line);
+}
+
+int peel(float *pair);
 
 // Tensor Cores, four warps at a time: sm_90a only
 

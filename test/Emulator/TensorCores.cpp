@@ -34,6 +34,7 @@ struct ProductOperands {
   const int *a = nullptr;
   const int *b = nullptr;
   long long descriptor = 0;
+  unsigned pattern = 0;
 };
 
 using Accumulators = std::array<float *, kLanes>;
@@ -56,10 +57,26 @@ Matrix gatherA(Half type, const Lanes<ProductOperands> &lanes) {
   return a;
 }
 
-Matrix gatherB(Half type, const Lanes<ProductOperands> &lanes) {
-  Matrix b(kDepth, 8);
+/// Puts each pair of a 2:4 operand's values in the two of four columns that its pattern names.
+Matrix gatherSparseA(Half type, int selector, const Lanes<ProductOperands> &lanes) {
+  Matrix kept = gatherA(type, lanes);
+  Matrix a(kRows, 2 * kDepth);
+  for (int row = 0; row < kRows; ++row)
+    for (int group = 0; group < 8; ++group) {
+      unsigned word = lanes[row % 8 * 4 + selector * 2 + group / 4]->pattern;
+      int pattern = static_cast<int>(word >> (row / 8 * 16 + group % 4 * 4) & 15);
+      if (pattern % 4 >= pattern / 4)
+        fail("the 2:4 pattern of row ", row, ", group ", group, " is not in ascending order");
+      a(row, group * 4 + pattern % 4) = kept(row, group * 2);
+      a(row, group * 4 + pattern / 4) = kept(row, group * 2 + 1);
+    }
+  return a;
+}
+
+Matrix gatherB(Half type, const Lanes<ProductOperands> &lanes, int depth = kDepth) {
+  Matrix b(depth, 8);
   for (int lane = 0; lane < kLanes; ++lane)
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < depth / 4; ++i)
       b(lane % 4 * 2 + i % 2 + i / 2 * 8, lane / 4) = elementOf(type, lanes[lane]->b, i);
   return b;
 }
@@ -189,6 +206,29 @@ void untyped::mma(Half type, float *sums, const int *a, const int *b, int line) 
   acrossWarp("mma", line, mine, [&](const Lanes<ProductOperands> &lanes) {
     accumulate(accumulatorsOf(lanes), gatherA(type, lanes), gatherB(type, lanes));
   });
+}
+
+void untyped::mmaSparse(Half type, int selector, float *sums, const int *a, const int *b,
+                        int pattern, int line) {
+  at("mma_sparse", line);
+  checkRegisters(sums, 4);
+  checkRegisters(a, 4);
+  checkRegisters(b, 4);
+  ProductOperands mine{.sums = sums, .a = a, .b = b, .pattern = static_cast<unsigned>(pattern)};
+  acrossWarp("mma_sparse", line, mine, [&](const Lanes<ProductOperands> &lanes) {
+    accumulate(accumulatorsOf(lanes), gatherSparseA(type, selector, lanes),
+               gatherB(type, lanes, 2 * kDepth));
+  });
+}
+
+int peel(float *pair) {
+  unsigned terms = 0;
+  for (int i = 0; i < 2; ++i) {
+    bf16 term{static_cast<unsigned short>(std::bit_cast<unsigned>(pair[i]) >> 16)};
+    pair[i] -= widen(term);
+    terms |= unsigned{term.bits} << (16 * i);
+  }
+  return static_cast<int>(terms);
 }
 
 void untyped::wgmma(Half type, int n, float *sums, const int *a, long long descriptor, int line) {

@@ -1,0 +1,60 @@
+#include "lib/Analysis/TileShape.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+TileShape::TileShape(TilingAttr tiling, const SparseProduct &product)
+    : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
+      elementBytes(bytesOf(getElementTypeOrSelf(product.features))), isSparse(tiling.getSparse()),
+      isHybrid(tiling.isHybrid()), isWeighted(product.weights != nullptr) {}
+
+TileShape::TileShape(PipelineOp op) : TileShape(op.getTiling(), op.getProduct()) {
+  MultiplyOp multiply = op.getMultiply();
+  instruction = multiply.getInstruction();
+  skipsZeros = multiply.getSkipZeros();
+  if (isF32())
+    terms = multiply.getTf32() ? 2 : 3;
+  stages = static_cast<int>(op.getStages());
+  producerWarps = static_cast<int>(op.getProducerWarps());
+  rowWarps = static_cast<int>(op.getRowWarps());
+  featureWarps = static_cast<int>(op.getFeatureWarps());
+}
+
+int TileShape::stageBytes() const {
+  constexpr int kBarrierBytes = 2 * 8;
+  int words = (loadsBitmap() ? bitmapWords() : 0) + patternWords() + 2 * columns;
+  return (rowElements() + weightElements()) * elementBytes + words * 4 + kBarrierBytes;
+}
+
+int TileShape::sharedBytes() const {
+  return stages * stageBytes() + consumerWarps() * kStagedRows * stagingStride() * 4;
+}
+
+int TileShape::blocksByRegisters() const {
+  // A quarter of the SM's warps share each file of 512 registers a lane.
+  constexpr int kRegisterFiles = 4;
+  constexpr int kRegistersPerFile = 512;
+  int besideSums = isF32() && (isSparse || isWeighted) ? 96 : 48;
+  int warps = kRegistersPerFile / (sumsPerThread() + besideSums) * kRegisterFiles;
+  return std::max(warps * kWarpSize / threads(), 1);
+}
+
+int TileShape::blocksPerSm(StringRef arch) const {
+  constexpr int kReservedBytes = 1 << 10;
+  return std::min(blocksByRegisters(),
+                  (sharedBytesPerBlock(arch) + kReservedBytes) / (sharedBytes() + kReservedBytes));
+}
+
+int sharedBytesPerBlock(StringRef arch) {
+  int kibibytes = llvm::StringSwitch<int>(arch)
+                      .Cases({"sm_90a", "sm_90", "sm_100", "sm_103"}, 227)
+                      .Cases({"sm_80", "sm_87"}, 163)
+                      .Default(99);
+  return kibibytes << 10;
+}
+
+} // namespace gnn

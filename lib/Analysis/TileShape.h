@@ -1,0 +1,92 @@
+#ifndef GNN_LIB_ANALYSIS_TILESHAPE_H
+#define GNN_LIB_ANALYSIS_TILESHAPE_H
+
+#include "dialects/GNN/GNNOps.h"
+
+namespace gnn {
+
+inline constexpr int kWarpSize = 32;
+/// The most bytes that one load or store moves.
+inline constexpr int kAccessBytes = 16;
+/// The rows of one Tensor Core instruction in one warp, and the columns of its A fragment.
+inline constexpr int kBand = 16;
+/// The rows of sums that a consumer warp passes through shared memory at a time.
+inline constexpr int kStagedRows = 8;
+
+inline int bytesOf(mlir::Type element) {
+  return static_cast<int>(element.getIntOrFloatBitWidth() / 8);
+}
+
+/// A Tensor Core kernel's schedule, and the sizes that follow from it.
+struct TileShape {
+  /// Leaves the roles to be filled in.
+  TileShape(TilingAttr tiling, const SparseProduct &product);
+  explicit TileShape(PipelineOp op);
+
+  int consumerWarps() const { return rowWarps * featureWarps; }
+  int threads() const { return (consumerWarps() + producerWarps) * kWarpSize; }
+  int loadingThreads() const {
+    return (producerWarps ? producerWarps : consumerWarps()) * kWarpSize;
+  }
+  /// The bands of 16 rows, and the features, that one consumer warp sums.
+  int warpBands() const { return rows / kBand / rowWarps; }
+  int warpFeatures() const { return features / featureWarps; }
+  int sumsPerBand() const { return warpFeatures() * kBand / kWarpSize; }
+  int sumsPerThread() const { return warpBands() * sumsPerBand(); }
+
+  bool isF32() const { return elementBytes == 4; }
+  /// The features in one 16-byte access.
+  int chunkFeatures() const { return kAccessBytes / elementBytes; }
+  /// The columns that one instruction multiplies, and the instructions along a tile.
+  int depth() const { return isSparse ? 2 * kBand : kBand; }
+  int steps() const { return columns / depth(); }
+
+  /// A lane's words in one band of one tile: a bitmap word covers four steps, a pattern word two.
+  int bitmapWordsPerLane() const { return (steps() + 3) / 4; }
+  int patternWordsPerLane() const { return isSparse ? (steps() + 1) / 2 : 0; }
+  bool loadsBitmap() const { return !isWeighted || skipsZeros; }
+
+  // The elements that one tile has in each of its arrays.
+  int bitmapWords() const { return rows / kBand * bitmapWordsPerLane() * kWarpSize; }
+  int patternWords() const { return rows / kBand * patternWordsPerLane() * kWarpSize; }
+  int weightElements() const { return isWeighted ? rows * steps() * kBand : 0; }
+  int rowElements() const { return columns * features; }
+
+  /// A stage's rows are cut into panels this wide, each swizzled as `wgmma` reads it.
+  int panelFeatures() const {
+    return std::min(instruction == Instruction::Wgmma ? warpFeatures() : features,
+                    128 / elementBytes);
+  }
+  /// The padding puts a fragment's rows in different banks.
+  int stagingStride() const { return warpFeatures() + (isF32() ? 4 : 8); }
+
+  int stageBytes() const;
+  int sharedBytes() const;
+  /// As many as fit an SM's registers, without spilling.
+  int blocksByRegisters() const;
+  /// As many as also fit its shared memory; 0 if one doesn't.
+  int blocksPerSm(llvm::StringRef arch) const;
+
+  int rows;
+  int columns;
+  int features;
+  int elementBytes;
+  bool isSparse;
+  bool isHybrid;
+  bool isWeighted;
+
+  Instruction instruction = Instruction::Mma;
+  bool skipsZeros = false;
+  /// The bf16 terms that an f32 is split into; 1 for 16-bit features.
+  int terms = 1;
+  int stages = 1;
+  int producerWarps = 0;
+  int rowWarps = 1;
+  int featureWarps = 1;
+};
+
+int sharedBytesPerBlock(llvm::StringRef arch);
+
+} // namespace gnn
+
+#endif
