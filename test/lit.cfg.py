@@ -48,11 +48,15 @@ llvm_tools = folder("llvm_bin", "/usr/lib/llvm-22/bin")
 output = folder("output", tools.parent / "test")
 venv_python = root / ".venv/bin/python"
 python = params.get("python", str(venv_python) if venv_python.exists() else sys.executable)
+nvcc = params.get("nvcc", shutil.which("nvcc"))
 device = params.get("device", "emulator")
 
 features = gpu_features() | python_features(python)
 if shutil.which("compute-sanitizer"):
     features.add("compute-sanitizer")
+if nvcc:
+    features.add("nvcc")
+    config.substitutions.append(("%nvcc", shlex.quote(nvcc)))
 
 if device == "emulator":
     if "sanitizer" in params:

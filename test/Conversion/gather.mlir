@@ -11,7 +11,7 @@
 // CHECK:       gnn_host.program
 // CHECK-NOT:     gnn_host.launch
 // CHECK:         gnn_host.plan "gather" {groups = 16 : i64, piece = 5 : i64, sort_span = 7 : i64, split = 60 : i64}
-// CHECK-NOT:     {{"edge_ids"|"offsets"}}
+// CHECK-NOT:     {{"edge_ids"|"csr"}}
 // CHECK:         gnn_host.launch @gather({{.*}}) over %items_count per_block 16 slabs 3
 // CHECK:         gnn_host.launch @join({{.*}}) over %split_rows_count
 !x = tensor<?x72xf16>
@@ -30,8 +30,8 @@ func.func @slabs(%g: !gnn.graph, %x: !x) -> !x {
 // CHECK-NOT:     gnn_kernel.slab_index
 // CHECK:         math.powf
 // CHECK:       gnn_host.program
-// CHECK-DAG:     gnn_host.plan "gather" {{.*}} self_loops = 1
-// CHECK-DAG:     gnn_host.plan "offsets" {self_loops = 1 : i64}
+// CHECK-DAG:     gnn_host.plan "gather" {{.*}} order = 1 {{.*}} self_loops = 1
+// CHECK-DAG:     gnn_host.plan "csr" {self_loops = 1 : i64}
 // CHECK-DAG:     gnn_host.array %gather["edge_ids"]
 // CHECK:         gnn_host.launch @gather({{.*}} slabs 1
 !x = tensor<?x4xf32>
@@ -39,7 +39,7 @@ func.func @message(%g: !gnn.graph, %x: !x, %e: tensor<?xf32>) -> !x {
   %looped = gnn.self_loops %g
   %y = gnn.aggregate mean %looped (%xj = source %x : !x, %w = edge %e : tensor<?xf32>)
       schedule #gnn.gather<lanes = 1, features = 4, unroll = 1, warps = 1, piece = 8, split = 64,
-                           sort_span = 64> -> !x {
+                           sort_span = 64, order = clustered> -> !x {
     %power = math.powf %w, %xj : f32
     gnn.yield %power
   }

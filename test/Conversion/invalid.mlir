@@ -138,3 +138,16 @@ func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
   }
   return %y : tensor<?x16xf16>
 }
+
+// -----
+
+!x = tensor<?x1024xf32>
+module attributes {gnn.arch = "sm_86"} {
+  func.func @model(%g: !gnn.graph, %x: !x) -> !x {
+    // expected-error @below {{needs 131072 bytes of shared memory, but sm_86 gives a block 101376}}
+    %y = gnn.aggregate sum %g (%xj = source %x : !x)
+        schedule #gnn.gather<lanes = 32, features = 1024, unroll = 1, warps = 32, piece = 8,
+                             split = 64, sort_span = 64> -> !x { gnn.yield %xj }
+    return %y : !x
+  }
+}

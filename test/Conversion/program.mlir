@@ -23,11 +23,11 @@ func.func @products(%x: !x, %g: !gnn.graph, %w: tensor<4x4xf16>) -> !x {
 // -----
 
 // CHECK-LABEL: gnn_host.program for @degrees
-// CHECK-DAG:     %[[PLAIN:.+]] = gnn_host.plan "offsets" {}
+// CHECK-DAG:     %[[PLAIN:.+]] = gnn_host.plan "csr" {}
 // CHECK-DAG:     %[[OFFSETS:.+]] = gnn_host.array %[[PLAIN]]["offsets"]
 // CHECK:         gnn_host.launch @degree(%[[OFFSETS]],
 // CHECK-NEXT:    gnn_host.launch @degree_2(%[[OFFSETS]],
-// CHECK:         gnn_host.plan "offsets" {self_loops = 1 : i64}
+// CHECK:         gnn_host.plan "csr" {self_loops = 1 : i64}
 // CHECK:         gnn_host.launch @degree_3
 !s = tensor<?xf32>
 func.func @degrees(%g: !gnn.graph) -> (!s, tensor<?xf16>, !s) {

@@ -282,3 +282,12 @@ func.func @f(%x: tensor<?x4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%g: !gnn.graph, %x: tensor<?x4xf32>, %w: tensor<2x4xf32>) {
+  %looped = gnn.self_loops %g
+  // expected-error @below {{is given a graph that has its self loops already; set self_loops = false}}
+  gnn.gcn %looped, %x weight(%w : tensor<2x4xf32>) : tensor<?x4xf32> -> tensor<?x2xf32>
+  return
+}

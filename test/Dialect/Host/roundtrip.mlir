@@ -15,8 +15,8 @@ gnn_host.program for @model fingerprint "5c1e" {
 ^bb0(%x: !half, %w: !half):
   // CHECK-NEXT: %tiles = gnn_host.plan "tiles" {rows = 16 : i64}
   %0 = gnn_host.plan "tiles" {rows = 16}
-  // CHECK-NEXT: %offsets = gnn_host.plan "offsets" {}
-  %1 = gnn_host.plan "offsets" {}
+  // CHECK-NEXT: %csr = gnn_host.plan "csr" {}
+  %1 = gnn_host.plan "csr" {}
   // CHECK-NEXT: %tasks = gnn_host.array %tiles["tasks"] : !gnn_kernel.ptr<i32>
   %2 = gnn_host.array %0["tasks"] : !index
   // CHECK-NEXT: %tasks_count = gnn_host.count %tiles["tasks"]
