@@ -64,8 +64,7 @@ TEST_F(MatrixMarket, ReadsFilesAsPeopleSaveThem) {
        {"%%MatrixMarket matrix coordinate pattern general\r\n3 3 2\r\n2 1\r\n3 2\r\n",
         "%%MatrixMarket matrix coordinate pattern general\r3 3 2\r2 1\r3 2\r",
         "\xEF\xBB\xBF%%MatrixMarket matrix coordinate pattern general\n3 3 2\n2 1\n3 2",
-        "\n%%matrixmarket  MATRIX\tCoordinate Pattern General \n\n% a\n 3  3 2\n\n2\t1 \n%b\n3 "
-        "2\n\n",
+        "\n%%matrixmarket  MATRIX\tCoordinate Pattern General \n\n%a\n 3  3 2\n\n2\t1 \n%\n3 2\n\n",
         "%MatrixMarket matrix coordinate pattern general \n3 3 2\n2 1\n3 2\n",
         "%MatrixMarket matrix coordinate pattern general \n% 3 3 2\n2 1\n3 2\n",
         "%%MatrixMarket matrix coordinate pattern general\n% 9 9 9\n3 3 2\n2 1\n3 2\n"}) {
