@@ -21,7 +21,7 @@
 /* NOLINTBEGIN(modernize-use-using, performance-enum-size): this is C. */
 
 /** Grows when the API does. A library serves every caller written for its version or an earlier. */
-#define GNNC_API_VERSION 1
+#define GNNC_API_VERSION 2
 
 GNNC_API int gnncApiVersion(void);
 /** The release, such as "0.1.0". */
@@ -82,9 +82,14 @@ GNNC_API GnncError *gnncGraphFromCsr(const GnncPlace *place, const DLTensor *ind
 GNNC_API GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *sources,
                                        const DLTensor *destinations, int64_t sourceCount,
                                        int64_t destinationCount, GnncGraph **graph);
+/** A new graph with every edge reversed. Edge tensors keep the order of `graph`'s edges. */
+GNNC_API GnncError *gnncGraphTranspose(const GnncPlace *place, const GnncGraph *graph,
+                                       GnncGraph **transposed);
 GNNC_API int64_t gnncGraphSourceCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphDestinationCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphEdgeCount(const GnncGraph *graph);
+/** The memory that the graph's plans and row orders hold so far, beyond its own arrays. */
+GNNC_API size_t gnncGraphPlanBytes(const GnncGraph *graph);
 GNNC_API void gnncGraphDestroy(GnncGraph *graph);
 
 /* Executables */
@@ -102,7 +107,7 @@ GNNC_API void gnncExecutableDestroy(GnncExecutable *executable);
 /* Programs */
 
 /** An executable bound to a graph. Keep it until its runs have finished, and for as long as a CUDA
- *  graph that captured one may be replayed. */
+ *  graph that captured one may be replayed: see gnncProgramIsCaptured. */
 typedef struct GnncProgram GnncProgram;
 
 /** A tensor that a program takes or gives. Its pointers are valid while the program lives. */
@@ -130,6 +135,9 @@ GNNC_API size_t gnncProgramWorkspaceBytes(const GnncProgram *program);
 GNNC_API GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTensor *inputs,
                                    size_t inputCount, const DLTensor *outputs, size_t outputCount,
                                    void *workspace);
+/** Nonzero while a CUDA graph that captured a run, or an instance or clone of it, still exists, and
+ *  for a moment after. Those use the program's plans, so destroy it only once this is zero. */
+GNNC_API int gnncProgramIsCaptured(const GnncProgram *program);
 GNNC_API void gnncProgramDestroy(GnncProgram *program);
 
 /* NOLINTEND(modernize-use-using, performance-enum-size) */

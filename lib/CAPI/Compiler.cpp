@@ -2,6 +2,7 @@
 
 #include "gnn/Compiler.h"
 #include "lib/Interpreter/Interpreter.h"
+#include "lib/Tuning/Compile.h"
 #include "runtime/CAPI/Convert.h"
 #include "runtime/CAPI/Handles.h"
 #include "runtime/Cuda/Gpu.h"
@@ -11,6 +12,7 @@
 #include "llvm/Support/SourceMgr.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace gnn::runtime::capi {
 namespace {
@@ -30,11 +32,16 @@ public:
   }
 
   mlir::ModuleOp module() { return *parsed; }
+  const std::string &remarks() const { return remarked; }
+
+  void check(mlir::LogicalResult result) {
+    if (mlir::failed(result))
+      rejectWithDiagnostics();
+  }
 
   template <typename T>
   T unwrap(mlir::FailureOr<T> result) {
-    if (mlir::failed(result))
-      rejectWithDiagnostics();
+    check(result);
     return std::move(*result);
   }
 
@@ -44,11 +51,25 @@ private:
     reject(llvm::StringRef(reported).rtrim().str());
   }
 
+  /// Leaves errors to the other handler.
+  mlir::LogicalResult keepRemark(mlir::Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
+      return mlir::failure();
+    auto at = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+    bool isWarning = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning;
+    remarked += concat(at ? at.getLine() : 0, ":", at ? at.getColumn() : 0, ": ",
+                       isWarning ? "warning: " : "", diagnostic.str(), "\n");
+    return mlir::success();
+  }
+
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   llvm::SourceMgr sources;
   std::string diagnostics;
   llvm::raw_string_ostream diagnosticStream{diagnostics};
   mlir::SourceMgrDiagnosticHandler handler{sources, &context, diagnosticStream};
+  std::string remarked;
+  mlir::ScopedDiagnosticHandler remarkHandler{
+      &context, [this](mlir::Diagnostic &diagnostic) { return keepRemark(diagnostic); }};
   mlir::OwningOpRef<mlir::ModuleOp> parsed;
 };
 
@@ -84,6 +105,22 @@ std::string chooseArch(const char *requested, const Place &place) {
   return place.isGpu() ? describeGpu(place.device).arch : Arch().name();
 }
 
+/// Fields that the caller doesn't know are zero. Those that this library doesn't know must be.
+GnncCompileOptions readOptions(const GnncCompileOptions *given) {
+  constexpr size_t kFirstSize = offsetof(GnncCompileOptions, autotune) + sizeof(int64_t);
+  constexpr size_t kLargestSize = 4096;
+  GnncCompileOptions options{};
+  if (!given)
+    return options;
+  if (given->size < kFirstSize || given->size > kLargestSize)
+    reject("the options' size is ", given->size, "; set it to sizeof(GnncCompileOptions)");
+  std::string_view bytes(reinterpret_cast<const char *>(given), given->size);
+  if (bytes.find_first_not_of('\0', sizeof(options)) != std::string_view::npos)
+    reject("an option is set that version ", GNNC_API_VERSION, " of gnnc's C API doesn't have");
+  std::memcpy(&options, given, std::min(sizeof(options), given->size));
+  return options;
+}
+
 } // namespace
 
 HostRun bindOnHost(const Executable &executable, const Graph &graph) {
@@ -95,14 +132,33 @@ HostRun bindOnHost(const Executable &executable, const Graph &graph) {
 
 GnncError *gnncCompile(const GnncPlace *place, const char *mlir, size_t size,
                        const GnncGraph *graph, const char *arch, GnncExecutable **executable) {
+  GnncCompileOptions options{};
+  options.size = sizeof(options);
+  options.arch = arch;
+  return gnncCompileWithOptions(place, mlir, size, graph, &options, executable);
+}
+
+GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *mlir, size_t size,
+                                  const GnncGraph *graph, const GnncCompileOptions *options,
+                                  GnncExecutable **executable) {
   using namespace gnn::runtime;
   using namespace gnn::runtime::capi;
   return guarded([&] {
     GnncExecutable *&result = required(executable, "executable");
     const Graph &edges = *required(graph, "graph").graph;
     Place where = toPlace(place, edges);
+    GnncCompileOptions chosen = readOptions(options);
     Source source({&required(mlir, "mlir"), size});
-    result = new GnncExecutable{source.unwrap(
-        gnn::compile(source.module(), edges.profile(where), chooseArch(arch, where)))};
+    source.check(gnn::setTechniques(source.module(), chosen.techniques));
+    Executable compiled =
+        source.unwrap(gnn::tuning::compile(source.module(), edges, where,
+                                           {.arch = chooseArch(chosen.arch, where),
+                                            .autotune = chosen.autotune && where.isGpu(),
+                                            .explain = true}));
+    result = new GnncExecutable{std::move(compiled), source.remarks()};
   });
+}
+
+const char *gnncExecutableRemarks(const GnncExecutable *executable) {
+  return executable->remarks.c_str();
 }

@@ -1,4 +1,4 @@
 gnn_compiler_library(GNNDriver
   Check.cpp Inputs.cpp ModelFile.cpp Options.cpp RandomInput.cpp Report.cpp RunMain.cpp
-  LINK GNNCompiler GNNCuda GNNExecution GNNGraph GNNInterpreter GNNIO MLIRParser)
+  LINK GNNCompiler GNNCuda GNNExecution GNNGraph GNNInterpreter GNNIO GNNTuning MLIRParser)
 set_property(SOURCE Options.cpp PROPERTY COMPILE_DEFINITIONS GNN_VERSION="${PROJECT_VERSION}")

@@ -10,6 +10,8 @@ namespace {
 
 using namespace runtime;
 
+constexpr double kTf32Tolerance = 1e-4;
+
 double toleranceOf(ElementType precision) {
   if (precision == ElementType::BF16)
     return 2e-2;
@@ -23,7 +25,7 @@ std::string scientific(double value, int decimals) {
 } // namespace
 
 void checkResult(const std::string &name, const TensorView &found, const TensorView &expected,
-                 ElementType precision) {
+                 ElementType precision, bool allowsTf32) {
   std::string failure = concat("check failed: '", name, "' ");
   if (found.shape != expected.shape)
     reject(failure, "has shape ", describe(found.shape), ", but the interpreter gives ",
@@ -57,9 +59,11 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
   }
 
   double error = squaredError == 0 ? 0 : std::sqrt(squaredError / squaredNorm);
-  double tolerance = toleranceOf(precision);
-  std::string measure = concat("has relative error ", scientific(error, 2), " (", nameOf(precision),
-                               " allows ", scientific(tolerance, 0), ")");
+  bool isTf32 = allowsTf32 && precision == ElementType::F32;
+  double tolerance = isTf32 ? kTf32Tolerance : toleranceOf(precision);
+  std::string measure =
+      concat("has relative error ", scientific(error, 2), " (", isTf32 ? "tf32" : nameOf(precision),
+             " allows ", scientific(tolerance, 0), ")");
   if (error > tolerance)
     reject(failure, measure, "; the worst element is ", describeElement(worst));
   report("check passed: '", name, "' ", measure);

@@ -6,9 +6,11 @@
 namespace gnn::driver {
 
 /// Reports `norm(found - expected) / norm(expected)` over the finite elements, and rejects one that
-/// is above the tolerance of `precision`. NaNs and infinities must be in the same places.
+/// is above the tolerance of `precision`, which `allowsTf32` widens for float32.
+/// NaNs and infinities must be in the same places.
 void checkResult(const std::string &name, const runtime::TensorView &found,
-                 const runtime::TensorView &expected, runtime::ElementType precision);
+                 const runtime::TensorView &expected, runtime::ElementType precision,
+                 bool allowsTf32);
 
 } // namespace gnn::driver
 

@@ -71,12 +71,17 @@ std::string ModelFile::arch() const {
   return arch ? arch.str() : "";
 }
 
+void ModelFile::setTechniques(const std::string &list) {
+  if (failed(gnn::setTechniques(*source().module, list)))
+    throw Diagnosed();
+}
+
 runtime::Executable ModelFile::compile(const runtime::Graph &graph, const runtime::Place &place,
-                                       const std::string &arch) {
+                                       const tuning::CompileOptions &options) {
   if (saved)
     return *saved;
   OwningOpRef<ModuleOp> copy = source().module->clone();
-  return valueOrStop(gnn::compile(*copy, graph.profile(place), arch));
+  return valueOrStop(tuning::compile(*copy, graph, place, options));
 }
 
 std::vector<runtime::HostTensor> ModelFile::interpret(const runtime::EdgeList &graph,
@@ -103,6 +108,13 @@ runtime::ElementType ModelFile::precisionOf(size_t result) {
       producer->walk([&](Operation *op) { slice.insert_range(op->getOperands()); });
   }
   return precision;
+}
+
+bool ModelFile::allowsTf32() {
+  func::FuncOp model = source().model;
+  bool allows = getForced(model, Technique::Tf32).value_or(false);
+  model.walk([&](MultiplyOp multiply) { allows |= multiply.getTf32(); });
+  return allows;
 }
 
 } // namespace gnn::driver

@@ -1,6 +1,7 @@
 #ifndef GNN_LIB_DRIVER_MODELFILE_H
 #define GNN_LIB_DRIVER_MODELFILE_H
 
+#include "lib/Tuning/Compile.h"
 #include "runtime/Execution/Executable.h"
 #include "runtime/Graph/Graph.h"
 
@@ -25,13 +26,19 @@ public:
   /// The architecture that the file has fixed, or nothing.
   std::string arch() const;
 
+  bool isCompiled() const { return saved.has_value(); }
+  /// Adds a list such as "tiles,no-reorder" to what the model forces.
+  void setTechniques(const std::string &list);
+
   /// A saved executable is returned as it is. Otherwise the model is left as it was read.
   runtime::Executable compile(const runtime::Graph &graph, const runtime::Place &place,
-                              const std::string &arch);
+                              const tuning::CompileOptions &options);
   std::vector<runtime::HostTensor> interpret(const runtime::EdgeList &graph,
                                              std::span<const runtime::TensorView> inputs);
   /// The least precise type among a result and all the tensors that it is computed from.
   runtime::ElementType precisionOf(size_t result);
+  /// Whether the model has opted in to TF32-grade products.
+  bool allowsTf32();
 
 private:
   struct Source;

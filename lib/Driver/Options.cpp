@@ -3,6 +3,7 @@
 #include "runtime/Execution/Arch.h"
 #include "runtime/IO/File.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace cl = llvm::cl;
@@ -65,6 +66,8 @@ void checkOptions(const Options &options) {
     reject("--graph is missing: give a SciPy .npz or Matrix Market file");
   if (!options.arch.empty())
     runtime::withOrigin("--arch", [&] { return runtime::Arch::parse(options.arch); });
+  if (options.autotune && options.device == Device::Cpu)
+    reject("--autotune needs a GPU, but --device is cpu");
   if (options.output == "-" || options.cubinFile == "-" || options.executableFile == "-")
     reject("only --emit-cuda can write to '-'");
   if (fs::path type = fs::path(options.output).extension();
@@ -101,6 +104,12 @@ Options Options::parse(int argc, char **argv) {
   static cl::opt<std::string> arch(
       "arch", cl::value_desc("ARCH"), ours,
       cl::desc("Compile for this, such as sm_80 or sm_90a, instead of for the GPU"));
+  static cl::list<std::string> techniques(
+      "techniques", cl::value_desc("LIST"), ours,
+      cl::desc("Force techniques on or off, as in tiles,no-reorder. May repeat"));
+  static cl::opt<bool> autotune("autotune", ours,
+                                cl::desc("Choose schedules by timing them, and store the results"));
+  static cl::opt<bool> explain("explain", ours, cl::desc("Give each schedule and its reason"));
   static cl::opt<std::string> cudaFile("emit-cuda", file, ours,
                                        cl::desc("Write the CUDA source; '-' is standard output"));
   static cl::opt<std::string> cubinFile("emit-cubin", file, ours,
@@ -115,6 +124,8 @@ Options Options::parse(int argc, char **argv) {
   for (cl::opt<std::string> *option : {&output, &arch, &cudaFile, &cubinFile, &executableFile})
     if (option->getNumOccurrences() > 0 && option->empty())
       reject("--", option->ArgStr.str(), " was given an empty value");
+  if (llvm::is_contained(techniques, ""))
+    reject("--techniques was given an empty value");
 
   Options options;
   options.model = model;
@@ -127,6 +138,9 @@ Options Options::parse(int argc, char **argv) {
   options.check = check;
   options.device = device;
   options.arch = arch;
+  options.techniques = llvm::join(techniques, ",");
+  options.autotune = autotune;
+  options.explain = explain;
   options.cudaFile = cudaFile;
   options.cubinFile = cubinFile;
   options.executableFile = executableFile;

@@ -23,8 +23,10 @@ struct Options {
   /// write that is also one to read.
   static Options parse(int argc, char **argv);
 
-  bool emits() const { return !cudaFile.empty() || !cubinFile.empty() || !executableFile.empty(); }
-  /// A command that only asks for compiled files doesn't run the model.
+  bool emits() const {
+    return explain || !cudaFile.empty() || !cubinFile.empty() || !executableFile.empty();
+  }
+  /// A command that only asks for compiled files or remarks doesn't run the model.
   bool runs() const { return !emits() || !inputs.empty() || seed || check || !output.empty(); }
 
   std::string model;
@@ -36,6 +38,9 @@ struct Options {
   bool check = false;
   Device device = Device::Auto;
   std::string arch;
+  std::string techniques;
+  bool autotune = false;
+  bool explain = false;
   std::string cudaFile;
   std::string cubinFile;
   std::string executableFile;

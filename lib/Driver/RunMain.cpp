@@ -19,13 +19,18 @@ using namespace runtime;
 /// Nothing if the interpreter is to run the model, or nothing is.
 std::optional<Accelerator> chooseAccelerator(const Options &options, bool knowsArch,
                                              const OpenAccelerator &open) {
-  if (options.device == Device::Cpu || (!options.runs() && knowsArch))
+  if (options.device == Device::Cpu || (!options.runs() && !options.autotune && knowsArch))
     return std::nullopt;
   try {
-    return open(options.arch);
+    Accelerator accelerator = open(options.arch);
+    if (options.autotune && !accelerator.place.isGpu())
+      throw Error(ErrorKind::Unavailable, concat(accelerator.name, " is not one"));
+    return accelerator;
   } catch (const Error &error) {
     if (error.kind != ErrorKind::Unavailable)
       throw;
+    if (options.autotune)
+      throw Error(error.kind, concat("--autotune needs a GPU, but ", error.what()));
     if (options.device == Device::Gpu)
       throw Error(error.kind, concat("--device=gpu, but ", error.what()));
     note(error.what());
@@ -39,6 +44,16 @@ std::string requestedArch(const Options &options, const ModelFile &model) {
   if (!fixed.empty() && !options.arch.empty() && fixed != options.arch)
     reject(model.name(), ": it is already compiled for ", fixed, ", but --arch is ", options.arch);
   return fixed.empty() ? options.arch : fixed;
+}
+
+void applyScheduleOptions(const Options &options, ModelFile &model) {
+  if (!model.isCompiled())
+    return model.setTechniques(options.techniques);
+  for (auto [flag, isGiven] :
+       {std::pair("--techniques", !options.techniques.empty()),
+        std::pair("--autotune", options.autotune), std::pair("--explain", options.explain)})
+    if (isGiven)
+      reject(model.name(), ": it is already compiled, but ", flag, " needs a model in MLIR");
 }
 
 void emit(const Options &options, const Executable &executable) {
@@ -74,6 +89,7 @@ void run(const Options &options, const OpenAccelerator &open) {
   ModelFile model(options.model);
   const Signature &signature = model.signature();
   std::string arch = requestedArch(options, model);
+  applyScheduleOptions(options, model);
   GraphFile file = readGraphFile(options.graph);
   withOrigin(options.graph, [&] { signature.check(sizeOf(file.edges)); });
   std::vector<HostTensor> tensors;
@@ -92,7 +108,7 @@ void run(const Options &options, const OpenAccelerator &open) {
   Executable executable;
   if (accelerator || options.emits()) {
     graph = Graph::fromEdgeList(place, file.edges);
-    executable = model.compile(*graph, place, arch);
+    executable = model.compile(*graph, place, {arch, options.autotune, options.explain});
     emit(options, executable);
   }
   if (!options.runs())
@@ -112,7 +128,7 @@ void run(const Options &options, const OpenAccelerator &open) {
     std::vector<HostTensor> expected = model.interpret(file.edges, inputs);
     for (size_t i = 0; i < results.size(); ++i)
       checkResult(signature.outputs[i].name, results[i].view(), expected[i].view(),
-                  model.precisionOf(i));
+                  model.precisionOf(i), model.allowsTf32());
   } else if (options.check) {
     report("check: there was nothing to compare, as the interpreter itself ran the model");
   }

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
 from pathlib import Path
 
-API_VERSION = 1
+API_VERSION = 2
 INVALID_INPUT, OUT_OF_MEMORY = 1, 3
 
 AllocateFunction = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_int, c_void_p, POINTER(c_void_p))
@@ -42,6 +42,15 @@ class Place(ctypes.Structure):
     _fields_ = (("device", DLDevice), ("stream", c_void_p), ("allocator", POINTER(Allocator)))
 
 
+class CompileOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("arch", c_char_p),
+        ("techniques", c_char_p),
+        ("autotune", c_int64),
+    )
+
+
 class Port(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
@@ -53,6 +62,7 @@ class Port(ctypes.Structure):
 
 _ERROR = _HANDLE = c_void_p
 _PLACE, _TENSOR, _RESULT = POINTER(Place), POINTER(DLTensor), POINTER(c_void_p)
+_OPTIONS = POINTER(CompileOptions)
 
 # Each function's result type, then its argument types.
 _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
@@ -62,11 +72,14 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncErrorDestroy": (None, _ERROR),
     "gnncGraphFromCsr": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, _RESULT),
     "gnncGraphFromEdges": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, c_int64, _RESULT),
+    "gnncGraphTranspose": (_ERROR, _PLACE, _HANDLE, _RESULT),
     "gnncGraphSourceCount": (c_int64, _HANDLE),
     "gnncGraphDestinationCount": (c_int64, _HANDLE),
     "gnncGraphEdgeCount": (c_int64, _HANDLE),
+    "gnncGraphPlanBytes": (c_size_t, _HANDLE),
     "gnncGraphDestroy": (None, _HANDLE),
-    "gnncCompile": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, c_char_p, _RESULT),
+    "gnncCompileWithOptions": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, _OPTIONS, _RESULT),
+    "gnncExecutableRemarks": (c_char_p, _HANDLE),
     "gnncExecutableSave": (_ERROR, _HANDLE, POINTER(c_char_p), POINTER(c_size_t)),
     "gnncExecutableDestroy": (None, _HANDLE),
     "gnncProgramBind": (_ERROR, _PLACE, _HANDLE, _HANDLE, _RESULT),
@@ -76,6 +89,7 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncProgramOutput": (POINTER(Port), _HANDLE, c_size_t),
     "gnncProgramWorkspaceBytes": (c_size_t, _HANDLE),
     "gnncProgramRun": (_ERROR, _HANDLE, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
+    "gnncProgramIsCaptured": (c_int, _HANDLE),
     "gnncProgramDestroy": (None, _HANDLE),
 }
 

@@ -78,6 +78,19 @@ class Graph:
         )
         return graph
 
+    def transposed(self) -> Self:
+        """A new graph with every edge reversed. Edge weights keep this graph's order."""
+        graph = object.__new__(type(self))
+        graph._memory = self._memory
+        graph._handle = Handle(
+            library.gnncGraphTranspose,
+            self._memory.place(),
+            self._handle,
+            destroy=library.gnncGraphDestroy,
+            outlived_by=self._memory,
+        )
+        return graph
+
     @property
     def device(self) -> torch.device:
         return self._memory.device
@@ -93,6 +106,11 @@ class Graph:
     @property
     def num_edges(self) -> int:
         return int(library.gnncGraphEdgeCount(self._handle))
+
+    @property
+    def plan_bytes(self) -> int:
+        """The memory that its plans and row orders hold so far, beyond its own arrays."""
+        return int(library.gnncGraphPlanBytes(self._handle))
 
     # A graph never changes, so copies of a module that holds one can share it.
     def __copy__(self) -> Self:

@@ -1,16 +1,39 @@
 """A model written in MLIR, compiled for each graph that it meets."""
 
+import contextlib
 import ctypes
 import weakref
+from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
-from gnnc._capi import DLTensor, Handle, Port, check, library
+from gnnc._capi import CompileOptions, DLTensor, Handle, Port, check, library
 from gnnc._graph import Graph
-from gnnc._torch import describe, describe_layout, dtype_of
+from gnnc._scheduling import DEFAULT, Scheduling
+from gnnc._torch import GraphMemory, describe, describe_layout, dtype_of
 
 _ALIGNMENT = 16
+
+# Programs that Python has dropped, but whose plans a captured CUDA graph may still use.
+_retired: deque[tuple[ctypes.c_void_p, GraphMemory]] = deque()
+
+
+def _destroy_retired() -> None:
+    # Another thread, or a collection within this loop, may empty the queue first.
+    with contextlib.suppress(IndexError):
+        for _ in range(len(_retired)):
+            program, memory = _retired.popleft()
+            if library.gnncProgramIsCaptured(program):
+                _retired.append((program, memory))
+            else:
+                library.gnncProgramDestroy(program)
+
+
+def _retire(memory: GraphMemory, program: ctypes.c_void_p) -> None:
+    _retired.append((program, memory))
+    _destroy_retired()
 
 
 def _layout(port: Port) -> tuple[tuple[int, ...], torch.dtype]:
@@ -22,13 +45,15 @@ class _Program:
 
     def __init__(self, executable: Handle, graph: Graph) -> None:
         self._memory = memory = graph._memory
+        place = memory.place()
+        _destroy_retired()
+        self.remarks: str = library.gnncExecutableRemarks(executable).decode(errors="replace")
         self._handle = handle = Handle(
             library.gnncProgramBind,
-            memory.place(),
+            place,
             executable,
             graph._handle,
-            destroy=library.gnncProgramDestroy,
-            outlived_by=memory,
+            destroy=partial(_retire, memory),
         )
         self._workspace_bytes = library.gnncProgramWorkspaceBytes(handle)
         self._inputs = [
@@ -87,20 +112,29 @@ class _Program:
 class Model:
     """`Model(text)(graph, *inputs)` returns the list of the model's results.
 
-    `arch` replaces the GPU's own architecture as the target. Both the model and the graph must
-    outlive any CUDA graph that captured a call.
+    `arch` replaces the GPU's own architecture as the target.
     """
 
-    def __init__(self, mlir_text: str, arch: str | None = None) -> None:
+    def __init__(
+        self, mlir_text: str, arch: str | None = None, scheduling: Scheduling = DEFAULT
+    ) -> None:
         self._text = mlir_text.encode()
-        self._arch = None if arch is None else arch.encode()
+        self._options = CompileOptions(
+            size=ctypes.sizeof(CompileOptions),
+            arch=None if arch is None else arch.encode(),
+            techniques=scheduling.technique_list().encode(),
+            autotune=scheduling.autotune,
+        )
         self._programs: weakref.WeakKeyDictionary[Graph, _Program] = weakref.WeakKeyDictionary()
 
     def __call__(self, graph: Graph, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        program = self._programs.get(graph)
-        if program is None:
-            program = self._programs.setdefault(graph, _Program(self._compile(graph), graph))
-        return program.run(inputs)
+        return (self._programs.get(graph) or self.prepare(graph)).run(inputs)
+
+    def prepare(self, graph: Graph) -> _Program:
+        """Compiles and plans for a graph, unless that is done."""
+        return self._programs.get(graph) or self._programs.setdefault(
+            graph, _Program(self._compile(graph), graph)
+        )
 
     def executable_text(self, graph: Graph) -> str:
         """The saved executable for a graph: JSON that holds its CUDA, plans and launches."""
@@ -110,11 +144,11 @@ class Model:
 
     def _compile(self, graph: Graph) -> Handle:
         return Handle(
-            library.gnncCompile,
+            library.gnncCompileWithOptions,
             graph._memory.place(),
             self._text,
             len(self._text),
             graph._handle,
-            self._arch,
+            self._options,
             destroy=library.gnncExecutableDestroy,
         )

@@ -19,6 +19,19 @@ _TYPE_CODES = {
 _DTYPES = {(code, 8 * dtype.itemsize): dtype for dtype, code in _TYPE_CODES.items()}
 
 
+if hasattr(torch._C, "_get_fp32_precision_getter"):
+
+    def matmul_allows_tf32() -> bool:
+        # This is torch.backends.cuda.matmul.fp32_precision, less its slow look-up. The older
+        # getters raise once that has been set.
+        return torch._C._get_fp32_precision_getter("cuda", "matmul") == "tf32"
+
+else:
+
+    def matmul_allows_tf32() -> bool:
+        return torch.get_float32_matmul_precision() != "highest"
+
+
 def dtype_of(dtype: _capi.DLDataType) -> torch.dtype:
     return _DTYPES[dtype.code, dtype.bits]
 

@@ -15,6 +15,7 @@ struct GnncGraph {
 
 struct GnncExecutable {
   gnn::runtime::Executable executable;
+  std::string remarks = {};
   mutable std::mutex savingMutex = {};
   /// Empty until it is first asked for.
   mutable std::string saved = {};

@@ -1,6 +1,7 @@
 #include "runtime/CAPI/Convert.h"
 #include "runtime/CAPI/Handles.h"
 #include "runtime/Cuda/Gpu.h"
+#include "runtime/Cuda/Replay.h"
 #include "runtime/Execution/Program.h"
 
 using namespace gnn::runtime;
@@ -49,6 +50,7 @@ struct GnncProgram {
   /// One of these two is set.
   std::unique_ptr<Program> onGpu = nullptr;
   HostRun onHost = nullptr;
+  CaptureWatch captures = {};
 };
 
 int gnncApiVersion() { return GNNC_API_VERSION; }
@@ -79,6 +81,15 @@ GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *sources,
   });
 }
 
+GnncError *gnncGraphTranspose(const GnncPlace *place, const GnncGraph *graph,
+                              GnncGraph **transposed) {
+  return guarded([&] {
+    GnncGraph *&result = required(transposed, "transposed");
+    const Graph &edges = *required(graph, "graph").graph;
+    result = new GnncGraph{edges.transposed(toPlace(place, edges))};
+  });
+}
+
 int64_t gnncGraphSourceCount(const GnncGraph *graph) { return graph->graph->sourceCount(); }
 
 int64_t gnncGraphDestinationCount(const GnncGraph *graph) {
@@ -86,6 +97,8 @@ int64_t gnncGraphDestinationCount(const GnncGraph *graph) {
 }
 
 int64_t gnncGraphEdgeCount(const GnncGraph *graph) { return graph->graph->edgeCount(); }
+
+size_t gnncGraphPlanBytes(const GnncGraph *graph) { return graph->graph->planBytes(); }
 
 void gnncGraphDestroy(GnncGraph *graph) { delete graph; }
 
@@ -153,6 +166,7 @@ GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTens
     auto inputViews = program->inputs.view(inputs, inputCount, device, "inputs");
     auto outputViews = program->outputs.view(outputs, outputCount, device, "outputs");
     if (program->onGpu) {
+      program->captures.note(static_cast<cudaStream_t>(stream));
       program->onGpu->run(static_cast<cudaStream_t>(stream), inputViews, outputViews, workspace);
       return;
     }
@@ -160,5 +174,7 @@ GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTens
     program->onHost(inputViews, outputViews);
   });
 }
+
+int gnncProgramIsCaptured(const GnncProgram *program) { return program->captures.isCaptured(); }
 
 void gnncProgramDestroy(GnncProgram *program) { delete program; }

@@ -29,16 +29,6 @@ fs::path pathIn(const char *variable) {
   return value ? value : "";
 }
 
-fs::path cacheFolder() {
-  if (fs::path chosen = pathIn("GNNC_CACHE_DIR"); !chosen.empty())
-    return chosen;
-  if (fs::path caches = pathIn("XDG_CACHE_HOME"); caches.is_absolute())
-    return caches / "gnnc";
-  if (fs::path home = pathIn("HOME"); home.is_absolute())
-    return home / ".cache" / "gnnc";
-  return {};
-}
-
 std::string contentsOf(const fs::path &path) {
   return concat(std::ifstream(path, std::ios::binary).rdbuf());
 }
@@ -53,6 +43,16 @@ bool writeAndSync(const fs::path &path, std::string_view bytes) {
 }
 
 } // namespace
+
+fs::path cacheFolder() {
+  if (fs::path chosen = pathIn("GNNC_CACHE_DIR"); !chosen.empty())
+    return chosen;
+  if (fs::path caches = pathIn("XDG_CACHE_HOME"); caches.is_absolute())
+    return caches / "gnnc";
+  if (fs::path home = pathIn("HOME"); home.is_absolute())
+    return home / ".cache" / "gnnc";
+  return {};
+}
 
 CacheEntry::CacheEntry(std::span<const std::string> key) : folder(cacheFolder()) {
   if (folder.empty())

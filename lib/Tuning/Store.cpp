@@ -1,0 +1,80 @@
+#include "lib/Tuning/Store.h"
+
+#include "runtime/Cuda/KernelCache.h"
+#include "runtime/IO/File.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SHA256.h"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+namespace gnn::tuning {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr const char *kFormat = "gnnc-tuning";
+constexpr int kVersion = 1;
+
+json toJson(const Key &key) {
+  return {{"gpu", key.gpu},
+          {"arch", key.arch},
+          {"profile", key.profile},
+          {"techniques", key.techniques},
+          {"op", key.op}};
+}
+
+/// An empty object, unless the file holds an entry of some version.
+json readEntry(const fs::path &file) {
+  std::string text = runtime::concat(std::ifstream(file).rdbuf());
+  json entry = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  bool isEntry = entry.is_object() && entry["format"] == kFormat && entry["version"].is_number();
+  return isEntry ? entry : json::object();
+}
+
+} // namespace
+
+Store Store::inCache() {
+  fs::path cache = runtime::cacheFolder();
+  return Store(cache.empty() ? cache : cache / "tuning");
+}
+
+fs::path Store::fileOf(const Key &key) const {
+  auto digest = llvm::SHA256::hash(llvm::arrayRefFromStringRef(toJson(key).dump()));
+  return folder / (llvm::toHex(digest, /*LowerCase=*/true) + ".json");
+}
+
+std::optional<Result> Store::find(const Key &key) const {
+  if (folder.empty())
+    return std::nullopt;
+  json entry = readEntry(fileOf(key));
+  if (entry["version"] != kVersion || entry["key"] != toJson(key) ||
+      !entry["schedule"].is_string() || !entry["ms"].is_number())
+    return std::nullopt;
+  Result result{entry["schedule"].get<std::string>(), entry["ms"].get<double>(), std::nullopt};
+  if (entry["cost_model_ms"].is_number())
+    result.costModelMs = entry["cost_model_ms"].get<double>();
+  return result;
+}
+
+void Store::save(const Key &key, const Result &result) const {
+  if (folder.empty())
+    runtime::reject("there is no cache folder; set GNNC_CACHE_DIR");
+  fs::path file = fileOf(key);
+  if (readEntry(file)["version"] > kVersion)
+    return;
+  json entry = {{"format", kFormat},
+                {"version", kVersion},
+                {"key", toJson(key)},
+                {"schedule", result.schedule},
+                {"ms", result.ms},
+                {"cost_model_ms", result.costModelMs ? json(*result.costModelMs) : json()}};
+  std::error_code reportedByWriting;
+  fs::create_directories(folder, reportedByWriting);
+  runtime::writeFile(file, entry.dump(1) + "\n");
+}
+
+} // namespace gnn::tuning

@@ -1,0 +1,86 @@
+#include "runtime/Cuda/Replay.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <vector>
+
+namespace gnn::runtime {
+namespace {
+
+template <typename Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
+
+Owned<cudaGraphExec_t> capture(const std::function<void(cudaStream_t)> &enqueue) {
+  const char *action = "capturing a CUDA graph";
+  // The caller's stream may be the default one, which can't be captured. Nothing runs on this one.
+  cudaStream_t stream = nullptr;
+  checkCuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), action);
+  Owned<cudaStream_t> ownedStream(stream, cudaStreamDestroy);
+  checkCuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), action);
+  std::exception_ptr failure;
+  try {
+    enqueue(stream);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  cudaGraph_t graph = nullptr;
+  cudaError_t status = cudaStreamEndCapture(stream, &graph);
+  Owned<cudaGraph_t> ownedGraph(graph, cudaGraphDestroy);
+  if (failure) {
+    (void)cudaGetLastError();
+    std::rethrow_exception(failure);
+  }
+  checkCuda(status, action);
+  cudaGraphExec_t instance = nullptr;
+  checkCuda(cudaGraphInstantiate(&instance, graph, 0), action);
+  return {instance, cudaGraphExecDestroy};
+}
+
+} // namespace
+
+double timeReplays(const Place &place, const std::function<void(cudaStream_t)> &enqueue,
+                   int replays) {
+  const char *action = "timing a CUDA graph";
+  DeviceScope scope(place);
+  Owned<cudaGraphExec_t> graph = capture(enqueue);
+  std::vector<Owned<cudaEvent_t>> events;
+  for (int i = 0; i <= replays; ++i) {
+    cudaEvent_t event = nullptr;
+    checkCuda(cudaEventCreate(&event), action);
+    events.emplace_back(event, cudaEventDestroy);
+  }
+  for (const Owned<cudaEvent_t> &event : events) {
+    checkCuda(cudaGraphLaunch(graph.get(), place.stream), action);
+    checkCuda(cudaEventRecord(event.get(), place.stream), action);
+  }
+  synchronize(place);
+  std::vector<float> times(replays);
+  for (int i = 0; i < replays; ++i)
+    checkCuda(cudaEventElapsedTime(&times[i], events[i].get(), events[i + 1].get()), action);
+  std::ranges::sort(times);
+  return times[(times.size() - 1) / 2];
+}
+
+void CaptureWatch::note(cudaStream_t stream) const {
+  if (!stream)
+    return;
+  const char *action = "joining a CUDA graph's capture";
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaGraph_t graph = nullptr;
+  checkCuda(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), action);
+  if (status != cudaStreamCaptureStatusActive)
+    return;
+  // CUDA calls this on a thread of its own, where GPU memory can't be freed.
+  cudaHostFn_t drop = [](void *copy) { delete static_cast<std::shared_ptr<char> *>(copy); };
+  auto copy = std::make_unique<std::shared_ptr<char>>(token);
+  cudaUserObject_t object = nullptr;
+  checkCuda(cudaUserObjectCreate(&object, copy.get(), drop, 1, cudaUserObjectNoDestructorSync),
+            action);
+  (void)copy.release();
+  cudaError_t retained = cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove);
+  if (retained != cudaSuccess)
+    (void)cudaUserObjectRelease(object, 1);
+  checkCuda(retained, action);
+}
+
+} // namespace gnn::runtime

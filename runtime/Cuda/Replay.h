@@ -1,0 +1,30 @@
+#ifndef GNN_RUNTIME_CUDA_REPLAY_H
+#define GNN_RUNTIME_CUDA_REPLAY_H
+
+#include "runtime/Support/Memory.h"
+
+#include <functional>
+
+namespace gnn::runtime {
+
+/// Captures what `enqueue` puts on a stream as a CUDA graph, replays it on the place's stream once
+/// to warm the caches and then `replays` times, and returns the median of those in milliseconds.
+double timeReplays(const Place &place, const std::function<void(cudaStream_t)> &enqueue,
+                   int replays);
+
+/// Knows whether any CUDA graph that captured some work still exists.
+class CaptureWatch {
+public:
+  /// Call it with each stream that the work is put on.
+  void note(cudaStream_t stream) const;
+  /// CUDA reports a graph's end a little after the fact.
+  bool isCaptured() const { return token.use_count() > 1; }
+
+private:
+  /// Each capture holds a copy.
+  std::shared_ptr<char> token = std::make_shared<char>();
+};
+
+} // namespace gnn::runtime
+
+#endif
