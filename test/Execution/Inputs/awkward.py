@@ -19,7 +19,8 @@ import tensors
 NAN, INF = math.nan, math.inf
 LARGEST_F32 = (2 - 2**-23) * 2**127
 ROW_SCALE, COLUMN_SCALE = 4, 0.5
-COPIES = 6
+COPIES = 4
+TALLEST_WINDOW = 64
 
 
 @dataclass
@@ -46,29 +47,45 @@ def star(leaves):
 
 
 PAIRS = [(0, 1), (2, 3)]
-SMALL = [
+NON_FINITE = [
     Case("a NaN", PAIRS, [NAN, 0, 5, 0], [0, NAN, 0, 5]),
     Case("an infinity", PAIRS, [INF, 0, 5, 0], [0, INF, 0, 5]),
     Case("opposite infinities", [(0, 0), (1, 0), (1, 1)], [INF, -INF], [NAN, -INF]),
     Case("a NaN that sends nothing", [(1, 0)], [NAN, 3], [3]),
     Case("a zero weight on a NaN", [(0, 0, 0), (1, 1, 0)], [NAN, 5], [NAN, 5], [NAN, 0]),
     Case("infinite weights", [(0, 0, INF), (0, 1, 2), (0, 2, NAN)], [5], [5] * 3, [INF, 10, NAN]),
+]
+BEYOND_F16 = [
+    Case("a million", [(0, 1)], [1e6, 0], [0, 1e6]),
+    Case("the largest f32, once multiplied", [(0, 0)], [LARGEST_F32 / 4], [LARGEST_F32 / 4]),
+]
+SMALL = [
     Case("an empty row", [(0, 2), (1, 2)], [-5, -3, 7], [0, 0, -8]),
     Case("a duplicate", [(0, 2, 3), (1, 2), (0, 2, -1)], [1, 10, 0], [0, 0, 12], [0, 0, 12]),
     Case("opposite weights", [(0, 0, 2), (0, 0, -2)], [3], [6], [0]),
     Case("a self loop", [(0, 0, 3), (0, 1)], [1, 10], [1, 1], [3, 1]),
-    Case("beyond TF32", PAIRS, [1 + 2**-20, 0, 1e6, 0], [0, 1 + 2**-20, 0, 1e6]),
-    Case("the largest f32", [(0, 0)], [LARGEST_F32], [LARGEST_F32]),
+    Case("beyond TF32", [(0, 1)], [1 + 2**-20, 0], [0, 1 + 2**-20]),
     Case("24 bits", [(0, 0), (1, 1, 1 / 3)], [1 / 3, 1], [1 / 3, 1], [1 / 3, 1 / 3]),
     Case("G", [(0, 1), (0, 2), (1, 2)], [1, 10, 100, 1000], [0, 1, 11, 0]),
 ]
 LARGE = [
     Case("5000 leaves", star(5000), [1] * 5000, [5000]),
     Case("1024 leaves", star(1024), [1] * 1024, [1024]),
+    Case("a ring", [((i - 1) % 17, i) for i in range(17)], [*range(1, 18)], [17, *range(1, 17)]),
     Case("300 copies", [(0, 2)] * 300 + [(1, 2)], [1, 10, 0], [0, 0, 310]),
     Case("2049 copies", [(0, 2)] * 2049 + [(1, 2)], [1, 10, 0], [0, 0, 2059]),
-    Case("a NaN in a split row", [*star(600), (1, 1)], [NAN] + [1] * 599, [NAN, 1]),
 ]
+LARGE_NON_FINITE = [Case("a split row's NaN", [*star(600), (1, 1)], [NAN] + [1] * 599, [NAN, 1])]
+
+
+def arrange(with_large):
+    """A NaN makes its whole window be redone without tiles, so each group starts a new window."""
+    cases = []
+    for small, large in (NON_FINITE, LARGE_NON_FINITE), (BEYOND_F16, []), (SMALL, LARGE):
+        gap = -sum(len(case.sums) for case in cases) % TALLEST_WINDOW
+        cases.append(Case("a gap", [], [], [0] * gap))
+        cases += [case.repeated() for case in small] + (large if with_large else []) + small
+    return cases
 
 
 def multipliers(case, aggregation):
@@ -140,7 +157,7 @@ def main():
     parser.add_argument("runner", nargs=argparse.REMAINDER)
     options = parser.parse_args()
 
-    cases = [case.repeated() for case in SMALL] + ([] if options.small else LARGE) + SMALL
+    cases = arrange(with_large=not options.small)
     aggregations = model.read_aggregations(options.test)
     folder = options.folder
     folder.mkdir(exist_ok=True)
