@@ -1,0 +1,50 @@
+"""What docs/performance.md measures, and the figures that it quotes."""
+
+from typing import NamedTuple
+
+SECTIONS = ["cusparse", "ablation", "autotuning", "peers", "preparation", "compilation"]
+
+
+class Case(NamedTuple):
+    dtype: str
+    width: int = 128
+    weighted: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.dtype}x{self.width}" + "-weighted" * self.weighted
+
+
+TYPES = ["float16", "float32"]
+MAIN_CASES = [Case(dtype) for dtype in TYPES]
+CASES = [
+    *MAIN_CASES,
+    *(Case(dtype, width) for dtype in TYPES for width in (16, 41, 64, 256)),
+    *(Case(dtype, weighted=True) for dtype in TYPES),
+]
+
+_USUAL = ["reorder", "tiles", "k_concat", "specialize", "c_allocation", "balance", "slabs"]
+_RARE = ["hybrid", "sparse", "skip_zeros"]
+
+
+def ablations(case: Case) -> list[str]:
+    """Each technique off, then the rarely chosen ones on."""
+    return [f"no-{name}" for name in _USUAL + _RARE] + _RARE + ["tf32"] * (case.dtype == "float32")
+
+
+PREPARED_GRAPH = "reddit-like"
+
+# Milliseconds at width 128, each one's best variant without its own reordering. They were measured
+# once, with the peers' own code, on the GPU and CUDA named here, and bench/ doesn't rerun them.
+PEERS_MEASURED_ON = "NVIDIA H100 80GB HBM3, CUDA 13.0"
+PEER_NAMES = {"float16": ["FlashSparse"], "float32": ["FlashSparse TF32", "Voltrix", "TC-GNN"]}
+PEERS = {
+    "reddit-like": {"float16": [6.68], "float32": [14.7, 12.6, 182]},
+    "reddit-like-planted": {"float16": [4.43], "float32": [8.04, 6.97, 108]},
+    "proteins-like-planted": {"float16": [2.90], "float32": [5.22, 4.39, 95.3]},
+    "products-like": {"float16": [12.3], "float32": [23.5, 21.8, 49.5]},
+    "products-like-planted": {"float16": [6.00], "float32": [10.3, 9.24, 35.5]},
+    "arxiv-like": {"float16": [0.199], "float32": [0.323, 0.340, 1.08]},
+    "amazon-like-planted": {"float16": [0.301], "float32": [0.464, 0.431, 1.15]},
+    "molecules-like": {"float16": [0.594], "float32": [0.834, 1.13, 1.31]},
+    "mesh-like": {"float16": [0.808], "float32": [1.17, 1.25, 3.80]},
+}
