@@ -70,7 +70,71 @@ static void testDiagnostics(void) {
   gnncGraphDestroy(graph);
 }
 
+static GnncError *compileWith(const void *options, const GnncGraph *graph,
+                              GnncExecutable **executable) {
+  return gnncCompileWithOptions(&kCpu, kModel, strlen(kModel), graph, options, executable);
+}
+
+static void testTechniques(void) {
+  GnncGraph *graph = makeGraph();
+  GnncExecutable *executable = NULL;
+  GnncCompileOptions options = {.size = sizeof(options), .techniques = "no-tiles", .autotune = 1};
+  CHECK_OK(compileWith(&options, graph, &executable));
+  CHECK(strstr(gnncExecutableRemarks(executable), "3:8: schedule #gnn.gather<"));
+  gnncExecutableDestroy(executable);
+  options.techniques = "tiles, no-reorder";
+  CHECK_OK(compileWith(&options, graph, &executable));
+  CHECK(strstr(gnncExecutableRemarks(executable), "3:8: schedule #gnn.tiling<"));
+  gnncExecutableDestroy(executable);
+  options.techniques = "tyles";
+  CHECK_REJECTED(compileWith(&options, graph, &executable), "unknown technique 'tyles'");
+  gnncGraphDestroy(graph);
+}
+
+static void testOptionsOfOtherVersions(void) {
+  GnncGraph *graph = makeGraph();
+  GnncExecutable *executable = NULL;
+  CHECK_OK(compileWith(NULL, graph, &executable));
+  gnncExecutableDestroy(executable);
+  struct {
+    GnncCompileOptions known;
+    int64_t added;
+  } later = {.known.size = sizeof(later)};
+  CHECK_OK(compileWith(&later, graph, &executable));
+  gnncExecutableDestroy(executable);
+  later.added = 1;
+  CHECK_REJECTED(compileWith(&later, graph, &executable), "an option is set that version");
+  later.known.size = 0;
+  CHECK_REJECTED(compileWith(&later, graph, &executable), "sizeof(GnncCompileOptions)");
+  gnncGraphDestroy(graph);
+}
+
+static void testTransposing(void) {
+  GnncGraph *graph = makeGraph();
+  GnncGraph *transposed = NULL;
+  CHECK_REJECTED(gnncGraphTranspose(&kCpu, NULL, &transposed), "'graph' is null");
+  CHECK_OK(gnncGraphTranspose(&kCpu, graph, &transposed));
+  gnncGraphDestroy(graph);
+  CHECK(gnncGraphPlanBytes(transposed) == 0);
+  GnncExecutable *executable = NULL;
+  CHECK_OK(compileWith(NULL, transposed, &executable));
+  GnncProgram *program = NULL;
+  CHECK_OK(gnncProgramBind(&kCpu, executable, transposed, &program));
+  float y[] = {-1, -1, -1, -1};
+  DLTensor input = hostTensor((float[]){1, 10, 100, 1000}, kFloat32, 2, (int64_t[]){4, 1});
+  DLTensor output = hostTensor(y, kFloat32, 2, (int64_t[]){4, 1});
+  CHECK_OK(gnncProgramRun(program, NULL, &input, 1, &output, 1, NULL));
+  CHECK(y[0] == 110 && y[1] == 100 && y[2] == 0 && y[3] == 0);
+  CHECK(!gnncProgramIsCaptured(program));
+  gnncProgramDestroy(program);
+  gnncExecutableDestroy(executable);
+  gnncGraphDestroy(transposed);
+}
+
 int main(void) {
+  testTechniques();
+  testOptionsOfOtherVersions();
+  testTransposing();
   testRunning();
   testDiagnostics();
   return 0;

@@ -28,7 +28,7 @@ def random_edges(sources, destinations, edges, device):
     return torch.stack([torch.randint(sources, (edges,)), skewed]).to(device)
 
 
-def assert_matches_pyg(found, edge_index, destinations, x, weight=None, reduce="sum"):
+def assert_matches_pyg(found, edge_index, destinations, x, weight=None, reduce="sum", grade=1e-6):
     """Each element may be off by a float32 sum's error, and one rounding to x's type."""
     messages = x.double()[edge_index[0]]
     if weight is not None:
@@ -39,6 +39,6 @@ def assert_matches_pyg(found, edge_index, destinations, x, weight=None, reduce="
     )
     assert (found.shape, found.dtype, found.device) == (expected.shape, x.dtype, x.device)
     limits = torch.finfo(x.dtype)
-    allowed = 1e-6 * magnitude + limits.eps / 2 * expected.abs().clamp(min=limits.tiny)
+    allowed = grade * magnitude + limits.eps / 2 * expected.abs().clamp(min=limits.tiny)
     excess = (found.double() - expected).abs() / allowed
     assert (excess <= 1).all(), f"the error is {excess.max():.3g} times what is allowed"

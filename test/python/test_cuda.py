@@ -1,13 +1,14 @@
 """What only a GPU has: streams, graph capture and torch's allocator."""
 
 import gc
+import time
 
 import pytest
 import torch
 
 import gnnc
-from gnnc.ops import spmm
-from graphs import G_EDGES, G_FEATURES, G_SUMS, column, graph_of, random_edges
+from gnnc.ops import explain_spmm, spmm
+from graphs import G_EDGES, G_FEATURES, G_SUMS, assert_matches_pyg, column, graph_of, random_edges
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -75,13 +76,60 @@ def test_capture_needs_a_warm_up():
     assert spmm(graph, x)[:, 0].tolist() == G_SUMS
 
 
+def allocated_after_collecting():
+    """Preparing anything frees the plans of dropped graphs that no CUDA graph holds any more."""
+    gc.collect()
+    torch.cuda.synchronize()
+    spmm(graph_of(G_EDGES, 4, "cuda"), column(G_FEATURES, "cuda"))
+    return torch.cuda.memory_allocated()
+
+
+def test_a_capture_keeps_its_plans_for_as_long_as_it_lives():
+    edge_index, x = random_edges(900, 900, 300_000, "cuda"), torch.ones(900, 8, device="cuda")
+    graph = gnnc.Graph.from_edge_index(edge_index, 900)
+    expected = spmm(graph, x)
+    with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+        out = spmm(graph, x)
+    del graph
+    held = allocated_after_collecting()
+    torch.cuda.empty_cache()
+    reusing = [torch.zeros(2**k, device="cuda") for k in range(7, 20) for _ in range(8)]
+    captured.replay()
+    assert torch.equal(out, expected)
+
+    del captured, reusing
+    for _ in range(500):  # CUDA reports the graph's end from another thread.
+        if held - allocated_after_collecting() >= 300_000:
+            return
+        time.sleep(0.01)
+    pytest.fail("the plans outlived the CUDA graph")
+
+
+def test_autotuning_stores_its_result_and_keeps_only_the_winners_plan(tmp_path, monkeypatch):
+    monkeypatch.setenv("GNNC_CACHE_DIR", str(tmp_path))
+    edge_index = random_edges(2000, 2000, 200_000, "cuda")
+    x = torch.randn(2000, 64, device="cuda", dtype=torch.float16)
+    graph, twin = (gnnc.Graph.from_edge_index(edge_index, 2000) for _ in range(2))
+    with gnnc.scheduling(autotune=True), torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        found = spmm(graph, x)
+        assert_matches_pyg(found, edge_index, 2000, x)
+        assert "autotuned, among" in explain_spmm(graph, x)
+        assert "autotuned, as stored" in explain_spmm(twin, x)
+        assert torch.equal(spmm(twin, x), found)
+    # Tuning may have left a row order or two.
+    assert 0 < twin.plan_bytes <= graph.plan_bytes <= twin.plan_bytes + 2 * 4 * 2000
+    assert len(list((tmp_path / "tuning").iterdir())) == 1
+    assert "autotuned" not in explain_spmm(graph, x)
+
+
 def test_memory_comes_from_torch_and_goes_back():
     edge_index, x = random_edges(1000, 1000, 100_000, "cuda"), torch.ones(1000, 8, device="cuda")
-    gc.collect()
-    before = torch.cuda.memory_allocated()
+    before = allocated_after_collecting()
     graph = gnnc.Graph.from_edge_index(edge_index, 1000)
     spmm(graph, x)
     assert torch.cuda.memory_allocated() >= before + 4 * graph.num_edges
+    assert 0 < graph.plan_bytes < torch.cuda.memory_allocated() - before
     del graph
     assert torch.cuda.memory_allocated() == before
 

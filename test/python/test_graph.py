@@ -7,7 +7,16 @@ import torch
 
 from gnnc import Graph
 from gnnc.ops import spmm
-from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, graph_of
+from graphs import (
+    G_EDGES,
+    G_FEATURES,
+    G_SUMS,
+    assert_matches_pyg,
+    column,
+    edge_index_of,
+    graph_of,
+    random_edges,
+)
 
 
 @pytest.mark.parametrize("index_type", [torch.int32, torch.int64])
@@ -65,3 +74,14 @@ def test_can_be_copied_but_not_pickled():
     assert copy.deepcopy(graph).num_edges == copy.copy(graph).num_edges == 3
     with pytest.raises(TypeError, match="can't be pickled"):
         pickle.dumps(graph)
+
+
+def test_transposed_reverses_edges_and_keeps_their_order(device):
+    edge_index = random_edges(70, 30, 900, device)
+    transposed = Graph.from_edge_index(edge_index, (70, 30)).transposed()
+    assert (transposed.num_sources, transposed.num_destinations) == (30, 70)
+    assert transposed.plan_bytes == 0
+    weight = torch.randn(900, device=device)
+    for graph, edges in [(transposed, edge_index.flip(0)), (transposed.transposed(), edge_index)]:
+        x = torch.randn(graph.num_sources, 8, device=device)
+        assert_matches_pyg(spmm(graph, x, weight), edges, graph.num_destinations, x, weight)

@@ -1,0 +1,230 @@
+#include "lib/Tuning/Autotune.h"
+
+#include "gnn/Compiler.h"
+#include "lib/Analysis/CostModel.h"
+#include "lib/Analysis/Model.h"
+#include "lib/Pipelines/Pipelines.h"
+#include "lib/Tuning/Trial.h"
+#include "runtime/IO/File.h"
+#include "test/Runtime/Cuda/PrivateCache.h"
+
+#include "mlir/Parser/Parser.h"
+
+#include <gmock/gmock.h>
+
+#include <thread>
+
+namespace gnn::tuning {
+namespace {
+
+namespace fs = std::filesystem;
+using runtime::ErrorKind;
+using testing::HasSubstr;
+
+constexpr const char *kModel = R"(
+func.func @sum(%graph: !gnn.graph, %x: tensor<?x64xf16>) -> tensor<?x64xf16> {
+  %y = gnn.aggregate sum %graph (%xj = source %x : tensor<?x64xf16>) -> tensor<?x64xf16> {
+    gnn.yield %xj
+  }
+  return %y : tensor<?x64xf16>
+})";
+
+std::string replaced(std::string text, const std::string &from, const std::string &to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+bool usesTiles(const runtime::Executable &executable) {
+  return llvm::any_of(executable.plans, [](const auto &plan) { return plan.kind == "tiles"; });
+}
+
+/// Tiles take 1 ms, and gathers whatever the test says.
+struct FakeTimer : Timer {
+  std::string gpuName() const override { return gpu; }
+  void compile(const runtime::Executable & /*executable*/) const override {}
+  double measure(const runtime::Executable &executable) override {
+    ++measured;
+    if (usesTiles(executable) ? tilesFail : gathersFail)
+      throw runtime::Error(failure, "no room");
+    return usesTiles(executable) ? 1 : gatherMs;
+  }
+
+  std::string gpu = "fake";
+  double gatherMs = 0.5;
+  bool tilesFail = false;
+  bool gathersFail = false;
+  ErrorKind failure = ErrorKind::InvalidInput;
+  int measured = 0;
+};
+
+/// The graph is complete, so the cost model chooses tiles.
+class AutotuneTest : public runtime::PrivateCacheTest {
+protected:
+  AutotuneTest() {
+    mlir::DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    for (size_t i = 0; i < profile.windowColumns.size(); ++i)
+      profile.windowColumns[i] = kNodes * std::max(kNodes / runtime::kProfiledWindowHeights[i], 1);
+    profile.clusteredColumns = profile.windowColumns;
+  }
+
+  /// Returns the last aggregation's schedule.
+  std::string tune(const std::string &model = kModel, const std::string &techniques = "") {
+    auto module = mlir::parseSourceString<mlir::ModuleOp>(model, &context);
+    EXPECT_TRUE(succeeded(setTechniques(*module, techniques)));
+    EXPECT_TRUE(succeeded(prepareToSchedule(*module, profile, arch)));
+    AggregateOp last;
+    module->walk([&](AggregateOp op) { last = op; });
+    costModelChoice = textOf(chooseSchedule(last, getProfile(last.getGraph())).schedule);
+    timer.measured = 0;
+    remarks.clear();
+    autotune(*module, timer, Store::inCache(), /*explain=*/true);
+    return textOf(last.getScheduleAttr());
+  }
+
+  std::vector<fs::path> entries() const {
+    std::error_code missing;
+    return {fs::directory_iterator(cache / "tuning", missing), {}};
+  }
+
+  static constexpr int kNodes = 8192;
+  runtime::Profile profile{kNodes, kNodes, int64_t{kNodes} * kNodes, kNodes};
+  std::string arch = "sm_90a";
+  FakeTimer timer;
+  std::string costModelChoice;
+  std::string remarks;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  mlir::ScopedDiagnosticHandler handler{
+      &context, [this](mlir::Diagnostic &diagnostic) { remarks += diagnostic.str() + "\n"; }};
+};
+
+TEST_F(AutotuneTest, StoresAFasterSchedule) {
+  std::string schedule = tune();
+  EXPECT_THAT(costModelChoice, HasSubstr("#gnn.tiling"));
+  EXPECT_THAT(schedule, HasSubstr("#gnn.gather"));
+  EXPECT_THAT(remarks, HasSubstr("0.5000 ms; the cost model's choice takes 1.0000 ms"));
+  EXPECT_THAT(remarks, testing::Not(HasSubstr("passed over")));
+  EXPECT_EQ(tune(replaced(kModel, "@sum", "@renamed")), schedule);
+  EXPECT_EQ(timer.measured, 0);
+  EXPECT_THAT(remarks, HasSubstr("as stored"));
+}
+
+TEST_F(AutotuneTest, KeepsTheCostModelsChoiceWithinNoise) {
+  timer.gatherMs = 0.98;
+  std::string schedule = tune();
+  EXPECT_EQ(schedule, costModelChoice);
+  EXPECT_THAT(remarks, HasSubstr("nothing is measurably faster"));
+}
+
+TEST_F(AutotuneTest, EachPartOfTheKeyCounts) {
+  tune(kModel, "no-tiles");
+  timer.gpu = "another";
+  tune(kModel, "no-tiles");
+  arch = "sm_80";
+  tune(kModel, "no-tiles");
+  --profile.maxDegree;
+  tune(kModel, "no-tiles");
+  tune(replaced(kModel, "aggregate sum", "aggregate mean"), "no-tiles");
+  tune(kModel, "no-tiles,no-reorder");
+  EXPECT_EQ(entries().size(), 6U);
+}
+
+TEST_F(AutotuneTest, ObeysTechniquesAndWrittenSchedules) {
+  std::string tiling = tune(kModel, "tiles");
+  EXPECT_THAT(tiling, HasSubstr("#gnn.tiling"));
+  EXPECT_EQ(tune(replaced(kModel, "xf16>) -> tensor<?x64xf16> {\n    gnn",
+                          "xf16>) schedule " + tiling + " -> tensor<?x64xf16> {\n    gnn")),
+            tiling);
+  EXPECT_EQ(timer.measured, 0);
+}
+
+TEST_F(AutotuneTest, TunesALayersScaledAggregationOnSelfLoops) {
+  EXPECT_THAT(tune(R"(
+    func.func @gcn(%graph: !gnn.graph, %x: tensor<?x64xf16>, %w: tensor<64x64xf16>)
+        -> tensor<?x64xf16> {
+      %y = gnn.gcn %graph, %x weight(%w : tensor<64x64xf16>) : tensor<?x64xf16> -> tensor<?x64xf16>
+      return %y : tensor<?x64xf16>
+    })"),
+              HasSubstr("#gnn.gather"));
+  EXPECT_THAT(remarks, testing::Not(HasSubstr("passed over")));
+  EXPECT_THAT(runtime::readFile(entries().at(0)), HasSubstr("gnn.self_loops"));
+}
+
+TEST_F(AutotuneTest, PassesOverWhatDoesNotFit) {
+  timer.tilesFail = true;
+  timer.failure = ErrorKind::OutOfMemory;
+  EXPECT_THAT(tune(), HasSubstr("#gnn.gather"));
+  EXPECT_THAT(remarks, HasSubstr("passed over #gnn.tiling"));
+  EXPECT_THAT(entries(), testing::IsEmpty());
+  timer.failure = ErrorKind::Device;
+  EXPECT_THROW(tune(), runtime::Error);
+  timer.failure = ErrorKind::InvalidInput;
+  timer.gathersFail = true;
+  EXPECT_THROW(tune(), runtime::Error);
+}
+
+TEST_F(AutotuneTest, TunesAgainOverADamagedEntry) {
+  tune(kModel, "no-tiles");
+  fs::path file = entries().at(0);
+  std::string sound = runtime::readFile(file);
+  for (const std::string &damaged : {sound.substr(0, sound.size() / 2), std::string("[]"),
+                                     replaced(sound, "#gnn.gather<", "#gnn.gather<x"),
+                                     replaced(sound, "\"fake\"", "\"other\"")}) {
+    runtime::writeFile(file, damaged);
+    tune(kModel, "no-tiles");
+    EXPECT_EQ(runtime::readFile(file), sound);
+  }
+}
+
+TEST_F(AutotuneTest, LeavesALaterVersionAlone) {
+  tune(kModel, "no-tiles");
+  fs::path file = entries().at(0);
+  std::string later = replaced(runtime::readFile(file), "\"version\": 1", "\"version\": 2");
+  runtime::writeFile(file, later);
+  tune(kModel, "no-tiles");
+  EXPECT_GT(timer.measured, 0);
+  EXPECT_EQ(runtime::readFile(file), later);
+}
+
+TEST_F(AutotuneTest, OnlyWarnsIfItCannotStore) {
+  runtime::writeFile(cache / "tuning", "not a folder");
+  EXPECT_THAT(tune(kModel, "no-tiles"), HasSubstr("#gnn.gather"));
+  EXPECT_THAT(remarks, HasSubstr("isn't stored"));
+}
+
+TEST_F(AutotuneTest, ReadersNeverSeeHalfAnEntry) {
+  Store store = Store::inCache();
+  Key key{.gpu = "a \"quoted\"/../name"};
+  auto writeAndRead = [&](char letter) {
+    for (int i = 0; i < 10; ++i) {
+      store.save(key, {std::string(100'000, letter), 1, 2});
+      EXPECT_EQ(store.find(key).value_or(Result()).schedule.size(), 100'000U);
+    }
+  };
+  std::thread other(writeAndRead, 'a');
+  writeAndRead('b');
+  other.join();
+  EXPECT_EQ(entries().size(), 1U);
+}
+
+TEST(Plans, OnlyIdleOnesAreReleased) {
+  runtime::Place host;
+  auto graph = runtime::Graph::fromEdgeList(host, {3, 3, {0, 0, 1}, {1, 2, 2}});
+  auto formatOf = [](int64_t groups) {
+    return runtime::PlanFormat{
+        "gather", {{"groups", groups}, {"piece", 64}, {"split", 1024}, {"sort_span", 1}}};
+  };
+  auto held = graph->plan(host, formatOf(1));
+  size_t heldBytes = graph->planBytes();
+  std::weak_ptr kept = graph->plan(host, formatOf(2));
+  std::weak_ptr idle = graph->plan(host, formatOf(4));
+  graph->releaseIdlePlans(std::array{formatOf(2)});
+  EXPECT_TRUE(idle.expired() && !kept.expired());
+  EXPECT_GT(graph->planBytes(), heldBytes);
+  graph->releaseIdlePlans();
+  EXPECT_EQ(graph->planBytes(), heldBytes);
+  EXPECT_EQ(graph->plan(host, formatOf(1)), held);
+}
+
+} // namespace
+} // namespace gnn::tuning

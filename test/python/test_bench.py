@@ -1,0 +1,121 @@
+"""bench/figures.py from end to end, on tiny graphs, with the CPU standing in for a GPU."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import scipy.sparse
+
+BENCH = Path(__file__).resolve().parents[2] / "bench"
+
+# Runs in place of figures.py. Every call takes 1 ms, and the baselines 3 and 4.
+STAND_IN = """
+import os, sys
+import figures
+
+if sys.argv[1].startswith("--worker"):
+    import torch
+    import machine, suite, trials, workloads
+
+    class Cpu(machine.Gpu):
+        device, name = "cpu", "stand-in"
+
+        def __init__(self): pass
+        def synchronize(self): pass
+        def free_memory(self): pass
+        def copy_bytes_per_ms(self): return 1000
+        def peak_bytes(self, action): return action() or 1
+        def time(self, run): return getattr(run, "ms", 1.0), run
+
+        def baselines(self, graph, values, x):
+            a = torch.sparse_csr_tensor(graph.indptr, graph.indices, values.double(), (len(x),) * 2)
+            for name, ms, scale in [("slow", 4.0, 1), ("fast", 3.0, 1), ("wrong", 0.5, 2)]:
+                run = lambda: (scale * (a @ x.double())).to(x.dtype)
+                run.ms = ms
+                yield name, run
+
+    def measure(self, variant="", real=trials.Problem.measure):
+        if variant == os.environ.get("CRASH"):
+            os._exit(1)
+        if str(self.case) == os.environ.get("SPOIL"):
+            self._integer_sums[0, 0] += 1
+        return real(self, variant)
+
+    machine.Gpu, trials.Problem.measure = Cpu, measure
+    workloads.COMMUNITIES["reddit-like"] = workloads.Communities(400, 2000, 1, 8, 16, 0.2, 0.2)
+figures.main()
+"""
+
+
+@pytest.fixture
+def figures(tmp_path):
+    (tmp_path / "stand_in.py").write_text(STAND_IN)
+    for name in ("a", "b"):
+        scipy.sparse.save_npz(tmp_path / name, scipy.sparse.random(50, 50, 0.2, "csr"))
+
+    def run(*arguments, results="results.json", **variables):
+        path = os.pathsep.join([str(BENCH), *map(os.path.abspath, sys.path)])
+        command = [sys.executable, "stand_in.py", "--graph-dir=.", f"--results={results}"]
+        return subprocess.run(
+            [*command, "--page=page.md", *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": path} | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    return run
+
+
+def rows_of(path):
+    rows = json.loads(path.read_text())["rows"]
+    return {(row["section"], row["graph"], row["case"], row["variant"]): row for row in rows}
+
+
+def test_every_section_reaches_the_page(figures, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("Before\n<!-- summary -->\nstale\n<!-- end summary -->\nAfter\n")
+    done = figures("reddit-like", "reddit-like-planted")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    rows = rows_of(tmp_path / "results.json")
+    row = rows["cusparse", "reddit-like", "float16x128-weighted", ""]
+    assert (row["baseline"], row["baseline_ms"], row["ms"]) == ("fast", 3, 1)
+    assert row["floor_ms"] == (2 * 400 * 128 * 2 + row["edges"] * (4 + 2)) / 1000
+    ablated = {key[3]: row["changed"] for key, row in rows.items() if key[0] == "ablation"}
+    assert ablated["sparse"]
+    assert not ablated["no-sparse"]
+
+    text = page.read_text()
+    assert text.startswith("Before\n<!-- summary -->\n\n| case |")
+    assert "<!-- end summary -->\nAfter\n" in text
+    assert "| float32x41 | 1 | 3.00x |" in text
+    assert "| reddit-like-planted | 4.43 | 1.00 | 4.43x |" in text
+    for name in ("hardware", "times", "ablation", "autotuning", "preparation", "compilation"):
+        assert f"<!-- {name} -->\n\n| " in text
+    assert "3.00" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
+    assert figures("--render-only").returncode == 0
+    assert page.read_text() == text
+
+
+def test_failures_lose_nothing_else_and_runs_merge(figures, tmp_path):
+    done = figures("a", "b", "--sections=cusparse,ablation", CRASH="hybrid", SPOIL="float16x41")
+    assert done.returncode == 1
+    rows = rows_of(tmp_path / "results.json")
+    assert len(rows) == 2 * (12 + 13 + 14)
+    assert sum("failure" in row for row in rows.values()) == 6
+    assert "sums_exactly=False" in rows["cusparse", "b", "float16x41", ""]["failure"]
+    assert "crashed or hung" in rows["ablation", "a", "float16x128", "hybrid"]["failure"]
+    assert "not tried" in rows["ablation", "b", "float16x128", "hybrid"]["failure"]
+
+    assert figures("a", "--sections=cusparse", results="later.json").returncode == 0
+    assert figures("--render-only", "--merge=later.json").returncode == 0
+    assert "| float16x41 | 1 (1 failed) | 3.00x |" in (tmp_path / "page.md").read_text()
+
+    other = tmp_path / "other.json"
+    other.write_text((tmp_path / "later.json").read_text().replace("stand-in", "other GPU"))
+    assert "can't be mixed" in figures("--render-only", "--merge=other.json").stderr
