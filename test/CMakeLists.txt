@@ -3,7 +3,7 @@ find_program(GNN_LIT NAMES lit lit.py REQUIRED
   HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/build/utils/lit)
 
 set(lit ${GNN_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR} --param bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-  --param llvm_bin=${LLVM_TOOLS_BINARY_DIR})
+  --param llvm_bin=${LLVM_TOOLS_BINARY_DIR} --param nvcc=${CMAKE_CUDA_COMPILER})
 add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
@@ -12,6 +12,15 @@ add_dependencies(check-gnn-lit gnn-emulate gnn-opt gnn-run gnn-translate)
 add_custom_target(check-gnn)
 add_dependencies(check-gnn check-gnn-lit)
 
+set(write_reference ${PROJECT_SOURCE_DIR}/scripts/reference ${LLVM_INSTALL_PREFIX})
+set(reference ${PROJECT_SOURCE_DIR}/docs/reference)
+add_custom_target(update-reference VERBATIM COMMAND ${write_reference} ${reference})
+add_custom_target(check-reference VERBATIM
+  COMMAND ${write_reference} reference
+  COMMAND diff -ru ${reference} reference
+  COMMENT "Checking that docs/reference is current; the update-reference target rewrites it")
+add_dependencies(check-gnn check-reference)
+
 # gnn_check(<executable> <arguments>...): check-gnn runs it.
 function(gnn_check program)
   add_custom_target(check-${program} USES_TERMINAL COMMAND ${program} ${ARGN})
@@ -19,7 +28,7 @@ function(gnn_check program)
 endfunction()
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
-list(FILTER unit_tests EXCLUDE REGEX "/test/Emulator/")
+list(FILTER unit_tests EXCLUDE REGEX "/test/(Emulator|Tuning)/")
 add_executable(gnn-unit-tests ${unit_tests})
 target_link_libraries(gnn-unit-tests PRIVATE
   GNNCuda GNNDeviceHeader GNNExecution GNNGraph GNNIO GTest::gmock GTest::gtest_main)
@@ -28,3 +37,4 @@ gnn_check(gnn-unit-tests --gtest_brief=1)
 
 add_subdirectory(CAPI)
 add_subdirectory(Emulator)
+add_subdirectory(Tuning)
