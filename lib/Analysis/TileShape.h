@@ -41,6 +41,9 @@ struct TileShape {
   int depth() const { return isSparse ? 2 * kBand : kBand; }
   int steps() const { return columns / depth(); }
 
+  /// The blocks of 8 features whose B fragments a warp holds at once, with `mma`.
+  int spanBlocks() const { return std::min(warpFeatures(), 64 >> isF32() >> isSparse) / 8; }
+
   /// A lane's words in one band of one tile: a bitmap word covers four steps, a pattern word two.
   int bitmapWordsPerLane() const { return (steps() + 3) / 4; }
   int patternWordsPerLane() const { return isSparse ? (steps() + 1) / 2 : 0; }

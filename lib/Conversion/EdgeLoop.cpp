@@ -64,9 +64,9 @@ private:
 
   void declareIndices() {
     if (uses(Endpoint::Source))
-      columns.next = kernel.array("next_columns", kernel.i32(), slots);
+      columns.next = kernel.array("next_columns", kernel.i32(), slots, run.zeroesRegisters);
     if (uses(Endpoint::Edge))
-      ids.next = kernel.array("next_ids", kernel.i32(), slots);
+      ids.next = kernel.array("next_ids", kernel.i32(), slots, run.zeroesRegisters);
   }
 
   void prefetchIndices(Expr done) {
@@ -116,7 +116,7 @@ private:
     forEachInput([&](const MessageInput &input, Expr &values) {
       if (input.endpoint == Endpoint::Destination || isWide(input))
         return;
-      values = kernel.array("my_values", input.rows.data.elementType(), slots);
+      values = kernel.array("my_values", input.rows.data.elementType(), slots, run.zeroesRegisters);
       kernel.unrolled("slot", slots, [&](Expr slot) {
         Expr index = indicesOf(input).current[slot];
         Expr isValid = done + slot * shape.lanes + run.lane < run.count;
@@ -153,7 +153,7 @@ private:
       if (input.endpoint != Endpoint::Destination && isWide(input)) {
         indices = kernel.array("picked", kernel.i32(), shape.unroll);
         values =
-            kernel.array("rows", input.rows.data.elementType(), shape.unroll * shape.sumsPerLane());
+            kernel.array("rows", input.rows.data.elementType(), shape.unroll * shape.sumsPerLane(), run.zeroesRegisters);
         fetchRows(input, step, left, indices, values);
       }
     kernel.unrolled("edge", shape.unroll, [&](Expr edge) {

@@ -50,6 +50,9 @@ struct EdgeRun {
   /// Where the lane's first vector starts, in a row of `width` features.
   Expr feature;
   int64_t width;
+  /// ptxas keeps a skipped load's registers reserved from the kernel's start, unless they were
+  /// zeroed. That costs instructions, but a kernel with several loops would otherwise spill.
+  bool zeroesRegisters = false;
 };
 
 /// Adds the run's messages to the lane's `sums`, in the edges' order.

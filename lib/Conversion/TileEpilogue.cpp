@@ -44,7 +44,7 @@ private:
 
   /// Undoes the order in which f32 features were dealt to a span's blocks.
   void stageInterleaved(Expr row, Expr sums) {
-    int blocks = std::min(shape.warpFeatures(), 32) / 8;
+    int blocks = shape.spanBlocks();
     kernel.unrolled("span", shape.warpFeatures() / 8 / blocks, [&](Expr span) {
       Expr adjacent = kernel.array("adjacent", kernel.f32(), 2 * blocks);
       kernel.unrolled("i", 2 * blocks, [&](Expr i) {
@@ -94,6 +94,7 @@ private:
     run.count = kernel.let("own_count", select(isActive, count, 0));
     run.lane = kernel.let("member", consumer.lane % lanesPerRow);
     run.feature = feature;
+    run.zeroesRegisters = true;
     run.width = tiles.operand.width;
     Message message =
         describeProduct(tiles.operand, kernel.tensor("weights", tiles.op.getProduct().weights),

@@ -18,18 +18,23 @@ public:
         bits(readWords("bits", tiles.bitmaps, shape.bitmapWordsPerLane())),
         patterns(readWords("pattern_words", tiles.patterns, shape.patternWordsPerLane())),
         aTerms(shape.isWeighted ? shape.terms : 1), bRegisters(shape.depth() / 8),
-        blocks(std::min(shape.warpFeatures(), shape.isF32() || shape.isSparse ? 32 : 64) / 8) {}
+        blocks(shape.spanBlocks()) {}
 
   void withMma() {
     // mma.sp's selector must be a literal, so its steps go in pairs.
     int together = shape.isSparse ? std::min(shape.steps(), 2) : 1;
-    kernel.unrolled("k", shape.steps() / together, [&](Expr group) {
+    auto multiplySteps = [&](Expr group) {
       for (int selector = 0; selector < together; ++selector) {
         Expr step = group * together + selector;
         kernel.unrolled("span", shape.warpFeatures() / 8 / blocks,
                         [&](Expr span) { multiplySpan(step, selector, span); });
       }
-    });
+    };
+    // Unrolled, an f32's many independent products are all started at once, and spill.
+    if (int groups = shape.steps() / together; shape.isF32() && groups > 1)
+      kernel.loop("k", 0, groups, 1, /*unroll=*/1, multiplySteps);
+    else
+      kernel.unrolled("k", groups, multiplySteps);
   }
 
   void withWgmma() {
@@ -165,7 +170,7 @@ private:
         Expr pattern;
         if (shape.isSparse) {
           Expr firstWord = band * shape.patternWordsPerLane();
-          pattern = kernel.let("pattern", patterns[firstWord + step / 2]);
+          pattern = kernel.let("pattern", patterns[firstWord + (shape.steps() > 2 ? step / 2 : 0)]);
         }
         kernel.unrolled("n", blocks, [&](Expr block) {
           Expr bandSums = sums + band * shape.sumsPerBand();
@@ -217,7 +222,6 @@ private:
   Expr patterns;
   int aTerms;
   int bRegisters;
-  /// The blocks of 8 features whose B fragments are held at once.
   int blocks;
 };
 

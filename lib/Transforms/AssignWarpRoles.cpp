@@ -1,5 +1,5 @@
-#include "dialects/GNN/GNNOps.h"
 #include "gnn/Passes.h"
+#include "lib/Analysis/WarpRoles.h"
 
 using namespace mlir;
 
@@ -10,44 +10,8 @@ namespace gnn {
 
 namespace {
 
-struct Roles {
-  Instruction instruction;
-  int rowWarps;
-  int featureWarps;
-  int producerWarps;
-  int stages;
-};
-
-/// With this many sums in each thread, three blocks of four consumers fit an SM's registers.
-constexpr int kSumsPerThread = 64;
-/// The feature rows that one block keeps in flight.
-constexpr int kRingBytes = 48 << 10;
-
-Roles chooseRoles(TilingAttr tiling, StringRef arch) {
-  Roles roles{};
-  int rows = tiling.getRows();
-  int features = tiling.getFeatures();
-  int consumers = std::max(rows * features / (32 * kSumsPerThread), 4);
-  if (arch == "sm_90a" && rows >= 64) {
-    roles.instruction = Instruction::Wgmma;
-    roles.featureWarps = std::max(features / 128, 1);
-    roles.rowWarps = std::max(consumers / roles.featureWarps, 4);
-  } else {
-    // Each band of rows loads every B fragment again, so features are divided first.
-    roles.instruction = Instruction::Mma;
-    roles.featureWarps = std::clamp(features / 32, 1, consumers);
-    roles.rowWarps = std::min(consumers / roles.featureWarps, rows / 16);
-  }
-  if (roles.rowWarps * roles.featureWarps > 16)
-    roles.rowWarps /= 2;
-  int stageBytes = tiling.getColumns() * features * 2;
-  roles.producerWarps = std::clamp(stageBytes / (16 << 10), 1, 4);
-  roles.stages = std::clamp(kRingBytes / stageBytes, 2, 6);
-  return roles;
-}
-
 void assignRoles(AggregateOp op, TilingAttr tiling) {
-  Roles roles = chooseRoles(tiling, getArch(op));
+  TileShape roles = chooseRoles(op, tiling);
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   auto pipeline =
       PipelineOp::create(builder, op.getType(), op.getReducer(), op.getGraph(), op.getRowScale(),
@@ -64,7 +28,7 @@ void assignRoles(AggregateOp op, TilingAttr tiling) {
     LoadBitmapOp::create(builder, stage);
   LoadRowsOp::create(builder, stage, product.features, op.getColumnScale());
   stage = enter(pipeline.getConsumer());
-  MultiplyOp::create(builder, roles.instruction, stage);
+  MultiplyOp::create(builder, roles.instruction, stage, roles.skipsZeros, roles.terms == 2);
   op.replaceAllUsesWith(pipeline.getResult());
   op.erase();
 }

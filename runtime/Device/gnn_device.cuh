@@ -109,27 +109,29 @@ GNN_DEVICE void copy(T *to, const T *from) {
 }
 
 // The predicate is inside the asm so that a run of fetches is issued before the first is used.
+// The old value goes in so that zeroing it ends the registers' earlier life.
 template <int Count, typename T>
 GNN_DEVICE void fetch(T *to, const T *from, bool valid) {
   constexpr int bytes = Count * sizeof(T);
   typename Access<bytes>::Type bits;
+  memcpy(&bits, to, bytes);
   if constexpr (bytes == 16)
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0;"
                  "  @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4]; }"
-                 : "=r"(bits.words[0]), "=r"(bits.words[1]), "=r"(bits.words[2]),
-                   "=r"(bits.words[3])
+                 : "+r"(bits.words[0]), "+r"(bits.words[1]), "+r"(bits.words[2]),
+                   "+r"(bits.words[3])
                  : "l"(from), "r"(int(valid)));
   else if constexpr (bytes == 8)
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2]; }"
-                 : "=r"(bits.words[0]), "=r"(bits.words[1])
+                 : "+r"(bits.words[0]), "+r"(bits.words[1])
                  : "l"(from), "r"(int(valid)));
   else if constexpr (bytes == 4)
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b32 %0, [%1]; }"
-                 : "=r"(bits.words[0])
+                 : "+r"(bits.words[0])
                  : "l"(from), "r"(int(valid)));
   else
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b16 %0, [%1]; }"
-                 : "=h"(bits)
+                 : "+h"(bits)
                  : "l"(from), "r"(int(valid)));
   memcpy(to, &bits, bytes);
 }
