@@ -1,52 +1,163 @@
 #include "runtime/Graph/Communities.h"
 #include "runtime/Graph/Orders.h"
 
-#include <vector>
+#include <array>
+#include <span>
 
 namespace gnn::runtime {
 namespace {
 
-/// The height of the windows by which orders are compared.
+struct Level {
+  int resolution;
+  /// Rounds in which the last level's communities move as wholes.
+  int mergingRounds;
+  /// Rounds in which single nodes then move, which undoes the last level's mistakes.
+  int nodeRounds;
+};
+
+constexpr std::array<Level, 5> kLevels = {
+    {{64, 0, 16}, {64, 8, 4}, {16, 8, 2}, {4, 8, 2}, {1, 8, 0}}};
+constexpr int kLevelCount = kLevels.size();
+
+/// The height of the windows by which candidate orders are judged.
 constexpr int kWindowHeight = 64;
 
-/// Communities of nodes, then communities of those, and so on.
-std::vector<Communities> findLevels(const Place &place, const Adjacency &graph) {
-  std::vector<Communities> levels;
+using LevelLabels = std::array<Communities, kLevelCount>;
+
+/// Each node's community at every level, finest first.
+LevelLabels findCommunities(const Place &place, const Adjacency &graph) {
   Links links = Links::sample(place, graph);
-  int64_t first = 64;
-  for (int64_t resolution = first; resolution >= 1; resolution /= 4) {
-    if (!levels.empty())
-      links = links.contract(place, levels.back().ofNode, levels.back().count);
-    levels.push_back(findCommunities(place, links, resolution, levels.empty() ? 16 : 10));
+  LevelLabels found;
+  for (int i = 0; i < kLevelCount; ++i) {
+    Level level = kLevels[i];
+    Array<int32_t> labels = indicesBelow(place, links.nodeCount());
+    if (i > 0) {
+      const Communities &last = found[i - 1];
+      Communities merged =
+          propagateLabels(place, links.contract(place, last.labels, last.count),
+                          indicesBelow(place, last.count), level.resolution, level.mergingRounds);
+      const int32_t *parts = last.labels.data();
+      const int32_t *wholes = merged.labels.data();
+      labels = tabulate<int32_t>(place, links.nodeCount(),
+                                 [=] GNN_ANYWHERE(int64_t node) { return wholes[parts[node]]; });
+      found[i] = {labels, merged.count};
+    }
+    if (level.nodeRounds > 0)
+      found[i] = propagateLabels(place, links, labels, level.resolution, level.nodeRounds);
+  }
+  return found;
+}
+
+/// The levels with each of the finest communities kept whole: it goes where its last node went.
+/// On a mesh, moving single nodes only frays them.
+LevelLabels keepFinestWhole(const Place &place, LevelLabels levels) {
+  int64_t nodeCount = levels[0].labels.size();
+  const int32_t *finest = levels[0].labels.data();
+  Array<int32_t> lastNodeArray = filled(place, levels[0].count, 0);
+  int32_t *lastNodes = lastNodeArray.data();
+  forEach(place, nodeCount, [=] GNN_ANYWHERE(int64_t node) {
+    raiseTo(&lastNodes[finest[node]], static_cast<int32_t>(node));
+  });
+  for (Communities &level : std::span(levels).subspan(1)) {
+    const int32_t *labels = level.labels.data();
+    level.labels = tabulate<int32_t>(place, nodeCount, [=] GNN_ANYWHERE(int64_t node) {
+      return labels[lastNodes[finest[node]]];
+    });
   }
   return levels;
 }
 
-/// Each node's place when they are sorted by their communities' ranks.
-Array<int32_t> rankNodes(const Place &place, const Communities &level,
-                         const Array<int32_t> &communityRankArray) {
-  const int32_t *communities = level.ofNode.data();
-  const int32_t *communityRanks = communityRankArray.data();
-  auto keys = tabulate<uint64_t>(place, level.ofNode.size(), [=] GNN_ANYWHERE(int64_t node) {
-    return static_cast<uint64_t>(communityRanks[communities[node]]);
-  });
-  Array<int32_t> nodes = indicesBelow(place, keys.size());
-  sortPairs(place, keys, nodes, bitsFor(level.count));
-  return positionsIn(place, nodes);
+/// The rows by their communities, coarsest first.
+Array<int32_t> sortByCommunity(const Place &place, int64_t rowCount, const LevelLabels &levels) {
+  Array<int32_t> sorted = indicesBelow(place, rowCount);
+  for (const Communities &level : levels) {
+    const int32_t *rows = sorted.data();
+    const int32_t *labels = level.labels.data();
+    auto keys = tabulate<uint64_t>(place, rowCount, [=] GNN_ANYWHERE(int64_t position) {
+      return static_cast<uint64_t>(labels[rows[position]]);
+    });
+    sortPairs(place, keys, sorted, bitsFor(level.count));
+  }
+  return sorted;
 }
 
-/// Rows by the rank of their community, then by falling degree. Empty rows go last.
-Array<int32_t> sortRows(const Place &place, AdjacencyView graph, const int32_t *communities,
-                        const Array<int32_t> &rankArray) {
-  const int32_t *ranks = rankArray.data();
-  int64_t rankCount = rankArray.size();
-  auto keys = tabulate<uint64_t>(place, graph.rowCount, [=] GNN_ANYWHERE(int64_t row) {
-    uint64_t rank = graph.degree(row) ? ranks[communities[row]] : rankCount;
-    return rank << 31 | (rank % 2 ? graph.degree(row) : INT32_MAX - graph.degree(row));
+/// The stretch of the sorted rows that a community fills.
+struct alignas(8) Stretch {
+  int32_t first;
+  int32_t size;
+};
+
+/// For each level, and above them one that holds everything, the stretch around each position.
+/// A community that spreads over several coarser ones has a stretch in each.
+Array<Stretch> findStretches(const Place &place, const Array<int32_t> &sorted,
+                             const LevelLabels &levels) {
+  int64_t rowCount = sorted.size();
+  const int32_t *rows = sorted.data();
+  Array<Stretch> result =
+      filled(place, (kLevelCount + 1) * rowCount, Stretch{0, static_cast<int32_t>(rowCount)});
+  for (int level = kLevelCount - 1; level >= 0; --level) {
+    const int32_t *labels = levels[level].labels.data();
+    Stretch *stretches = result.data() + level * rowCount;
+    forEach(place, rowCount, [=] GNN_ANYWHERE(int64_t position) {
+      Stretch outer = stretches[rowCount + position];
+      int32_t own = labels[rows[position]];
+      auto firstFrom = [&](int32_t label) {
+        return firstWhere(outer.size,
+                          [&](int64_t i) { return labels[rows[outer.first + i]] >= label; });
+      };
+      int32_t first = firstFrom(own);
+      stretches[position] = {outer.first + first, firstFrom(own + 1) - first};
+    });
+  }
+  return result;
+}
+
+constexpr int kDegreeBits = 16;
+constexpr int64_t kLastDegreeKey = (1 << kDegreeBits) - 1;
+
+/// Degrees fall in one stretch and rise in the next, so that a window across both holds like rows.
+GNN_ANYWHERE uint64_t zigzagKey(int64_t degree, int32_t stretch) {
+  int64_t key = degree < kLastDegreeKey ? degree : kLastDegreeKey;
+  return stretch % 2 ? key : kLastDegreeKey - key;
+}
+
+/// Degrees fall in steps of half an octave, within which the finer communities stay together.
+GNN_ANYWHERE uint64_t steppedKey(int64_t degree) {
+  uint64_t key = kLastDegreeKey;
+  for (int64_t square = degree * degree; square > 1; square /= 2)
+    --key;
+  return key;
+}
+
+/// Long rows share more columns with each other than with the short rows of a small community. So
+/// each row rises to the first community with `reach` rows for each of its edges, and there goes
+/// before the rows that stayed below. Empty rows go last.
+Array<int32_t> raiseLongRows(const Place &place, AdjacencyView graph, const Array<int32_t> &sorted,
+                             const Array<Stretch> &stretchArray, int64_t reach) {
+  constexpr int kLevelBits = 3;
+  static_assert(kLevelCount < 1 << kLevelBits);
+  int64_t rowCount = graph.rowCount;
+  const int32_t *rows = sorted.data();
+  const Stretch *stretches = stretchArray.data();
+  Offsets finest = offsetsOf(place, rowCount, [=] GNN_ANYWHERE(int64_t position) {
+    return stretches[position].first == position;
   });
-  Array<int32_t> rows = indicesBelow(place, graph.rowCount);
-  sortPairs(place, keys, rows, bitsFor(rankCount + 1) + 31);
-  return rows;
+  const int32_t *finestBefore = finest.data();
+  auto keys = tabulate<uint64_t>(place, rowCount, [=] GNN_ANYWHERE(int64_t position) -> uint64_t {
+    int64_t degree = graph.degree(rows[position]);
+    if (degree == 0)
+      return static_cast<uint64_t>(rowCount) << (kLevelBits + kDegreeBits);
+    int level = 0;
+    while (level < kLevelCount && stretches[level * rowCount + position].size < reach * degree)
+      ++level;
+    uint64_t first = stretches[level * rowCount + position].first;
+    return (first << kLevelBits | (kLevelCount - level)) << kDegreeBits |
+           (level == 0 ? zigzagKey(degree, finestBefore[first]) : steppedKey(degree));
+  });
+  auto order = tabulate<int32_t>(place, rowCount,
+                                 [=] GNN_ANYWHERE(int64_t position) { return rows[position]; });
+  sortPairs(place, keys, order, bitsFor(rowCount + 1) + kLevelBits + kDegreeBits);
+  return order;
 }
 
 } // namespace
@@ -54,27 +165,25 @@ Array<int32_t> sortRows(const Place &place, AdjacencyView graph, const int32_t *
 Array<int32_t> clusteredOrder(const Place &place, const Adjacency &graph) {
   if (graph.edgeCount() == 0)
     return indicesBelow(place, graph.rowCount());
-  std::vector<Communities> levels = findLevels(place, graph);
-  std::vector<Array<int32_t>> ranks(levels.size());
-  ranks.back() = indicesBelow(place, levels.back().count);
-  for (size_t level = levels.size() - 1; level > 0; --level)
-    ranks[level - 1] = rankNodes(place, levels[level], ranks[level]);
+  LevelLabels levels = findCommunities(place, graph);
 
   Array<int32_t> best;
-  int64_t fewestColumns = INT64_MAX;
-  Array<int32_t> communityArray = indicesBelow(place, graph.rowCount());
-  int32_t *communities = communityArray.data();
-  for (size_t level = 0; level < levels.size(); ++level) {
-    const int32_t *parents = levels[level].ofNode.data();
-    forEach(place, graph.rowCount(),
-            [=] GNN_ANYWHERE(int64_t row) { communities[row] = parents[communities[row]]; });
-    Array<int32_t> order = sortRows(place, graph.view(), communities, ranks[level]);
-    int64_t columns = countWindowColumns(place, graph, order, kWindowHeight, graph.edgeCount());
-    if (columns < fewestColumns) {
-      best = order;
-      fewestColumns = columns;
+  int64_t columnsToBeat = INT64_MAX;
+  auto tryReaches = [&](const LevelLabels &labels, std::initializer_list<int> reaches) {
+    Array<int32_t> sorted = sortByCommunity(place, graph.rowCount(), labels);
+    Array<Stretch> stretches = findStretches(place, sorted, labels);
+    for (int reach : reaches) {
+      Array<int32_t> order = raiseLongRows(place, graph.view(), sorted, stretches, reach);
+      int64_t columns = countWindowColumns(place, graph, order, kWindowHeight, graph.edgeCount());
+      if (columns < columnsToBeat) {
+        best = order;
+        // A longer reach scatters communities, so it must gain more than the estimate's error.
+        columnsToBeat = columns - columns / 200;
+      }
     }
-  }
+  };
+  tryReaches(keepFinestWhole(place, levels), {0});
+  tryReaches(levels, {0, 1, 4, 16});
   return best;
 }
 

@@ -30,7 +30,7 @@ struct Round {
     return static_cast<uint32_t>(scramble(number, node) >> 32);
   }
 
-  uint32_t number;
+  int32_t number;
   int64_t resolution;
   int64_t totalVolume;
   const int32_t *volumes;
@@ -76,33 +76,36 @@ void play(const Place &place, const Links &links, Round round, Tally tally, Bid 
   });
 }
 
+/// Renumbers the labels that are in use, keeping their order.
+Communities closeGaps(const Place &place, const Array<int32_t> &labelArray) {
+  int64_t nodeCount = labelArray.size();
+  Array<int32_t> usedArray = filled(place, nodeCount + 1, 0);
+  int32_t *labels = labelArray.data();
+  int32_t *used = usedArray.data();
+  forEach(place, nodeCount, [=] GNN_ANYWHERE(int64_t node) { raiseTo(&used[labels[node]], 1); });
+  exclusiveSum(place, usedArray);
+  forEach(place, nodeCount, [=] GNN_ANYWHERE(int64_t node) { labels[node] = used[labels[node]]; });
+  return {labelArray, read(place, used + nodeCount)};
+}
+
 } // namespace
 
-Communities findCommunities(const Place &place, const Links &links, int64_t resolution,
-                            int rounds) {
-  int64_t nodeCount = links.nodeCount();
+Communities propagateLabels(const Place &place, const Links &links,
+                            const Array<int32_t> &labelArray, int resolution, int rounds) {
+  Array<int32_t> labelVolumeArray = filled(place, links.nodeCount(), 0);
   const int32_t *volumes = links.volumes.data();
-  Array<int32_t> labelArray = indicesBelow(place, nodeCount);
-  auto labelVolumeArray =
-      tabulate<int32_t>(place, nodeCount, [=] GNN_ANYWHERE(int64_t node) { return volumes[node]; });
   int32_t *labels = labelArray.data();
   int32_t *labelVolumes = labelVolumeArray.data();
-  Array<Tally::Slot> slots = filled(place, links.linkCount() * Tally::kSlotsPerLink, Tally::Slot{});
-  Array<Bid> bids = filled(place, nodeCount, Bid{0});
-  for (int number = 0; number < rounds; ++number)
-    play(place, links,
-         {static_cast<uint32_t>(number), resolution, links.totalVolume, volumes, labels,
-          labelVolumes},
-         {links.starts.data(), slots.data()}, bids.data());
+  forEach(place, links.nodeCount(),
+          [=] GNN_ANYWHERE(int64_t node) { addTo(&labelVolumes[labels[node]], volumes[node]); });
 
-  // A node of no volume has no links, so it has kept its label to itself.
-  Offsets used = offsetsOf(place, nodeCount, [=] GNN_ANYWHERE(int64_t label) {
-    return labelVolumes[label] > 0 || volumes[label] == 0;
-  });
-  const int32_t *usedBefore = used.data();
-  forEach(place, nodeCount,
-          [=] GNN_ANYWHERE(int64_t node) { labels[node] = usedBefore[labels[node]]; });
-  return {labelArray, used.total};
+  // The rounds neither allocate nor wait.
+  Array<Tally::Slot> slots = filled(place, links.linkCount() * Tally::kSlotsPerLink, Tally::Slot{});
+  Array<Bid> bids = filled(place, links.nodeCount(), Bid{0});
+  Round round{0, resolution, links.totalVolume, volumes, labels, labelVolumes};
+  for (; round.number < rounds; ++round.number)
+    play(place, links, round, {links.starts.data(), slots.data()}, bids.data());
+  return closeGaps(place, labelArray);
 }
 
 } // namespace gnn::runtime

@@ -7,13 +7,14 @@ namespace gnn::runtime {
 
 struct Communities {
   /// Each node's community, numbered from zero without gaps.
-  Array<int32_t> ofNode;
+  Array<int32_t> labels;
   int64_t count = 0;
 };
 
-/// Label propagation by modularity gain. No community grows much beyond one part in `resolution`
-/// of the graph's volume.
-Communities findCommunities(const Place &place, const Links &links, int64_t resolution, int rounds);
+/// Label propagation by modularity gain, in place from `labels`, which must be below the node
+/// count. No community grows much beyond one part in `resolution` of the graph's volume.
+Communities propagateLabels(const Place &place, const Links &links, const Array<int32_t> &labels,
+                            int resolution, int rounds);
 
 } // namespace gnn::runtime
 

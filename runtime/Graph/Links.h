@@ -13,12 +13,14 @@ struct Tally {
     int32_t weight = 0;
   };
   static constexpr int64_t kSlotsPerLink = 2;
+  /// In 32-bit fixed point. Multiplying by it spreads runs of labels evenly.
+  static constexpr uint32_t kGoldenRatio = 0x9E3779B9;
 
   /// A node has room for as many labels as `starts` gives it links.
   GNN_ANYWHERE void add(int32_t node, uint32_t label, int32_t weight) const {
     Slot *table = slots + kSlotsPerLink * starts[node];
     uint64_t size = kSlotsPerLink * (starts[node + 1] - starts[node]);
-    uint64_t slot = (scramble(label) >> 32) * size >> 32;
+    uint64_t slot = uint64_t{label * kGoldenRatio} * size >> 32;
     while (!claim(&table[slot].label, label))
       slot = slot + 1 < size ? slot + 1 : 0;
     addTo(&table[slot].weight, weight);
