@@ -25,8 +25,8 @@ static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int val
 
 LogicalResult ProfileAttr::verify(ErrorEmitter emitError, int64_t destinations, int64_t sources,
                                   int64_t edges, int64_t maxDegree, DenseI64ArrayAttr windowColumns,
-                                  DenseI64ArrayAttr clusteredColumns) {
-  int64_t least = std::min({destinations, sources, edges, maxDegree});
+                                  DenseI64ArrayAttr clusteredColumns, int64_t repeats) {
+  int64_t least = std::min({destinations, sources, edges, maxDegree, repeats});
   for (DenseI64ArrayAttr columns : {windowColumns, clusteredColumns}) {
     if (columns.size() != std::ssize(runtime::kProfiledWindowHeights))
       return emitError() << "a profile needs column counts for "

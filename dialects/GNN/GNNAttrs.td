@@ -20,7 +20,8 @@ def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
     the number of distinct columns in a window, summed over the windows. Edges per such column is
     the *reuse*: in a short window, how many times fewer feature rows a tile reads than a gather,
     and in a tall one, how often a cache is hit. `clustered_columns` is the same for the
-    `clustered` order.
+    `clustered` order. `repeats` counts the edges that repeat another: each takes one more column
+    in a tile.
 
     ```mlir
     #gnn.profile<destinations = 4267, sources = 4267, edges = 2135822, max_degree = 2234,
@@ -30,7 +31,8 @@ def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
   }];
   let parameters = (ins "int64_t":$destinations, "int64_t":$sources, "int64_t":$edges,
                         "int64_t":$max_degree, "mlir::DenseI64ArrayAttr":$window_columns,
-                        "mlir::DenseI64ArrayAttr":$clustered_columns);
+                        "mlir::DenseI64ArrayAttr":$clustered_columns,
+                        DefaultValuedParameter<"int64_t", "0">:$repeats);
 }
 
 def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {

@@ -91,6 +91,8 @@ SparseProduct AggregateOp::matchProduct() {
         source && cast<ShapedType>(source.getType()).getShape() == getType().getShape();
     return fillsResult ? source : nullptr;
   };
+  if (getInputs().size() != (product ? 2 : 1))
+    return {};
   if (!product)
     return {featuresAt(message), nullptr};
   for (unsigned side : {0, 1})

@@ -44,9 +44,10 @@ def DecomposePass : Pass<"gnn-decompose", "mlir::ModuleOp"> {
 def TilePass : Pass<"gnn-tile", "mlir::ModuleOp"> {
   let summary = "Chooses each aggregation's schedule from the graph's profile";
   let description = [{
-    Needs primitives. Gives each `gnn.aggregate` that has no `schedule` a `#gnn.tiling` or a
-    `#gnn.gather`; with no profile, a gather that suits most graphs. The schedule decides the order
-    of the additions, and so the last bits of the result.
+    Needs primitives. Gives each `gnn.aggregate` that has no `schedule` the `#gnn.tiling` or
+    `#gnn.gather` that the cost model expects to be fastest, among those that `gnn.techniques`
+    allows. With no profile, it assumes a large graph with no locality. The schedule decides the
+    order of the additions, and so the last bits of the result.
   }];
   let options = [Option<"explain", "explain", "bool", "false", "Give each reason as a remark">];
 }
@@ -63,8 +64,8 @@ def AssignWarpRolesPass : Pass<"gnn-assign-warp-roles", "mlir::ModuleOp"> {
   let summary = "Divides each aggregation on tiles between producer and consumer warps";
   let description = [{
     Replaces each `gnn.aggregate` of a condensed graph by a `gnn.pipeline`, with the instruction,
-    warp counts and stages that suit its tiling and the module's target. A column scale moves to
-    the producers, which round the scaled features to their element type.
+    warp counts and stages that suit its tiling, the target and `gnn.techniques`. A column scale
+    moves to `gnn.load_rows`, where the scaled features are rounded to their element type.
   }];
 }
 

@@ -1,3 +1,4 @@
-gnn_compiler_library(GNNAnalysis CostModel.cpp Model.cpp RowExtents.cpp TileShape.cpp
-  WarpRoles.cpp
+gnn_compiler_library(GNNAnalysis
+  CostModel.cpp Estimate.cpp GatherSchedules.cpp Model.cpp RowExtents.cpp TileSchedules.cpp
+  TileShape.cpp WarpRoles.cpp Workload.cpp
   LINK GNNDialect MLIRFuncDialect)

@@ -1,6 +1,10 @@
 #include "lib/Analysis/CostModel.h"
 
-#include "mlir/IR/TypeUtilities.h"
+#include "lib/Analysis/Estimate.h"
+#include "lib/Analysis/Schedules.h"
+#include "runtime/Graph/Profile.h"
+
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -8,36 +12,123 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-int powerOfTwoWithin(double value, int least, int most) {
-  return static_cast<int>(
-      llvm::bit_ceil(static_cast<unsigned>(std::clamp<double>(value, least, most))));
+/// The given order is kept unless another saves this much: it streams rows in and out in order.
+constexpr double kReorderingPenalty = 1.03;
+
+struct Ranked {
+  Attribute schedule;
+  RowOrder order;
+  double time;
+  size_t listed;
+};
+
+/// Stands in for a missing profile: a large graph of middling degree, with no locality.
+ProfileAttr assumeProfile(MLIRContext *context) {
+  constexpr int64_t kNodes = 1 << 20;
+  constexpr int64_t kEdges = 16 * kNodes;
+  runtime::WindowColumns counts;
+  counts.fill(kEdges);
+  auto columns = DenseI64ArrayAttr::get(context, counts);
+  return ProfileAttr::get(context, kNodes, kNodes, kEdges, 1024, columns, columns, /*repeats=*/0);
 }
 
-GatherAttr chooseGather(AggregateOp op) {
-  int64_t width = widthOf(op.getResult());
-  int vector = 128 / static_cast<int>(getElementTypeOrSelf(op.getResult()).getIntOrFloatBitWidth());
-  int features = powerOfTwoWithin(static_cast<double>(width), 1, 32 * vector);
-  return GatherAttr::get(op.getContext(), std::max(features / vector, 1), features, 4, 8, 64, 1024,
-                         1024, false, RowOrder::Given);
+/// A technique that only tiles have brings them with it.
+std::optional<bool> areTilesForced(AggregateOp op) {
+  if (std::optional<bool> tiles = getForced(op, Technique::Tiles))
+    return tiles;
+  for (Technique technique : {Technique::Hybrid, Technique::Sparse, Technique::KConcat,
+                              Technique::Specialize, Technique::CAllocation, Technique::SkipZeros})
+    if (getForced(op, technique) == true)
+      return true;
+  return std::nullopt;
+}
+
+/// Fastest first.
+SmallVector<Ranked> rankSchedules(AggregateOp op, ProfileAttr profile) {
+  std::optional<bool> tiles =
+      getTilingObstacle(op.matchProduct()).empty() ? areTilesForced(op) : false;
+  std::optional<bool> reorder = getForced(op, Technique::Reorder);
+  SmallVector<Ranked> ranking;
+  for (RowOrder order : {RowOrder::Given, RowOrder::Clustered}) {
+    bool reorders = order != RowOrder::Given;
+    if (reorder.value_or(reorders) != reorders)
+      continue;
+    Workload work(op, profile, order);
+    auto add = [&](auto schedule) {
+      double time = estimateTime(work, schedule) * (reorders ? kReorderingPenalty : 1);
+      ranking.push_back({schedule, order, time, ranking.size()});
+    };
+    if (tiles != true)
+      add(listGathers(work).front());
+    if (tiles != false)
+      llvm::for_each(listTilings(work), add);
+  }
+  llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {
+    return std::pair(a.time, a.listed) < std::pair(b.time, b.listed);
+  });
+  return ranking;
+}
+
+std::string describe(const Ranked &ranked) {
+  std::string kind = "gather";
+  if (auto tiling = dyn_cast<TilingAttr>(ranked.schedule))
+    kind = llvm::formatv("{0}-row {1}tiles", tiling.getRows(), tiling.isHybrid() ? "hybrid " : "");
+  return llvm::formatv("{0} in the {1} order, an estimated {2:F0} us", kind,
+                       stringifyRowOrder(ranked.order), ranked.time);
+}
+
+/// Sets the choice beside the best of the other kind, and the best in the other order.
+std::string explain(AggregateOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
+  const Ranked &best = ranking.front();
+  Workload work(op, profile, best.order);
+  std::string reason =
+      llvm::formatv("{0}: mean degree {1:F1}, reuse {2:F1} in 64 rows", describe(best),
+                    work.meanDegree(), work.edges / work.columns(64));
+  for (bool changesKind : {true, false}) {
+    const Ranked *rival = llvm::find_if(ranking, [&](const Ranked &other) {
+      bool isOtherKind = isa<GatherAttr>(other.schedule) != isa<GatherAttr>(best.schedule);
+      return isOtherKind == changesKind && (changesKind || other.order != best.order);
+    });
+    if (rival != ranking.end())
+      reason += "; against " + describe(*rival);
+  }
+  return reason;
 }
 
 } // namespace
 
 ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile) {
-  if (!profile)
-    return {chooseGather(op), "gather: the graph has no profile"};
-  if (StringRef obstacle = getTilingObstacle(op.matchProduct()); !obstacle.empty())
-    return {chooseGather(op), ("gather: " + obstacle).str()};
-  double reuse = profile.getEdges() / std::max<double>(profile.getWindowColumns()[2], 1);
-  if (reuse < 2 || op.getType().getElementType().isF32() || op.matchProduct().weights)
-    return {chooseGather(op), llvm::formatv("gather: reuse is {0:F1}", reuse)};
-  int features = powerOfTwoWithin(static_cast<double>(widthOf(op.getResult())), 16, 128);
-  return {TilingAttr::get(op.getContext(), 64, 64, features, 16, RowOrder::Given, 1, false),
-          llvm::formatv("tiles: reuse is {0:F1}", reuse)};
+  SmallVector<Ranked> ranking =
+      rankSchedules(op, profile ? profile : assumeProfile(op.getContext()));
+  ScheduleChoice choice{ranking.front().schedule,
+                        profile ? explain(op, profile, ranking)
+                                : "the graph has no profile, so a large one is assumed"};
+  if (StringRef obstacle = getTilingObstacle(op.matchProduct()); !obstacle.empty()) {
+    choice.reason += ("; tiles can't be used, as " + obstacle).str();
+    choice.declinesTiles = areTilesForced(op) == true;
+  }
+  return choice;
 }
 
 SmallVector<Attribute> listCandidates(AggregateOp op, ProfileAttr profile) {
-  return {chooseSchedule(op, profile).schedule, chooseGather(op)};
+  constexpr double kMostSlowdown = 1.7;
+  constexpr size_t kMostVaried = 4;
+  if (!profile)
+    profile = assumeProfile(op.getContext());
+  SmallVector<Ranked> ranking = rankSchedules(op, profile);
+  llvm::SetVector<Attribute> candidates;
+  for (auto [place, ranked] : llvm::enumerate(ranking)) {
+    if (ranked.time > kMostSlowdown * ranking.front().time)
+      break;
+    candidates.insert(ranked.schedule);
+    if (place >= kMostVaried)
+      continue;
+    if (auto tiling = dyn_cast<TilingAttr>(ranked.schedule))
+      candidates.insert_range(varyTasks(tiling));
+    else
+      candidates.insert_range(listGathers(Workload(op, profile, ranked.order)));
+  }
+  return llvm::to_vector(candidates);
 }
 
 } // namespace gnn

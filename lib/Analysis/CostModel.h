@@ -8,6 +8,8 @@ namespace gnn {
 struct ScheduleChoice {
   mlir::Attribute schedule;
   std::string reason;
+  /// Tiles were forced on an aggregation that they can't compute.
+  bool declinesTiles = false;
 };
 
 /// The schedule expected to be fastest. `profile` may be null.

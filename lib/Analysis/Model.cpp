@@ -110,11 +110,11 @@ ProfileAttr getProfile(Value graph) {
 
 void setProfile(func::FuncOp model, const runtime::Profile &profile) {
   MLIRContext *context = model.getContext();
-  model.setArgAttr(getGraphArgument(model).getArgNumber(), GNNDialect::kProfileAttr,
-                   ProfileAttr::get(context, profile.destinations, profile.sources, profile.edges,
-                                    profile.maxDegree,
-                                    DenseI64ArrayAttr::get(context, profile.windowColumns),
-                                    DenseI64ArrayAttr::get(context, profile.clusteredColumns)));
+  model.setArgAttr(
+      getGraphArgument(model).getArgNumber(), GNNDialect::kProfileAttr,
+      ProfileAttr::get(context, profile.destinations, profile.sources, profile.edges,
+                       profile.maxDegree, DenseI64ArrayAttr::get(context, profile.windowColumns),
+                       DenseI64ArrayAttr::get(context, profile.clusteredColumns), profile.repeats));
 }
 
 } // namespace gnn

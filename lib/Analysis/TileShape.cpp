@@ -38,7 +38,9 @@ int TileShape::blocksByRegisters() const {
   // A quarter of the SM's warps share each file of 512 registers a lane.
   constexpr int kRegisterFiles = 4;
   constexpr int kRegistersPerFile = 512;
-  int besideSums = isF32() && (isSparse || isWeighted) ? 96 : 48;
+  int besideSums = 48;
+  if (isF32())
+    besideSums = isSparse || isWeighted ? 96 : 64;
   int warps = kRegistersPerFile / (sumsPerThread() + besideSums) * kRegisterFiles;
   return std::max(warps * kWarpSize / threads(), 1);
 }

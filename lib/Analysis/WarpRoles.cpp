@@ -23,8 +23,17 @@ void divideOutput(TileShape &shape, bool suitsWidth) {
     return;
   }
   // Each band of rows loads, and for f32 splits, every B fragment again: features go first.
-  shape.featureWarps = std::clamp(shape.features / 32, 1, needed);
-  shape.rowWarps = needed / shape.featureWarps;
+  shape.featureWarps = std::clamp(shape.features / 32, 1, shape.isF32() ? kMostConsumers : needed);
+  shape.rowWarps = std::max(needed / shape.featureWarps, 1);
+}
+
+/// A warp for each 8 KiB of a stage, but no second one at the price of a resident block.
+void addProducers(TileShape &shape) {
+  shape.producerWarps = 1;
+  int blocks = shape.blocksByRegisters();
+  shape.producerWarps = std::clamp(shape.rowElements() * shape.elementBytes / (8 << 10), 1, 4);
+  while (shape.blocksByRegisters() < blocks)
+    shape.producerWarps /= 2;
 }
 
 /// The most stages that cost no resident blocks, or else two.
@@ -44,11 +53,13 @@ TileShape chooseRoles(AggregateOp op, TilingAttr tiling) {
   shape.skipsZeros = getForced(op, Technique::SkipZeros).value_or(false);
   if (shape.isF32())
     shape.terms = getForced(op, Technique::Tf32).value_or(false) ? 2 : 3;
-  if (arch == "sm_90a" && shape.rows >= 64 && !shape.isF32() && !shape.isSparse && !shape.skipsZeros)
+  if (arch == "sm_90a" && shape.rows >= 64 && !shape.isF32() && !shape.isSparse &&
+      !shape.skipsZeros)
     shape.instruction = Instruction::Wgmma;
   divideOutput(shape, getForced(op, Technique::CAllocation).value_or(true));
-  if (getForced(op, Technique::Specialize).value_or(true))
-    shape.producerWarps = std::max(shape.consumerWarps() / 4, 1);
+  // Splitting f32 keeps every warp busy, so a producer's registers do more in a consumer.
+  if (getForced(op, Technique::Specialize).value_or(!shape.isF32()))
+    addProducers(shape);
   deepenRing(shape, arch);
   return shape;
 }

@@ -152,8 +152,8 @@ private:
     for (auto [input, values, indices] : llvm::zip(message.inputs, loaded, rowIndices))
       if (input.endpoint != Endpoint::Destination && isWide(input)) {
         indices = kernel.array("picked", kernel.i32(), shape.unroll);
-        values =
-            kernel.array("rows", input.rows.data.elementType(), shape.unroll * shape.sumsPerLane(), run.zeroesRegisters);
+        values = kernel.array("rows", input.rows.data.elementType(),
+                              shape.unroll * shape.sumsPerLane(), run.zeroesRegisters);
         fetchRows(input, step, left, indices, values);
       }
     kernel.unrolled("edge", shape.unroll, [&](Expr edge) {

@@ -20,7 +20,7 @@ struct Tile : impl::TilePassBase<Tile> {
         return;
       ScheduleChoice choice = chooseSchedule(op, getProfile(op.getGraph()));
       op.setScheduleAttr(choice.schedule);
-      if (explain)
+      if (explain || choice.declinesTiles)
         emitRemark(op.getLoc(), choice.reason);
     });
   }

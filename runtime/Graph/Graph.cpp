@@ -103,7 +103,10 @@ struct Graph::State {
     const Adjacency &graph = adjacencyFor(place, reader.flag("self_loops"));
     if (format.kind == "csr") {
       reader.finish();
-      return {{{"offsets", graph.offsets.buffer()}, {"columns", graph.columns.buffer()}, {"edge_ids", graph.edgeIds.buffer()}}, {}};
+      return {{{"offsets", graph.offsets.buffer()},
+               {"columns", graph.columns.buffer()},
+               {"edge_ids", graph.edgeIds.buffer()}},
+              {}};
     }
     if (format.kind == "gather") {
       GatherFormat gather{reader.powerOfTwo("groups", 1, 1024), reader.count("piece"),
@@ -113,9 +116,12 @@ struct Graph::State {
       return planGather(place, graph, rowsIn(place, order), gather);
     }
     if (format.kind == "tiles") {
-      TileFormat tiles{reader.powerOfTwo("rows", 16, 256), reader.powerOfTwo("columns", 16, 128),
-                       reader.countOrZero("task_tiles"), reader.countOrZero("min_edges"),
-                       reader.flag("sparse"), reader.flag("weighted")};
+      TileFormat tiles{reader.powerOfTwo("rows", 16, 256),
+                       reader.powerOfTwo("columns", 16, 128),
+                       reader.countOrZero("task_tiles"),
+                       reader.countOrZero("min_edges"),
+                       reader.flag("sparse"),
+                       reader.flag("weighted")};
       if (tiles.sparse && tiles.columns < 32)
         reject("sparse tiles need 32 columns or more");
       RowOrder order = reader.order();

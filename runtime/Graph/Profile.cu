@@ -54,6 +54,14 @@ static WindowColumns countAtEachHeight(const Place &place, const Adjacency &grap
   return counts;
 }
 
+/// Taken for 0 unless it stands out from the sample's error.
+static int64_t countRepeats(const Place &place, const Adjacency &graph,
+                            const Array<int32_t> &order) {
+  int64_t edges = graph.edgeCount();
+  int64_t repeats = edges - countWindowColumns(place, graph, order, /*height=*/1, edges);
+  return edges <= kCountedPairs || repeats > edges / 100 ? repeats : 0;
+}
+
 Profile measureProfile(const Place &place, const Adjacency &graph,
                        const Array<int32_t> &clustered) {
   AdjacencyView view = graph.view();
@@ -65,6 +73,7 @@ Profile measureProfile(const Place &place, const Adjacency &graph,
                                 [=] GNN_ANYWHERE(int64_t row) { return view.degree(row); });
   profile.windowColumns = countAtEachHeight(place, graph, indicesBelow(place, graph.rowCount()));
   profile.clusteredColumns = countAtEachHeight(place, graph, clustered);
+  profile.repeats = countRepeats(place, graph, clustered);
   return profile;
 }
 

@@ -20,6 +20,8 @@ struct Profile {
   int64_t sources = 0;
   int64_t edges = 0;
   int64_t maxDegree = 0;
+  /// The edges that repeat an earlier one.
+  int64_t repeats = 0;
   WindowColumns windowColumns = {};
   /// With the rows in the clustered order.
   WindowColumns clusteredColumns = {};

@@ -27,7 +27,10 @@ def scale(keyword):
 
 
 def gather(name, graph, reducer, width, element):
-    endpoints = ["source", *rng.choices(["source", "destination", "edge", "edge"], k=rng.randrange(3))]
+    endpoints = [
+        "source",
+        *rng.choices(["source", "destination", "edge", "edge"], k=rng.randrange(3)),
+    ]
     inputs, steps, value = [], [], "%e0"
     for i, endpoint in enumerate(endpoints):
         own_width = width if i == 0 or rng.random() < 0.4 else None

@@ -1,0 +1,113 @@
+#include "lib/Analysis/Schedules.h"
+
+using namespace mlir;
+
+namespace gnn {
+namespace {
+
+/// No row is this long.
+constexpr int kNever = 1 << 24;
+
+struct Group {
+  int lanes;
+  int features;
+  int unroll;
+  bool pad = false;
+};
+
+/// A cache line at a time, with many edges in flight: for long rows, and for caches.
+Group narrowGroup(const Workload &work) {
+  int vector = kAccessBytes / work.elementBytes;
+  int features = powerOfTwoFor(work.width, 1, kLineBytes / work.elementBytes);
+  return {std::max(features / vector, 1), features, 8, work.alignment() < kAccessBytes};
+}
+
+/// Several vectors to a lane, so that more rows are in flight: for short rows.
+Group wideGroup(const Workload &work, int vectors, int unroll) {
+  int vector = kAccessBytes / work.elementBytes;
+  int features = powerOfTwoFor(work.width, 1, vectors * kLineBytes / work.elementBytes);
+  // A group narrower than a sector wastes most of each load.
+  int lanes = std::min(std::max(features / vector / vectors, 4), features / vector);
+  return {lanes, features, unroll};
+}
+
+/// For widths that 16-byte loads don't divide, read in place.
+Group unalignedGroup(const Workload &work, int mostLanes, int unroll) {
+  int vector = work.alignment() / work.elementBytes;
+  int features = powerOfTwoFor(work.width, 1, 64 * vector);
+  return {std::min(features / vector, mostLanes), features, unroll};
+}
+
+/// Whether narrower slabs keep more of the features in a cache.
+bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
+  return work.footprint() < kL2Bytes || work.misses(kL2FeatureBytes, wide.features) >
+                                            1.2 * work.misses(kL2FeatureBytes, narrow.features);
+}
+
+/// The best guess first.
+SmallVector<Group> listGroups(const Workload &work) {
+  bool hasShortRows = work.meanDegree() < 6;
+  Group narrow = narrowGroup(work);
+  if (work.alignment() < kAccessBytes) {
+    SmallVector<Group> groups{unalignedGroup(work, 16, 4), unalignedGroup(work, 8, 2)};
+    if (hasShortRows && work.maxDegree < 32)
+      std::swap(groups[0], groups[1]);
+    // Padding pays once each copied row is read often enough.
+    if (work.width > 4)
+      groups.insert(work.edges / work.sources > 48 ? groups.begin() : groups.end(), narrow);
+    return groups;
+  }
+  SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
+  if (hasShortRows && work.maxDegree < 32)
+    std::swap(groups[0], groups[1]);
+  bool isOneLine = work.rowBytes() <= kLineBytes;
+  bool prefersNarrow = !hasShortRows && (isOneLine || slabsHelp(work, narrow, groups[0]));
+  groups.insert(prefersNarrow ? groups.begin() : groups.end(), narrow);
+  return groups;
+}
+
+Group obeySlabs(const Workload &work, Group group) {
+  std::optional<bool> slabs = work.forced(Technique::Slabs);
+  int whole = powerOfTwoFor(work.width, 1, 8 * kWarpSize);
+  if (!slabs)
+    return group;
+  int features = *slabs ? std::clamp(whole / 2, 1, kLineBytes / work.elementBytes) : whole;
+  group.lanes = std::clamp(group.lanes * features / group.features, 1, kWarpSize);
+  group.features = features;
+  return group;
+}
+
+/// Cuts rows finely enough to keep every SM busy, times `coarseness`.
+GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
+  constexpr double kResidentThreads = kSms * 1536;
+  constexpr int kSmallestSplit = 1024;
+  double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / kResidentThreads;
+  int piece = powerOfTwoNear(edgesPerGroup * coarseness, 16, 256);
+  bool fitsL2 = work.footprint() < kL2Bytes;
+  // On a small graph a second kernel costs much, so a larger block takes whole hubs if it can.
+  bool takesHubs = fitsL2 && work.maxDegree > kSmallestSplit && work.maxDegree <= 128 * piece;
+  int warps = takesHubs || group.lanes < 4 ? 8 : 4;
+  int groups = warps * kWarpSize / group.lanes;
+  int split = takesHubs ? 128 * piece : std::max(piece * groups, kSmallestSplit);
+  // Sorting all rows starts the longest first, but scatters neighbours, which only DRAM minds.
+  int sortSpan = fitsL2 && work.maxDegree > piece ? 1 << 20 : 16 * std::max(groups, 16);
+  if (work.forced(Technique::Balance) == false) {
+    piece = split = kNever;
+    sortSpan = groups;
+  }
+  AggregateOp op = work.op;
+  return GatherAttr::get(op.getContext(), group.lanes, group.features, group.unroll, warps, piece,
+                         split, sortSpan, group.pad, work.order);
+}
+
+} // namespace
+
+SmallVector<GatherAttr> listGathers(const Workload &work) {
+  SmallVector<GatherAttr> gathers;
+  for (double coarseness : {1.0, 0.5, 2.0})
+    for (const Group &group : listGroups(work))
+      gathers.push_back(balance(work, obeySlabs(work, group), coarseness));
+  return gathers;
+}
+
+} // namespace gnn

@@ -1,0 +1,32 @@
+// The schedules that suit a workload and obey its forced techniques.
+#ifndef GNN_LIB_ANALYSIS_SCHEDULES_H
+#define GNN_LIB_ANALYSIS_SCHEDULES_H
+
+#include "lib/Analysis/Workload.h"
+
+#include <cmath>
+
+namespace gnn {
+
+/// The first is the best guess, and the others are for autotuning.
+llvm::SmallVector<GatherAttr> listGathers(const Workload &work);
+
+/// One for each shape of tile that may be best. The aggregation must be a product.
+llvm::SmallVector<TilingAttr> listTilings(const Workload &work);
+
+/// The same tiles with smaller and larger tasks, for autotuning.
+llvm::SmallVector<TilingAttr> varyTasks(TilingAttr tiling);
+
+/// The power of two nearest to `value`, by ratio, within bounds that are powers of two.
+inline int powerOfTwoNear(double value, int least, int most) {
+  return 1 << std::lround(std::log2(std::clamp<double>(value, least, most)));
+}
+
+/// The least power of two that holds `value`, within bounds that are powers of two.
+inline int powerOfTwoFor(int64_t value, int least, int most) {
+  return static_cast<int>(llvm::PowerOf2Ceil(std::clamp<int64_t>(value, least, most)));
+}
+
+} // namespace gnn
+
+#endif

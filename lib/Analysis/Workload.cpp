@@ -1,0 +1,75 @@
+#include "lib/Analysis/Workload.h"
+
+#include "runtime/Graph/Profile.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+#include <numeric>
+
+using namespace mlir;
+
+namespace gnn {
+
+using runtime::kProfiledWindowHeights;
+
+/// Counts are divided by, so an empty graph counts as the smallest one.
+static double atLeastOne(int64_t count) { return static_cast<double>(std::max<int64_t>(count, 1)); }
+
+/// The type that is gathered: a source input's, if one has the result's width.
+static Type gatheredType(AggregateOp op) {
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    if (op.getEndpoint(index) == Endpoint::Source && widthOf(input) == widthOf(op.getResult()))
+      return getElementTypeOrSelf(input);
+  return op.getType().getElementType();
+}
+
+Workload::Workload(AggregateOp op, ProfileAttr profile, RowOrder order)
+    : op(op), order(order), rows(atLeastOne(profile.getDestinations())),
+      sources(atLeastOne(profile.getSources())), edges(atLeastOne(profile.getEdges())),
+      maxDegree(atLeastOne(profile.getMaxDegree())),
+      repeats(static_cast<double>(profile.getRepeats())),
+      windowColumns(order == RowOrder::Clustered ? profile.getClusteredColumns()
+                                                 : profile.getWindowColumns()),
+      width(widthOf(op.getResult())), elementBytes(bytesOf(gatheredType(op))),
+      readsEdges(llvm::is_contained(op.getEndpoints(),
+                                    EndpointAttr::get(op.getContext(), Endpoint::Edge))) {}
+
+int Workload::alignment() const {
+  return static_cast<int>(std::gcd<int64_t>(width * elementBytes, kAccessBytes));
+}
+
+double Workload::slabs(int features) const {
+  return static_cast<double>(llvm::divideCeilSigned(width, features));
+}
+
+double Workload::slabBytes(int features) const {
+  return static_cast<double>(
+      llvm::alignTo(std::min<int64_t>(width, features) * elementBytes, kSectorBytes));
+}
+
+double Workload::columns(int height) const {
+  return repeats + atLeastOne(windowColumns[llvm::find(kProfiledWindowHeights, height) -
+                                            kProfiledWindowHeights.begin()]);
+}
+
+double Workload::misses(double bytes, int features) const {
+  double capacity = bytes / slabBytes(features);
+  double held = meanDegree();
+  double fetched = edges;
+  if (capacity <= held)
+    return fetched;
+  for (size_t i = 0; i <= kProfiledWindowHeights.size(); ++i) {
+    bool isWholeGraph = i == kProfiledWindowHeights.size();
+    double total = isWholeGraph ? std::min(sources, fetched) : atLeastOne(windowColumns[i]);
+    double each = isWholeGraph ? total : total / std::max(rows / kProfiledWindowHeights[i], 1.0);
+    // Between two heights, reuse is taken to be a power of a window's columns.
+    if (each > capacity)
+      return fetched * std::pow(total / fetched, std::log(capacity / held) / std::log(each / held));
+    held = each;
+    fetched = total;
+  }
+  return fetched;
+}
+
+} // namespace gnn

@@ -1,0 +1,52 @@
+#ifndef GNN_LIB_ANALYSIS_WORKLOAD_H
+#define GNN_LIB_ANALYSIS_WORKLOAD_H
+
+#include "lib/Analysis/TileShape.h"
+
+namespace gnn {
+
+/// The GPU that schedules are sized for: an H100, whatever the target.
+inline constexpr double kSms = 132;
+inline constexpr double kL2Bytes = 50e6;
+/// The feature rows that stay in L2. Each of its two halves keeps its own copy of a shared line.
+inline constexpr double kL2FeatureBytes = 24e6;
+inline constexpr int kSectorBytes = 32;
+inline constexpr int kLineBytes = 128;
+
+/// An aggregation of a profiled graph whose rows are in one order, as the cost model sees it.
+struct Workload {
+  Workload(AggregateOp op, ProfileAttr profile, RowOrder order);
+
+  std::optional<bool> forced(Technique technique) const { return getForced(op, technique); }
+  double meanDegree() const { return edges / rows; }
+  double rowBytes() const { return static_cast<double>(width) * elementBytes; }
+  /// The largest access that every row is aligned to, in bytes.
+  int alignment() const;
+  /// The bytes that are read or written at least once.
+  double footprint() const { return (sources + rows) * rowBytes() + edges * 4; }
+  double slabs(int features) const;
+  /// The whole sectors of a row that one slab reads, in bytes.
+  double slabBytes(int features) const;
+
+  /// The condensed columns summed over all windows of a profiled height.
+  double columns(int height) const;
+  /// The feature rows that one slab fetches through a cache of `bytes`: the columns of the tallest
+  /// windows that it holds whole.
+  double misses(double bytes, int features) const;
+
+  AggregateOp op;
+  RowOrder order;
+  double rows;
+  double sources;
+  double edges;
+  double maxDegree;
+  double repeats;
+  llvm::ArrayRef<int64_t> windowColumns;
+  int64_t width;
+  int elementBytes;
+  bool readsEdges;
+};
+
+} // namespace gnn
+
+#endif
