@@ -36,6 +36,7 @@ def draw(results: Results) -> str:
         xmlns="http://www.w3.org/2000/svg",
         viewBox=f"0 0 {WIDTH} {bottom + BOTTOM}",
         width=str(WIDTH),
+        height=str(bottom + BOTTOM),
     )
 
     def add(tag: str, text: str | None = None, **attributes: float | str) -> None:

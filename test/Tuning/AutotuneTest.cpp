@@ -33,30 +33,27 @@ std::string replaced(std::string text, const std::string &from, const std::strin
   return text.replace(text.find(from), from.size(), to);
 }
 
-bool usesTiles(const runtime::Executable &executable) {
-  return llvm::any_of(executable.plans, [](const auto &plan) { return plan.kind == "tiles"; });
-}
-
-/// Tiles take 1 ms, and gathers whatever the test says.
+/// The cost model's choice takes 1 ms, and its rivals whatever the test says.
 struct FakeTimer : Timer {
   std::string gpuName() const override { return gpu; }
   void compile(const runtime::Executable & /*executable*/) const override {}
   double measure(const runtime::Executable &executable) override {
     ++measured;
-    if (usesTiles(executable) ? tilesFail : gathersFail)
+    bool isFavourite = executable.serialize() == favourite;
+    if (isFavourite ? favouriteFails : rivalsFail)
       throw runtime::Error(failure, "no room");
-    return usesTiles(executable) ? 1 : gatherMs;
+    return isFavourite ? 1 : rivalMs;
   }
 
   std::string gpu = "fake";
-  double gatherMs = 0.5;
-  bool tilesFail = false;
-  bool gathersFail = false;
+  std::string favourite;
+  double rivalMs = 0.5;
+  bool favouriteFails = false;
+  bool rivalsFail = false;
   ErrorKind failure = ErrorKind::InvalidInput;
   int measured = 0;
 };
 
-/// The graph is complete, so the cost model chooses tiles.
 class AutotuneTest : public runtime::PrivateCacheTest {
 protected:
   AutotuneTest() {
@@ -75,7 +72,9 @@ protected:
     EXPECT_TRUE(succeeded(prepareToSchedule(*module, profile, arch)));
     AggregateOp last;
     module->walk([&](AggregateOp op) { last = op; });
-    costModelChoice = textOf(chooseSchedule(last, getProfile(last.getGraph())).schedule);
+    mlir::Attribute choice = chooseSchedule(last, getProfile(last.getGraph())).schedule;
+    costModelChoice = textOf(choice);
+    timer.favourite = compileTrial(Trial(last).textWith(choice)).serialize();
     timer.measured = 0;
     remarks.clear();
     autotune(*module, timer, Store::inCache(), /*explain=*/true);
@@ -100,8 +99,7 @@ protected:
 
 TEST_F(AutotuneTest, StoresAFasterSchedule) {
   std::string schedule = tune();
-  EXPECT_THAT(costModelChoice, HasSubstr("#gnn.tiling"));
-  EXPECT_THAT(schedule, HasSubstr("#gnn.gather"));
+  EXPECT_NE(schedule, costModelChoice);
   EXPECT_THAT(remarks, HasSubstr("0.5000 ms; the cost model's choice takes 1.0000 ms"));
   EXPECT_THAT(remarks, testing::Not(HasSubstr("passed over")));
   EXPECT_EQ(tune(replaced(kModel, "@sum", "@renamed")), schedule);
@@ -110,7 +108,7 @@ TEST_F(AutotuneTest, StoresAFasterSchedule) {
 }
 
 TEST_F(AutotuneTest, KeepsTheCostModelsChoiceWithinNoise) {
-  timer.gatherMs = 0.98;
+  timer.rivalMs = 0.98;
   std::string schedule = tune();
   EXPECT_EQ(schedule, costModelChoice);
   EXPECT_THAT(remarks, HasSubstr("nothing is measurably faster"));
@@ -139,27 +137,28 @@ TEST_F(AutotuneTest, ObeysTechniquesAndWrittenSchedules) {
 }
 
 TEST_F(AutotuneTest, TunesALayersScaledAggregationOnSelfLoops) {
-  EXPECT_THAT(tune(R"(
+  std::string schedule = tune(R"(
     func.func @gcn(%graph: !gnn.graph, %x: tensor<?x64xf16>, %w: tensor<64x64xf16>)
         -> tensor<?x64xf16> {
       %y = gnn.gcn %graph, %x weight(%w : tensor<64x64xf16>) : tensor<?x64xf16> -> tensor<?x64xf16>
       return %y : tensor<?x64xf16>
-    })"),
-              HasSubstr("#gnn.gather"));
+    })");
+  EXPECT_NE(schedule, costModelChoice);
   EXPECT_THAT(remarks, testing::Not(HasSubstr("passed over")));
   EXPECT_THAT(runtime::readFile(entries().at(0)), HasSubstr("gnn.self_loops"));
 }
 
 TEST_F(AutotuneTest, PassesOverWhatDoesNotFit) {
-  timer.tilesFail = true;
+  timer.favouriteFails = true;
   timer.failure = ErrorKind::OutOfMemory;
-  EXPECT_THAT(tune(), HasSubstr("#gnn.gather"));
-  EXPECT_THAT(remarks, HasSubstr("passed over #gnn.tiling"));
+  std::string schedule = tune();
+  EXPECT_NE(schedule, costModelChoice);
+  EXPECT_THAT(remarks, HasSubstr("passed over " + costModelChoice + ": no room"));
   EXPECT_THAT(entries(), testing::IsEmpty());
   timer.failure = ErrorKind::Device;
   EXPECT_THROW(tune(), runtime::Error);
   timer.failure = ErrorKind::InvalidInput;
-  timer.gathersFail = true;
+  timer.rivalsFail = true;
   EXPECT_THROW(tune(), runtime::Error);
 }
 
