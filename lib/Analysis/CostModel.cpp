@@ -13,7 +13,7 @@ namespace gnn {
 namespace {
 
 /// The given order is kept unless another saves this much: it streams rows in and out in order.
-constexpr double kReorderingPenalty = 1.03;
+constexpr double kReorderingPenalty = 1.02;
 
 struct Ranked {
   Attribute schedule;

@@ -9,42 +9,51 @@
 namespace gnn {
 namespace {
 
-// Bytes, and bytes per microsecond.
-constexpr double kL1FeatureBytes = 38e3;
-constexpr double kWarmBytes = 8.7e6;
-constexpr double kDramRate = 2.5e6;
-constexpr double kL2Rate = 12e6;
+// The feature bytes that each cache holds, and the footprint that never leaves L2.
+constexpr double kL1Capacity = 220e3;
+constexpr double kL2Capacity = 44e6;
+constexpr double kWarmBytes = 15e6;
+
+// Bytes per microsecond.
+constexpr double kDramRate = 2.3e6;
+constexpr double kL2Rate = 11e6;
+constexpr double kCopyRate = 1.35e6;
 
 // Microseconds.
-constexpr double kLaunch = 4.1;
-constexpr double kRingStart = 1.5;
-constexpr double kJoin = 3.3;
+constexpr double kLaunch = 4.6;
+constexpr double kRingStart = 2;
+constexpr double kJoin = 3.1;
 
-// Microseconds of the whole GPU, per slab.
-constexpr double kGatherRow = 12e-6;
-constexpr double kGatherEdge = 5.8e-6;
-constexpr double kGatherWeight = 3.9e-6;
-constexpr double kGatherAccess = 0.31e-6;
-constexpr double kTileColumn = 8.5e-6;
-constexpr double kTileSum = 0.57e-6;
-constexpr double kRestRow = 100e-6;
-constexpr double kSpreadEdge = 2.9e-6;
-/// Per multiply-add.
+// Microseconds of the whole GPU, in each slab.
+constexpr double kGatherRow = 20e-6;
+constexpr double kGatherEdge = 4.7e-6;
+constexpr double kGatherWeight = 3e-6;
+constexpr double kGatherAccess = 0.38e-6;
+constexpr double kGatherMiss = 1.4e-6;
+constexpr double kTileRow = 11e-6;
+constexpr double kTileColumn = 6.3e-6;
+constexpr double kTileSum = 0.26e-6;
+constexpr double kRestSum = 5.1e-6;
+constexpr double kSpreadEdge = 2.4e-6;
+constexpr double kSplitValue = 0.28e-6;
+// The same, per multiply-add.
 constexpr double kWgmma = 2.7e-9;
 constexpr double kMma = 5e-9;
-constexpr double kMmaOfTerms = 24e-9;
+constexpr double kMmaOfTerms = 16e-9;
+
 /// A tile kernel has fewer warps to gather with.
-constexpr double kRestSlowdown = 2.9;
+constexpr double kRestSlowdown = 3;
+/// Rows that end inside a sector cost more to write out of order.
+constexpr double kScatterSlowdown = 1.8;
+/// The norm that stands for a maximum of times that overlap imperfectly.
+constexpr double kOverlap = 2.6;
 
 /// What a schedule asks of the GPU.
 struct Demand {
-  Demand(const Workload &work, int features, bool pads)
-      : work(work), features(features), accessBytes(pads ? kAccessBytes : work.alignment()),
-        streamed(work.rows * work.rowBytes()) {
-    if (pads) {
-      fixed += kLaunch;
-      streamed += 2 * work.sources * work.rowBytes();
-    }
+  Demand(const Workload &work, int features, bool copiesRows)
+      : work(work), features(features), accessBytes(copiesRows ? kAccessBytes : work.alignment()) {
+    if (copiesRows)
+      fixed += kLaunch + 2 * work.sources * work.rowBytes() / kCopyRate;
   }
 
   double gathering(double edges) const {
@@ -52,26 +61,25 @@ struct Demand {
     return edges * (kGatherEdge + kGatherAccess * accesses + (work.readsEdges ? kGatherWeight : 0));
   }
 
-  /// DRAM, L2 and the SMs work at once, so the time is a soft maximum of theirs.
   double time() const {
     double slabs = work.slabs(features);
-    double sequential = streamed + planBytes * slabs;
+    bool scatters = work.order != RowOrder::Given && work.width * work.elementBytes % kSectorBytes;
+    double written = work.rows * work.rowBytes() * (scatters ? kScatterSlowdown : 1);
     auto traffic = [&](double rows) {
-      return rows * slabs * work.slabBytes(features) + sequential;
+      return (rows * work.slabBytes(features) + planBytes) * slabs + written;
     };
-    double footprint = work.sources * work.rowBytes() + streamed + planBytes;
+    double footprint = work.sources * work.rowBytes() + written + planBytes;
     double cold = std::max(1 - std::pow(kWarmBytes / footprint, 2), 0.0);
-    double dram =
-        cold * traffic(std::min(reads, work.misses(kL2FeatureBytes, features))) / kDramRate;
-    double l2 = traffic(reads) / kL2Rate;
-    return fixed + std::cbrt(std::pow(dram, 3) + std::pow(l2, 3) + std::pow(issue * slabs, 3));
+    double dram = cold * traffic(std::min(reads, work.misses(kL2Capacity, features))) / kDramRate;
+    double total = 0;
+    for (double busy : {dram, traffic(reads) / kL2Rate, issue * slabs})
+      total += std::pow(busy, kOverlap);
+    return fixed + std::pow(total, 1 / kOverlap);
   }
 
   const Workload &work;
   int features;
   int accessBytes;
-  /// The bytes of results and copies.
-  double streamed;
   double fixed = kLaunch;
   // Per slab: the feature rows read from L2, the bytes of the plan, and the time on the SMs.
   double reads = 0;
@@ -86,19 +94,20 @@ double loneShare(const Workload &work, int height) {
                     1.0);
 }
 
-double multiplyAddTime(const TileShape &shape) {
+/// The time to multiply one feature of one column by a tile's rows.
+double multiplyTime(const TileShape &shape) {
   if (!shape.isF32())
-    return shape.instruction == Instruction::Wgmma ? kWgmma : kMma;
-  return kMmaOfTerms * (shape.terms + 1) / 4 * (shape.isWeighted ? 2 : 1);
+    return (shape.instruction == Instruction::Wgmma ? kWgmma : kMma) * shape.rows;
+  return (kMmaOfTerms * shape.rows + kSplitValue) * (shape.terms + 3) / 6 * (1 + shape.isWeighted);
 }
 
 } // namespace
 
 double estimateTime(const Workload &work, GatherAttr gather) {
   Demand demand(work, gather.getFeatures(), gather.getPad());
-  demand.reads = work.misses(kL1FeatureBytes, gather.getFeatures());
+  demand.reads = work.misses(kL1Capacity, gather.getFeatures());
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
-  demand.issue = demand.gathering(work.edges) + work.rows * kGatherRow;
+  demand.issue = demand.gathering(work.edges) + work.rows * kGatherRow + demand.reads * kGatherMiss;
   return demand.time();
 }
 
@@ -113,13 +122,13 @@ double estimateTime(const Workload &work, TilingAttr tiling) {
     double paired = tiling.getMinEdges() > 2 ? lone * (1 - lone) / 2 : 0;
     rest = columns * (lone + 2 * paired);
     columns *= 1 - lone - paired;
-    demand.issue = kRestSlowdown * demand.gathering(rest) + work.rows * kRestRow;
+    demand.issue = kRestSlowdown * demand.gathering(rest) + work.rows * shape.features * kRestSum;
   }
   double padded = columns + work.rows / shape.rows * shape.columns / 2;
   demand.reads = columns + rest;
   demand.planBytes = padded * (4 + shape.rows / 8.0) + rest * 4;
-  demand.issue += padded * (kTileColumn + multiplyAddTime(shape) * shape.rows * shape.features) +
-                  work.rows * shape.features * kTileSum;
+  demand.issue += padded * (kTileColumn + multiplyTime(shape) * shape.features) +
+                  work.rows * (kTileRow + shape.features * kTileSum);
   // A window that holds a hub is split, and joined by a second kernel.
   demand.fixed += kRingStart + (work.maxDegree > 256 ? kJoin : 0);
   if (shape.isWeighted) {

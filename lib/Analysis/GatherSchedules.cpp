@@ -8,6 +8,9 @@ namespace {
 /// No row is this long.
 constexpr int kNever = 1 << 24;
 
+/// The feature rows that surely stay in L2: each of its halves keeps its own copy of a shared line.
+constexpr double kL2FeatureBytes = 24e6;
+
 struct Group {
   int lanes;
   int features;
@@ -18,8 +21,10 @@ struct Group {
 /// A cache line at a time, with many edges in flight: for long rows, and for caches.
 Group narrowGroup(const Workload &work) {
   int vector = kAccessBytes / work.elementBytes;
-  int features = powerOfTwoFor(work.width, 1, kLineBytes / work.elementBytes);
-  return {std::max(features / vector, 1), features, 8, work.alignment() < kAccessBytes};
+  bool pads = work.alignment() < kAccessBytes;
+  // Padded rows straddle lines, so a second, short slab would read many of them again.
+  int features = powerOfTwoFor(work.width, 1, (pads ? 2 : 1) * kLineBytes / work.elementBytes);
+  return {std::max(features / vector, 1), features, 8, pads};
 }
 
 /// Several vectors to a lane, so that more rows are in flight: for short rows.
@@ -40,8 +45,13 @@ Group unalignedGroup(const Workload &work, int mostLanes, int unroll) {
 
 /// Whether narrower slabs keep more of the features in a cache.
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
-  return work.footprint() < kL2Bytes || work.misses(kL2FeatureBytes, wide.features) >
-                                            1.2 * work.misses(kL2FeatureBytes, narrow.features);
+  // Long rows make a slab's fixed costs small, and any saving in L1 worth having.
+  if (work.sources * work.rowBytes() < kL2FeatureBytes || work.meanDegree() > 128)
+    return true;
+  double saved =
+      work.misses(kL2FeatureBytes, wide.features) - work.misses(kL2FeatureBytes, narrow.features);
+  // Each slab also reads the plan, and starts every row, again.
+  return saved > 0.03 * work.edges + work.rows;
 }
 
 /// The best guess first.
@@ -49,7 +59,8 @@ SmallVector<Group> listGroups(const Workload &work) {
   bool hasShortRows = work.meanDegree() < 6;
   Group narrow = narrowGroup(work);
   if (work.alignment() < kAccessBytes) {
-    SmallVector<Group> groups{unalignedGroup(work, 16, 4), unalignedGroup(work, 8, 2)};
+    int unroll = work.elementBytes == 4 && !hasShortRows ? 8 : 4;
+    SmallVector<Group> groups{unalignedGroup(work, 16, unroll), unalignedGroup(work, 8, 2)};
     if (hasShortRows && work.maxDegree < 32)
       std::swap(groups[0], groups[1]);
     // Padding pays once each copied row is read often enough.
@@ -81,16 +92,20 @@ Group obeySlabs(const Workload &work, Group group) {
 GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
   constexpr double kResidentThreads = kSms * 1536;
   constexpr int kSmallestSplit = 1024;
+  constexpr int kLargestHub = 4096;
   double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / kResidentThreads;
-  int piece = powerOfTwoNear(edgesPerGroup * coarseness, 16, 256);
-  bool fitsL2 = work.footprint() < kL2Bytes;
+  // Pieces much longer than most rows would leave a few groups running after the rest.
+  double longest = std::clamp(work.meanDegree(), 64.0, 256.0);
+  double shortest = std::min(work.meanDegree() / 2, 64.0);
+  int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
+  bool isSmall = work.footprint() < kL2Bytes && work.slabs(group.features) <= 2;
   // On a small graph a second kernel costs much, so a larger block takes whole hubs if it can.
-  bool takesHubs = fitsL2 && work.maxDegree > kSmallestSplit && work.maxDegree <= 128 * piece;
+  bool takesHubs = isSmall && work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
   int warps = takesHubs || group.lanes < 4 ? 8 : 4;
   int groups = warps * kWarpSize / group.lanes;
-  int split = takesHubs ? 128 * piece : std::max(piece * groups, kSmallestSplit);
-  // Sorting all rows starts the longest first, but scatters neighbours, which only DRAM minds.
-  int sortSpan = fitsL2 && work.maxDegree > piece ? 1 << 20 : 16 * std::max(groups, 16);
+  int split = takesHubs ? kLargestHub : std::max(piece * groups, kSmallestSplit);
+  // Sorting all rows starts the longest first, but scatters neighbours.
+  int sortSpan = isSmall && work.maxDegree > 4 * piece ? 1 << 20 : 16 * std::max(groups, 16);
   if (work.forced(Technique::Balance) == false) {
     piece = split = kNever;
     sortSpan = groups;

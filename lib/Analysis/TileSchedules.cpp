@@ -47,17 +47,35 @@ TilingAttr withTasks(TilingAttr tiling, int taskTiles) {
                          tiling.getSparse());
 }
 
+/// The columns whose work outweighs starting a block and storing its sums.
+double smallestTask(const Workload &work, const TileShape &shape, bool splitsWindows) {
+  if (shape.isF32())
+    return shape.isHybrid && splitsWindows ? 2048 : 512;
+  double streaming = (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
+  // Partial sums are written and read again, in f32.
+  return splitsWindows ? std::max(streaming, 24.0 * shape.rows) : streaming;
+}
+
 /// A small graph is one wave of blocks. A large one's tasks hold most windows whole, yet stay
-/// short, so that the blocks in flight work on rows that are near each other.
+/// short, so that the waves are many and the blocks in flight work on rows near each other.
 int tilesPerTask(const Workload &work, TilingAttr tiling) {
-  double windows = std::ceil(work.rows / tiling.getRows());
-  double columns = work.columns(tiling.getRows()) + windows * tiling.getColumns();
-  double resident =
-      kSms * std::clamp(chooseRoles(work.op, tiling).blocksPerSm(getArch(work.op)), 1, 4);
-  double oneWave = 1.5 * columns * work.slabs(tiling.getFeatures()) / resident;
-  double worthStarting = (128 << 10) / std::max(work.slabBytes(tiling.getFeatures()), 64.0);
-  double large = std::clamp(2 * columns / windows, worthStarting, 8192.0);
-  return static_cast<int>(std::max(std::min(oneWave, large), 256.0) / tiling.getColumns());
+  constexpr double kWaves = 6;
+  TileShape shape = chooseRoles(work.op, tiling);
+  double windows = std::ceil(work.rows / shape.rows);
+  double windowColumns = work.columns(shape.rows) / windows + shape.columns;
+  double perSm = windowColumns * windows * work.slabs(shape.features) / kSms;
+  double resident = std::clamp(shape.blocksPerSm(getArch(work.op)), 1, 16);
+  // Tasks come out well below their limit, as windows don't divide evenly.
+  double slack = resident == 1 ? 1.7 : 1.5;
+  if (shape.isF32())
+    slack /= 2; // Its blocks are bound by arithmetic, and more of them even out better.
+  double oneWave = slack * perSm / std::min(resident, 4.0);
+  double task = std::max(oneWave, 256.0);
+  if (oneWave > (shape.isF32() ? 512 : 32 * shape.rows)) {
+    task = std::min({perSm / resident / kWaves, 2 * windowColumns, 8192.0});
+    task = std::max(task, smallestTask(work, shape, windowColumns > std::max(task, 1024.0)));
+  }
+  return static_cast<int>(std::ceil(task / shape.columns));
 }
 
 } // namespace

@@ -8,8 +8,6 @@ namespace gnn {
 /// The GPU that schedules are sized for: an H100, whatever the target.
 inline constexpr double kSms = 132;
 inline constexpr double kL2Bytes = 50e6;
-/// The feature rows that stay in L2. Each of its two halves keeps its own copy of a shared line.
-inline constexpr double kL2FeatureBytes = 24e6;
 inline constexpr int kSectorBytes = 32;
 inline constexpr int kLineBytes = 128;
 

@@ -156,6 +156,9 @@ private:
                               shape.unroll * shape.sumsPerLane(), run.zeroesRegisters);
         fetchRows(input, step, left, indices, values);
       }
+    Expr total = run.usesSubtotals
+                     ? kernel.array("subtotals", kernel.f32(), shape.sumsPerLane(), /*zeroed=*/true)
+                     : sums;
     kernel.unrolled("edge", shape.unroll, [&](Expr edge) {
       SmallVector<Expr> singles = shareSingleValues(step, edge);
       kernel.when(edge < left, [&] {
@@ -170,10 +173,12 @@ private:
               element = toFloat(values[i]);
             }
           }
-          sums.add(i, message.compute(elements));
+          total.add(i, message.compute(elements));
         });
       });
     });
+    if (run.usesSubtotals)
+      kernel.unrolled("i", shape.sumsPerLane(), [&](Expr i) { sums.add(i, total[i]); });
   }
 
   void fetchRows(const MessageInput &input, Expr step, Expr left, Expr indices, Expr values) {

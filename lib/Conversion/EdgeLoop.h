@@ -53,6 +53,8 @@ struct EdgeRun {
   /// ptxas keeps a skipped load's registers reserved from the kernel's start, unless they were
   /// zeroed. That costs instructions, but a kernel with several loops would otherwise spill.
   bool zeroesRegisters = false;
+  /// Sums each step's edges apart first, so that a long run rounds less.
+  bool usesSubtotals = false;
 };
 
 /// Adds the run's messages to the lane's `sums`, in the edges' order.

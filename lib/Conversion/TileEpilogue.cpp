@@ -95,6 +95,7 @@ private:
     run.lane = kernel.let("member", consumer.lane % lanesPerRow);
     run.feature = feature;
     run.zeroesRegisters = true;
+    run.usesSubtotals = shape.isF32();
     run.width = tiles.operand.width;
     Message message =
         describeProduct(tiles.operand, kernel.tensor("weights", tiles.op.getProduct().weights),

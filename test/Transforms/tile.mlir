@@ -1,0 +1,110 @@
+// RUN: gnn-opt %s --gnn-tile -o %t
+// RUN: FileCheck %s < %t
+// RUN: gnn-opt %t --gnn-tile | diff - %t
+// RUN: gnn-opt %s --gnn-tile=explain -o /dev/null 2>&1 | FileCheck %s --check-prefix=WHY
+
+!half = tensor<?x128xf16>
+!float = tensor<?x128xf32>
+
+// Cliques, in order.
+#dense = #gnn.profile<destinations = 400000, sources = 400000, edges = 25600000, max_degree = 64,
+    window_columns = [1600000, 800000, 400000, 400000, 400000, 400000, 400000, 400000],
+    clustered_columns = [1600000, 800000, 400000, 400000, 400000, 400000, 400000, 400000]>
+// The same, shuffled.
+#shuffled = #gnn.profile<destinations = 400000, sources = 400000, edges = 25600000, max_degree = 64,
+    window_columns = [25600000, 25500000, 25400000, 25300000, 25000000, 22000000, 9000000, 1200000],
+    clustered_columns = [1600000, 800000, 400000, 400000, 400000, 400000, 400000, 400000]>
+#repeated = #gnn.profile<destinations = 400000, sources = 400000, edges = 25600000, max_degree = 64,
+    window_columns = [400000, 400000, 400000, 400000, 400000, 400000, 400000, 400000],
+    clustered_columns = [400000, 400000, 400000, 400000, 400000, 400000, 400000, 400000],
+    repeats = 25200000>
+#random = #gnn.profile<destinations = 500000, sources = 500000, edges = 10000000, max_degree = 50,
+    window_columns = [10000000, 10000000, 9990000, 9980000, 9950000, 9600000, 7300000, 1900000],
+    clustered_columns = [10000000, 10000000, 9990000, 9980000, 9950000, 9600000, 7300000, 1900000]>
+#empty = #gnn.profile<destinations = 0, sources = 0, edges = 0, max_degree = 0,
+    window_columns = [0, 0, 0, 0, 0, 0, 0, 0], clustered_columns = [0, 0, 0, 0, 0, 0, 0, 0]>
+
+module attributes {gnn.arch = "sm_90a"} {
+
+// CHECK-LABEL: @shared_columns
+// CHECK: schedule #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = {{[0-9]+}}>
+// WHY: remark: 64-row tiles in the given order, {{.*}} reuse 64.0 in 64 rows; against gather
+func.func @shared_columns(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @float_tiles
+// CHECK: schedule #gnn.tiling
+func.func @float_tiles(%g: !gnn.graph {gnn.profile = #dense}, %x: !float) {
+  gnn.aggregate sum %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @hidden_communities
+// CHECK: schedule #gnn.tiling<{{.*}}, order = clustered>
+// WHY: remark: 64-row tiles in the clustered order, {{.*}} in the given order
+func.func @hidden_communities(%g: !gnn.graph {gnn.profile = #shuffled}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @repeats_share_nothing
+// CHECK: schedule #gnn.gather
+func.func @repeats_share_nothing(%g: !gnn.graph {gnn.profile = #repeated}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// Slabs of one cache line, and no reordering.
+// CHECK-LABEL: @no_locality
+// CHECK: schedule #gnn.gather<lanes = 8, features = 32, {{.*}} sort_span = {{[0-9]+}}>
+func.func @no_locality(%g: !gnn.graph {gnn.profile = #random}, %x: !float) {
+  gnn.aggregate sum %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @not_a_product
+// CHECK: schedule #gnn.gather
+// WHY: remark: gather {{.*}}; tiles can't be used, as the message is not
+func.func @not_a_product(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half {
+    %square = arith.mulf %xj, %xj : f32
+    gnn.yield %square
+  }
+  return
+}
+
+// CHECK-LABEL: @odd_width_read_often
+// CHECK: schedule #gnn.gather<{{.*}} pad = true
+func.func @odd_width_read_often(%g: !gnn.graph {gnn.profile = #repeated}, %x: tensor<?x41xf16>) {
+  gnn.aggregate sum %g (%xj = source %x : tensor<?x41xf16>) -> tensor<?x41xf16> { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @no_nodes
+// CHECK: schedule #gnn.gather
+func.func @no_nodes(%g: !gnn.graph {gnn.profile = #empty}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @no_profile
+// CHECK: schedule #gnn.gather
+// WHY: remark: the graph has no profile
+func.func @no_profile(%g: !gnn.graph, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @by_hand
+// CHECK: schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 3>
+// WHY-NOT: remark
+func.func @by_hand(%g: !gnn.graph {gnn.profile = #random}, %x: !half) {
+  gnn.aggregate sum %g (%xj = source %x : !half)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 3>
+      -> !half { gnn.yield %xj }
+  return
+}
+
+}
