@@ -4,6 +4,9 @@
 #include "lib/Analysis/Schedules.h"
 #include "runtime/Graph/Profile.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -43,10 +46,27 @@ std::optional<bool> areTilesForced(AggregateOp op) {
   return std::nullopt;
 }
 
+/// Tiles round scaled features to their own type, and in f16 a small scale flushes them to zero.
+/// The root of a degree is safe: PyG's GCN scales by it twice before it rounds.
+bool mayUnderflowOnTiles(AggregateOp op) {
+  Value features = op.matchProduct().features;
+  if (!op.getColumnScale() || !features || !getElementTypeOrSelf(features).isF16())
+    return false;
+  auto scale = op.getColumnScale().getDefiningOp<MapOp>();
+  auto isPartOfRoot =
+      llvm::IsaPred<math::RsqrtOp, arith::ConstantOp, arith::CmpFOp, arith::SelectOp, YieldOp>;
+  return !scale || scale.getOps<math::RsqrtOp>().empty() ||
+         !llvm::all_of(scale.getOps(), isPartOfRoot) ||
+         !llvm::all_of(scale.getInputs(),
+                       [](Value input) { return input.getDefiningOp<DegreeOp>(); });
+}
+
 /// Fastest first.
 SmallVector<Ranked> rankSchedules(AggregateOp op, ProfileAttr profile) {
   std::optional<bool> tiles =
       getTilingObstacle(op.matchProduct()).empty() ? areTilesForced(op) : false;
+  if (!tiles && mayUnderflowOnTiles(op))
+    tiles = false;
   std::optional<bool> reorder = getForced(op, Technique::Reorder);
   SmallVector<Ranked> ranking;
   for (RowOrder order : {RowOrder::Given, RowOrder::Clustered}) {
@@ -106,6 +126,8 @@ ScheduleChoice chooseSchedule(AggregateOp op, ProfileAttr profile) {
   if (StringRef obstacle = getTilingObstacle(op.matchProduct()); !obstacle.empty()) {
     choice.reason += ("; tiles can't be used, as " + obstacle).str();
     choice.declinesTiles = areTilesForced(op) == true;
+  } else if (!areTilesForced(op) && mayUnderflowOnTiles(op)) {
+    choice.reason += "; tiles aren't used, as the column scale might underflow f16";
   }
   return choice;
 }

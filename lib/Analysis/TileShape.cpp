@@ -34,10 +34,16 @@ int TileShape::sharedBytes() const {
   return stages * stageBytes() + consumerWarps() * kStagedRows * stagingStride() * 4;
 }
 
+// A quarter of the SM's warps share each file of 512 registers a lane.
+constexpr int kRegisterFiles = 4;
+constexpr int kRegistersPerFile = 512;
+
+int TileShape::mostRegisters() const {
+  int warpsPerFile = (threads() / kWarpSize + kRegisterFiles - 1) / kRegisterFiles;
+  return kRegistersPerFile / warpsPerFile / 8 * 8;
+}
+
 int TileShape::blocksByRegisters() const {
-  // A quarter of the SM's warps share each file of 512 registers a lane.
-  constexpr int kRegisterFiles = 4;
-  constexpr int kRegistersPerFile = 512;
   int besideSums = 48;
   if (isF32())
     besideSums = isSparse || isWeighted ? 96 : 64;

@@ -65,6 +65,8 @@ struct TileShape {
 
   int stageBytes() const;
   int sharedBytes() const;
+  /// The registers that a thread can have, with one block on the SM.
+  int mostRegisters() const;
   /// As many as fit an SM's registers, without spilling.
   int blocksByRegisters() const;
   /// As many as also fit its shared memory; 0 if one doesn't.

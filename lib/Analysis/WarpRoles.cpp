@@ -11,13 +11,16 @@ constexpr int kMostConsumers = 16;
 /// More stages than this add nothing to the bytes that an SM has in flight.
 constexpr int kMostStages = 4;
 
-/// C-allocation: divides the output tile among the consumer warps.
-void divideOutput(TileShape &shape, bool suitsWidth) {
+/// C-allocation: divides the output tile among the consumer warps. `byFeatures` forces that on or
+/// off; left open, `wgmma` divides only rows, since its warps share each B fragment anyway.
+void divideOutput(TileShape &shape, std::optional<bool> byFeatures) {
   int bands = shape.rows / kBand;
   int needed =
       std::clamp(shape.rows * shape.features / (kWarpSize * kSumsPerThread), 1, kMostConsumers);
-  if (!suitsWidth || shape.instruction == Instruction::Wgmma) {
-    int widest = suitsWidth || shape.isF32() ? 128 : 256;
+  if (byFeatures == false || shape.instruction == Instruction::Wgmma) {
+    int widest = byFeatures == false && !shape.isF32() ? 256 : 128;
+    if (byFeatures == true)
+      widest = std::max(shape.features / 2, kBand);
     shape.featureWarps = std::max(shape.features / widest, 1);
     shape.rowWarps = std::min(bands, kMostConsumers / shape.featureWarps);
     return;
@@ -53,10 +56,11 @@ TileShape chooseRoles(AggregateOp op, TilingAttr tiling) {
   shape.skipsZeros = getForced(op, Technique::SkipZeros).value_or(false);
   if (shape.isF32())
     shape.terms = getForced(op, Technique::Tf32).value_or(false) ? 2 : 3;
-  if (arch == "sm_90a" && shape.rows >= 64 && !shape.isF32() && !shape.isSparse &&
+  bool fitsRegisters = shape.rows * shape.features <= kMostConsumers * kWarpSize * kSumsPerThread;
+  if (arch == "sm_90a" && shape.rows >= 64 && fitsRegisters && !shape.isF32() && !shape.isSparse &&
       !shape.skipsZeros)
     shape.instruction = Instruction::Wgmma;
-  divideOutput(shape, getForced(op, Technique::CAllocation).value_or(true));
+  divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 keeps every warp busy, so a producer's registers do more in a consumer.
   if (getForced(op, Technique::Specialize).value_or(!shape.isF32()))
     addProducers(shape);

@@ -19,6 +19,8 @@ public:
     declareIndices();
     prefetchIndices(0);
     loadDestination();
+    if (run.summation == Summation::Compensated)
+      errors = kernel.array("errors", kernel.f32(), shape.sumsPerLane(), /*zeroed=*/true);
     Expr longest = shape.lanes == kWarpSize
                        ? run.count
                        : kernel.let("longest", kernel.call<kernel::WarpMaxOp>(run.count));
@@ -156,7 +158,7 @@ private:
                               shape.unroll * shape.sumsPerLane(), run.zeroesRegisters);
         fetchRows(input, step, left, indices, values);
       }
-    Expr total = run.usesSubtotals
+    Expr total = run.summation != Summation::Plain
                      ? kernel.array("subtotals", kernel.f32(), shape.sumsPerLane(), /*zeroed=*/true)
                      : sums;
     kernel.unrolled("edge", shape.unroll, [&](Expr edge) {
@@ -177,8 +179,17 @@ private:
         });
       });
     });
-    if (run.usesSubtotals)
-      kernel.unrolled("i", shape.sumsPerLane(), [&](Expr i) { sums.add(i, total[i]); });
+    if (run.summation != Summation::Plain)
+      addSubtotals(total);
+  }
+
+  void addSubtotals(Expr subtotals) {
+    kernel.unrolled("i", shape.sumsPerLane(), [&](Expr i) {
+      if (errors.isSet())
+        addCompensated(kernel, sums, errors, i, subtotals[i]);
+      else
+        sums.add(i, subtotals[i]);
+    });
   }
 
   void fetchRows(const MessageInput &input, Expr step, Expr left, Expr indices, Expr values) {
@@ -218,6 +229,7 @@ private:
   const GroupShape &shape;
   const EdgeRun &run;
   Expr sums;
+  Expr errors;
   int batch;
   int slots;
   Indices columns;

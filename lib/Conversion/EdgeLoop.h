@@ -37,6 +37,15 @@ struct GroupShape {
   int unroll;
 };
 
+/// How a run's messages are added. Longer runs need the later ways, which cost more.
+enum class Summation : uint8_t {
+  Plain,
+  /// Each step's edges are summed apart first.
+  Subtotals,
+  /// And those subtotals are added with compensation.
+  Compensated,
+};
+
 /// One lane's place in a group that sums a run of edges. Every lane of a warp must have one.
 struct EdgeRun {
   Expr columns;
@@ -53,8 +62,7 @@ struct EdgeRun {
   /// ptxas keeps a skipped load's registers reserved from the kernel's start, unless they were
   /// zeroed. That costs instructions, but a kernel with several loops would otherwise spill.
   bool zeroesRegisters = false;
-  /// Sums each step's edges apart first, so that a long run rounds less.
-  bool usesSubtotals = false;
+  Summation summation = Summation::Plain;
 };
 
 /// Adds the run's messages to the lane's `sums`, in the edges' order.

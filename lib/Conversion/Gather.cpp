@@ -10,6 +10,8 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
+constexpr int kLongestPlainSum = 1024;
+
 /// An input as the kernel reads it.
 struct InputBuffer {
   Endpoint endpoint;
@@ -139,6 +141,8 @@ LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr sc
   Expr slab = slabs > 1 ? kernel.call<kernel::SlabIndexOp>() * schedule.getFeatures() : 0;
   run.feature = kernel.let("feature", slab + run.lane * shape.vector);
   run.width = width;
+  if (std::max(schedule.getPiece(), schedule.getSplit() / groups) > kLongestPlainSum)
+    run.summation = Summation::Compensated;
   RowFactors factors = epilogue.loadFactors(run.destination);
 
   Expr sums = kernel.array("sums", kernel.f32(), shape.sumsPerLane(), /*zeroed=*/true);

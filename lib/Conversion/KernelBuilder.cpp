@@ -70,7 +70,7 @@ Expr KernelBuilder::shared(StringRef name, Type element, int size, int alignment
                                 name, size, alignment, IntegerAttr());
 }
 
-Expr KernelBuilder::number(APFloat value) {
+Expr KernelBuilder::number(const APFloat &value) {
   return call<arith::ConstantOp>(TypedAttr(builder.getFloatAttr(f32(), value)));
 }
 

@@ -32,7 +32,7 @@ public:
   Expr array(llvm::StringRef name, mlir::Type element, int size, bool zeroed = false);
   Expr variable(llvm::StringRef name, Expr initial);
   Expr shared(llvm::StringRef name, mlir::Type element, int size, int alignment = kAccessBytes);
-  Expr number(llvm::APFloat value);
+  Expr number(const llvm::APFloat &value);
   void comment(const llvm::Twine &text);
 
   void when(Expr condition, Body then, Body otherwise = nullptr);

@@ -6,7 +6,8 @@ using namespace mlir;
 
 namespace gnn {
 
-Expr loadWeight(KernelBuilder &kernel, Expr weights, Expr id, Value graph) {
+/// An id of -1 is a self loop that `graph` added.
+static Expr loadWeight(KernelBuilder &kernel, Expr weights, Expr id, Value graph) {
   SelfLoopsOp loops = getSelfLoops(graph);
   if (!loops)
     return kernel.let("weight", toFloat(weights[id]));
@@ -34,13 +35,14 @@ void Recompute::unlessFinite(Expr row, Expr feature, Expr sums, int count) {
   kernel.comment("0 x NaN is NaN, so such a sum may have come from a node that is no neighbour.");
   kernel.when(kernel.call<math::IsFiniteOp>(total) ^ 1, [&] {
     kernel.unrolled("i", count, [&](Expr i) { sums.store(i, 0); });
+    Expr errors = kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
     Expr begin = offsets[row];
     kernel.loop("edge", begin, kernel.let("edge_end", offsets[row + 1]), 1, /*unroll=*/1,
-                [&](Expr edge) { addEdge(edge, feature, sums, count); });
+                [&](Expr edge) { addEdge(edge, feature, sums, errors, count); });
   });
 }
 
-void Recompute::addEdge(Expr edge, Expr feature, Expr sums, int count) {
+void Recompute::addEdge(Expr edge, Expr feature, Expr sums, Expr errors, int count) {
   Expr source = kernel.let("source", columns[edge]);
   Expr exact = kernel.array("exact", features.data.elementType(), count, /*zeroed=*/true);
   features.read(kernel, exact, source, feature, count);
@@ -56,7 +58,7 @@ void Recompute::addEdge(Expr edge, Expr feature, Expr sums, int count) {
       value = weight * value;
     if (columnScales.isSet())
       value = toFloat(columnScales[source]) * value;
-    sums.add(i, value);
+    addCompensated(kernel, sums, errors, i, value);
   });
 }
 

@@ -15,7 +15,7 @@ public:
   void unlessFinite(Expr row, Expr feature, Expr sums, int count);
 
 private:
-  void addEdge(Expr edge, Expr feature, Expr sums, int count);
+  void addEdge(Expr edge, Expr feature, Expr sums, Expr errors, int count);
 
   KernelBuilder &kernel;
   mlir::Value graph;
@@ -26,9 +26,6 @@ private:
   Expr weights;
   Expr columnScales;
 };
-
-/// An edge's weight in f32, by its id. An id of -1 is a self loop that `graph` added.
-Expr loadWeight(KernelBuilder &kernel, Expr weights, Expr id, mlir::Value graph);
 
 } // namespace gnn
 

@@ -1,5 +1,7 @@
 #include "lib/Conversion/Rows.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace gnn {
@@ -26,6 +28,14 @@ void Matrix::write(KernelBuilder &kernel, Expr row, Expr feature, Expr from, int
     Expr to = at(row, feature + offset);
     kernel.copy(to, from + offset, piece, piece);
   });
+}
+
+void addCompensated(KernelBuilder &kernel, Expr sums, Expr errors, Expr i, Expr value) {
+  Expr addend = kernel.let("addend", value - errors[i]);
+  Expr sum = kernel.let("sum", sums[i] + addend);
+  Expr error = sum - sums[i] - addend;
+  errors.store(i, select(kernel.call<math::IsFiniteOp>(sum), error, 0));
+  sums.store(i, sum);
 }
 
 void forEachChunk(KernelBuilder &kernel, Value rows, int64_t width, int count,

@@ -41,6 +41,10 @@ struct Matrix {
   int64_t width = 0;
 };
 
+/// Kahan's addition: `errors[i]` carries what rounding has taken from `sums[i]`, so that a sum's
+/// accuracy doesn't depend on its length.
+void addCompensated(KernelBuilder &kernel, Expr sums, Expr errors, Expr i, Expr value);
+
 /// The threads in a block of a kernel that uses forEachChunk.
 inline constexpr int kChunkThreads = 256;
 

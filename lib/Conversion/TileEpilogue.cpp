@@ -95,7 +95,9 @@ private:
     run.lane = kernel.let("member", consumer.lane % lanesPerRow);
     run.feature = feature;
     run.zeroesRegisters = true;
-    run.usesSubtotals = shape.isF32();
+    if (shape.isF32())
+      run.summation =
+          tiles.op.getTiling().getTaskTiles() ? Summation::Subtotals : Summation::Compensated;
     run.width = tiles.operand.width;
     Message message =
         describeProduct(tiles.operand, kernel.tensor("weights", tiles.op.getProduct().weights),

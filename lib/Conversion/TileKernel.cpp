@@ -22,6 +22,13 @@ Expr TileKernel::placeOf(Expr column, Expr chunk) const {
 static LogicalResult verifyFits(PipelineOp op, const TileShape &shape, StringRef arch) {
   if (shape.instruction == Instruction::Wgmma && arch != "sm_90a")
     return op.getMultiply().emitOpError("needs sm_90a for wgmma, but the target is ") << arch;
+  // An mma's sums can spill, but one wgmma's must all be in registers.
+  constexpr int kRegistersBesideWgmma = 32;
+  int registers = std::min(shape.sumsPerBand(), 64) + kRegistersBesideWgmma;
+  if (shape.instruction == Instruction::Wgmma && registers > shape.mostRegisters())
+    return op.emitOpError("needs ")
+           << registers << " registers a thread for wgmma, but " << shape.threads() / kWarpSize
+           << " warps leave each " << shape.mostRegisters();
   if (shape.blocksPerSm(arch) == 0)
     return op.emitOpError("needs ") << shape.sharedBytes() << " bytes of shared memory, but "
                                     << arch << " gives a block " << sharedBytesPerBlock(arch);

@@ -13,6 +13,9 @@ namespace gnn {
 
 static LogicalResult translateToCuda(ModuleOp module, raw_ostream &out) {
   bool hasModel = !module.getOps<func::FuncOp>().empty();
+  // An earlier command of a shell pipeline that failed leaves an empty input.
+  if (module.getBody()->empty())
+    return emitError(module.getLoc(), "the input holds no model and no kernel");
   if (hasModel && failed(finishPipeline(module)))
     return failure();
   return printCuda(module, out);

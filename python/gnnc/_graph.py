@@ -9,7 +9,7 @@ import torch
 from gnnc._capi import Handle, library
 from gnnc._torch import GraphMemory, describe
 
-_MAX_NODES = 2**31 - 1
+_MAX_NODES = 2**31 - 2**25
 
 
 def _node_count(count: int) -> int:

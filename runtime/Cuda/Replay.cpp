@@ -1,6 +1,7 @@
 #include "runtime/Cuda/Replay.h"
 
 #include <algorithm>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -76,7 +77,7 @@ void CaptureWatch::note(cudaStream_t stream) const {
   cudaUserObject_t object = nullptr;
   checkCuda(cudaUserObjectCreate(&object, copy.get(), drop, 1, cudaUserObjectNoDestructorSync),
             action);
-  (void)copy.release();
+  std::ignore = copy.release();
   cudaError_t retained = cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove);
   if (retained != cudaSuccess)
     (void)cudaUserObjectRelease(object, 1);

@@ -11,7 +11,7 @@ inline constexpr std::array<int, 8> kProfiledWindowHeights = {16,  32,   64,    
                                                               256, 2048, 16384, 131072};
 
 /// Per height in kProfiledWindowHeights, the distinct columns summed over all row windows.
-/// Estimated from a fixed sample of windows when the graph is large.
+/// Estimated from a fixed sample of (window, column) pairs when the graph is large.
 using WindowColumns = std::array<int64_t, kProfiledWindowHeights.size()>;
 
 /// All that the compiler knows of a graph.

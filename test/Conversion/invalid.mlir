@@ -151,3 +151,23 @@ module attributes {gnn.arch = "sm_86"} {
     return %y : !x
   }
 }
+
+// -----
+
+!x = tensor<?x128xf16>
+module attributes {gnn.arch = "sm_90a"} {
+  func.func @model(%g: !gnn.graph, %x: !x) -> !x {
+    %tiles = gnn.condense %g <rows = 256, columns = 64, features = 128, task_tiles = 4>
+    // expected-error @below {{needs 96 registers a thread for wgmma, but 24 warps leave each 80}}
+    %y = gnn.pipeline sum %tiles stages 2 -> !x
+    producer warps 8 {
+    ^bb0(%stage: !gnn.stage):
+      gnn.load_bitmap %stage
+      gnn.load_rows %stage, %x : !x
+    } consumer warps 16 x 1 {
+    ^bb0(%stage: !gnn.stage):
+      gnn.multiply wgmma %stage
+    }
+    return %y : !x
+  }
+}

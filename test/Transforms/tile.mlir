@@ -75,6 +75,31 @@ func.func @not_a_product(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
   return
 }
 
+// CHECK-LABEL: @scale_might_underflow
+// CHECK: schedule #gnn.gather
+// WHY: remark: gather {{.*}} might underflow f16
+func.func @scale_might_underflow(%g: !gnn.graph {gnn.profile = #dense}, %x: !half,
+                                 %s: tensor<?xf32>) {
+  gnn.aggregate sum %g (%xj = source %x : !half) column_scale(%s : tensor<?xf32>) -> !half {
+    gnn.yield %xj
+  }
+  return
+}
+
+// CHECK-LABEL: @root_of_degree
+// CHECK: schedule #gnn.tiling
+func.func @root_of_degree(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
+  %degree = gnn.degree %g : tensor<?xf32>
+  %s = gnn.map (%d = %degree : tensor<?xf32>) -> tensor<?xf32> {
+    %root = math.rsqrt %d : f32
+    gnn.yield %root
+  }
+  gnn.aggregate sum %g (%xj = source %x : !half) column_scale(%s : tensor<?xf32>) -> !half {
+    gnn.yield %xj
+  }
+  return
+}
+
 // CHECK-LABEL: @odd_width_read_often
 // CHECK: schedule #gnn.gather<{{.*}} pad = true
 func.func @odd_width_read_often(%g: !gnn.graph {gnn.profile = #repeated}, %x: tensor<?x41xf16>) {
