@@ -65,10 +65,12 @@ void joinPartials(ProgramBuilder &program, const Reduction &reduction) {
     kernel.when(target >= 0, [&] {
       RowFactors factors = epilogue.loadFactors(target);
       Expr sums = kernel.array("sums", kernel.f32(), count, /*zeroed=*/true);
+      Expr errors = kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
       kernel.loop("part", 0, parts, 1, /*unroll=*/8, [&](Expr part) {
         Expr addends = kernel.array("addends", kernel.f32(), count);
         epilogue.getPartials().read(kernel, addends, first + part * stride, feature, count);
-        kernel.unrolled("i", count, [&](Expr i) { sums.add(i, addends[i]); });
+        kernel.unrolled("i", count,
+                        [&](Expr i) { addCompensated(kernel, sums, errors, i, addends[i]); });
       });
       epilogue.finish(target, factors, feature, sums, count);
     });

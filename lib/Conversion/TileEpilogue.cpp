@@ -96,8 +96,7 @@ private:
     run.feature = feature;
     run.zeroesRegisters = true;
     if (shape.isF32())
-      run.summation =
-          tiles.op.getTiling().getTaskTiles() ? Summation::Subtotals : Summation::Compensated;
+      run.summation = Summation::Subtotals;
     run.width = tiles.operand.width;
     Message message =
         describeProduct(tiles.operand, kernel.tensor("weights", tiles.op.getProduct().weights),

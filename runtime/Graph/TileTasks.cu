@@ -41,7 +41,10 @@ struct Windows {
     return tiles(window) + rest / format.columns;
   }
   GNN_ANYWHERE int32_t parts(int64_t window) const {
-    return format.taskTiles ? std::max(1, divideRoundingUp(cost(window), format.taskTiles)) : 1;
+    // Tensor Cores truncate as they add, so even a block with a whole window sums it in parts.
+    constexpr int32_t kLongestSum = 2048;
+    int32_t most = format.taskTiles ? format.taskTiles : kLongestSum / format.columns;
+    return std::max(1, divideRoundingUp(cost(window), most));
   }
 
   int64_t count;
@@ -108,6 +111,8 @@ Array<Task> mergeSegments(const Place &place, Windows windows, const Array<Segme
   });
   const int32_t *costBefore = costs.data();
   Offsets opened = offsetsOf(place, segmentCount, [=] GNN_ANYWHERE(int64_t index) {
+    if (taskTiles == 0)
+      return index == 0 || segments[index].window != segments[index - 1].window;
     auto isHeavy = [&](int64_t at) {
       return 2 * (costBefore[at + 1] - costBefore[at]) > taskTiles;
     };
