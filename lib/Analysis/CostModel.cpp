@@ -61,6 +61,11 @@ bool mayUnderflowOnTiles(AggregateOp op) {
                        [](Value input) { return input.getDefiningOp<DegreeOp>(); });
 }
 
+/// From L2, tiles read no faster than a gather does: they gain only by reading less.
+bool mayGainFromTiles(const Workload &work) {
+  return work.edges > 1.3 * work.columns(64) || work.sources * work.rowBytes() > kL2Bytes;
+}
+
 /// Fastest first.
 SmallVector<Ranked> rankSchedules(AggregateOp op, ProfileAttr profile) {
   std::optional<bool> tiles =
@@ -80,7 +85,7 @@ SmallVector<Ranked> rankSchedules(AggregateOp op, ProfileAttr profile) {
     };
     if (tiles != true)
       add(listGathers(work).front());
-    if (tiles != false)
+    if (tiles.value_or(mayGainFromTiles(work)))
       llvm::for_each(listTilings(work), add);
   }
   llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {

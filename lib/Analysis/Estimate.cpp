@@ -21,7 +21,7 @@ constexpr double kCopyRate = 1.35e6;
 
 // Microseconds.
 constexpr double kLaunch = 4.6;
-constexpr double kRingStart = 2;
+constexpr double kRingStart = 1;
 constexpr double kJoin = 3.1;
 
 // Microseconds of the whole GPU, in each slab.
@@ -37,7 +37,7 @@ constexpr double kRestSum = 5.1e-6;
 constexpr double kSpreadEdge = 2.4e-6;
 constexpr double kSplitValue = 0.28e-6;
 // The same, per multiply-add.
-constexpr double kWgmma = 2.7e-9;
+constexpr double kWgmma = 1.8e-9;
 constexpr double kMma = 5e-9;
 constexpr double kMmaOfTerms = 16e-9;
 

@@ -54,8 +54,9 @@ TileShape chooseRoles(AggregateOp op, TilingAttr tiling) {
   StringRef arch = getArch(op);
   TileShape shape(tiling, op.matchProduct());
   // Only f32's three instructions to a fragment cost more than the vote that skips them.
-  shape.skipsZeros = getForced(op, Technique::SkipZeros)
-                         .value_or(shape.isF32() && !shape.isWeighted && shape.features >= 64);
+  shape.skipsZeros =
+      getForced(op, Technique::SkipZeros)
+          .value_or(shape.isF32() && !shape.isWeighted && !shape.isHybrid && shape.features >= 64);
   if (shape.isF32())
     shape.terms = getForced(op, Technique::Tf32).value_or(false) ? 2 : 3;
   bool fitsRegisters = shape.rows * shape.features <= kMostConsumers * kWarpSize * kSumsPerThread;
