@@ -30,6 +30,8 @@ target_include_directories(GNNMLIRHeaders SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR} ${PROJECT_BINARY_DIR}/include)
 # The compiler's own run time is milliseconds, and -O1 builds it much sooner.
 target_compile_options(GNNMLIRHeaders INTERFACE $<$<CONFIG:Release>:-O1>)
+# GCC 12 misreads the optionals in generated parsers.
+target_compile_options(GNNMLIRHeaders INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Empty.cpp CONTENT "")
 add_library(GNNPrecompiledHeader OBJECT ${PROJECT_BINARY_DIR}/Empty.cpp)
