@@ -41,6 +41,15 @@ def DecomposePass : Pass<"gnn-decompose", "mlir::ModuleOp"> {
   let dependentDialects = ["::gnn::GNNDialect"];
 }
 
+def FuseMapsPass : Pass<"gnn-fuse-maps", "mlir::ModuleOp"> {
+  let summary = "Joins chains of elementwise maps, so that each is one kernel";
+  let description = [{
+    Needs primitives. A `gnn.map` moves into the one map that uses it, if both have the same shape.
+    The value between them then stays in `f32`, where it was rounded to its type. A map that casts
+    to a 16-bit type is left alone.
+  }];
+}
+
 def TilePass : Pass<"gnn-tile", "mlir::ModuleOp"> {
   let summary = "Chooses each aggregation's schedule from the graph's profile";
   let description = [{

@@ -1,3 +1,3 @@
 gnn_compiler_library(GNNTransforms
-  Annotate.cpp AssignWarpRoles.cpp Condense.cpp Decompose.cpp Formulas.cpp Tile.cpp
+  Annotate.cpp AssignWarpRoles.cpp Condense.cpp Decompose.cpp Formulas.cpp FuseMaps.cpp Tile.cpp
   LINK GNNAnalysis GNNGraph GNNIO MLIRPass)

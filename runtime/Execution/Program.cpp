@@ -1,5 +1,6 @@
 #include "runtime/Execution/Program.h"
 
+#include "runtime/Execution/Workspace.h"
 #include "runtime/Support/Error.h"
 
 #include <algorithm>
@@ -10,7 +11,6 @@ namespace gnn::runtime {
 namespace {
 
 constexpr size_t kTensorAlignment = 16;
-constexpr size_t kWorkspaceAlignment = 256;
 /// Beyond any GPU's memory, and far enough below 2^63 that sums of buffers can't wrap.
 constexpr int64_t kMaxBufferBytes = int64_t{1} << 44;
 /// A NaN in every floating-point type.
@@ -71,8 +71,7 @@ struct Program::State {
   GraphSize graph;
   std::vector<std::shared_ptr<const Plan>> plans;
   std::vector<Layout> buffers;
-  std::vector<size_t> scratchOffsets;
-  size_t workspaceBytes = 0;
+  WorkspaceLayout workspace;
   /// Without those that have nothing to do on this graph.
   std::vector<BoundStep> steps;
 };
@@ -169,15 +168,15 @@ Program::Program(const Executable &executable, const Graph &graph, const Place &
   for (const auto *ports : {&executable.signature.inputs, &executable.signature.outputs})
     for (const Port &port : *ports)
       state->addBuffer(port.type, port.shapeFor(state->graph));
+  std::vector<size_t> scratchBytes;
   for (const ScratchBuffer &scratch : executable.scratch) {
     Shape shape(scratch.shape.size());
     std::ranges::transform(scratch.shape, shape.begin(),
                            [&](const Size &size) { return state->resolve(size); });
     state->addBuffer(scratch.type, std::move(shape));
-    state->scratchOffsets.push_back(state->workspaceBytes);
-    size_t lines = (state->buffers.back().bytes + kWorkspaceAlignment - 1) / kWorkspaceAlignment;
-    state->workspaceBytes += lines * kWorkspaceAlignment;
+    scratchBytes.push_back(state->buffers.back().bytes);
   }
+  state->workspace = layOutWorkspace(executable, scratchBytes);
 
   for (const Step &step : executable.steps)
     std::visit([&](const auto &operation) { state->bind(operation, backend); }, step);
@@ -185,7 +184,7 @@ Program::Program(const Executable &executable, const Graph &graph, const Place &
 
 Program::~Program() = default;
 
-size_t Program::workspaceBytes() const { return state->workspaceBytes; }
+size_t Program::workspaceBytes() const { return state->workspace.bytes; }
 
 void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs, void *workspace) const {
@@ -196,8 +195,8 @@ void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
     for (const TensorView &tensor : tensors)
       addresses.push_back(tensor.data);
   state->checkPorts(addresses);
-  checkMemory(workspace, state->workspaceBytes, kWorkspaceAlignment, "workspace");
-  for (size_t offset : state->scratchOffsets)
+  checkMemory(workspace, state->workspace.bytes, kWorkspaceAlignment, "workspace");
+  for (size_t offset : state->workspace.offsets)
     addresses.push_back(static_cast<std::byte *>(workspace) + offset);
   state->enqueue(stream, addresses);
 }

@@ -1,0 +1,65 @@
+#include "runtime/Execution/Workspace.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+namespace gnn::runtime {
+namespace {
+
+/// Empty until a step uses the buffer.
+struct Lifetime {
+  bool overlaps(const Lifetime &other) const {
+    return std::max(first, other.first) <= std::min(last, other.last);
+  }
+
+  size_t first = std::numeric_limits<size_t>::max();
+  size_t last = 0;
+};
+
+std::vector<BufferRef> buffersOf(const Step &step) {
+  if (const auto *matmul = std::get_if<Matmul>(&step))
+    return {matmul->features, matmul->weight, matmul->result};
+  std::vector<BufferRef> buffers;
+  for (const Launch::Argument &argument : std::get<Launch>(step).arguments)
+    if (const auto *buffer = std::get_if<BufferRef>(&argument))
+      buffers.push_back(*buffer);
+  return buffers;
+}
+
+std::vector<Lifetime> findLifetimes(const Executable &executable) {
+  size_t portCount = executable.signature.inputs.size() + executable.signature.outputs.size();
+  std::vector<Lifetime> lifetimes(executable.scratch.size());
+  for (size_t step = 0; step < executable.steps.size(); ++step)
+    for (BufferRef buffer : buffersOf(executable.steps[step]))
+      if (auto index = static_cast<size_t>(buffer.index); index >= portCount) {
+        Lifetime &lifetime = lifetimes[index - portCount];
+        lifetime = {std::min(lifetime.first, step), step};
+      }
+  return lifetimes;
+}
+
+} // namespace
+
+WorkspaceLayout layOutWorkspace(const Executable &executable,
+                                std::span<const size_t> scratchBytes) {
+  std::vector<Lifetime> lifetimes = findLifetimes(executable);
+  auto sizeAt = [&](size_t buffer) {
+    return (scratchBytes[buffer] + kWorkspaceAlignment - 1) / kWorkspaceAlignment *
+           kWorkspaceAlignment;
+  };
+  WorkspaceLayout layout;
+  std::multimap<size_t, size_t> placedByOffset;
+  for (size_t buffer = 0; buffer < lifetimes.size(); ++buffer) {
+    size_t offset = 0;
+    for (auto [start, other] : placedByOffset)
+      if (lifetimes[buffer].overlaps(lifetimes[other]) && start < offset + sizeAt(buffer))
+        offset = std::max(offset, start + sizeAt(other));
+    placedByOffset.emplace(offset, buffer);
+    layout.offsets.push_back(offset);
+    layout.bytes = std::max(layout.bytes, offset + sizeAt(buffer));
+  }
+  return layout;
+}
+
+} // namespace gnn::runtime
