@@ -73,6 +73,9 @@ TEST_F(ProgramTest, PassesEachKindOfArgument) {
     for (int i : {3, 4, 5})
       sizes.push_back(argument<int32_t>(arguments, i));
   };
+  // The launch reads the product too, so the two scratch buffers can't share memory.
+  BufferRef product = std::get<Matmul>(executable.steps[0]).result;
+  std::get<Launch>(executable.steps[1]).arguments.emplace_back(product);
   Program program = bind();
   graph.reset();
   executable = {};
@@ -128,7 +131,7 @@ TEST_F(ProgramTest, RejectsAWrongWorkspace) {
   workspace += 16;
   EXPECT_THAT([&] { run(); }, failsWith("'workspace' must be aligned to 256 bytes"));
   workspace = nullptr;
-  EXPECT_THAT([&] { run(); }, failsWith("'workspace' is a null pointer, but needs 512 bytes"));
+  EXPECT_THAT([&] { run(); }, failsWith("'workspace' is a null pointer, but needs 256 bytes"));
 }
 
 TEST_F(ProgramTest, RejectsWhatOnlyTheGraphShows) {
