@@ -35,7 +35,6 @@ void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.techniques.empty())
     passes.addPass(createSetTechniquesPass({llvm::to_vector(options.techniques)}));
   passes.addPass(createDecomposePass());
-  passes.addPass(createFuseMapsPass());
   passes.addPass(createTilePass({options.explain}));
   passes.addPass(createCondensePass());
   passes.addPass(createAssignWarpRolesPass());
@@ -83,7 +82,6 @@ LogicalResult prepareToSchedule(ModuleOp module, const runtime::Profile &profile
   }
   PassManager passes(module->getName());
   passes.addPass(createDecomposePass());
-  passes.addPass(createFuseMapsPass());
   return passes.run(module);
 }
 
