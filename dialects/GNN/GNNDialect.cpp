@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -68,14 +69,9 @@ static LogicalResult verifyTechniques(Operation *op, Attribute attribute) {
   if (!techniques)
     return emitError(op->getLoc(), "gnn.techniques must be a dictionary");
   for (NamedAttribute technique : techniques) {
-    if (!symbolizeTechnique(technique.getName())) {
-      InFlightDiagnostic error = emitError(op->getLoc(), "unknown technique ")
-                                 << technique.getName() << "; there are ";
-      llvm::interleaveComma(llvm::seq(getMaxEnumValForTechnique() + 1), error, [&](unsigned known) {
-        error << stringifyTechnique(static_cast<Technique>(known));
-      });
-      return error;
-    }
+    if (!symbolizeTechnique(technique.getName()))
+      return emitError(op->getLoc(), "unknown technique ")
+             << technique.getName() << "; there are " << listTechniques();
     if (!isa<BoolAttr>(technique.getValue()))
       return emitError(op->getLoc(), "technique ")
              << technique.getName() << " must be true or false";
@@ -117,6 +113,13 @@ std::optional<bool> getForced(Operation *op, Technique technique) {
       if (auto forced = techniques.getAs<BoolAttr>(stringifyTechnique(technique)))
         return forced.getValue();
   return std::nullopt;
+}
+
+std::string listTechniques() {
+  SmallVector<StringRef> names;
+  for (unsigned known : llvm::seq(getMaxEnumValForTechnique() + 1))
+    names.push_back(stringifyTechnique(static_cast<Technique>(known)));
+  return llvm::join(names, ", ");
 }
 
 bool hasDynamicRows(RankedTensorType type) {

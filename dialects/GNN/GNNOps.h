@@ -56,6 +56,13 @@ namespace gnn {
 /// Whether `gnn.techniques` forces a technique on or off for `op`; nothing if it is left open.
 std::optional<bool> getForced(mlir::Operation *op, Technique technique);
 
+/// Every technique's name, for a message.
+std::string listTechniques();
+
+/// Clones a `gnn.map`'s or `gnn.aggregate`'s formula on these elements, and returns what it yields.
+mlir::Value inlineFormula(mlir::OpBuilder &builder, mlir::Block &formula,
+                          mlir::ValueRange elements);
+
 /// The model's graph argument that a graph or its tiles derive from, or null.
 mlir::BlockArgument getBaseGraph(mlir::Value graph);
 /// The op that gave a graph or its tiles their self loops, or null.

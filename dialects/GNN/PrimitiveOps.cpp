@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -32,6 +33,14 @@ static LogicalResult verifyFormula(Operation *op, Block &formula, size_t inputCo
         return step.emitOpError("gives ") << type << ", but formulas compute in f32 and i1";
   }
   return success();
+}
+
+Value inlineFormula(OpBuilder &builder, Block &formula, ValueRange elements) {
+  IRMapping mapping;
+  mapping.map(formula.getArguments(), elements);
+  for (Operation &step : formula.without_terminator())
+    builder.clone(step, mapping);
+  return mapping.lookup(formula.getTerminator()->getOperand(0));
 }
 
 static LogicalResult verifyInputWidths(Operation *op, ValueRange inputs, Value result) {
@@ -74,6 +83,10 @@ LogicalResult SelfLoopsOp::verify() {
 
 Endpoint AggregateOp::getEndpoint(unsigned input) {
   return cast<EndpointAttr>(getEndpoints()[input]).getValue();
+}
+
+bool AggregateOp::hasInput(Endpoint endpoint) {
+  return llvm::is_contained(getEndpoints(), EndpointAttr::get(getContext(), endpoint));
 }
 
 SparseProduct AggregateOp::matchProduct() {

@@ -64,6 +64,7 @@ def GNN_AggregateOp : GNN_Op<"aggregate", [
   let regions = (region SizedRegion<1>:$message);
   let extraClassDeclaration = [{
     Endpoint getEndpoint(unsigned input);
+    bool hasInput(Endpoint endpoint);
     /// Its features are null if the message is anything else.
     SparseProduct matchProduct();
   }];

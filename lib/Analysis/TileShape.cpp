@@ -51,18 +51,26 @@ int TileShape::blocksByRegisters() const {
   return std::max(warps * kWarpSize / threads(), 1);
 }
 
+static int sharedBytesPerBlock(StringRef arch) {
+  int kibibytes = llvm::StringSwitch<int>(arch)
+                      .Cases({"sm_90a", "sm_90", "sm_100", "sm_103"}, 227)
+                      .Cases({"sm_80", "sm_87"}, 163)
+                      .Default(99);
+  return kibibytes << 10;
+}
+
 int TileShape::blocksPerSm(StringRef arch) const {
   constexpr int kReservedBytes = 1 << 10;
   return std::min(blocksByRegisters(),
                   (sharedBytesPerBlock(arch) + kReservedBytes) / (sharedBytes() + kReservedBytes));
 }
 
-int sharedBytesPerBlock(StringRef arch) {
-  int kibibytes = llvm::StringSwitch<int>(arch)
-                      .Cases({"sm_90a", "sm_90", "sm_100", "sm_103"}, 227)
-                      .Cases({"sm_80", "sm_87"}, 163)
-                      .Default(99);
-  return kibibytes << 10;
+LogicalResult verifySharedBytes(Operation *op, int bytes) {
+  StringRef arch = getArch(op);
+  if (bytes <= sharedBytesPerBlock(arch))
+    return success();
+  return op->emitOpError("needs ") << bytes << " bytes of shared memory, but " << arch
+                                   << " gives a block " << sharedBytesPerBlock(arch);
 }
 
 } // namespace gnn

@@ -90,7 +90,8 @@ struct TileShape {
   int featureWarps = 1;
 };
 
-int sharedBytesPerBlock(llvm::StringRef arch);
+/// Reports an error at `op` unless its target gives a block this much shared memory.
+mlir::LogicalResult verifySharedBytes(mlir::Operation *op, int bytes);
 
 } // namespace gnn
 

@@ -32,8 +32,7 @@ Workload::Workload(AggregateOp op, ProfileAttr profile, RowOrder order)
       windowColumns(order == RowOrder::Clustered ? profile.getClusteredColumns()
                                                  : profile.getWindowColumns()),
       width(widthOf(op.getResult())), elementBytes(bytesOf(gatheredType(op))),
-      readsEdges(llvm::is_contained(op.getEndpoints(),
-                                    EndpointAttr::get(op.getContext(), Endpoint::Edge))) {}
+      readsEdges(op.hasInput(Endpoint::Edge)) {}
 
 int Workload::alignment() const {
   return static_cast<int>(std::gcd<int64_t>(width * elementBytes, kAccessBytes));

@@ -101,9 +101,8 @@ LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr sc
   int64_t slabs = llvm::divideCeilSigned(width, schedule.getFeatures());
   SmallVector<InputBuffer> inputs = prepareInputs(program, op, schedule.getPad());
   GroupShape shape = shapeOf(schedule, inputs, width);
-  if (int bytes = shape.sumsPerLane() * threads * 4; bytes > sharedBytesPerBlock(getArch(op)))
-    return op.emitOpError("needs ") << bytes << " bytes of shared memory, but " << getArch(op)
-                                    << " gives a block " << sharedBytesPerBlock(getArch(op));
+  if (failed(verifySharedBytes(op, shape.sumsPerLane() * threads * 4)))
+    return failure();
   Value plan = program.plan(op.getGraph(), "gather",
                             {{"groups", groups},
                              {"piece", schedule.getPiece()},
@@ -118,11 +117,7 @@ LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr sc
   Matrix items{kernel.planArray(plan, "items"), 4};
   EdgeRun run;
   run.columns = kernel.planArray(plan, "columns");
-  auto uses = [&](Endpoint endpoint) {
-    return llvm::any_of(inputs,
-                        [&](const InputBuffer &input) { return input.endpoint == endpoint; });
-  };
-  if (uses(Endpoint::Edge))
+  if (op.hasInput(Endpoint::Edge))
     run.edgeIds = kernel.planArray(plan, "edge_ids");
   Message message = describeMessage(kernel, op, inputs);
   Epilogue epilogue(kernel, reduction);
@@ -135,8 +130,8 @@ LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr sc
   run.begin = kernel.let("begin", item[1]);
   run.count = kernel.let("count", item[2] - run.begin);
   Expr team = kernel.let("team", item[3]);
-  run.destination =
-      uses(Endpoint::Destination) ? findDestination(kernel, plan, target) : maximum(target, 0);
+  run.destination = op.hasInput(Endpoint::Destination) ? findDestination(kernel, plan, target)
+                                                       : maximum(target, 0);
   run.lane = kernel.let("lane", thread % shape.lanes);
   Expr slab = slabs > 1 ? kernel.call<kernel::SlabIndexOp>() * schedule.getFeatures() : 0;
   run.feature = kernel.let("feature", slab + run.lane * shape.vector);

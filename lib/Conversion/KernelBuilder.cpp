@@ -2,7 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -112,12 +112,9 @@ void KernelBuilder::unrolled(StringRef name, int count, LoopBody body) {
 }
 
 Expr KernelBuilder::evaluate(Block &formula, ArrayRef<Expr> elements) {
-  IRMapping mapping;
-  for (auto [argument, element] : llvm::zip_equal(formula.getArguments(), elements))
-    mapping.map(argument, element.value());
-  for (Operation &op : formula.without_terminator())
-    builder.clone(op, mapping);
-  return {builder, mapping.lookup(formula.getTerminator()->getOperand(0))};
+  return {builder, inlineFormula(builder, formula, llvm::map_to_vector(elements, [](Expr element) {
+                                   return element.value();
+                                 }))};
 }
 
 void KernelBuilder::copy(Expr to, Expr from, int count, int alignment) {

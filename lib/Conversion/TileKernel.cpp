@@ -29,10 +29,7 @@ static LogicalResult verifyFits(PipelineOp op, const TileShape &shape, StringRef
     return op.emitOpError("needs ")
            << registers << " registers a thread for wgmma, but " << shape.threads() / kWarpSize
            << " warps leave each " << shape.mostRegisters();
-  if (shape.blocksPerSm(arch) == 0)
-    return op.emitOpError("needs ") << shape.sharedBytes() << " bytes of shared memory, but "
-                                    << arch << " gives a block " << sharedBytesPerBlock(arch);
-  return success();
+  return verifySharedBytes(op, shape.sharedBytes());
 }
 
 static Value planTiles(ProgramBuilder &program, PipelineOp op) {

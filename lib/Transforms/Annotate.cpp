@@ -73,14 +73,9 @@ LogicalResult setTechniques(ModuleOp module, StringRef list) {
     if (name.empty())
       continue;
     bool isOn = !name.consume_front("no-");
-    if (!symbolizeTechnique(name)) {
-      InFlightDiagnostic error = emitError(nowhere, "unknown technique '")
-                                 << name << "'; there are ";
-      llvm::interleaveComma(llvm::seq(getMaxEnumValForTechnique() + 1), error, [&](unsigned known) {
-        error << stringifyTechnique(static_cast<Technique>(known));
-      });
-      return error;
-    }
+    if (!symbolizeTechnique(name))
+      return emitError(nowhere, "unknown technique '")
+             << name << "'; there are " << listTechniques();
     if (listed.try_emplace(name, isOn).first->second != isOn)
       return emitError(nowhere, "technique '") << name << "' is forced both on and off";
     forced.set(name, BoolAttr::get(context, isOn));

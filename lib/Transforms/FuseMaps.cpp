@@ -3,6 +3,7 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -30,14 +31,10 @@ MapOp findFusableProducer(MapOp consumer) {
   return nullptr;
 }
 
-/// Clones a map's formula, on the elements that `elementOf` gives for its inputs.
-Value inlineFormula(OpBuilder &builder, MapOp map, const IRMapping &elementOf) {
-  IRMapping mapping;
-  for (auto [argument, input] : llvm::zip_equal(map.getBody()->getArguments(), map.getInputs()))
-    mapping.map(argument, elementOf.lookup(input));
-  for (Operation &step : map.getBody()->without_terminator())
-    builder.clone(step, mapping);
-  return mapping.lookup(map.getBody()->getTerminator()->getOperand(0));
+Value inlineMap(OpBuilder &builder, MapOp map, const IRMapping &elementOf) {
+  auto elements =
+      llvm::map_to_vector(map.getInputs(), [&](Value input) { return elementOf.lookup(input); });
+  return inlineFormula(builder, *map.getBody(), elements);
 }
 
 MapOp fuse(MapOp producer, MapOp consumer) {
@@ -51,8 +48,8 @@ MapOp fuse(MapOp producer, MapOp consumer) {
                 [&](ImplicitLocOpBuilder &inside, ValueRange elements) {
                   IRMapping elementOf;
                   elementOf.map(inputs.getArrayRef(), elements);
-                  elementOf.map(producer.getResult(), inlineFormula(inside, producer, elementOf));
-                  return inlineFormula(inside, consumer, elementOf);
+                  elementOf.map(producer.getResult(), inlineMap(inside, producer, elementOf));
+                  return inlineMap(inside, consumer, elementOf);
                 });
   consumer.replaceAllUsesWith(fused.getResult());
   consumer.erase();
