@@ -31,6 +31,7 @@ template <>
 inline constexpr Half kHalf<bf16> = Half::BF16;
 
 unsigned short narrow(Half type, float value);
+bool isFinite(float value, int line);
 void *sharedArray(int offset, int line);
 unsigned shuffle(unsigned value, int lane, int width, int line);
 void copy(void *to, const void *from, int bytes, int line);

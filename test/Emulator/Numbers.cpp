@@ -1,4 +1,7 @@
+#include "test/Emulator/Block.h"
 #include "test/Emulator/Device.h"
+#include "test/Emulator/Report.h"
+#include "test/Emulator/Unwritten.h"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -8,13 +11,28 @@
 namespace gnn {
 inline namespace device {
 
-float widen(f16 value) { return __half2float(__half_raw{value.bits}); }
+using namespace emulator;
+
+float widen(f16 value) {
+  return value.bits == kUnwrittenBits ? kUnwritten : __half2float(__half_raw{value.bits});
+}
 
 float widen(bf16 value) { return __bfloat162float(__nv_bfloat16_raw{value.bits}); }
 
 unsigned short untyped::narrow(Half type, float value) {
+  if (isUnwritten(value))
+    return kUnwrittenBits;
   return type == Half::F16 ? __half_raw(__float2half_rn(value)).x
                            : __nv_bfloat16_raw(__float2bfloat16_rn(value)).x;
+}
+
+// Kernels compute a sum again if it isn't finite, which would hide the read that spoiled it.
+bool untyped::isFinite(float value, int line) {
+  if (isUnwritten(value)) {
+    at("isfinite", line);
+    fail("a value is computed from shared memory that nothing has written");
+  }
+  return std::isfinite(value);
 }
 
 // PTX orders -0 below +0.

@@ -19,7 +19,9 @@ float fmaf(float, float, float);
 }
 
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-inline bool isfinite(float x) { return __builtin_isfinite(x); }
+inline bool isfinite(float x, int line = __builtin_LINE()) {
+  return gnn::untyped::isFinite(x, line);
+}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }

@@ -1,9 +1,11 @@
 #include "test/Emulator/SharedMemory.h"
 
 #include "test/Emulator/Report.h"
+#include "test/Emulator/Unwritten.h"
 
 #include <sanitizer/asan_interface.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace gnn::emulator {
@@ -28,12 +30,16 @@ intptr_t offsetOf(const void *pointer) {
   return reinterpret_cast<intptr_t>(pointer) - reinterpret_cast<intptr_t>(base());
 }
 
+void markUnwritten(void *pointer, int bytes) {
+  std::fill_n(static_cast<uint16_t *>(pointer), bytes / 2, kUnwrittenBits);
+}
+
 } // namespace
 
 SharedMemory::SharedMemory(int bytes, int threads)
     : bytes(bytes), queues(threads), fencesNeeded(bytes / kPieceBytes) {
   __asan_unpoison_memory_region(base(), bytes);
-  std::memset(base(), 0xFF, bytes);
+  markUnwritten(base(), bytes);
 }
 
 SharedMemory::~SharedMemory() { __asan_poison_memory_region(base(), bytes + kPieceBytes); }
@@ -65,10 +71,10 @@ void SharedMemory::check(const void *pointer, size_t bytes) {
   checkAccess(pointer, bytes, bytes);
 }
 
-// ASan can't poison less than 8 bytes, so a shorter copy's destination holds NaN until it lands.
+// ASan can't poison less than 8 bytes, so a shorter copy's destination is only marked.
 void SharedMemory::startCopy(int thread, void *to, const Piece &data, int size) {
   check(to, size);
-  std::memset(to, 0xFF, size);
+  markUnwritten(to, size);
   if (size >= 8)
     __asan_poison_memory_region(to, size);
   queues[thread].copies.emplace_back(to, data, size);

@@ -29,7 +29,7 @@ struct Barrier {
   std::vector<CopiesSoFar> covered, finished;
 };
 
-/// A block's shared memory, which starts as NaNs, and the copies on their way to it.
+/// A block's shared memory, which starts marked as unwritten, and the copies on their way to it.
 /// AddressSanitizer guards the bytes around it, its barriers, and the copies' destinations.
 /// Only one may exist at a time.
 class SharedMemory {

@@ -106,6 +106,31 @@ TEST(Mma, TruncatesAndSpreadsNaN) {
   });
 }
 
+/// Multiplies by a B of which shared memory holds only the first 8 columns, and tests one column.
+template <typename T>
+void testHalfWrittenProduct(int firstColumn) {
+  T *b = shared_array<T>(0);
+  int lane = thread_index();
+  for (int i = lane; i < 16 * 8; i += 32)
+    b[i / 8 * 16 + i % 8] = narrow<T>(1);
+  sync_warp();
+  int zeros[4] = {}, fragment[4];
+  float sums[4] = {};
+  load_matrices_transposed(fragment, &b[lane % 16 * 16 + lane / 16 * 8]);
+  mma<T>(sums, zeros, fragment + firstColumn / 4);
+  EXPECT_TRUE(untyped::isFinite(-widen(narrow<T>(sums[0] * 2 + 1)), 7));
+}
+
+TEST(Mma, ReportsAFinitenessTestOfASumOfUnwrittenMemory) {
+  const char *report = "computed from shared memory that nothing has written.*isfinite at line 7";
+  for (auto test : {testHalfWrittenProduct<f16>, testHalfWrittenProduct<bf16>}) {
+    launch({.sharedBytes = 512}, [&] { test(0); });
+    expectFault(report, {.sharedBytes = 512}, [&] { test(8); });
+  }
+  expectFault(report, {.sharedBytes = 4}, [] { untyped::isFinite(*shared_array<float>(0), 7); });
+  launch({}, [] { EXPECT_FALSE(untyped::isFinite(NAN, 7)); });
+}
+
 long long descriptor(const void *start, long long leading, long long stride, int swizzle) {
   return shared_address(start) >> 4 | leading >> 4 << 16 | stride >> 4 << 32 |
          static_cast<long long>(swizzle) << 62;
