@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -64,19 +65,36 @@ bool mayUnderflowOnTiles(EdgeOp edges) {
                        [](Value input) { return input.getDefiningOp<DegreeOp>(); });
 }
 
+/// Whether a formula's input is a seed, or a rate `p` that is compared with random numbers and
+/// otherwise used only in `1 - p`.
+bool isPartOfDropout(Value input) {
+  auto comparesWithDraw = [](Operation *user) {
+    return isa<arith::CmpFOp>(user) && llvm::any_of(user->getOperands(), [](Value operand) {
+             return operand.getDefiningOp<RandomOp>();
+           });
+  };
+  bool isRate = llvm::any_of(input.getUsers(), comparesWithDraw);
+  return llvm::all_of(input.getUsers(), [&](Operation *user) {
+    bool takesFromOne = isa<arith::SubFOp>(user) && matchPattern(user->getOperand(0), m_OneFloat());
+    return isa<RandomOp>(user) || (isRate && (isa<arith::CmpFOp>(user) || takesFromOne));
+  });
+}
+
 /// Attention's weights are rounded after a message's factor scales them. Dropout's is safe.
 bool hasUnknownFactor(EdgeOp op) {
   std::optional<ScoreForm> form = ScoreForm::match(op);
   return form && form->obstacle.empty() && form->value && form->element().isF16() &&
          dependsOn(form->message, [&](Value used) {
-           return isa<BlockArgument>(used) && used != form->value &&
-                  !llvm::all_of(used.getUsers(), llvm::IsaPred<RandomOp>);
+           auto input = dyn_cast<BlockArgument>(used);
+           return input && input != form->value &&
+                  !(form->endpointOf(input) == Endpoint::Parameter && isPartOfDropout(input));
          });
 }
 
 /// From L2, tiles read no faster than a gather does: they gain only by reading less.
 bool mayGainFromTiles(const Workload &work) {
-  return work.edges > 1.3 * work.columns(64) || work.sources * work.rowBytes() > kL2Bytes;
+  return work.edges > 1.3 * work.columns(64) ||
+         work.sources * work.rowBytes() > work.target.gpu.l2Bytes;
 }
 
 /// Fastest first.

@@ -17,13 +17,13 @@ bool isFused(Operation *op) {
 
 bool hasOwnKernel(CombineOp op) {
   // cuBLASLt keeps f32's accuracy only on CUDA cores.
-  return getArch(op) == "sm_90a" && op.getType().getElementType().isF32() &&
+  return Target::of(op).hasWgmma && op.getType().getElementType().isF32() &&
          llvm::is_contained({64, 128}, widthOf(op.getFeatures())) && widthOf(op) <= 512;
 }
 
 bool hasOwnKernel(OuterOp op) {
   auto fits = [](Value factor) { return widthOf(factor) % 64 == 0 && widthOf(factor) <= 256; };
-  return getArch(op) == "sm_90a" && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
+  return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
          fits(op.getRight());
 }
 

@@ -9,16 +9,6 @@
 namespace gnn {
 namespace {
 
-// The feature bytes that each cache holds, and the footprint that never leaves L2.
-constexpr double kL1Capacity = 220e3;
-constexpr double kL2Capacity = 44e6;
-constexpr double kWarmBytes = 15e6;
-
-// Bytes per microsecond.
-constexpr double kDramRate = 2.3e6;
-constexpr double kL2Rate = 11e6;
-constexpr double kCopyRate = 1.35e6;
-
 // Microseconds.
 constexpr double kLaunch = 4.6;
 constexpr double kRingStart = 1;
@@ -74,7 +64,7 @@ struct Demand {
   Demand(const Workload &work, int features, bool copiesRows)
       : work(work), features(features), accessBytes(copiesRows ? kAccessBytes : work.alignment()) {
     if (copiesRows)
-      fixed += kLaunch + 2 * work.sources * work.rowBytes() / kCopyRate;
+      fixed += kLaunch + 2 * work.sources * work.rowBytes() / work.target.gpu.copyRate;
   }
 
   double accesses() const {
@@ -101,15 +91,17 @@ struct Demand {
   }
 
   double time() const {
+    const GpuModel &gpu = work.target.gpu;
     double slabs = work.slabs(features);
     auto traffic = [&](double rows) {
       return (rows * work.gatheredRows * work.slabBytes(features) + planBytes) * slabs + streamed();
     };
     double footprint = work.sources * work.gatheredRows * work.rowBytes() + streamed() + planBytes;
-    double cold = std::max(1 - std::pow(kWarmBytes / footprint, 2), 0.0);
-    double dram = cold * traffic(std::min(reads, work.misses(kL2Capacity, features))) / kDramRate;
+    double cold = std::max(1 - std::pow(gpu.l2WarmBytes / footprint, 2), 0.0);
+    double dram =
+        cold * traffic(std::min(reads, work.misses(gpu.l2FeatureBytes, features))) / gpu.dramRate;
     double total = 0;
-    for (double busy : {dram, traffic(reads) / kL2Rate, issue * slabs})
+    for (double busy : {dram, traffic(reads) / gpu.l2Rate, issue * slabs})
       total += std::pow(busy, kOverlap);
     return fixed + std::pow(total, 1 / kOverlap);
   }
@@ -184,7 +176,7 @@ double estimateScores(const Workload &work, const TileShape &shape) {
 
 double estimateTime(const Workload &work, GatherAttr gather) {
   Demand demand(work, gather.getFeatures(), gather.getPad());
-  demand.reads = work.misses(kL1Capacity, gather.getFeatures());
+  demand.reads = work.misses(work.target.gpu.l1FeatureBytes, gather.getFeatures());
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
   demand.issue = demand.gathering(work.edges) + work.edges * scoringTime(demand) +
                  work.rows * kGatherRow + demand.reads * work.gatheredRows * kGatherMiss;
@@ -215,7 +207,7 @@ double estimateTime(const Workload &work, TilingAttr tiling) {
   demand.fixed += kRingStart + (work.maxDegree > 256 ? kJoin : 0);
   if (shape.isWeighted) {
     double weightBytes = padded * shape.rows * shape.elementBytes;
-    demand.fixed += kLaunch + work.edges * kSpreadEdge + weightBytes / kDramRate;
+    demand.fixed += kLaunch + work.edges * kSpreadEdge + weightBytes / work.target.gpu.dramRate;
     demand.planBytes += weightBytes;
   }
   return demand.time();
@@ -228,14 +220,14 @@ double estimateProductTime(CombineOp op, double rows, bool isFused) {
   constexpr double kLibraryFloats = 48e-9;
   // The last blocks' products overlap nothing, which costs as much as this many more rows.
   constexpr double kTailRows = 45e3;
-  constexpr double kStreamingRate = 3e6;
+  double streamingRate = Target::of(op).gpu.streamingRate;
   int elementBytes = bytesOf(op.getType().getElementType());
   auto inputs = static_cast<double>(widthOf(op.getFeatures()));
   auto outputs = static_cast<double>(widthOf(op));
   if (isFused)
     return (rows + kTailRows) * inputs * std::max(outputs, 32.0) *
            (elementBytes == 4 ? kFusedFloats : kFusedHalves);
-  return kLaunch + rows * std::max((inputs + outputs) * elementBytes / kStreamingRate,
+  return kLaunch + rows * std::max((inputs + outputs) * elementBytes / streamingRate,
                                    elementBytes == 4 ? inputs * outputs * kLibraryFloats : 0);
 }
 

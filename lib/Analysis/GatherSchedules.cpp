@@ -8,9 +8,6 @@ namespace {
 /// No row is this long.
 constexpr int kNever = 1 << 24;
 
-/// The feature rows that surely stay in L2: each of its halves keeps its own copy of a shared line.
-constexpr double kL2FeatureBytes = 24e6;
-
 struct Group {
   int lanes;
   int features;
@@ -73,7 +70,7 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
   // A small graph has too few rows to fill the GPU, so each needs more edges in flight.
-  if (isCrowded && work.meanDegree() > 14 && work.footprint() < kL2Bytes)
+  if (isCrowded && work.meanDegree() > 14 && work.fitsL2())
     std::swap(groups[0], groups[work.elementBytes == 2 ? 1 : 2]);
   if (work.formula.heads > 1) {
     int64_t headBytes = work.formula.headWidth() * work.elementBytes;
@@ -85,11 +82,11 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
 
 /// Whether narrower slabs keep more of the features in a cache.
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
+  double cached = work.target.gpu.l2SureBytes;
   // Long rows make a slab's fixed costs small, and any saving in L1 worth having.
-  if (work.sources * work.rowBytes() < kL2FeatureBytes || work.meanDegree() > 128)
+  if (work.sources * work.rowBytes() < cached || work.meanDegree() > 128)
     return true;
-  double saved =
-      work.misses(kL2FeatureBytes, wide.features) - work.misses(kL2FeatureBytes, narrow.features);
+  double saved = work.misses(cached, wide.features) - work.misses(cached, narrow.features);
   // Each slab also reads the plan, and starts every row, again.
   return saved > 0.03 * work.edges + work.rows;
 }
@@ -132,15 +129,15 @@ Group obeySlabs(const Workload &work, Group group) {
 
 /// Cuts rows finely enough to keep every SM busy, times `coarseness`.
 GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
-  constexpr double kResidentThreads = kSms * 1536;
   constexpr int kSmallestSplit = 1024;
   constexpr int kLargestHub = 4096;
-  double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / kResidentThreads;
+  int residentThreads = work.target.gpu.sms * work.target.gpu.gatherThreadsPerSm;
+  double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / residentThreads;
   // Pieces much longer than most rows would leave a few groups running after the rest.
   double longest = std::clamp(work.meanDegree(), 64.0, 256.0);
   double shortest = std::min(work.meanDegree() / 2, 64.0);
   int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
-  bool isSmall = work.footprint() < kL2Bytes && work.slabs(group.features) <= 2;
+  bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;
   // On a small graph a second kernel costs much, so a larger block takes whole hubs if it can.
   bool takesHubs = isSmall && work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
   int warps = takesHubs || group.lanes < 4 ? 8 : 4;

@@ -83,8 +83,8 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   TileShape shape = chooseRoles(work.op, tiling);
   double windows = std::ceil(work.rows / shape.rows);
   double windowColumns = work.columns(shape.rows) / windows + shape.columns;
-  double perSm = windowColumns * windows * work.slabs(shape.features) / kSms;
-  double resident = std::clamp(shape.blocksPerSm(getArch(work.op)), 1, 16);
+  double perSm = windowColumns * windows * work.slabs(shape.features) / work.target.gpu.sms;
+  double resident = std::clamp(shape.blocksPerSm(work.target), 1, 16);
   // Tasks come out well below their limit, as windows don't divide evenly.
   double slack = resident == 1 ? 1.7 : 1.5;
   if (shape.isF32())
@@ -106,7 +106,7 @@ SmallVector<TilingAttr> listTilings(const Workload &work) {
   EdgeOp op = work.op;
   std::optional<ScoreForm> form = ScoreForm::match(op);
   bool isSparse = !form && work.forced(Technique::Sparse).value_or(false);
-  bool hasWgmma = getArch(op) == "sm_90a" && !isSparse &&
+  bool hasWgmma = work.target.hasWgmma && !isSparse &&
                   (form || !work.forced(Technique::SkipZeros).value_or(false));
   SmallVector<TilingAttr> tilings;
   for (Tile shape : form ? listScoreShapes(work, *form, hasWgmma) : listShapes(work, hasWgmma)) {

@@ -1,7 +1,6 @@
 #include "lib/Analysis/TileShape.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
@@ -108,26 +107,18 @@ int TileShape::blocksByRegisters() const {
   return std::max(warps * kWarpSize / threads(), 1);
 }
 
-static int sharedBytesPerBlock(StringRef arch) {
-  int kibibytes = llvm::StringSwitch<int>(arch)
-                      .Cases({"sm_90a", "sm_90", "sm_100", "sm_103"}, 227)
-                      .Cases({"sm_80", "sm_87"}, 163)
-                      .Default(99);
-  return kibibytes << 10;
-}
-
-int TileShape::blocksPerSm(StringRef arch) const {
+int TileShape::blocksPerSm(const Target &target) const {
   constexpr int kReservedBytes = 1 << 10;
   return std::min(blocksByRegisters(),
-                  (sharedBytesPerBlock(arch) + kReservedBytes) / (sharedBytes() + kReservedBytes));
+                  (target.sharedBytes + kReservedBytes) / (sharedBytes() + kReservedBytes));
 }
 
 LogicalResult verifySharedBytes(Operation *op, int bytes) {
-  StringRef arch = getArch(op);
-  if (bytes <= sharedBytesPerBlock(arch))
+  Target target = Target::of(op);
+  if (bytes <= target.sharedBytes)
     return success();
-  return op->emitOpError("needs ") << bytes << " bytes of shared memory, but " << arch
-                                   << " gives a block " << sharedBytesPerBlock(arch);
+  return op->emitOpError("needs ") << bytes << " bytes of shared memory, but " << target.arch
+                                   << " gives a block " << target.sharedBytes;
 }
 
 } // namespace gnn

@@ -2,6 +2,7 @@
 #define GNN_LIB_ANALYSIS_TILESHAPE_H
 
 #include "dialects/GNN/TileForms.h"
+#include "lib/Analysis/Target.h"
 
 namespace gnn {
 
@@ -103,7 +104,7 @@ struct TileShape {
   /// As many as fit an SM's registers, without spilling.
   int blocksByRegisters() const;
   /// As many as also fit its shared memory; 0 if one doesn't.
-  int blocksPerSm(llvm::StringRef arch) const;
+  int blocksPerSm(const Target &target) const;
 
   int rows;
   int columns;

@@ -43,28 +43,28 @@ void addProducers(TileShape &shape) {
 }
 
 /// The most stages that cost no resident blocks, or else two.
-void deepenRing(TileShape &shape, StringRef arch) {
+void deepenRing(TileShape &shape, const Target &target) {
   for (shape.stages = kMostStages; shape.stages > 2; --shape.stages)
-    if (shape.blocksPerSm(arch) == shape.blocksByRegisters())
+    if (shape.blocksPerSm(target) == shape.blocksByRegisters())
       return;
-  if (shape.blocksPerSm(arch) == 0)
+  if (shape.blocksPerSm(target) == 0)
     shape.stages = 1;
 }
 
 /// A warp has one band, as a row's softmax is the work of four lanes, and as many heads as it can.
 TileShape chooseScoreRoles(const ScoreForm &form, TilingAttr tiling) {
-  StringRef arch = getArch(form.op);
+  Target target = Target::of(form.op);
   TileShape shape(tiling, form);
   shape.skipsZeros = !shape.hasKeys && getForced(form.op, Technique::SkipZeros).value_or(true);
   shape.rowWarps = shape.rows / kBand;
   shape.featureWarps = std::max(shape.features / kWidestWarp, 1);
   if (getForced(form.op, Technique::CAllocation) == true && shape.slabHeads() > 1)
     shape.featureWarps = 2;
-  if (arch == "sm_90a" && shape.rows >= 64)
+  if (target.hasWgmma && shape.rows >= 64)
     shape.instruction = Instruction::Wgmma;
   if (getForced(form.op, Technique::Specialize).value_or(true))
     addProducers(shape);
-  deepenRing(shape, arch);
+  deepenRing(shape, target);
   return shape;
 }
 
@@ -73,7 +73,7 @@ TileShape chooseScoreRoles(const ScoreForm &form, TilingAttr tiling) {
 TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
   if (std::optional<ScoreForm> form = ScoreForm::match(op))
     return chooseScoreRoles(*form, tiling);
-  StringRef arch = getArch(op);
+  Target target = Target::of(op);
   TileShape shape(tiling, cast<AggregateOp>(*op).matchProduct());
   // Only f32's three instructions to a fragment cost more than the vote that skips them.
   shape.skipsZeros =
@@ -82,14 +82,14 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
   if (shape.isF32())
     shape.terms = floatTermsOf(op);
   bool fitsRegisters = shape.rows * shape.features <= kMostConsumers * kWarpSize * kSumsPerThread;
-  if (arch == "sm_90a" && shape.rows >= 64 && fitsRegisters && !shape.isF32() && !shape.isSparse &&
+  if (target.hasWgmma && shape.rows >= 64 && fitsRegisters && !shape.isF32() && !shape.isSparse &&
       !shape.skipsZeros)
     shape.instruction = Instruction::Wgmma;
   divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 keeps every warp busy, so a producer's registers do more in a consumer.
   if (getForced(op, Technique::Specialize).value_or(!shape.isF32()))
     addProducers(shape);
-  deepenRing(shape, arch);
+  deepenRing(shape, target);
   return shape;
 }
 

@@ -33,9 +33,9 @@ static Type gatheredType(EdgeOp op, int64_t width) {
 }
 
 Workload::Workload(EdgeOp op, ProfileAttr profile, RowOrder order)
-    : op(op), formula(op), order(order), rows(atLeastOne(profile.getDestinations())),
-      sources(atLeastOne(profile.getSources())), edges(atLeastOne(profile.getEdges())),
-      maxDegree(atLeastOne(profile.getMaxDegree())),
+    : op(op), target(Target::of(op)), formula(op), order(order),
+      rows(atLeastOne(profile.getDestinations())), sources(atLeastOne(profile.getSources())),
+      edges(atLeastOne(profile.getEdges())), maxDegree(atLeastOne(profile.getMaxDegree())),
       repeats(static_cast<double>(profile.getRepeats())),
       windowColumns(order == RowOrder::Clustered ? profile.getClusteredColumns()
                                                  : profile.getWindowColumns()),

@@ -6,9 +6,6 @@
 
 namespace gnn {
 
-/// The GPU that schedules are sized for: an H100, whatever the target.
-inline constexpr double kSms = 132;
-inline constexpr double kL2Bytes = 50e6;
 inline constexpr int kSectorBytes = 32;
 inline constexpr int kLineBytes = 128;
 
@@ -24,6 +21,7 @@ struct Workload {
   int alignment() const;
   /// The bytes that are read or written at least once.
   double footprint() const { return (sources + rows) * rowBytes() + edges * 4; }
+  bool fitsL2() const { return footprint() < target.gpu.l2Bytes; }
   double slabs(int features) const;
   /// The whole sectors of a row that one slab reads, in bytes.
   double slabBytes(int features) const;
@@ -35,6 +33,7 @@ struct Workload {
   double misses(double bytes, int features) const;
 
   EdgeOp op;
+  Target target;
   FormulaShape formula;
   RowOrder order;
   double rows;

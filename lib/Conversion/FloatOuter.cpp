@@ -186,38 +186,65 @@ private:
     return products;
   }
 
+  /// A lane's sums are for two left features, each with two adjacent right ones in every span of 8.
+  static Expr pairOf(Expr sums, Expr half, Expr span) {
+    Expr pair = sums + span * 4;
+    return pair + half * 2;
+  }
+
   void store(Expr sums, const Matrix &partials) {
     Expr firstFeature = kernel.let("first_feature", firstRight + thread % 4 * 2);
-    kernel.unrolled("half", 2, [&](Expr half) {
-      Expr own = kernel.let("own", leftFeature + half);
-      Expr start = kernel.let("start", own * right.width + firstFeature);
-      Expr total = kernel.variable("total", kernel.number(APFloat(0.0F)));
+    auto write = [&](Expr from, Expr half) {
+      Expr start = kernel.let("start", (leftFeature + half) * right.width + firstFeature);
       kernel.unrolled("span", n / 8, [&](Expr span) {
-        Expr pair = sums + span * 4;
-        pair = pair + half * 2;
-        kernel.unrolled("i", 2, [&](Expr i) { total.add(0, pair[i]); });
+        Expr pair = pairOf(from, half, span);
         partials.write(kernel, block, start + span * 8, pair, 2);
       });
-      kernel.when(isZero(kernel.call<math::IsFiniteOp>(total[0])), [&] {
-        kernel.comment("An infinity's smaller terms are NaN, so this is done again.");
-        kernel.loop("offset", 0, n, 8, /*unroll=*/1, [&](Expr offset) {
-          Expr exact = multiplySerially(own, firstFeature + offset);
-          partials.write(kernel, block, start + offset, exact, 2);
-        });
+    };
+    Expr totals = kernel.array("totals", kernel.f32(), 2, /*zeroed=*/true);
+    kernel.unrolled("half", 2, [&](Expr half) {
+      kernel.unrolled("span", n / 8, [&](Expr span) {
+        Expr pair = pairOf(sums, half, span);
+        kernel.unrolled("i", 2, [&](Expr i) { totals.add(half, pair[i]); });
+      });
+      write(sums, half);
+    });
+    auto isRight = [&](Expr half) { return kernel.call<math::IsFiniteOp>(totals[half]); };
+    Expr isUpperRight = isRight(0);
+    kernel.when(both(isUpperRight, isRight(1)) ^ 1, [&] {
+      kernel.comment("An infinity's smaller terms are NaN, so this is done again.");
+      // Sums that aren't wanted start as NaN, so that they don't keep the loop going.
+      Expr exact = kernel.array("exact", kernel.f32(), n / 2);
+      kernel.unrolled("i", n / 2, [&](Expr i) {
+        Expr isUnwanted = isRight(i / 2 % 2);
+        exact.store(i, select(isUnwanted, kernel.number(APFloat(NAN)), 0));
+      });
+      addExactly(exact, firstFeature);
+      kernel.unrolled("half", 2, [&](Expr half) {
+        kernel.when(isRight(half) ^ 1, [&] { write(exact, half); });
       });
     });
   }
 
-  Expr multiplySerially(Expr own, Expr feature) {
-    Expr exact = kernel.array("exact", kernel.f32(), 2, /*zeroed=*/true);
-    kernel.loop("turn", 0, turns, 1, /*unroll=*/1, [&](Expr turn) {
+  /// Adds all of a lane's products on CUDA cores, in one pass over the block's rows.
+  void addExactly(Expr sums, Expr firstFeature) {
+    loopUntilAllNaN(kernel, "turn", 0, turns, 1, sums, n / 2, [&](Expr turn) {
       Expr first = kernel.let("first_row", firstRowOf(turn));
-      kernel.loop("row", first, minimum(first + kTurnRows, rows), 1, /*unroll=*/1, [&](Expr row) {
-        Expr value = kernel.let("value", left.at(row, own)[0]);
-        kernel.unrolled("i", 2, [&](Expr i) { exact.add(i, value * right.at(row, feature)[i]); });
+      kernel.loop("row", first, minimum(first + kTurnRows, rows), 1, /*unroll=*/2, [&](Expr row) {
+        Expr lefts = kernel.array("lefts", kernel.f32(), 2);
+        kernel.fetch(lefts, left.at(row, leftFeature), 2);
+        Expr from = kernel.let("from", right.at(row, firstFeature));
+        kernel.unrolled("span", n / 8, [&](Expr span) {
+          Expr rights = kernel.array("rights", kernel.f32(), 2);
+          kernel.fetch(rights, from + span * 8, 2);
+          kernel.unrolled("i", 4, [&](Expr i) {
+            Expr value = lefts[i / 2];
+            Expr product = value * rights[i % 2];
+            sums.add(span * 4 + i, product);
+          });
+        });
       });
     });
-    return exact;
   }
 
   void storeLeft(Expr sums, const Matrix &partials) {
@@ -254,7 +281,7 @@ private:
 void lowerFloatOuter(ProgramBuilder &program, OuterOp op) {
   Type f32 = program.getBuilder().getF32Type();
   Value blocks =
-      program.partsOf(op.getLeft(), kFewestRows, static_cast<int>(kSms) / FloatOuter::slabsFor(op));
+      program.partsOf(op.getLeft(), kFewestRows, Target::of(op).gpu.sms / FloatOuter::slabsFor(op));
   Value partials = program.allocate(blocks, op.getType().getNumElements(), f32);
   Operation *sum = isFused(op->getNextNode()) ? op->getNextNode() : nullptr;
   Value leftPartials = sum ? program.allocate(blocks, widthOf(op.getLeft()), f32) : nullptr;

@@ -39,7 +39,7 @@ public:
 
   void build() {
     ProgramBuilder &program = kernel.getProgram();
-    Value blocks = program.partsOf(op, kGroups * kGroupRows, static_cast<int>(kSms) / slabs());
+    Value blocks = program.partsOf(op, kGroups * kGroupRows, Target::of(op).gpu.sms / slabs());
     Expr rows = kernel.parameter("row_count", program.rowsOf(op));
     Expr firstGroup = kernel.let("first_group", kernel.call<kernel::BlockIndexOp>() * kGroups);
     Expr group = kernel.let("group", firstGroup + thread / kGroupThreads);
@@ -165,7 +165,7 @@ private:
             [&] {
               kernel.comment("An infinity's smaller terms are NaN, so this is done again.");
               kernel.loop("span", 0, n / kBand, 1, /*unroll=*/1, [&](Expr span) {
-                Expr exact = multiplySerially(row, firstFeature + span * kBand);
+                Expr exact = multiplyExactly(row, firstFeature + span * kBand);
                 finish(span, [&](Expr i) { return exact[i]; });
               });
             });
@@ -173,12 +173,15 @@ private:
     });
   }
 
-  Expr multiplySerially(Expr row, Expr feature) {
+  Expr multiplyExactly(Expr row, Expr feature) {
     Expr exact = kernel.array("exact", kernel.f32(), kRun, /*zeroed=*/true);
-    kernel.loop("input", 0, features.width, 1, /*unroll=*/1, [&](Expr input) {
-      Expr value = kernel.let("value", features.at(row, input)[0]);
-      kernel.unrolled("i", kRun,
-                      [&](Expr i) { exact.add(i, value * weightAt(feature + i, input)); });
+    loopUntilAllNaN(kernel, "first_input", 0, features.width, kRun, exact, kRun, [&](Expr first) {
+      kernel.unrolled("k", kRun, [&](Expr k) {
+        Expr input = kernel.let("input", first + k);
+        Expr value = kernel.let("value", features.at(row, input)[0]);
+        kernel.unrolled("i", kRun,
+                        [&](Expr i) { exact.add(i, value * weightAt(feature + i, input)); });
+      });
     });
     return exact;
   }

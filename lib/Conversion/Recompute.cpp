@@ -43,26 +43,14 @@ void Recompute::unlessFinite(Expr row, Expr feature, Expr sums, int count, Expr 
     kernel.unrolled("i", count, [&](Expr i) { sums.store(i, 0); });
     if (attention)
       return attend(row, feature, sums, count, divisor);
-    Expr errors = kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
-    forEachEdge(row, [&](Expr edge) { addEdge(edge, feature, sums, errors, count); });
+    sum(row, feature, sums, count);
   });
-}
-
-void Recompute::forEachEdge(Expr row, KernelBuilder::LoopBody body) {
-  Expr begin = offsets[row];
-  kernel.loop("edge", begin, kernel.let("edge_end", offsets[row + 1]), 1, /*unroll=*/1, body);
 }
 
 Expr Recompute::idOf(Expr edge) {
   Expr id = kernel.variable("id", edge);
   kernel.when(kernel.call<kernel::IsNullOp>(edgeIds) ^ 1, [&] { id.store(0, edgeIds[edge]); });
   return id[0];
-}
-
-Expr Recompute::readFeatures(Expr source, Expr feature, int count) {
-  Expr exact = kernel.array("exact", features.data.elementType(), count, /*zeroed=*/true);
-  features.read(kernel, exact, source, feature, count);
-  return exact;
 }
 
 Expr Recompute::multiplyRows(Expr destination, Expr source, Expr head) {
@@ -74,9 +62,16 @@ Expr Recompute::multiplyRows(Expr destination, Expr source, Expr head) {
   Expr query = rowOf("queries", attention->query, destination);
   Expr key = rowOf("keys", attention->key, source);
   Expr dot = kernel.variable("dot", kernel.number(APFloat(0.0F)));
-  kernel.loop("i", 0, headWidth, 1, /*unroll=*/1, [&](Expr i) {
-    Expr left = toFloat(query[i]);
-    dot.add(0, left * toFloat(key[i]));
+  int piece = elementsPerAccess(attention->tensorOf(attention->key));
+  kernel.loop("first", 0, headWidth, piece, /*unroll=*/1, [&](Expr first) {
+    Expr pieces = kernel.array("pieces", attention->element(), 2 * piece);
+    kernel.fetch(pieces, query + first, piece);
+    Expr keyPiece = pieces + piece;
+    kernel.fetch(keyPiece, key + first, piece);
+    kernel.unrolled("i", piece, [&](Expr i) {
+      Expr left = toFloat(pieces[i]);
+      dot.add(0, left * toFloat(keyPiece[i]));
+    });
   });
   return dot[0];
 }
@@ -86,7 +81,9 @@ void Recompute::attend(Expr row, Expr feature, Expr sums, int count, Expr diviso
   Expr head = kernel.let("head", feature / attention->shape.headWidth());
   Expr peak = kernel.variable("peak", identityOf(kernel, Reducer::Softmax));
   Expr exact = kernel.array("exact_sums", kernel.f32(), count + 1, /*zeroed=*/true);
-  forEachEdge(row, [&](Expr edge) {
+  Expr begin = kernel.let("edge_begin", offsets[row]);
+  Expr end = kernel.let("edge_end", offsets[row + 1]);
+  loopUntilAllNaN(kernel, "edge", begin, end, 1, exact, count, [&](Expr edge) {
     TileFormula formula(kernel, *attention);
     formula.head = head;
     formula.destination = row;
@@ -95,7 +92,8 @@ void Recompute::attend(Expr row, Expr feature, Expr sums, int count, Expr diviso
       formula.edgeId = idOf(edge);
     if (attention->key)
       formula.dot = multiplyRows(row, formula.source, head);
-    Expr values = readFeatures(formula.source, feature, count);
+    Expr values = kernel.array("exact", features.data.elementType(), count, /*zeroed=*/true);
+    features.read(kernel, values, formula.source, feature, count);
     Expr messages = kernel.array("messages", kernel.f32(), count + 1);
     kernel.unrolled("i", count, [&](Expr i) {
       TileFormula message = formula;
@@ -106,25 +104,62 @@ void Recompute::attend(Expr row, Expr feature, Expr sums, int count, Expr diviso
     mergeSoftmax(kernel, peak, exact, count + 1, formula.evaluate(attention->score),
                  [&](Expr i) { return messages[i]; });
   });
-  Expr end = offsets[row + 1];
-  kernel.when(offsets[row] < end, [&] {
+  kernel.when(begin < end, [&] {
     Expr scale = kernel.let("scale", (divisor.isSet() ? divisor : 1) / exact[count]);
     kernel.unrolled("i", count, [&](Expr i) { sums.store(i, exact[i] * scale); });
   });
 }
 
-void Recompute::addEdge(Expr edge, Expr feature, Expr sums, Expr errors, int count) {
-  Expr source = kernel.let("source", columns[edge]);
-  Expr exact = readFeatures(source, feature, count);
-  Expr weight = weights.isSet() ? loadWeight(kernel, weights, idOf(edge), graph) : Expr();
-  kernel.unrolled("i", count, [&](Expr i) {
-    Expr value = toFloat(exact[i]);
-    if (weight.isSet())
-      value = weight * value;
-    if (columnScales.isSet())
-      value = toFloat(columnScales[source]) * value;
-    addCompensated(kernel, sums, errors, i, value);
+/// Starts the loads of a batch of edges before it adds the first of them.
+void Recompute::sum(Expr row, Expr feature, Expr sums, int count) {
+  // More would take registers from the rest of the kernel.
+  constexpr int kBatchBytes = 64;
+  constexpr int kLargestBatch = 8;
+  Type element = features.data.elementType();
+  int batch = std::clamp(kBatchBytes / (count * bytesOf(element)), 1, kLargestBatch);
+  Expr errors = kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
+  auto fillPadding = [&](float value) {
+    if (features.width % count != 0)
+      kernel.unrolled("i", count, [&](Expr i) {
+        kernel.when(feature + i >= features.width,
+                    [&] { sums.store(i, kernel.number(APFloat(value))); });
+      });
+  };
+  // Sums past the row's end must not keep the loop going.
+  fillPadding(NAN);
+  Expr begin = offsets[row];
+  Expr end = kernel.let("edge_end", offsets[row + 1]);
+  loopUntilAllNaN(kernel, "first_edge", begin, end, batch, sums, count, [&](Expr first) {
+    Expr last = kernel.let("last", end - first - 1);
+    Expr exact = kernel.array("exact", element, batch * count, /*zeroed=*/true);
+    auto arrayFor = [&](Expr input, StringRef name) {
+      return input.isSet() ? kernel.array(name, kernel.f32(), batch) : Expr();
+    };
+    Expr ownWeights = arrayFor(weights, "own_weights");
+    Expr ownScales = arrayFor(columnScales, "own_scales");
+    kernel.unrolled("k", batch, [&](Expr k) {
+      // Past the row's end, its last edge is read again, so that no load waits for a branch.
+      Expr edge = kernel.let("edge", first + minimum(k, last));
+      Expr source = kernel.let("source", columns[edge]);
+      features.read(kernel, exact + k * count, source, feature, count);
+      if (weights.isSet())
+        ownWeights.store(k, loadWeight(kernel, weights, idOf(edge), graph));
+      if (columnScales.isSet())
+        ownScales.store(k, toFloat(columnScales[source]));
+    });
+    kernel.unrolled("k", batch, [&](Expr k) {
+      kernel.when(last >= k, [&] {
+        kernel.unrolled("i", count, [&](Expr i) {
+          Expr value = toFloat(exact[k * count + i]);
+          for (Expr factors : {ownWeights, ownScales})
+            if (factors.isSet())
+              value = factors[k] * value;
+          addCompensated(kernel, sums, errors, i, value);
+        });
+      });
+    });
   });
+  fillPadding(0);
 }
 
 } // namespace gnn

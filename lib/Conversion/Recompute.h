@@ -16,10 +16,8 @@ public:
   void unlessFinite(Expr row, Expr feature, Expr sums, int count, Expr divisor);
 
 private:
-  void forEachEdge(Expr row, KernelBuilder::LoopBody body);
   Expr idOf(Expr edge);
-  Expr readFeatures(Expr source, Expr feature, int count);
-  void addEdge(Expr edge, Expr feature, Expr sums, Expr errors, int count);
+  void sum(Expr row, Expr feature, Expr sums, int count);
   Expr multiplyRows(Expr destination, Expr source, Expr head);
   void attend(Expr row, Expr feature, Expr sums, int count, Expr divisor);
 

@@ -82,7 +82,7 @@ void RowProduct::redoUnlessFinite(Expr slot, Expr feature, Expr results) {
     return;
   kernel.when(hasNonFinite(kernel, results, kOwnOutputs), [&] {
     kernel.unrolled("i", kOwnOutputs, [&](Expr i) { results.store(i, 0); });
-    kernel.loop("column", 0, weight.width, 1, /*unroll=*/1, [&](Expr column) {
+    loopUntilAllNaN(kernel, "column", 0, weight.width, 1, results, kOwnOutputs, [&](Expr column) {
       Expr value = kernel.let("value", staged[slot * stride + column]);
       kernel.unrolled("i", kOwnOutputs, [&](Expr i) {
         Expr output = minimum(feature + i, outputs - 1);

@@ -1,5 +1,6 @@
 #include "lib/Conversion/Rows.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -52,6 +53,27 @@ Expr hasNonFinite(KernelBuilder &kernel, Expr values, int count) {
   for (int i = 1; i < count; ++i)
     total = total + values[i];
   return kernel.call<math::IsFiniteOp>(total) ^ 1;
+}
+
+void loopUntilAllNaN(KernelBuilder &kernel, StringRef name, Expr begin, Expr end, int step,
+                     Expr sums, int count, KernelBuilder::LoopBody body) {
+  // Counting down can't overflow, however close to 2^31 the end is.
+  Expr length = end - begin;
+  Expr left = kernel.variable(
+      "left", length.constant() ? kernel.integer(static_cast<int>(*length.constant())) : length);
+  kernel.loopWhile([&] { return 0 < left[0]; },
+                   [&] {
+                     body(kernel.let(name, end - left[0]));
+                     Expr isOpen = kernel.variable("is_open", kernel.condition(0));
+                     kernel.unrolled("i", count, [&](Expr i) {
+                       Expr sum = sums[i];
+                       Expr isNumber =
+                           kernel.call<arith::CmpFOp>(arith::CmpFPredicate::ORD, sum, sum);
+                       isOpen.store(0, isOpen[0] | isNumber);
+                     });
+                     Expr rest = left[0] - step;
+                     left.store(0, select(isOpen[0], rest, 0));
+                   });
 }
 
 Chunk::Chunk(KernelBuilder &kernel, Value rows, int64_t width, int count) : rows(rows) {

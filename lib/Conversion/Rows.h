@@ -60,6 +60,10 @@ void addCompensated(KernelBuilder &kernel, Expr sums, Expr errors, Expr i, Expr 
 /// Whether the sum of an array's first `count` values isn't finite: one test for them all.
 Expr hasNonFinite(KernelBuilder &kernel, Expr values, int count);
 
+/// A loop that adds to `count` sums. It stops once all of them are NaN, which no addend can change.
+void loopUntilAllNaN(KernelBuilder &kernel, llvm::StringRef name, Expr begin, Expr end, int step,
+                     Expr sums, int count, KernelBuilder::LoopBody body);
+
 /// The threads in a block of a kernel that uses forEachChunk.
 inline constexpr int kChunkThreads = 256;
 

@@ -180,7 +180,7 @@ static void buildRoles(TileKernel &tiles, TileKernel::SegmentWork work) {
 
 void TileKernel::build(SegmentWork work) {
   int64_t slabs = shape.slabs(width);
-  kernel.getKernel().setMinBlocks(shape.blocksPerSm(getArch(kernel.getKernel())));
+  kernel.getKernel().setMinBlocks(shape.blocksPerSm(Target::of(kernel.getKernel())));
   declareRing(*this);
   takeTask(*this, slabs);
   startRing(*this);

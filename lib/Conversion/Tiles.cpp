@@ -12,7 +12,7 @@ using namespace mlir;
 namespace gnn {
 
 static LogicalResult verifyTarget(Operation *op, const TileShape &shape) {
-  if (shape.instruction == Instruction::Wgmma && getArch(op) != "sm_90a")
+  if (shape.instruction == Instruction::Wgmma && !Target::of(op).hasWgmma)
     return op->emitOpError("needs sm_90a for wgmma, but the target is ") << getArch(op);
   return success();
 }
