@@ -19,6 +19,21 @@ using namespace mlir;
 #define GET_ATTRDEF_CLASSES
 #include "dialects/GNN/GNNAttrs.cpp.inc"
 
+namespace gnn {
+
+/// The generated ops read `operandSegmentSizes` with this. A stored model in generic form lists no
+/// sizes for the optional operands that were appended to an op later, so those are absent.
+template <size_t Count>
+static LogicalResult convertFromAttribute(std::array<int32_t, Count> &sizes, Attribute attribute,
+                                          function_ref<InFlightDiagnostic()> emitError) {
+  auto given = dyn_cast<DenseI32ArrayAttr>(attribute);
+  size_t count = given ? std::min<size_t>(given.size(), Count) : Count;
+  sizes.fill(0);
+  return mlir::convertFromAttribute(MutableArrayRef(sizes.data(), count), attribute, emitError);
+}
+
+} // namespace gnn
+
 #define GET_OP_CLASSES
 #include "dialects/GNN/GNNOps.cpp.inc"
 
@@ -136,6 +151,27 @@ bool hasDynamicRows(RankedTensorType type) {
 
 bool isParameter(RankedTensorType type) {
   return llvm::all_of(type.getShape(), [](int64_t size) { return size > 0; });
+}
+
+LogicalResult verifyNoZeroDimension(Type type, const Twine &name,
+                                    function_ref<InFlightDiagnostic()> emitError) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !llvm::is_contained(tensor.getShape(), 0))
+    return success();
+  return emitError() << name << " is " << type
+                     << ", which has no elements; every static dimension must be at least 1";
+}
+
+LogicalResult verifyNoZeroDimensions(Operation *op) {
+  auto verifyEach = [&](StringRef kind, TypeRange types) {
+    for (auto [index, type] : llvm::enumerate(types))
+      if (failed(verifyNoZeroDimension(type, kind + " #" + Twine(index),
+                                       [&] { return op->emitOpError(); })))
+        return false;
+    return true;
+  };
+  return success(verifyEach("operand", op->getOperandTypes()) &&
+                 verifyEach("result", op->getResultTypes()));
 }
 
 int64_t widthOf(Value tensor) {

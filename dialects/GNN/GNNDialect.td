@@ -15,10 +15,10 @@ def GNN_Dialect : Dialect {
   let summary = "Graph neural network layers, as sparse aggregation and dense combination";
   let description = [{
     A model is a `func.func` of one `!gnn.graph` and some tensors. A tensor's first dimension is
-    `?` if it counts nodes or edges; every other dimension is static. `gnn.name` on an argument
-    or a result is its name in tensor files, and `gnn.profile` on the graph is its profile. What an
-    argument's rows count is inferred from its uses, or given by `gnn.rows`: `"sources"`,
-    `"destinations"` or `"edges"`.
+    `?` if it counts nodes or edges; every other dimension is static, and at least 1. `gnn.name` on
+    an argument or a result is its name in tensor files, and `gnn.profile` on the graph is its
+    profile. What an argument's rows count is inferred from its uses, or given by `gnn.rows`:
+    `"sources"`, `"destinations"` or `"edges"`.
     `gnn.arch` on the module is the GPU architecture that it is compiled for, and
     `gnn.techniques` forces techniques on or off: `{reorder = false, tiles = true}`.
 
@@ -43,7 +43,13 @@ def GNN_Dialect : Dialect {
   }];
 }
 
-class GNN_Op<string mnemonic, list<Trait> traits = []> : Op<GNN_Dialect, mnemonic, traits>;
+// Structural, so that its message comes before that of a type constraint.
+def GNN_NoZeroDimensions : NativeOpTrait<"NoZeroDimensions">, StructuralOpTrait {
+  let cppNamespace = "::gnn";
+}
+
+class GNN_Op<string mnemonic, list<Trait> traits = []>
+    : Op<GNN_Dialect, mnemonic, !listconcat(traits, [GNN_NoZeroDimensions])>;
 
 class GNN_Type<string name, string typeMnemonic> : TypeDef<GNN_Dialect, name> {
   let mnemonic = typeMnemonic;

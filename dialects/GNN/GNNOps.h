@@ -18,6 +18,18 @@ bool isParameter(mlir::RankedTensorType type);
 /// The elements in one row: 1 for `tensor<?>`, and the length of a `tensor<WIDTH>`.
 int64_t widthOf(mlir::Value tensor);
 
+/// Reports an error, about the value that `name` describes, if `type` has a dimension of 0.
+mlir::LogicalResult verifyNoZeroDimension(mlir::Type type, const llvm::Twine &name,
+                                          llvm::function_ref<mlir::InFlightDiagnostic()> emitError);
+/// The same for each of an op's operands and results.
+mlir::LogicalResult verifyNoZeroDimensions(mlir::Operation *op);
+
+template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): MLIR's `Op` constructs its traits.
+struct NoZeroDimensions : mlir::OpTrait::TraitBase<Op, NoZeroDimensions> {
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) { return verifyNoZeroDimensions(op); }
+};
+
 /// Reports an error unless `arch` names an architecture that gnnc compiles for.
 mlir::LogicalResult verifyArch(llvm::StringRef arch, mlir::Location location);
 /// The architecture that `op` is compiled for.

@@ -46,17 +46,33 @@ static LogicalResult verifyLoops(Layer op) {
   return success();
 }
 
+static LogicalResult verifyGivenOnce(Operation *op, StringRef name, Attribute attribute,
+                                     Value operand) {
+  if (attribute && operand)
+    return op->emitOpError("has ") << name << " both as an attribute and as an operand";
+  return success();
+}
+
+template <typename Layer>
+static LogicalResult verifySlope(Layer op) {
+  return verifyGivenOnce(op, "negative_slope", op.getNegativeSlopeAttr(),
+                         op.getNegativeSlopeValue());
+}
+
 template <typename Layer>
 static LogicalResult verifyAttention(Layer op) {
   int64_t width = widthOf(op.getFeatures());
   int64_t heads = op.getHeads();
   if (width % heads != 0)
     return op.emitOpError("can't divide ") << width << " features among " << heads << " heads";
+  if (failed(verifyGivenOnce(op, "dropout", op.getDropoutAttr(), op.getDropoutValue())))
+    return failure();
   float dropout = op.getDropout().convertToFloat();
   if (!(dropout >= 0 && dropout <= 1))
     return op.emitOpError("dropout must be from 0 to 1, but is ") << dropout;
   Value seed = op.getSeed();
-  if (seed ? widthOf(seed) != 1 || !getElementTypeOrSelf(seed).isF32() : dropout > 0)
+  bool drops = dropout > 0 || op.getDropoutValue();
+  if (seed ? widthOf(seed) != 1 || !getElementTypeOrSelf(seed).isF32() : drops)
     return op.emitOpError("dropout needs a seed, of type tensor<1xf32>");
   return verifyWidth(op, "the result", op.getResult(), op.getConcat() ? width : width / heads);
 }
@@ -84,7 +100,7 @@ LogicalResult SageOp::verify() {
 }
 
 LogicalResult GatOp::verify() {
-  if (failed(verifyAttention(*this)) || failed(verifyLoops(*this)) ||
+  if (failed(verifyAttention(*this)) || failed(verifySlope(*this)) || failed(verifyLoops(*this)) ||
       failed(verifyWidth(*this, "edge_scores", getEdgeScores(), getHeads())))
     return failure();
   if (getDestinations() && !getAttDst())
@@ -95,7 +111,7 @@ LogicalResult GatOp::verify() {
 }
 
 LogicalResult Gatv2Op::verify() {
-  if (failed(verifyAttention(*this)) || failed(verifyLoops(*this)))
+  if (failed(verifyAttention(*this)) || failed(verifySlope(*this)) || failed(verifyLoops(*this)))
     return failure();
   return verifyWidths(*this, getFeatures(),
                       {{"destinations", getDestinations()},

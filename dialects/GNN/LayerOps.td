@@ -86,15 +86,24 @@ def GNN_SageOp : GNN_Op<"sage", [Pure, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def GNN_Number : Type<And<[1DTensorOf<[F32]>.predicate,
+                           CPred<"llvm::cast<mlir::RankedTensorType>($_self).getDimSize(0) == 1">]>,
+                      "tensor<1xf32>", "::mlir::RankedTensorType">;
+
 class GNN_AttentionOp<string mnemonic> : GNN_Op<mnemonic, [Pure, AttrSizedOperandSegments]> {
-  dag headArguments = (ins Optional<GNN_Bias>:$seed, DefaultValuedAttr<GNN_Count, "1">:$heads,
+  dag headArguments = (ins Optional<GNN_Bias>:$seed, Optional<GNN_Number>:$dropout_value,
+                           DefaultValuedAttr<GNN_Count, "1">:$heads,
                            DefaultValuedAttr<BoolAttr, "true">:$concat,
-                           DefaultValuedAttr<F32Attr, "0.0">:$dropout,
+                           DefaultValuedOptionalAttr<F32Attr, "0.0">:$dropout,
                            DefaultValuedAttr<ConfinedAttr<I32Attr, [IntNonNegative]>, "0">:$stream);
-  dag gatArguments = (ins DefaultValuedAttr<F32Attr, "0.2">:$negative_slope,
+  dag gatArguments = (ins Optional<GNN_Number>:$negative_slope_value,
+                          DefaultValuedOptionalAttr<F32Attr, "0.2">:$negative_slope,
                           DefaultValuedAttr<BoolAttr, "true">:$self_loops,
                           OptionalAttr<F32Attr>:$fill);
-  string tailFormat = "(`seed` `(` $seed^ `:` type($seed) `)`)?" # !strconcat(GNN_TypesFormat, "");
+  string slopeFormat =
+      "(`negative_slope` `(` $negative_slope_value^ `:` type($negative_slope_value) `)`)?";
+  string tailFormat = "(`dropout` `(` $dropout_value^ `:` type($dropout_value) `)`)?"
+      # "(`seed` `(` $seed^ `:` type($seed) `)`)?" # !strconcat(GNN_TypesFormat, "");
   let results = (outs GNN_Features:$result);
   let hasVerifier = 1;
 }
@@ -119,6 +128,16 @@ def GNN_GatOp : GNN_AttentionOp<"gat"> {
     %y = gnn.gat %graph, %z att_src(%s : tensor<128xf16>) att_dst(%d : tensor<128xf16>)
         {heads = 4 : i32} : tensor<?x128xf16> -> tensor<?x128xf16>
     ```
+
+    `negative_slope` and `dropout` are each an attribute or an operand, not both. One kernel serves
+    every value of an operand. A `dropout` operand needs a `seed`, and must be from 0 to 1, which is
+    not checked.
+
+    ```mlir
+    %y = gnn.gat %graph, %z att_src(%s : tensor<128xf16>) negative_slope(%slope : tensor<1xf32>)
+        dropout(%p : tensor<1xf32>) seed(%seed : tensor<1xf32>)
+        : tensor<?x128xf16> -> tensor<?x128xf16>
+    ```
   }];
   let arguments = !con((ins GNN_GraphType:$graph, GNN_Features:$features,
                             Optional<GNN_Features>:$destinations, GNN_Bias:$att_src,
@@ -127,7 +146,7 @@ def GNN_GatOp : GNN_AttentionOp<"gat"> {
   let assemblyFormat = !strconcat("$graph `,` $features", !strconcat(GNN_DestinationsFormat, ""), [{
     `att_src` `(` $att_src `:` type($att_src) `)` (`att_dst` `(` $att_dst^ `:` type($att_dst) `)`)?
     (`edge_scores` `(` $edge_scores^ `:` type($edge_scores) `)`)?
-  }], tailFormat);
+  }], slopeFormat, tailFormat);
 }
 
 def GNN_Gatv2Op : GNN_AttentionOp<"gatv2"> {
@@ -147,7 +166,8 @@ def GNN_Gatv2Op : GNN_AttentionOp<"gatv2"> {
                             Optional<GNN_Features>:$edge_features),
                        headArguments, gatArguments);
   let assemblyFormat = !strconcat("$graph `,` $features", !strconcat(GNN_DestinationsFormat, ""),
-      "`att` `(` $att `:` type($att) `)`", !strconcat(GNN_EdgeFeaturesFormat, ""), tailFormat);
+      "`att` `(` $att `:` type($att) `)`", !strconcat(GNN_EdgeFeaturesFormat, ""), slopeFormat,
+      tailFormat);
 }
 
 def GNN_TransformerOp : GNN_AttentionOp<"transformer"> {

@@ -41,38 +41,42 @@ static bool findFactors(const FormulaShape &shape, Value value,
   return matchPattern(choice.getFalseValue(), m_AnyZeroFloat()) && findIn(choice.getTrueValue());
 }
 
-/// The slope, if `leak` is `value` times a constant from 0 to 1.
-static std::optional<double> matchLeak(Value leak, Value value) {
+/// The other factor, if `leak` is a multiple of `value`.
+static Value matchLeak(Value leak, Value value) {
   auto product = leak.getDefiningOp<arith::MulFOp>();
-  APFloat slope(0.0F);
   for (unsigned side : {0, 1})
-    if (product && product.getOperand(side) == value &&
-        matchPattern(product.getOperand(1 - side), m_ConstantFloat(&slope)) &&
-        slope.convertToFloat() >= 0 && slope.convertToFloat() <= 1)
-      return slope.convertToFloat();
-  return std::nullopt;
+    if (product && product.getOperand(side) == value)
+      return product.getOperand(1 - side);
+  return nullptr;
 }
 
 /// The operand and slope of a leaky ReLU, written as a maximum or a choice. Anything else is its
-/// own operand, with a slope of 1.
-static std::pair<Value, double> matchLeakyRelu(Value result) {
+/// own operand, with no slope.
+static std::pair<Value, Value> matchLeakyRelu(Value result) {
   using enum arith::CmpFPredicate;
   Operation *op = result.getDefiningOp();
   auto choice = dyn_cast_if_present<arith::SelectOp>(op);
   auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
   if (!test && !isa_and_present<arith::MaximumFOp, arith::MaxNumFOp>(op))
-    return {result, 1};
+    return {result, nullptr};
   OperandRange sides = op->getOperands().take_back(2);
   for (unsigned side : {0, 1}) {
     bool picksPositive =
         !test || (test.getLhs() == sides[side] && matchPattern(test.getRhs(), m_AnyZeroFloat()) &&
                   (side == 0 ? llvm::is_contained({OGT, OGE}, test.getPredicate())
                              : llvm::is_contained({OLT, OLE}, test.getPredicate())));
-    if (std::optional<double> slope = matchLeak(sides[1 - side], sides[side]);
-        slope && picksPositive)
-      return {sides[side], *slope};
+    if (Value slope = matchLeak(sides[1 - side], sides[side]); slope && picksPositive)
+      return {sides[side], slope};
   }
-  return {result, 1};
+  return {result, nullptr};
+}
+
+bool ScoreForm::isSlope(Value factor) const {
+  if (auto input = dyn_cast<BlockArgument>(factor))
+    return endpointOf(input) == Endpoint::Parameter && shape.of(input) == 1;
+  APFloat slope(0.0F);
+  return matchPattern(factor, m_ConstantFloat(&slope)) && slope.convertToFloat() >= 0 &&
+         slope.convertToFloat() <= 1;
 }
 
 std::optional<AdditiveScore> ScoreForm::matchAdditive() const {
@@ -80,8 +84,8 @@ std::optional<AdditiveScore> ScoreForm::matchAdditive() const {
   auto sum = operand.getDefiningOp<arith::AddFOp>();
   auto sources = narrowInputs(Endpoint::Source);
   auto destinations = narrowInputs(Endpoint::Destination);
-  if (!sum || key || hasFactor() || sources.size() != 1 || destinations.size() != 1 ||
-      !llvm::is_contained(sum->getOperands(), sources.front()) ||
+  if (!sum || (slope && !isSlope(slope)) || key || hasFactor() || sources.size() != 1 ||
+      destinations.size() != 1 || !llvm::is_contained(sum->getOperands(), sources.front()) ||
       !llvm::is_contained(sum->getOperands(), destinations.front()))
     return std::nullopt;
   return AdditiveScore{sources.front(), destinations.front(), slope};

@@ -6,10 +6,11 @@
 
 namespace gnn {
 
-/// GAT's score: `leaky_relu(source + destination)`, of two inputs, with a slope from 0 to 1.
+/// GAT's score: `leaky_relu(source + destination)`, of two inputs.
 struct AdditiveScore {
   mlir::BlockArgument source, destination;
-  double slope;
+  /// A constant from 0 to 1, or a parameter of one value, which may be anything. Null means 1.
+  mlir::Value slope;
 };
 
 /// Attention or an edge map, as tiles compute it. A formula's whole rows may appear only in the dot
@@ -49,6 +50,7 @@ struct ScoreForm {
 private:
   explicit ScoreForm(EdgeOp op) : op(op), shape(op) {}
   llvm::StringRef analyze();
+  bool isSlope(mlir::Value factor) const;
   std::optional<AdditiveScore> matchAdditive() const;
 };
 

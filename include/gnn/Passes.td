@@ -69,7 +69,8 @@ def DifferentiatePass : Pass<"gnn-differentiate", "mlir::ModuleOp"> {
   let summary = "Makes a model compute its gradients, in reverse mode";
   let description = [{
     Takes layers or primitives, drops their schedules, and leaves primitives. The gradient of `NAME`
-    is named `NAME.grad`. `wrt` defaults to every tensor argument but dropout seeds.
+    is named `NAME.grad`. `wrt` defaults to every tensor argument but dropout seeds and the
+    layers' `dropout` and `negative_slope` operands.
 
     | `stage` | Arguments after the model's | Results |
     |---|---|---|

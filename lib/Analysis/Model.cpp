@@ -20,11 +20,15 @@ static LogicalResult verifyModel(func::FuncOp model) {
     return model.emitError("a model needs a body of one block");
   if (auto graphs = llvm::count_if(model.getArgumentTypes(), llvm::IsaPred<GraphType>); graphs != 1)
     return model.emitError("a model takes one !gnn.graph, but this one takes ") << graphs;
-  for (BlockArgument argument : model.getArguments())
+  for (BlockArgument argument : model.getArguments()) {
+    auto report = [&] { return emitError(argument.getLoc()); };
+    if (failed(verifyNoZeroDimension(argument.getType(), "this argument", report)))
+      return failure();
     if (!isa<GraphType>(argument.getType()) && !isModelTensor(argument.getType()))
-      return emitError(argument.getLoc(), "a model's argument must be a vector or matrix of f16, "
-                                          "bf16 or f32, static except for its rows, but this is ")
-             << argument.getType();
+      return report() << "a model's argument must be a vector or matrix of f16, bf16 or f32, "
+                         "static except for its rows, but this is "
+                      << argument.getType();
+  }
   if (model.getNumResults() == 0)
     return model.emitError("a model needs a result");
   for (Type type : model.getResultTypes())

@@ -19,20 +19,27 @@ using namespace mlir;
 namespace gnn {
 
 TileFactors::TileFactors(TileKernel &tiles, const ScoreForm &form)
-    : tiles(tiles), kernel(tiles.kernel), shape(tiles.shape), score(*form.additive),
+    : tiles(tiles), kernel(tiles.kernel), shape(tiles.shape), form(form), score(*form.additive),
       hasHeads(form.shape.of(score.source) > 1), element(form.element()),
-      least(element.isF16() ? -9.5 : -30) {
-  double most = element.isF16() ? 11 : 30;
-  limit = std::min((most - 2 * least) / (4 - 2 * score.slope), (most - least) / 2);
-  lift = most - limit * (2 - score.slope);
+      least(element.isF16() ? -9.5 : -30), most(element.isF16() ? 11 : 30) {
   table = kernel.shared("ring_factors", kernel.i32(), shape.stages * shape.factorWords());
   outOfRange = kernel.shared("out_of_range", kernel.i32(), shape.stages, 4);
 }
 
-Expr TileFactors::power(Expr x, double factor, double offset) {
-  Expr scaled = x * number(factor * std::numbers::log2e);
-  return kernel.call<kernel::Exp2FastOp>(kernel.f32(),
-                                         scaled + number(offset * std::numbers::log2e));
+TileFactors::Constants TileFactors::computeConstants() {
+  Expr slope = kernel.let("slope", score.slope ? TileFormula(kernel, form).evaluate(score.slope)
+                                               : number(1));
+  Expr rest = kernel.let("rest", 2 - slope);
+  Expr limit = number(most / 2 - least) / rest;
+  limit = kernel.let("limit", kernel.call<arith::MinNumFOp>(limit, number((most - least) / 2)));
+  Expr drop = limit * rest;
+  return {slope, limit, kernel.let("lift", number(most) - drop)};
+}
+
+Expr TileFactors::power(Expr x, Expr factor, Expr offset) {
+  Expr log2e = number(std::numbers::log2e);
+  Expr scaled = x * (factor * log2e);
+  return kernel.call<kernel::Exp2FastOp>(kernel.f32(), scaled + offset * log2e);
 }
 
 Expr TileFactors::pack(Expr low, Expr high) {
@@ -67,6 +74,7 @@ void TileFactors::fetch(Expr lane, const Stage &stage) {
 
 void TileFactors::fill(Expr lane, const Stage &stage) {
   const StagedValues &values = tiles.sourceValues.front();
+  Constants constants = computeConstants();
   Expr largest = kernel.variable("largest", number(0));
   kernel.when(lane < shape.columns / 2, [&] {
     kernel.unrolled("i", 2, [&](Expr i) {
@@ -84,8 +92,8 @@ void TileFactors::fill(Expr lane, const Stage &stage) {
         Expr a = kernel.let("a", toFloat(fetched[index + Expr(i) * values.count]));
         Expr size = kernel.call<math::AbsFOp>(a);
         largest.store(0, kernel.call<arith::MaximumFOp>(largest[0], size));
-        steep[i] = power(a, 1, limit + least);
-        shallow[i] = power(a, score.slope, lift);
+        steep[i] = power(a, 1, constants.limit + number(least));
+        shallow[i] = power(a, constants.slope, constants.lift);
       }
       Expr words = kernel.array("words", kernel.i32(), 2);
       words.store(0, pack(steep[0], steep[1]));
@@ -96,7 +104,14 @@ void TileFactors::fill(Expr lane, const Stage &stage) {
     });
   });
   Expr size = largest[0];
-  Expr isLarge = kernel.call<arith::CmpFOp>(arith::CmpFPredicate::UGT, size, number(limit));
+  Expr isLarge = kernel.call<arith::CmpFOp>(arith::CmpFPredicate::UGT, size, constants.limit);
+  if (isa_and_present<BlockArgument>(score.slope)) {
+    // With a slope that the factors can't hold, every tile is scored element by element.
+    isLarge =
+        isLarge | kernel.call<arith::CmpFOp>(arith::CmpFPredicate::ULT, constants.slope, number(0));
+    isLarge =
+        isLarge | kernel.call<arith::CmpFOp>(arith::CmpFPredicate::UGT, constants.slope, number(1));
+  }
   Expr isAnyLarge = kernel.let("is_any_large", kernel.call<kernel::WarpAnyOp>(isLarge));
   kernel.when(isZero(lane),
               [&] { outOfRange.store(stage.index, select(isAnyLarge, kernel.integer(1), 0)); });
@@ -105,15 +120,18 @@ void TileFactors::fill(Expr lane, const Stage &stage) {
 Expr TileFactors::areInRange(const Stage &stage) const { return isZero(outOfRange[stage.index]); }
 
 Expr TileFactors::scaleOf(Expr b) {
-  Expr bounded = kernel.call<arith::MinNumFOp>(b, number(limit));
-  Expr scale = kernel.let("scale", power(bounded, 1 - score.slope, lift - limit - least));
+  auto [slope, limit, lift] = computeConstants();
+  Expr bounded = kernel.call<arith::MinNumFOp>(b, limit);
+  Expr offset = lift - limit;
+  offset = offset - number(least);
+  Expr scale = kernel.let("scale", power(bounded, 1 - slope, offset));
   return pack(scale, scale);
 }
 
 Expr TileFactors::baseOf(Expr b) {
-  Expr shallow = b * number(score.slope);
-  Expr higher = higherPeak(shallow, b - number((1 - score.slope) * limit));
-  return higher - number(lift);
+  auto [slope, limit, lift] = computeConstants();
+  Expr shallow = b * slope;
+  return higherPeak(shallow, b - (1 - slope) * limit) - lift;
 }
 
 void TileFactors::weigh(Expr fragment, const Stage &stage, Expr lane, Expr head, Expr step,

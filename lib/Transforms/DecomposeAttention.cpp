@@ -38,15 +38,34 @@ Value weighBySoftmax(Value graph, Type type, int64_t heads, Term message, Term s
       .getResult();
 }
 
+template <typename Layer>
+Term applyLeakyRelu(Layer op, Term x) {
+  if (Value slope = op.getNegativeSlopeValue())
+    return leakyRelu(x, x.owner->read(slope));
+  return leakyRelu(x, double{op.getNegativeSlope().convertToFloat()});
+}
+
+template <typename Layer>
+Term applyDropout(Layer op, Term message) {
+  FormulaBuilder &formula = *message.owner;
+  auto drop = [&](auto rate, auto factor) {
+    Term draw = formula.create<RandomOp>(formula.read(op.getSeed()), op.getStream(), op.getHeads());
+    return message * select(compare(draw, Predicate::OLT, rate), 0.0, factor);
+  };
+  if (Value tensor = op.getDropoutValue()) {
+    // Every draw is below a rate of 1, so its infinite factor is never chosen.
+    Term rate = formula.read(tensor);
+    return drop(rate, 1.0 / (1.0 - rate));
+  }
+  double rate = op.getDropout().convertToFloat();
+  return rate > 0 ? drop(rate, rate < 1 ? 1 / (1 - rate) : 0.0) : message;
+}
+
 /// Drops weights, attends and merges heads. Returns an element of the result.
 template <typename Layer>
 Term attend(ImplicitLocOpBuilder &builder, Layer op, Value graph, Term message, Term score) {
   FormulaBuilder &formula = *message.owner;
-  if (double dropout = op.getDropout().convertToFloat(); dropout > 0) {
-    Term draw = formula.create<RandomOp>(formula.read(op.getSeed()), op.getStream(), op.getHeads());
-    message = message * select(compare(draw, Predicate::OLT, dropout), 0.0,
-                               dropout < 1 ? 1 / (1 - dropout) : 0.0);
-  }
+  message = applyDropout(op, message);
   Type joined = op.getFeatures().getType().clone(op.getType().getElementType());
   Value heads = weighBySoftmax(graph, joined, op.getHeads(), message, score);
   if (op.getConcat() || op.getHeads() == 1)
@@ -75,7 +94,7 @@ Value decomposeAttention(ImplicitLocOpBuilder &builder, GatOp op) {
     score += scoreNodes(getOwnFeatures(op), op.getAttDst(), Endpoint::Destination);
   if (op.getEdgeScores())
     score += readEdges(formula, op, op.getEdgeScores());
-  score = leakyRelu(score, op.getNegativeSlope().convertToFloat());
+  score = applyLeakyRelu(op, score);
   Term message = formula.read(op.getFeatures(), Endpoint::Source);
   return store(op.getType(), attend(builder, op, graph, message, score));
 }
@@ -87,8 +106,7 @@ Value decomposeAttention(ImplicitLocOpBuilder &builder, Gatv2Op op) {
   Term pair = message + formula.read(getOwnFeatures(op));
   if (op.getEdgeFeatures())
     pair += readEdges(formula, op, op.getEdgeFeatures());
-  Term product =
-      leakyRelu(pair, op.getNegativeSlope().convertToFloat()) * formula.read(op.getAtt());
+  Term product = applyLeakyRelu(op, pair) * formula.read(op.getAtt());
   Term score = headSum(product, op.getHeads(), message.width());
   return store(op.getType(), attend(builder, op, graph, message, score));
 }

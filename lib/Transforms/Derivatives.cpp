@@ -52,6 +52,18 @@ Term route(Term step, unsigned side, Term result, Term gradient) {
   return isExtreme(op) ? chooseExtreme(step, side, result, gradient) : Term();
 }
 
+/// Whether a step scales its operand on `side` by a constant, or by a parameter of one value.
+bool isScaling(Term step, unsigned side) {
+  if (isa<DivFOp>(step.op()))
+    return step.operand(1).constant().has_value();
+  if (!isa<MulFOp>(step.op()))
+    return false;
+  Term factor = step.operand(1 - side);
+  std::optional<FormulaInput> input = factor.input();
+  return factor.constant() ||
+         (input && input->endpoint == Endpoint::Parameter && factor.width() == 1);
+}
+
 Term sign(Term x) {
   return select(compare(x, Predicate::OEQ, 0.0), 0.0, x.owner->create<CopySignOp>(1.0, x));
 }
@@ -154,10 +166,8 @@ SmallVector<std::pair<Term, Term>> FormulaGradient::propagate() {
       Term part = route(step, side, result, gradient);
       if (!part) {
         part = chain(step, side, result, gradient);
-        bool isScaling =
-            isa<MulFOp, DivFOp>(op) && step.operand(isa<DivFOp>(op) || !side).constant();
         // 0 times infinity would be NaN. An exponential overflows in a sigmoid that is merely flat.
-        if (part && (gated || isa<ExpOp>(op)) && !isScaling)
+        if (part && (gated || isa<ExpOp>(op)) && !isScaling(step, side))
           part = select(compare(gradient, Predicate::OEQ, 0.0), 0.0, part);
       }
       if (part)

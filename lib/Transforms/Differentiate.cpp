@@ -170,17 +170,24 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   return success();
 }
 
-DenseSet<Value> findSeeds(func::FuncOp model) {
-  DenseSet<Value> seeds;
+/// Seeds, and layers' dropout rates and slopes. They get a gradient only if it is asked for.
+DenseSet<Value> findSettings(func::FuncOp model) {
+  DenseSet<Value> settings;
   model.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
-        .Case<GatOp, Gatv2Op, TransformerOp>([&](auto layer) { seeds.insert(layer.getSeed()); })
+        .Case<GatOp, Gatv2Op>([&](auto layer) {
+          settings.insert_range(std::array<Value, 3>{layer.getSeed(), layer.getDropoutValue(),
+                                                     layer.getNegativeSlopeValue()});
+        })
+        .Case([&](TransformerOp layer) {
+          settings.insert_range(std::array<Value, 2>{layer.getSeed(), layer.getDropoutValue()});
+        })
         .Case([&](RandomOp random) {
           unsigned input = cast<BlockArgument>(random.getSeed()).getArgNumber();
-          seeds.insert(getFormulaInputs(op->getParentOp())[input]);
+          settings.insert(getFormulaInputs(op->getParentOp())[input]);
         });
   });
-  return seeds;
+  return settings;
 }
 
 LogicalResult differentiateModel(func::FuncOp model, const runtime::Signature &signature,
@@ -236,10 +243,10 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
       if (!llvm::is_contained(names, name))
         return emitError(model->getLoc(), "no argument is named '")
                << name << "'; the model takes " << llvm::join(names, ", ");
-    DenseSet<Value> seeds = findSeeds(*model);
+    DenseSet<Value> settings = findSettings(*model);
     SmallVector<unsigned> indices;
     for (auto [index, tensor] : llvm::enumerate(getTensorArguments(*model)))
-      if (wrt.empty() ? !seeds.contains(tensor) : llvm::is_contained(wrt, names[index]))
+      if (wrt.empty() ? !settings.contains(tensor) : llvm::is_contained(wrt, names[index]))
         indices.push_back(index);
     return differentiateModel(*model, *signature, *chosen, indices);
   }

@@ -11,7 +11,7 @@ mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, Gatv2Op op);
 mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, TransformerOp op);
 mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, AgnnOp op);
 
-inline Term leakyRelu(Term x, double slope) {
+Term leakyRelu(Term x, Operand auto slope) {
   return select(compare(x, Predicate::OGT, 0.0), x, x * slope);
 }
 

@@ -27,6 +27,13 @@ func.func @model(%g: !gnn.graph, %h: !gnn.graph, %y: tensor<?xf32>) -> tensor<?x
 
 // -----
 
+// expected-error @below {{this argument is 'tensor<?x0xf32>', which has no elements; every static dimension must be at least 1}}
+func.func @model(%g: !gnn.graph, %x: tensor<?x0xf32>) -> tensor<?x0xf32> {
+  return %x : tensor<?x0xf32>
+}
+
+// -----
+
 // expected-error @below {{a model's argument must be a vector or matrix of f16, bf16 or f32, static except for its rows, but this is 'tensor<?xi32>'}}
 func.func @model(%g: !gnn.graph, %y: tensor<?xf32>, %labels: tensor<?xi32>) -> tensor<?xf32> {
   return %y : tensor<?xf32>

@@ -80,6 +80,32 @@ func.func @gatv211(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
   return
 }
 
+func.func @two_rates(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
+  // expected-error @+1 {{has dropout both as an attribute and as an operand}}
+  %y = gnn.gatv2 %g, %x att(%b : !b) dropout(%one : !one) seed(%one : !one)
+      {dropout = 0.0 : f32} : !x -> !x
+  return
+}
+
+func.func @two_slopes(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
+  // expected-error @+1 {{has negative_slope both as an attribute and as an operand}}
+  %y = gnn.gat %g, %x att_src(%b : !b) negative_slope(%one : !one)
+      {negative_slope = 0.2 : f32} : !x -> !x
+  return
+}
+
+func.func @rate_without_seed(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
+  // expected-error @+1 {{dropout needs a seed, of type tensor<1xf32>}}
+  %y = gnn.transformer %g, %x query(%x : !x) key(%x : !x) dropout(%one : !one) : !x -> !x
+  return
+}
+
+func.func @wide_slope(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
+  // expected-error @+1 {{must be tensor<1xf32>, but got 'tensor<4xf16>'}}
+  %y = gnn.gatv2 %g, %x att(%b : !b) negative_slope(%b : !b) : !x -> !x
+  return
+}
+
 func.func @agnn12(%g: !gnn.graph, %x: !x, %one: !one) {
   %looped = gnn.self_loops %g
   // expected-error @+1 {{has its self loops already; set self_loops = false}}

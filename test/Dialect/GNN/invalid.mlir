@@ -17,8 +17,32 @@ func.func @f(%x: tensor<?x?xf32>) {
 // -----
 
 func.func @f(%x: tensor<?x0xf32>) {
-  // expected-error @below {{must be tensor<?> or tensor<?xWIDTH> of f16, bf16 or f32}}
+  // expected-error @below {{operand #0 is 'tensor<?x0xf32>', which has no elements; every static dimension must be at least 1}}
   gnn.activate relu %x : tensor<?x0xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<?x4xf32>, %w: tensor<0x4xf32>) {
+  // expected-error @below {{operand #1 is 'tensor<0x4xf32>', which has no elements}}
+  gnn.combine %x, %w : tensor<?x4xf32>, tensor<0x4xf32> -> tensor<?x0xf32>
+  return
+}
+
+// -----
+
+func.func @f(%g: !gnn.graph, %x: tensor<?x0xf32>, %a: tensor<0xf32>) {
+  // expected-error @below {{operand #1 is 'tensor<?x0xf32>', which has no elements}}
+  gnn.gat %g, %x att_src(%a : tensor<0xf32>) : tensor<?x0xf32> -> tensor<?x0xf32>
+  return
+}
+
+// -----
+
+func.func @f(%g: !gnn.graph, %x: tensor<?xf32>) {
+  // expected-error @below {{result #0 is 'tensor<?x0xf32>', which has no elements}}
+  gnn.aggregate sum %g (%v = source %x : tensor<?xf32>) -> tensor<?x0xf32> { gnn.yield %v }
   return
 }
 

@@ -21,5 +21,22 @@ func.func @layers(%g: !gnn.graph, %x: !x, %e: !x, %s: !n, %b: !b, %w: !w, %one: 
   // CHECK: gnn.transformer %arg0, %arg1 query({{.*}}) key({{.*}}) root({{.*}}) beta(%arg4, %arg4, %arg4 :
   %5 = gnn.transformer %g, %x query(%x : !x) key(%x : !x) root(%x : !x) beta(%b, %b, %b : !b, !b, !b)
       : !x -> !x
+  // CHECK: gnn.gat %arg0, %arg1 att_src({{.*}}) negative_slope(%arg6 : tensor<1xf32>) dropout(%arg6 : tensor<1xf32>) seed(
+  %6 = gnn.gat %g, %x att_src(%b : !b) negative_slope(%one : !one) dropout(%one : !one)
+      seed(%one : !one) : !x -> !x
+  // CHECK: gnn.gatv2 %arg0, %arg1 att({{.*}}) negative_slope(%arg6 : tensor<1xf32>) :
+  %7 = gnn.gatv2 %g, %x att(%b : !b) negative_slope(%one : !one) : !x -> !x
+  // CHECK: gnn.transformer %arg0, %arg1 query({{.*}}) key({{.*}}) dropout(%arg6 : tensor<1xf32>) seed(
+  %8 = gnn.transformer %g, %x query(%x : !x) key(%x : !x) dropout(%one : !one) seed(%one : !one)
+      : !x -> !x
+  return
+}
+
+// A stored model in generic form may list no sizes for the `dropout` and `negative_slope` operands.
+// CHECK-LABEL: @stored
+func.func @stored(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
+  // CHECK: gnn.gat %arg0, %arg1 att_src(%arg2 : tensor<4xf16>) seed(%arg3 : tensor<1xf32>) {dropout = 5.0
+  %y = "gnn.gat"(%g, %x, %b, %one) <{dropout = 0.5 : f32, negative_slope = 0.2 : f32,
+      operandSegmentSizes = array<i32: 1, 1, 0, 1, 0, 0, 1>}> : (!gnn.graph, !x, !b, !one) -> !x
   return
 }
