@@ -1,5 +1,6 @@
 #include "lib/Driver/GraphFlags.h"
 
+#include "runtime/IO/Destination.h"
 #include "runtime/IO/File.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -36,7 +37,9 @@ GraphFlags::GraphFlags(cl::OptionCategory &category, cl::SubCommand &command)
       relabel("relabel", cl::value_desc("MAP"), cl::cat(category), cl::sub(command),
               cl::desc("Number sparse or textual ids from 0, and write them to MAP in order")),
       columns("columns", cl::value_desc("S,T[,W]"), cl::cat(category), cl::sub(command),
-              cl::desc("An edge list's source, target and perhaps weight columns, from 1")) {}
+              cl::desc("An edge list's source, target and perhaps weight columns, from 1")),
+      headerLines("header-lines", cl::value_desc("N"), cl::cat(category), cl::sub(command),
+                  cl::desc("How many lines of an edge list come before its edges")) {}
 
 runtime::GraphReadOptions GraphFlags::options(runtime::GraphReadOptions defaults) const {
   runtime::GraphReadOptions options = std::move(defaults);
@@ -51,13 +54,15 @@ runtime::GraphReadOptions GraphFlags::options(runtime::GraphReadOptions defaults
   options.relabel |= !relabel.empty();
   if (columns.getNumOccurrences() > 0)
     options.columns = parseColumns(columns);
+  if (headerLines.getNumOccurrences() > 0)
+    options.headerLines = headerLines;
   return options;
 }
 
 runtime::GraphFile GraphFlags::read(const std::string &path, std::string_view prefix,
                                     const runtime::GraphReadOptions &defaults) const {
   runtime::GraphReadOptions options = this->options(defaults);
-  if (std::error_code missing; std::filesystem::equivalent(path, mapFile(), missing))
+  if (!mapFile().empty() && runtime::wouldOverwrite(mapFile(), path))
     runtime::reject(path, ": --relabel would overwrite the graph");
 
   runtime::GraphFile file;

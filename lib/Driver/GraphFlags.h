@@ -30,6 +30,7 @@ private:
   llvm::cl::opt<runtime::Direction> direction;
   llvm::cl::opt<std::string> relabel;
   llvm::cl::opt<std::string> columns;
+  llvm::cl::opt<int64_t> headerLines;
 };
 
 } // namespace gnn::driver

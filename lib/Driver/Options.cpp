@@ -39,14 +39,6 @@ uint32_t parseSeed(llvm::StringRef text) {
   return seed;
 }
 
-bool isSameFile(const fs::path &first, const fs::path &second) {
-  std::error_code missing;
-  if (fs::exists(first, missing))
-    return fs::is_regular_file(first, missing) && fs::equivalent(first, second, missing);
-  return fs::is_directory(fs::absolute(second).parent_path(), missing) &&
-         runtime::destinationOf(first) == runtime::destinationOf(second);
-}
-
 /// With their flags.
 std::vector<std::pair<const char *, std::string>> filesToWrite(const Options &options) {
   std::vector<std::pair<const char *, std::string>> files = {
@@ -71,7 +63,7 @@ void checkFilesToWrite(const Options &options) {
       reject(path, ": can't be written: there is no folder ", folder.string());
     runtime::checkWritable(path);
     for (const auto &[otherFlag, other] : taken)
-      if (!other.empty() && isSameFile(path, other))
+      if (!other.empty() && runtime::wouldOverwrite(path, other))
         reject(path, ": ", flag, " would overwrite the file given as ", otherFlag);
     taken.emplace_back(flag, path);
   }

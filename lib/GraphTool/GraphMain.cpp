@@ -5,6 +5,7 @@
 #include "lib/Driver/Report.h"
 #include "lib/GraphTool/Commands.h"
 #include "runtime/Execution/Arch.h"
+#include "runtime/IO/Destination.h"
 #include "runtime/IO/File.h"
 #include "runtime/IO/GraphWriter.h"
 
@@ -73,11 +74,10 @@ struct OutputFlags {
       reject(given, ": can't be written: there is no folder ", folder.string());
     if (!input)
       return given;
-    if (fs::equivalent(given, input->path.getValue(), missing))
+    if (wouldOverwrite(given, input->path.getValue()))
       reject(given, ": the output would overwrite the graph");
     if (const std::string &map = input->reading.mapFile();
-        !map.empty() &&
-        fs::weakly_canonical(fs::absolute(map)) == fs::weakly_canonical(fs::absolute(given)))
+        !map.empty() && wouldOverwrite(given, map))
       reject(given, ": the output would overwrite --relabel's map");
     return given;
   }

@@ -1,7 +1,8 @@
 gnn_runtime_library(GNNIO
   Decode.cpp Destination.cpp EdgeIndex.cpp EdgeListColumns.cpp EdgeListLayout.cpp EdgeListText.cpp
-  File.cpp GraphFile.cpp MatrixMarket.cpp NodeIds.cpp Npy.cpp Relabeller.cpp Reverses.cpp
-  Safetensors.cpp SparseNpz.cpp TensorFile.cpp TextLines.cpp ZipArchive.cpp
+  Excerpt.cpp File.cpp FirstRow.cpp ForeignFormats.cpp GraphFile.cpp MatrixMarket.cpp NodeIds.cpp
+  Npy.cpp Relabeller.cpp Reverses.cpp Safetensors.cpp SparseNpz.cpp TensorFile.cpp TextLines.cpp
+  ZipArchive.cpp
   GraphWriter.cpp ZipWriter.cpp
   LINK GNNSupport)
 target_link_libraries(GNNIO PRIVATE

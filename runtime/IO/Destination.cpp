@@ -25,6 +25,17 @@ std::optional<int> descriptorAt(const fs::path &destination) {
   return std::stoi(destination.filename());
 }
 
+bool wouldOverwrite(const fs::path &output, const fs::path &other) {
+  std::error_code missing;
+  if (fs::exists(output, missing))
+    return fs::is_regular_file(output, missing) && fs::equivalent(output, other, missing);
+  try {
+    return destinationOf(output) == destinationOf(other);
+  } catch (const std::system_error &) {
+    return false; // One of them leads nowhere, which reading or writing it will report.
+  }
+}
+
 void checkWritable(const fs::path &path) {
   auto require = [](const fs::path &file) {
     if (eaccess(file.c_str(), W_OK) != 0)

@@ -14,6 +14,9 @@ std::filesystem::path destinationOf(const std::filesystem::path &path);
 /// The descriptor of this process that the destination stands for, if any.
 std::optional<int> descriptorAt(const std::filesystem::path &destination);
 
+/// Whether writing to `output` would replace `other`, which need not exist yet. Links count.
+bool wouldOverwrite(const std::filesystem::path &output, const std::filesystem::path &other);
+
 /// Rejects a path that is sure to fail writeFile, with a message that starts with the path.
 void checkWritable(const std::filesystem::path &path);
 

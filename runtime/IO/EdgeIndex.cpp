@@ -26,29 +26,53 @@ int64_t readNodeCount(const HostTensor &tensor) {
   return count[0];
 }
 
-} // namespace
+/// The ids of every edge's two ends.
+struct Pairs {
+  std::vector<int64_t> ids;
+  /// All the sources come first. Otherwise each is followed by its destination.
+  bool edgePerColumn;
+};
 
-GraphFile readEdgeIndex(const std::map<std::string, HostTensor> &tensors,
-                        const GraphReadOptions &options) {
+Pairs joinEnds(const HostTensor &sources, const HostTensor &destinations) {
+  if (sources.shape.size() != 1 || sources.shape != destinations.shape)
+    reject("src_li and dst_li should be vectors of one length, but have shapes ",
+           describe(sources.shape), " and ", describe(destinations.shape));
+  std::vector<int64_t> ids = toIntegers(sources, "src_li");
+  std::vector<int64_t> rest = toIntegers(destinations, "dst_li");
+  ids.insert(ids.end(), rest.begin(), rest.end());
+  return {std::move(ids), /*edgePerColumn=*/true};
+}
+
+Pairs findPairs(const std::map<std::string, HostTensor> &tensors, GraphFile &graph) {
   auto found = tensors.size() == 1 ? tensors.begin() : tensors.find("edge_index");
   if (found == tensors.end())
-    reject("none of its ", tensors.size(), " tensors is called 'edge_index'");
-  if (!options.columns.empty())
-    reject("--columns is for edge lists in text, but this is an edge_index");
+    found = tensors.find("edges");
+  if (found == tensors.end() && tensors.contains("src_li") && tensors.contains("dst_li"))
+    return joinEnds(tensors.at("src_li"), tensors.at("dst_li"));
+  if (found == tensors.end())
+    reject("none of its ", tensors.size(), " tensors is called 'edge_index' or 'edges'");
   const Shape &shape = found->second.shape;
   if (shape.size() != 2 || (shape[0] != 2 && shape[1] != 2))
     reject("an edge_index has shape [2, edges] or [edges, 2], but this has ", describe(shape),
            "; save a matrix with scipy.sparse.save_npz");
-  bool edgePerColumn = shape[0] == 2;
-  int64_t count = shape[edgePerColumn];
+  bool edgePerColumn = found->first == "edges" ? shape[1] != 2 : shape[0] == 2;
+  if (shape[0] == shape[1])
+    graph.assumptions.push_back(concat("each ", edgePerColumn ? "column" : "row", " is an edge"));
+  return {toIntegers(found->second, "an edge_index"), edgePerColumn};
+}
+
+} // namespace
+
+GraphFile readEdgeIndex(const std::map<std::string, HostTensor> &tensors,
+                        const GraphReadOptions &options) {
+  rejectTextOptions(options, "an edge_index");
+  GraphFile graph;
+  auto [ids, edgePerColumn] = findPairs(tensors, graph);
+  int64_t count = std::ssize(ids) / 2;
   if (count > kMaxGraphSize)
     reject("there are ", count, " edges, but a graph has at most ", kMaxGraphSize);
 
-  GraphFile graph;
-  if (count == 2)
-    graph.assumptions.emplace_back("each column is an edge");
   NodeIds nodes(options);
-  std::vector<int64_t> ids = toIntegers(found->second, "an edge_index");
   auto nodeAt = [&](int64_t edge, int64_t end) {
     int64_t id = ids[edgePerColumn ? end * count + edge : 2 * edge + end];
     if (options.relabel)

@@ -1,6 +1,7 @@
 #include "runtime/IO/EdgeListColumns.h"
 
 #include "runtime/IO/File.h"
+#include "runtime/IO/FirstRow.h"
 
 #include <algorithm>
 #include <array>
@@ -17,10 +18,12 @@ constexpr auto kDestinationNames = std::to_array<std::string_view>(
      "tonode", "tonodeid", "endid", "node2", "id2"});
 constexpr auto kWeightNames =
     std::to_array<std::string_view>({"weight", "weights", "edgeweight", "value", "rating"});
-/// Neither ids nor weights. pandas gives a frame's index the first three.
-constexpr auto kOtherNames = std::to_array<std::string_view>(
-    {"", "unnamed0", "index", "time", "timestamp", "ts", "date", "year", "type", "relation",
-     "label", "edgeid", "graphid", "key"});
+/// What pandas, R and spreadsheets put above a column of row names.
+constexpr auto kRowNameNames = std::to_array<std::string_view>({"", "unnamed0"});
+/// Neither ids nor weights.
+constexpr auto kOtherNames =
+    std::to_array<std::string_view>({"id", "index", "time", "timestamp", "ts", "date", "year",
+                                     "type", "relation", "label", "edgeid", "graphid", "key"});
 
 /// Without case, spaces, underscores, colons and a comment's mark.
 std::vector<std::string> plainNames(const Fields &header) {
@@ -62,17 +65,15 @@ std::optional<Ends> findNamedEnds(const std::vector<std::string> &header) {
   return std::nullopt;
 }
 
-/// The first two columns that aren't empty, or named as something else.
-Ends findUnnamedEnds(const std::vector<std::string> &header, const Fields &edge) {
-  std::vector<size_t> columns;
-  if (header.size() == edge.size())
-    for (size_t column = 0; column < header.size(); ++column)
-      if (!isAmong(header[column], kOtherNames) && !isAmong(header[column], kWeightNames))
-        columns.push_back(column);
-  if (columns.size() >= 2)
-    return {columns[0], columns[1]};
-  size_t margin = marginOf(edge);
-  return margin + 2 > edge.size() ? Ends{0, 1} : Ends{margin, margin + 1};
+/// The first two columns, after any that are empty or hold row names.
+Ends findUnnamedEnds(const std::vector<std::string> &header, std::span<const TextLines> edges) {
+  const Fields &edge = edges.front().fields;
+  size_t first = header.empty() ? marginOf(edge) : 0;
+  for (const TextLines &row : edges)
+    first = std::min(first, marginOf(row.fields));
+  while (first < header.size() && isAmong(header[first], kRowNameNames))
+    ++first;
+  return first + 2 > edge.size() ? Ends{0, 1} : Ends{first, first + 1};
 }
 
 /// A word, a code or a date, as against a number that is right or badly written.
@@ -88,38 +89,54 @@ bool isTextAt(const Fields &fields, size_t column) {
           field.find_first_of("0123456789") == std::string::npos);
 }
 
-std::optional<size_t> findWeights(const std::vector<std::string> &header,
-                                  std::span<const TextLines> edges, Ends ends) {
+bool hasColumn(const Fields &edge, size_t column) {
+  return column < edge.size() && !isComment(edge[column], false);
+}
+
+bool isNamed(const std::vector<std::string> &header, size_t column, Names names) {
+  return column < header.size() && isAmong(header[column], names);
+}
+
+/// A column that is named as weights, or else the one after the ids, if it holds numbers.
+void findWeights(const std::vector<std::string> &header, std::span<const TextLines> edges,
+                 EdgeListLayout &layout) {
   if (std::optional<size_t> named = findColumn(header, kWeightNames);
-      named && named != ends.source && named != ends.destination)
-    return named;
-  const Fields &edge = edges.front().fields;
-  size_t next = std::max(ends.source, ends.destination) + 1;
-  bool namedOtherwise = next < header.size() && !header[next].empty() &&
-                        (isAmong(header[next], kOtherNames) || header[next] == "id");
+      named && named != layout.source && named != layout.destination) {
+    layout.weight = named;
+    return;
+  }
+  size_t next = std::max(layout.source, layout.destination) + 1;
   auto holdsText = [&](const TextLines &row) {
     return next >= row.fields.size() || row.fields[next].empty() || isTextAt(row.fields, next);
   };
-  if (next >= edge.size() || isComment(edge[next], false) || namedOtherwise ||
+  if (!hasColumn(edges.front().fields, next) || isNamed(header, next, kOtherNames) ||
       std::ranges::all_of(edges, holdsText))
-    return std::nullopt;
-  return next;
+    return;
+  layout.weight = next;
+  layout.doubtsWeights = !layout.calledWeighted;
 }
 
-bool countsUp(std::span<const TextLines> edges, size_t column) {
-  constexpr size_t kFewestRows = 4;
-  std::optional<int64_t> first = parseNumber<int64_t>(edges.front().fields[column]);
-  if (edges.size() < kFewestRows || (first != 0 && first != 1))
-    return false;
-  return std::ranges::all_of(edges, [&](const TextLines &row) {
-    return column < row.fields.size() && parseNumber<int64_t>(row.fields[column]) == (*first)++;
+/// Whether the first two columns are the only ones that could hold the ids.
+bool settlesUnnamedEnds(const std::vector<std::string> &header, const Fields &edge,
+                        const EdgeListLayout &layout, bool textualIds) {
+  size_t next = layout.destination + 1;
+  if (!hasColumn(edge, next) || layout.isKonect)
+    return true;
+  for (size_t column : {layout.source, layout.destination})
+    if (isNamed(header, column, kOtherNames) || isNamed(header, column, kWeightNames))
+      return false;
+  // A column of unnamed numbers is judged as it is read.
+  if (layout.weight == next || isNamed(header, next, kOtherNames))
+    return true;
+  return !textualIds && std::ranges::none_of(std::span(edge).subspan(next), [](auto field) {
+    return parseNumber<double>(field).has_value();
   });
 }
 
 void countFields(const Fields &header, const Fields &edge, EdgeListLayout &layout) {
   size_t used = std::max({layout.source, layout.destination, layout.weight.value_or(0)}) + 1;
   size_t present = used;
-  while (present < edge.size() && !isComment(edge[present], false))
+  while (hasColumn(edge, present))
     ++present;
   layout.fewestFields = header.empty() && !layout.isKonect ? present : used;
   layout.mostFields = std::max(present, header.size());
@@ -129,11 +146,12 @@ void countFields(const Fields &header, const Fields &edge, EdgeListLayout &layou
 
 bool namesBothEnds(const Fields &fields) { return findNamedEnds(plainNames(fields)).has_value(); }
 
-void chooseColumns(const Fields &header, std::span<const TextLines> edges, EdgeListLayout &layout) {
+void chooseColumns(const Fields &header, std::span<const TextLines> edges, bool textualIds,
+                   EdgeListLayout &layout) {
   const Fields &edge = edges.front().fields;
   std::vector<std::string> names = plainNames(header);
   std::optional<Ends> named = findNamedEnds(names);
-  Ends ends = named ? *named : findUnnamedEnds(names, edge);
+  Ends ends = named ? *named : findUnnamedEnds(names, edges);
   layout.namesEnds = named.has_value();
   layout.source = ends.source;
   layout.destination = ends.destination;
@@ -147,7 +165,11 @@ void chooseColumns(const Fields &header, std::span<const TextLines> edges, EdgeL
     edges.front().fail("expected two ids before the attributes in ", excerpt(edges.front().line),
                        "; if ids have spaces, write the file with another delimiter");
 
-  layout.weight = findWeights(names, edges, ends);
+  findWeights(names, edges, layout);
+  if (!named && !settlesUnnamedEnds(names, edge, layout, textualIds))
+    edges.front().fail("nothing says which columns of ", excerpt(edges.front().line),
+                       " hold the source and the target; give --columns, such as 1,2, or 1,3 for "
+                       "triples with the relation in the middle");
   countFields(header, edge, layout);
   if (layout.mostFields > 2 || layout.source != 0)
     layout.assumptions.push_back(
@@ -155,9 +177,6 @@ void chooseColumns(const Fields &header, std::span<const TextLines> edges, EdgeL
                layout.weight ? concat(", and weights in column ", *layout.weight + 1)
                              : ", and there are no weights",
                " (--columns)"));
-  if (!named && layout.weight && countsUp(edges, ends.source))
-    layout.assumptions.push_back(concat(
-        "column ", ends.source + 1, " holds ids, though it starts like row numbers (--columns)"));
 }
 
 void takeColumns(std::span<const int64_t> columns, const Fields &header, const TextLines &firstEdge,
@@ -165,7 +184,7 @@ void takeColumns(std::span<const int64_t> columns, const Fields &header, const T
   const Fields &edge = firstEdge.fields;
   if (int64_t last = std::ranges::max(columns); last > std::ssize(edge))
     firstEdge.fail("--columns asks for column ", last, ", but found ", edge.size(), " fields in ",
-                   excerpt(firstEdge.line));
+                   excerpt(firstEdge.line), headerLinesHint(firstEdge));
   layout.namesEnds = true;
   layout.source = columns[0] - 1;
   layout.destination = columns[1] - 1;

@@ -12,8 +12,9 @@ namespace gnn::runtime {
 bool namesBothEnds(const Fields &fields);
 
 /// Settles the layout's columns and numbers of fields, from the first edges and a header, which may
-/// be empty.
-void chooseColumns(const Fields &header, std::span<const TextLines> edges, EdgeListLayout &layout);
+/// be empty. Rejects a table whose ids could be in other columns.
+void chooseColumns(const Fields &header, std::span<const TextLines> edges, bool textualIds,
+                   EdgeListLayout &layout);
 
 /// The same, with the columns of GraphReadOptions.
 void takeColumns(std::span<const int64_t> columns, const Fields &header, const TextLines &firstEdge,

@@ -85,12 +85,18 @@ bool readComment(const TextLines &row, bool &afterKind, EdgeListLayout &layout) 
   layout.symmetric |= symmetric;
   layout.nodes.bipartite |= bipartite;
   layout.isKonect |= afterKind;
+  constexpr auto kWeighted = std::to_array<std::string_view>(
+      {"weighted", "positive", "posweighted", "signed", "multiweighted", "multiposweighted",
+       "multisigned", "dynamic"});
+  layout.calledWeighted |= afterKind && std::ranges::find_first_of(words, kWeighted) != words.end();
   return afterKind;
 }
 
 struct Top {
   /// The first rows that aren't comments, each split in the way that suits it.
   std::vector<TextLines> rows;
+  /// How many of them are within --header-lines. Only its last few are kept.
+  size_t skipped = 0;
   /// Column names in a comment, as SNAP has them.
   Fields commentedHeader;
 };
@@ -99,7 +105,7 @@ Top readTop(TextLines lines, const GraphReadOptions &options, EdgeListLayout &la
   Top top;
   bool afterKind = false;
   bool amongEdges = false;
-  while (top.rows.size() < kTopRows && lines.next()) {
+  while (top.rows.size() - top.skipped < kTopRows && lines.next()) {
     TextLines row = lines;
     guessSeparator(row, options);
     if (row.fields.empty())
@@ -108,7 +114,12 @@ Top readTop(TextLines lines, const GraphReadOptions &options, EdgeListLayout &la
       // Network Repository leaves out the space in `% sym`.
       if (top.rows.empty() && row.line.starts_with('%') && readComment(row, afterKind, layout))
         continue;
-      amongEdges |= hasNumericIds(row, options);
+      if (row.number > options.headerLines.value_or(0))
+        amongEdges |= hasNumericIds(row, options);
+      else if (top.skipped == kTopRows)
+        top.rows.erase(top.rows.begin());
+      else
+        ++top.skipped;
       top.rows.push_back(std::move(row));
     } else if (!amongEdges) {
       readComment(row, afterKind, layout);
@@ -127,15 +138,66 @@ bool isFrameHeader(const Fields &fields, const Fields &next) {
          !next[0].empty();
 }
 
+bool isIdColumn(size_t column, const Fields &fields, const GraphReadOptions &options) {
+  if (options.columns.empty())
+    return column < marginOf(fields) + 2;
+  return std::cmp_equal(column + 1, options.columns[0]) ||
+         std::cmp_equal(column + 1, options.columns[1]);
+}
+
+/// Whether the first row has a word above a column of numbers, such as `score` above weights.
+bool namesNumbers(std::span<const TextLines> rows, const GraphReadOptions &options) {
+  constexpr auto kMissing =
+      std::to_array<std::string_view>({"", "-", "?", "na", "n/a", "none", "null"});
+  auto holdsNumber = [](const Fields &row, size_t column) {
+    std::string field(column < row.size() ? row[column] : "");
+    std::ranges::replace(field, ',', '.');
+    return parseNumber<double>(field).has_value();
+  };
+  const Fields &first = rows.front().fields;
+  std::vector<Fields> others;
+  for (const TextLines &row : rows)
+    if (row.fields != first)
+      others.push_back(row.fields);
+  for (size_t column = 0; column < first.size(); ++column) {
+    // Most are enough, so that a damaged cell is blamed rather than the header.
+    auto numbers =
+        std::ranges::count_if(others, [&](const Fields &row) { return holdsNumber(row, column); });
+    if (2 * numbers > std::ssize(others) && !isIdColumn(column, first, options) &&
+        !holdsNumber(first, column) && !first[column].starts_with('#') &&
+        std::ranges::count(kMissing, lowercase(first[column])) == 0)
+      return true;
+  }
+  return false;
+}
+
+bool mayBeNames(std::span<const TextLines> edges, const GraphReadOptions &options) {
+  const Fields &first = edges.front().fields;
+  for (size_t column = 0; column < first.size(); ++column)
+    if (!isIdColumn(column, first, options) &&
+        (isNumberAt(first, column) || isDictionary(first[column])))
+      return false;
+  return !std::ranges::all_of(edges,
+                              [&](const TextLines &row) { return hasNumericIds(row, options); });
+}
+
 size_t findFirstEdge(std::span<const TextLines> rows, const GraphReadOptions &options) {
   auto isNumeric = [&](const TextLines &row) { return hasNumericIds(row, options); };
   auto numeric = std::ranges::find_if(rows, isNumeric);
   if (auto header = std::find_if(rows.begin(), numeric, isHeader); header != numeric)
     return header - rows.begin() + 1;
+  if (rows.size() > 1 && isFrameHeader(rows[0].fields, rows[1].fields))
+    return 1;
   auto isLike = [](const TextLines &row, const TextLines &edge) {
     return row.separator == edge.separator && row.fields.size() == edge.fields.size();
   };
-  if (options.relabel && (numeric == rows.end() || !std::all_of(numeric, rows.end(), isNumeric))) {
+  // A table has one header, so several rows of words above the numbers may be edges too.
+  auto hasWordsAsIds = [&] {
+    auto isLikeEdge = [&](const TextLines &row) { return isLike(row, *numeric); };
+    return numeric == rows.end() || !std::all_of(numeric, rows.end(), isNumeric) ||
+           std::count_if(rows.begin(), numeric, isLikeEdge) > 1;
+  };
+  if (options.relabel && hasWordsAsIds()) {
     // BioSNAP's `#Drug Gene` is no edge, unless other ids are tags too.
     auto hasTag = [](const TextLines &row) { return row.line.find('#') != std::string_view::npos; };
     if (rows.size() > 1 && rows[0].line.starts_with('#') &&
@@ -143,20 +205,19 @@ size_t findFirstEdge(std::span<const TextLines> rows, const GraphReadOptions &op
       return 1 + findFirstEdge(rows.subspan(1), options);
     // Words could be ids, so a title shows only by its separator, or by being one field.
     const TextLines &middle = rows[rows.size() / 2];
-    return std::ranges::find_if(rows,
-                                [&](const TextLines &row) {
-                                  return row.separator == middle.separator && row.fields.size() > 1;
-                                }) -
-           rows.begin();
+    auto table = std::ranges::find_if(rows, [&](const TextLines &row) {
+      return row.separator == middle.separator && row.fields.size() > 1;
+    });
+    return table - rows.begin() +
+           (table != rows.end() && namesNumbers({table, rows.end()}, options));
   }
   if (numeric == rows.end() && !options.columns.empty())
     rows.back().fail("expected integer ids in columns ", options.columns[0], " and ",
                      options.columns[1], " (--columns), but found ", excerpt(rows.back().line));
   if (numeric == rows.end())
     rows.front().fail("expected an edge list, with two integer ids to a line, but found ",
-                      excerpt(rows.front().line), "; --relabel takes textual ids");
-  if (rows.size() > 1 && isFrameHeader(rows[0].fields, rows[1].fields))
-    return 1;
+                      excerpt(rows.front().line),
+                      "; --relabel takes textual ids, and --columns takes ids in other columns");
   // A damaged edge must not pass for a title.
   auto hasNumberAsId = [&](const TextLines &row) {
     if (options.columns.empty())
@@ -192,20 +253,32 @@ void separateLike(const TextLines &header, TextLines &edge) {
     separateBy(edge, guessed);
 }
 
+void keepHeadings(std::span<TextLines> headings, char separator, const GraphReadOptions &options,
+                  EdgeListLayout &layout) {
+  for (TextLines &row : headings) {
+    if (!options.headerLines)
+      layout.assumptions.push_back(
+          concat("line ", row.number, " is a heading: ", excerpt(row.line)));
+    separateBy(row, separator);
+    // Further down, a row of numbers is an edge.
+    if (!std::ranges::all_of(row.fields,
+                             [](auto field) { return parseNumber<double>(field).has_value(); }))
+      layout.headings.push_back(row);
+  }
+}
+
 } // namespace
 
 EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options) {
   bool textualIds = options.relabel;
   EdgeListLayout layout;
-  auto [rows, commentedHeader] = readTop(lines, options, layout);
-  size_t first = rows.empty() ? 0 : findFirstEdge(rows, options);
+  auto [rows, skipped, commentedHeader] = readTop(lines, options, layout);
+  size_t first = options.headerLines || rows.empty() ? skipped : findFirstEdge(rows, options);
   if (first == rows.size()) {
-    if (!rows.empty() && !isHeader(rows.back()))
+    if (!options.headerLines && !rows.empty() && !isHeader(rows.back()))
       rows.back().fail("expected two ids, but found ", excerpt(rows.back().line));
     return layout;
   }
-  for (const TextLines &row : std::span(rows).first(first))
-    layout.assumptions.push_back(concat("line ", row.number, " is a heading: ", excerpt(row.line)));
 
   std::span edges = std::span(rows).subspan(first);
   if (textualIds && first > 0 && isHeader(rows[first - 1]))
@@ -213,9 +286,6 @@ EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options) {
       separateLike(rows[first - 1], edge);
   lines = edges.front();
   Fields header = first > 0 ? headerIn(rows[first - 1], lines) : Fields();
-  if (textualIds && header.empty() && !hasNumericIds(lines, options))
-    layout.assumptions.push_back(
-        concat("line ", lines.number, " is an edge, not a heading: ", excerpt(lines.line)));
   // Lists of numbers mix tabs with spaces.
   if (lines.separator == '\t' && !textualIds && header.size() <= 2) {
     size_t tabbed = lines.fields.size();
@@ -226,8 +296,15 @@ EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options) {
   if (header.empty() && commentedHeader.size() == lines.fields.size())
     header = commentedHeader;
   edges.front() = lines;
+  keepHeadings(std::span(rows).first(first), lines.separator, options, layout);
+  if (!options.headerLines && !layout.declaredEdges) {
+    FirstRowDoubts &doubts = layout.firstRowDoubts;
+    doubts.counts = !namesBothEnds(header);
+    doubts.columnNumbers = header.empty() && !layout.isKonect;
+    doubts.columnNames = doubts.columnNumbers && textualIds && mayBeNames(edges, options);
+  }
   if (options.columns.empty())
-    chooseColumns(header, edges, layout);
+    chooseColumns(header, edges, textualIds, layout);
   else
     takeColumns(options.columns, header, lines, layout);
   return layout;

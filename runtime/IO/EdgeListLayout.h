@@ -1,6 +1,7 @@
 #ifndef GNN_RUNTIME_IO_EDGELISTLAYOUT_H
 #define GNN_RUNTIME_IO_EDGELISTLAYOUT_H
 
+#include "runtime/IO/FirstRow.h"
 #include "runtime/IO/NodeIds.h"
 #include "runtime/IO/TextLines.h"
 
@@ -13,6 +14,8 @@ struct EdgeListLayout {
   size_t source = 0;
   size_t destination = 1;
   std::optional<size_t> weight;
+  /// Nothing names that column as weights, so its numbers must show that they are.
+  bool doubtsWeights = false;
   /// A header or the user says which columns hold the ids.
   bool namesEnds = false;
   /// Rows end in NetworkX's attributes, which may hold a weight.
@@ -21,9 +24,15 @@ struct EdgeListLayout {
   size_t fewestFields = 2;
   size_t mostFields = 2;
 
+  /// The titles and the header, which `cat` repeats when it joins files.
+  std::vector<TextLines> headings;
+  FirstRowDoubts firstRowDoubts;
+
   DeclaredNodes nodes{.mayCountFromOne = true};
   std::optional<int64_t> declaredEdges;
   bool isKonect = false;
+  /// KONECT's header names a kind of weights.
+  bool calledWeighted = false;
   /// KONECT's `% sym`, which asks for both directions.
   bool symmetric = false;
   /// SNAP's remark, on files that may or may not list both.

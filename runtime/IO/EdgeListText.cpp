@@ -1,5 +1,6 @@
 #include "runtime/IO/EdgeListLayout.h"
 #include "runtime/IO/File.h"
+#include "runtime/IO/FirstRow.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,11 +36,23 @@ std::optional<std::string_view> weightIn(std::string_view dictionary) {
   return value.substr(0, value.find_first_of(",)}"));
 }
 
+bool hasPoint(std::string_view text) { return text.find('.') != std::string_view::npos; }
+
+/// Unix times, and dates such as 20240102, are above this.
+constexpr double kEarliestTime = 1e7;
+
+/// Whether a row's weight can't be an id, a relation's number or a year.
+bool isPlainlyWeight(double number, const Fields &row, const EdgeListLayout &layout) {
+  return number < 0 || number != std::trunc(number) ||
+         (hasPoint(row[*layout.weight]) && !hasPoint(row[layout.source]) &&
+          !hasPoint(row[layout.destination]));
+}
+
 class Parser {
 public:
   Parser(TextLines text, const GraphReadOptions &options)
       : lines(std::move(text)), options(options), nodes(options),
-        layout(findLayout(lines, options)) {}
+        layout(findLayout(lines, options)), firstRow(lines) {}
 
   PairList parse() {
     graph.assumptions = layout.assumptions;
@@ -48,12 +61,15 @@ public:
     graph.edges.destinations.reserve(room);
     graph.weights.reserve(layout.weight ? room : 0);
     for (bool more = !lines.fields.empty(); more; more = lines.next()) {
-      if (!isComment(lines.fields[0], options.relabel))
+      if (!isComment(lines.fields[0], options.relabel) && !repeatsHeading())
         parseEdge();
       parsePlainEdges();
     }
     settleDecimalCommas();
     settleDictionaries();
+    if (repeatedHeadings > 0)
+      graph.assumptions.push_back(
+          concat("lines that repeat a heading are skipped: ", repeatedHeadings));
     withOrigin(lines.path, [&] {
       int64_t count = std::ssize(graph.edges.sources);
       if (count < layout.declaredEdges.value_or(0))
@@ -64,18 +80,56 @@ public:
       rejectMatrix();
       nodes.finish(graph, layout.nodes);
     });
+    if (!options.headerLines)
+      for (const TextLines &heading : layout.headings)
+        confirmHeading(heading, {layout.source, layout.destination}, graph.labels);
+    confirmFirstEdge(firstRow, layout.firstRowDoubts, graph);
+    rejectDoubtfulWeights();
     return {std::move(graph), layout.symmetric, layout.calledUndirected};
   }
 
 private:
+  bool repeatsHeading() {
+    bool repeats = std::ranges::count(layout.headings, lines.fields, &TextLines::fields) > 0;
+    repeatedHeadings += repeats;
+    return repeats;
+  }
+
   void parseEdge() {
     checkFields();
     const Fields &fields = lines.fields;
     int32_t source = parseNode(fields[layout.source]);
     int32_t destination = parseNode(fields[layout.destination]);
     add(source, destination, layout.weight ? parseWeight(fields[*layout.weight]) : 1);
+    if (seeksPlainWeight())
+      judgeWeight();
     if (layout.hasDictionaries)
       parseDictionary(fields[layout.mostFields - 1]);
+  }
+
+  bool seeksPlainWeight() const { return layout.doubtsWeights && !hasPlainWeight; }
+
+  void judgeWeight() {
+    double weight = graph.weights.back();
+    if (isPlainlyWeight(weight, lines.fields, layout))
+      hasPlainWeight = true;
+    // A column of ones gives the same graph, whether or not it holds weights.
+    else if (weight != 1 && !firstDoubtfulWeight)
+      firstDoubtfulWeight = lines;
+  }
+
+  std::string endColumns() const { return concat(layout.source + 1, ",", layout.destination + 1); }
+
+  void rejectDoubtfulWeights() const {
+    const std::optional<TextLines> &row = hasPlainWeight ? firstTime : firstDoubtfulWeight;
+    if (!row)
+      return;
+    std::string ends = endColumns();
+    size_t column = *layout.weight + 1;
+    row->fail("column ", column, " of ", excerpt(row->line), " could hold weights, times",
+              layout.namesEnds ? "" : ", ids", " or types; give --columns ", ends, ",", column,
+              " for weights, or --columns ", ends, " to ignore it",
+              layout.namesEnds ? "" : ", or the source's and target's columns if they are others");
   }
 
   void checkFields() const {
@@ -90,7 +144,10 @@ private:
         (fields.size() > layout.mostFields && !isComment(fields[layout.mostFields], false)))
       lines.fail("expected ", tooFew ? layout.fewestFields : layout.mostFields,
                  " fields, but found ", fields.size(), " in ", excerpt(lines.line),
-                 tooFew && layout.weight == fields.size() ? "; the weight is missing" : "");
+                 tooFew && layout.weight == fields.size() ? "; the weight is missing" : "",
+                 layout.firstRowDoubts.counts && graph.edges.sources.size() <= 1
+                     ? headerLinesHint(firstRow)
+                     : "");
   }
 
   void parseDictionary(std::string_view field) {
@@ -102,13 +159,13 @@ private:
   }
 
   void parsePlainEdges() {
-    if (options.relabel || layout.hasDictionaries || layout.source != 0 ||
+    if (options.relabel || layout.hasDictionaries || seeksPlainWeight() || layout.source != 0 ||
         layout.destination != 1 || layout.weight.value_or(2) != 2)
       return;
     for (PlainRow row; lines.nextPlain(layout.mostFields, row);) {
       int32_t source = checkId(row.first);
       add(source, checkId(row.second), row.value);
-      hasPoints = hasPoints || (layout.weight && lines.line.find('.') != std::string_view::npos);
+      hasPoints = hasPoints || (layout.weight && hasPoint(lines.line));
     }
   }
 
@@ -119,6 +176,8 @@ private:
     graph.edges.destinations.push_back(destination);
     if (layout.weight)
       graph.weights.push_back(weight);
+    if (weight >= kEarliestTime && layout.doubtsWeights && !firstTime)
+      firstTime = lines;
   }
 
   int32_t parseNode(std::string_view field) {
@@ -158,7 +217,7 @@ private:
   double parseWeight(std::string_view field) {
     std::optional<double> weight = parseNumber<double>(field);
     if (weight) {
-      hasPoints = hasPoints || field.find('.') != std::string_view::npos;
+      hasPoints = hasPoints || hasPoint(field);
     } else {
       scratch = field;
       std::ranges::replace(scratch, ',', '.');
@@ -168,7 +227,8 @@ private:
         firstComma = lines;
     }
     if (!weight || !std::isfinite(*weight))
-      lines.fail("a weight must be a number such as -1.5e3, but is ", excerpt(field));
+      lines.fail("a weight must be a number such as -1.5e3, but is ", excerpt(field),
+                 "; --columns ", endColumns(), " reads no weights");
     return *weight;
   }
 
@@ -203,9 +263,14 @@ private:
   const GraphReadOptions &options;
   NodeIds nodes;
   EdgeListLayout layout;
+  TextLines firstRow;
   GraphFile graph;
   std::string scratch;
 
+  int64_t repeatedHeadings = 0;
+  bool hasPlainWeight = false;
+  std::optional<TextLines> firstDoubtfulWeight;
+  std::optional<TextLines> firstTime;
   std::optional<TextLines> firstComma;
   /// Whether some weight's comma can only mark decimals.
   bool hasPlainCommas = false;

@@ -117,13 +117,4 @@ void writeFile(const fs::path &path, std::string_view contents) {
   }
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr size_t kLongest = 60;
-  std::string shown(text.substr(0, kLongest));
-  for (char &character : shown)
-    if (character < ' ' || character > '~')
-      character = character == '\t' ? ' ' : '?';
-  return concat("'", shown, text.size() > kLongest ? "...'" : "'");
-}
-
 } // namespace gnn::runtime

@@ -26,7 +26,7 @@ auto withOrigin(std::string_view origin, Action action) {
   }
 }
 
-/// Quotes a piece of a user's file for a message: shortened, and with only printable characters.
+/// Quotes a piece of a user's file for a message: shortened, and as valid, printable UTF-8.
 std::string excerpt(std::string_view text);
 
 } // namespace gnn::runtime

@@ -2,12 +2,13 @@
 
 #include "runtime/IO/Decode.h"
 #include "runtime/IO/File.h"
+#include "runtime/IO/ForeignFormats.h"
 #include "runtime/IO/GraphFormats.h"
 #include "runtime/IO/NodeIds.h"
 #include "runtime/IO/Npy.h"
+#include "runtime/IO/NpzArrays.h"
 #include "runtime/IO/Reverses.h"
 #include "runtime/IO/Safetensors.h"
-#include "runtime/IO/ZipArchive.h"
 
 #include <algorithm>
 
@@ -37,6 +38,8 @@ void checkOptions(const GraphReadOptions &options) {
     reject("--index-base takes 0 or 1, but was given ", base);
   if (int64_t count = options.nodeCount.value_or(0); count < 0 || count > kMaxGraphSize)
     reject("--nodes takes a count from 0 to ", kMaxGraphSize, ", but was given ", count);
+  if (options.headerLines.value_or(0) < 0)
+    reject("--header-lines takes a count, but was given ", *options.headerLines);
   if (options.relabel && (options.indexBase || options.nodeCount))
     reject("--relabel numbers the nodes itself, so it takes neither --index-base nor --nodes");
 }
@@ -67,8 +70,7 @@ GraphFile finishMatrix(GraphFile graph, int64_t indexBase, const GraphReadOption
   EdgeList &edges = graph.edges;
   if (options.relabel)
     reject("--relabel is for lists of edges, but this is a matrix");
-  if (!options.columns.empty())
-    reject("--columns is for edge lists in text, but this is a matrix");
+  rejectTextOptions(options, "a matrix");
   if (options.indexBase.value_or(indexBase) != indexBase)
     reject("this format always counts from ", indexBase, ", whatever --index-base says");
   if (options.nodeCount) {
@@ -82,19 +84,37 @@ GraphFile finishMatrix(GraphFile graph, int64_t indexBase, const GraphReadOption
   return direct(std::move(graph), options.direction);
 }
 
+/// The arrays that list an archive's edges, or none.
+std::vector<std::string> findEdgeArrays(ZipArchive &archive) {
+  for (const char *name : {"edge_index", "edges"})
+    if (hasArray(archive, name))
+      return {name};
+  if (hasArray(archive, "src_li"))
+    return {"src_li", "dst_li"};
+  return {};
+}
+
 GraphFile readArchive(std::string contents, const GraphReadOptions &options) {
   ZipArchive archive(std::move(contents));
-  if (archive.contains("format.npy"))
+  if (hasArray(archive, "format"))
     return finishMatrix(readSparseNpz(archive), 0, options);
-  if (!archive.contains("edge_index.npy"))
-    reject("this archive is not a SciPy sparse matrix, and has no 'edge_index' array; unpack it if "
-           "it holds a graph file, save a workbook as CSV, or use scipy.sparse.save_npz");
-  std::map<std::string, HostTensor> tensors;
-  for (std::string name : {"edge_index", "edge_weight", "num_nodes"})
-    if (archive.contains(name + ".npy"))
-      tensors[name] =
-          withOrigin("array '" + name + "'", [&] { return parseNpy(archive.read(name + ".npy")); });
-  return finishPairs({readEdgeIndex(tensors, options)}, options.direction);
+  if (std::vector<std::string> names = findEdgeArrays(archive); !names.empty()) {
+    std::map<std::string, HostTensor> tensors;
+    for (const char *optional : {"edge_weight", "num_nodes"})
+      if (hasArray(archive, optional))
+        names.emplace_back(optional);
+    for (const std::string &name : names)
+      tensors[name] = readArray(archive, name);
+    return finishPairs({readEdgeIndex(tensors, options)}, options.direction);
+  }
+  if (!hasArray(archive, "adj_indptr"))
+    reject("this archive is not a SciPy sparse matrix, and has no array called edge_index, edges, "
+           "src_li or adj_indptr; unpack it if it holds a graph file, save a workbook as CSV, or "
+           "use scipy.sparse.save_npz");
+  GraphFile graph = readAdjacencyNpz(archive);
+  if (options.direction == Direction::Auto)
+    graph.assumptions.emplace_back("each edge runs from its row to its column (--direction)");
+  return finishMatrix(std::move(graph), 0, options);
 }
 
 /// Returns nothing for text.
@@ -114,6 +134,9 @@ GraphFile readText(std::string_view text, const fs::path &path, const GraphReadO
   std::string top = lowercase(text.substr(0, kSniffedBytes));
   if (text.find_first_not_of(" \t\r\n") == std::string_view::npos)
     reject(name, ": the file is empty");
+  // The flag says that the user has looked, and found a table of edges.
+  if (!options.headerLines)
+    withOrigin(name, [&] { rejectForeignFormat(top); });
   if (std::ranges::any_of(top, [](char byte) { return byte >= '\0' && byte < '\t'; }))
     reject(name, ": this is not text, a SciPy .npz, .npy or safetensors; if it is an archive or a "
                  "workbook, unpack it or save it as CSV");
@@ -125,11 +148,24 @@ GraphFile readText(std::string_view text, const fs::path &path, const GraphReadO
     GraphFile matrix = parseMatrixMarket(lines);
     return withOrigin(name, [&] { return finishMatrix(std::move(matrix), 1, options); });
   }
-  PairList list = parseEdgeList(lines, options);
+  PairList list;
+  try {
+    list = parseEdgeList(lines, options);
+  } catch (const Error &) {
+    if (!options.headerLines)
+      rejectMetis(lines);
+    throw;
+  }
   return withOrigin(name, [&] { return finishPairs(std::move(list), options.direction); });
 }
 
 } // namespace
+
+void rejectTextOptions(const GraphReadOptions &options, std::string_view kind) {
+  if (!options.columns.empty() || options.headerLines)
+    reject(options.headerLines ? "--header-lines" : "--columns",
+           " is for edge lists in text, but this is ", kind);
+}
 
 GraphFile readGraphFile(const fs::path &path, const GraphReadOptions &options) {
   return parseGraphFile(readFile(path), path, options);

@@ -29,6 +29,8 @@ struct GraphReadOptions {
   bool relabel = false;
   /// An edge list's source, target and perhaps weight, counting from 1. Empty to work them out.
   std::vector<int64_t> columns = {};
+  /// How many lines of an edge list come before its edges. Empty to work that out.
+  std::optional<int64_t> headerLines = {};
   /// Called every few megabytes of text, with the fraction that has been parsed.
   std::function<void(double)> progress = {};
 };

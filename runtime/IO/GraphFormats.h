@@ -17,6 +17,10 @@ GraphFile parseGraphFile(std::string contents, const std::filesystem::path &path
 /// Reads what scipy.sparse.save_npz wrote for a CSR, CSC or COO matrix. Edges are in stored order.
 GraphFile readSparseNpz(ZipArchive &archive);
 
+/// Reads the CSR matrix in `adj_data`, `adj_indices`, `adj_indptr` and `adj_shape`. The data sets
+/// that are published so have a row for each source.
+GraphFile readAdjacencyNpz(ZipArchive &archive);
+
 /// Edges are in the file's order. A symmetric file's mirrored edges follow all the others, as in
 /// scipy.io.mmread. Errors start with "path:line".
 GraphFile parseMatrixMarket(const TextLines &lines);
@@ -33,9 +37,13 @@ struct PairList {
 /// Errors start with the path, and the line if there is one.
 PairList parseEdgeList(const TextLines &lines, const GraphReadOptions &options);
 
-/// Takes the only tensor, or else `edge_index` with any `edge_weight` and `num_nodes`.
+/// Takes the only tensor, or else `edge_index`, `edges`, or `src_li` and `dst_li`, with any
+/// `edge_weight` and `num_nodes`.
 GraphFile readEdgeIndex(const std::map<std::string, HostTensor> &tensors,
                         const GraphReadOptions &options);
+
+/// Rejects the options that only an edge list in text takes. `kind` is what the file is instead.
+void rejectTextOptions(const GraphReadOptions &options, std::string_view kind);
 
 /// The most nodes or edges that 32-bit indices can count.
 inline constexpr int64_t kMaxGraphSize = std::numeric_limits<int32_t>::max();

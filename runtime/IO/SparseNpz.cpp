@@ -1,7 +1,7 @@
 #include "runtime/IO/File.h"
 #include "runtime/IO/GraphFormats.h"
 #include "runtime/IO/Npy.h"
-#include "runtime/IO/ZipArchive.h"
+#include "runtime/IO/NpzArrays.h"
 
 #include <algorithm>
 #include <iomanip>
@@ -10,12 +10,11 @@ namespace gnn::runtime {
 namespace {
 
 HostTensor readVector(ZipArchive &archive, const std::string &name) {
-  return withOrigin("array '" + name + "'", [&] {
-    HostTensor array = parseNpy(archive.read(name + ".npy"));
-    if (array.shape.size() != 1)
-      reject("it should have one dimension, but its shape is ", describe(array.shape));
-    return array;
-  });
+  HostTensor array = readArray(archive, name);
+  if (array.shape.size() != 1)
+    reject("array '", name, "': it should have one dimension, but its shape is ",
+           describe(array.shape));
+  return array;
 }
 
 /// Reads integers of any type, each of which must be below `limit`.
@@ -52,39 +51,63 @@ struct Axis {
   std::vector<int32_t> &indexOfEntry;
 };
 
-void checkOnePerValue(const char *name, const Axis &axis, const std::vector<double> &values) {
+void readCoordinates(ZipArchive &archive, const std::string &prefix, const char *name,
+                     const Axis &axis, const std::vector<double> &values) {
+  axis.indexOfEntry = readIndices(archive, prefix + name, axis.size, axis.describe());
   if (axis.indexOfEntry.size() != values.size())
-    reject("array '", name, "' has ", axis.indexOfEntry.size(), " elements, but 'data' has ",
-           values.size());
+    reject("array '", prefix, name, "' has ", axis.indexOfEntry.size(), " elements, but '", prefix,
+           "data' has ", values.size());
 }
 
-void readCoordinates(ZipArchive &archive, const char *name, const Axis &axis,
-                     const std::vector<double> &values) {
-  axis.indexOfEntry = readIndices(archive, name, axis.size, axis.describe());
-  checkOnePerValue(name, axis, values);
-}
-
-void readCompressed(ZipArchive &archive, const Axis &major, const Axis &minor,
-                    std::vector<double> &values) {
-  readCoordinates(archive, "indices", minor, values);
-  std::vector<int32_t> offsets = readIndices(archive, "indptr", std::ssize(values) + 1,
+void readCompressed(ZipArchive &archive, const std::string &prefix, const Axis &major,
+                    const Axis &minor, std::vector<double> &values) {
+  readCoordinates(archive, prefix, "indices", minor, values);
+  std::string name = prefix + "indptr";
+  std::vector<int32_t> offsets = readIndices(archive, name, std::ssize(values) + 1,
                                              concat("there are ", values.size(), " entries"));
   if (std::ssize(offsets) != major.size + 1)
-    reject("array 'indptr' has ", offsets.size(), " elements, but ", major.describe(),
+    reject("array '", name, "' has ", offsets.size(), " elements, but ", major.describe(),
            " and so needs ", major.size + 1);
   if (offsets.front() != 0)
-    reject("indptr[0] is ", offsets.front(), ", but it must be 0");
+    reject(name, "[0] is ", offsets.front(), ", but it must be 0");
 
   major.indexOfEntry.reserve(offsets.back());
   for (int32_t line = 0; line < major.size; ++line) {
     if (offsets[line + 1] < offsets[line])
-      reject("indptr[", line + 1, "] is ", offsets[line + 1], ", less than the ", offsets[line],
+      reject(name, "[", line + 1, "] is ", offsets[line + 1], ", less than the ", offsets[line],
              " before it");
     major.indexOfEntry.resize(offsets[line + 1], line);
   }
   // SciPy allows spare room after the last entry.
   minor.indexOfEntry.resize(offsets.back());
   values.resize(offsets.back());
+}
+
+/// The arrays' names start with `prefix`.
+GraphFile readMatrix(ZipArchive &archive, std::string_view format, const std::string &prefix) {
+  std::vector<int32_t> shape = readIndices(archive, prefix + "shape", kMaxGraphSize + 1,
+                                           concat("a graph has at most ", kMaxGraphSize, " nodes"));
+  if (shape.size() != 2)
+    reject("a graph's matrix has 2 dimensions, but this has ", shape.size());
+
+  GraphFile graph;
+  graph.edges.destinationCount = shape[0];
+  graph.edges.sourceCount = shape[1];
+  graph.weights = toDoubles(readVector(archive, prefix + "data").view());
+  if (std::ssize(graph.weights) > kMaxGraphSize)
+    reject("there are ", graph.weights.size(), " entries, but a graph has at most ", kMaxGraphSize);
+
+  Axis rows{"rows", shape[0], graph.edges.destinations};
+  Axis columns{"columns", shape[1], graph.edges.sources};
+  if (format == "csr") {
+    readCompressed(archive, prefix, rows, columns, graph.weights);
+  } else if (format == "csc") {
+    readCompressed(archive, prefix, columns, rows, graph.weights);
+  } else {
+    readCoordinates(archive, prefix, "row", rows, graph.weights);
+    readCoordinates(archive, prefix, "col", columns, graph.weights);
+  }
+  return graph;
 }
 
 } // namespace
@@ -94,29 +117,13 @@ GraphFile readSparseNpz(ZipArchive &archive) {
       withOrigin("array 'format'", [&] { return parseNpyString(archive.read("format.npy")); });
   if (format != "csr" && format != "csc" && format != "coo")
     reject("the sparse format ", excerpt(format), " isn't supported; save the matrix's tocsr()");
+  return readMatrix(archive, format, "");
+}
 
-  std::vector<int32_t> shape = readIndices(archive, "shape", kMaxGraphSize + 1,
-                                           concat("a graph has at most ", kMaxGraphSize, " nodes"));
-  if (shape.size() != 2)
-    reject("a graph's matrix has 2 dimensions, but this has ", shape.size());
-
-  GraphFile graph;
-  graph.edges.destinationCount = shape[0];
-  graph.edges.sourceCount = shape[1];
-  graph.weights = toDoubles(readVector(archive, "data").view());
-  if (std::ssize(graph.weights) > kMaxGraphSize)
-    reject("there are ", graph.weights.size(), " entries, but a graph has at most ", kMaxGraphSize);
-
-  Axis rows{"rows", shape[0], graph.edges.destinations};
-  Axis columns{"columns", shape[1], graph.edges.sources};
-  if (format == "csr") {
-    readCompressed(archive, rows, columns, graph.weights);
-  } else if (format == "csc") {
-    readCompressed(archive, columns, rows, graph.weights);
-  } else {
-    readCoordinates(archive, "row", rows, graph.weights);
-    readCoordinates(archive, "col", columns, graph.weights);
-  }
+GraphFile readAdjacencyNpz(ZipArchive &archive) {
+  GraphFile graph = readMatrix(archive, "csr", "adj_");
+  std::swap(graph.edges.sources, graph.edges.destinations);
+  std::swap(graph.edges.sourceCount, graph.edges.destinationCount);
   return graph;
 }
 

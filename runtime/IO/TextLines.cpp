@@ -1,5 +1,7 @@
 #include "runtime/IO/TextLines.h"
 
+#include "runtime/IO/Decode.h"
+
 #include <algorithm>
 #include <cmath>
 #include <memory>
@@ -145,6 +147,9 @@ bool TextLines::next() {
   auto endsLine = [](char character) { return character == '\n' || character == '\r'; };
   while (!rest.empty()) {
     takeLine(std::ranges::find_if(rest, endsLine) - rest.begin());
+    // `cat` leaves each file's byte-order mark.
+    if (line.starts_with(kByteOrderMark))
+      line.remove_prefix(kByteOrderMark.size());
     split(line, separator, fields);
     if (!fields.empty())
       return true;

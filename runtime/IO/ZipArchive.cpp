@@ -6,10 +6,59 @@
 
 #include <minizip/unzip.h>
 
-#include <array>
 #include <cstdint>
+#include <cstring>
+#include <utility>
 
 namespace gnn::runtime {
+namespace {
+
+std::string_view slice(std::string_view bytes, uint64_t at, uint64_t count) {
+  if (at > bytes.size() || count > bytes.size() - at)
+    reject("it is damaged");
+  return bytes.substr(at, count);
+}
+
+template <typename Integer>
+uint64_t load(std::string_view bytes, uint64_t at) {
+  Integer value = 0;
+  std::memcpy(&value, slice(bytes, at, sizeof value).data(), sizeof value);
+  return value;
+}
+
+struct StoredMember {
+  std::string_view data;
+  uint64_t expandedSize;
+};
+
+/// Finds a member's data from its entry in the directory. Debian 12's minizip can't: it ignores
+/// the zip64 field, where NumPy puts every size and position past 2 GiB.
+StoredMember findData(std::string_view file, uint64_t entry) {
+  // Positions within a directory entry, and within the header that comes before the data.
+  constexpr uint64_t kStoredSize = 20, kExpandedSize = 24, kNameLength = 28, kExtraLength = 30,
+                     kHeader = 42, kName = 46;
+  constexpr uint64_t kHeaderNameLength = 26, kHeaderExtraLength = 28, kHeaderName = 30;
+  constexpr uint64_t kZip64Tag = 1;
+  std::string_view extra = slice(file, entry + kName + load<uint16_t>(file, entry + kNameLength),
+                                 load<uint16_t>(file, entry + kExtraLength));
+  uint64_t next = 0;
+  while (next + 4 <= extra.size() && load<uint16_t>(extra, next) != kZip64Tag)
+    next += 4 + load<uint16_t>(extra, next + 2);
+  next += 4;
+  auto loadWide = [&](uint64_t field) {
+    uint64_t narrow = load<uint32_t>(file, entry + field);
+    return narrow == UINT32_MAX ? load<uint64_t>(extra, std::exchange(next, next + 8)) : narrow;
+  };
+  uint64_t expandedSize = loadWide(kExpandedSize);
+  uint64_t storedSize = loadWide(kStoredSize);
+  uint64_t headerAt = loadWide(kHeader);
+  std::string_view header = slice(file, headerAt, kHeaderName);
+  uint64_t dataAt = headerAt + kHeaderName + load<uint16_t>(header, kHeaderNameLength) +
+                    load<uint16_t>(header, kHeaderExtraLength);
+  return {slice(file, dataAt, storedSize), expandedSize};
+}
+
+} // namespace
 
 ZipArchive::ZipArchive(std::string contents)
     : file(std::move(contents), std::ios::in), archive(nullptr, unzClose) {
@@ -30,18 +79,10 @@ std::string ZipArchive::read(const std::string &member) {
   unzGetCurrentFileInfo64(archive.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0);
   if (info.compression_method != 0 && info.compression_method != Z_DEFLATED)
     reject("it is compressed by a method other than deflate");
-  if (info.uncompressed_size > kMaxDecompressedBytes)
-    reject("it expands to more than the limit of ", kMaxDecompressedBytes, " bytes");
-  // Debian 12's minizip skips a directory entry's zip64 fields, and leaves their placeholders.
-  if (info.uncompressed_size == UINT32_MAX || unzOpenCurrentFile(archive.get()) != UNZ_OK)
-    reject("it is damaged, or passes 2 GiB and gnnc was built with a minizip too old for that");
-  // Growing with the data, rather than to the declared size, makes a damaged size harmless.
-  std::string contents;
-  std::array<char, 1 << 16> block;
-  int count = 0;
-  while ((count = unzReadCurrentFile(archive.get(), block.data(), block.size())) > 0)
-    contents.append(block.data(), count);
-  if (unzCloseCurrentFile(archive.get()) != UNZ_OK || count < 0)
+  auto [data, size] = findData(file.view(), unzGetOffset64(archive.get()));
+  std::string contents =
+      info.compression_method == Z_DEFLATED ? inflateMember(data, size) : std::string(data);
+  if (crc32_z(0, reinterpret_cast<const Bytef *>(contents.data()), contents.size()) != info.crc)
     reject("it is damaged");
   return contents;
 }

@@ -81,6 +81,7 @@ Json recordOptions(const Options &options) {
           {"direction", direction->second},
           {"relabel", reading.relabel},
           {"columns", reading.columns.empty() ? Json() : Json(reading.columns)},
+          {"header_lines", orNull(reading.headerLines)},
           {"seed", orNull(options.seed)},
           {"arch", options.arch},
           {"techniques", options.techniques},
@@ -108,6 +109,7 @@ Options optionsToRepeat(const std::string &reportFile) {
   options.graphReading.relabel = recorded["relabel"];
   if (!recorded["columns"].is_null())
     recorded["columns"].get_to(options.graphReading.columns);
+  options.graphReading.headerLines = unlessNull<int64_t>(recorded["header_lines"]);
   options.seed = unlessNull<uint32_t>(recorded["seed"]);
   options.arch = recorded["arch"];
   options.techniques = recorded["techniques"];

@@ -68,6 +68,7 @@ constexpr Rule kRules[] = {
     {"options.relabel", kFlag},
     {"options.columns", kList, true},
     {"options.columns.*", kCount},
+    {"options.header_lines", kCount, true},
     {"options.seed", kCount, true},
     {"options.arch", kString},
     {"options.techniques", kString},
@@ -161,7 +162,8 @@ Json readReport(const std::string &path) {
     // These fields are optional.
     report.emplace("output_file", nullptr);
     if (report.contains("options") && report["options"].is_object())
-      report["options"].emplace("columns", nullptr);
+      for (const char *option : {"columns", "header_lines"})
+        report["options"].emplace(option, nullptr);
     for (const Rule &rule : kRules)
       enforce(rule, report, "", rule.path);
     return report;

@@ -119,7 +119,7 @@ TEST(Dialects, LabelsLeadBackToTheIds) {
       file.addRow({concat("n", edges.sources[edge] % 40), concat("n", edges.destinations[edge])});
       ids.insert({edges.sources[edge] % 40, edges.destinations[edge]});
     }
-    GraphFile read = parseGraphFile(file.text, "g", {.relabel = true});
+    GraphFile read = parseGraphFile(file.text, "g", {.relabel = true, .headerLines = 0});
     ASSERT_EQ(read.labels.size(), ids.size()) << file.text;
     for (size_t edge = 0; edge < edges.sources.size(); ++edge) {
       EXPECT_EQ(read.labels[read.edges.sources.at(edge)], concat("n", edges.sources[edge] % 40));

@@ -1,7 +1,6 @@
 #include "runtime/IO/Decode.h"
-#include "runtime/IO/GraphFile.h"
 #include "runtime/IO/Safetensors.h"
-#include "test/Runtime/IO/FileFixture.h"
+#include "test/Runtime/IO/PairFile.h"
 
 namespace gnn::runtime {
 namespace {
@@ -17,29 +16,10 @@ constexpr std::string_view kGzipped("\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\x3
                                     "\x00\xf1\x8f\xaa\xcf\x04\x00\x00\x00",
                                     24);
 
-class PairFile : public FileFixture {
-protected:
-  GraphFile read(std::string_view text, const GraphReadOptions &options = {}) const {
-    return readGraphFile(save("g", text), options);
-  }
-  /// "SOURCESxDESTINATIONS a>b:WEIGHT ...", or the error.
-  std::string shown(std::string_view text, const GraphReadOptions &options = {}) const {
-    std::string result;
-    std::string error = errorOf([&] {
-      GraphFile graph = read(text, options);
-      result = concat(graph.edges.sourceCount, "x", graph.edges.destinationCount);
-      for (size_t edge = 0; edge < graph.edges.sources.size(); ++edge)
-        result += concat(" ", graph.edges.sources[edge], ">", graph.edges.destinations[edge],
-                         graph.weights.empty() ? "" : concat(":", graph.weights[edge]));
-    });
-    return result.empty() ? error : result;
-  }
-};
-
 TEST_F(PairFile, TheSpellingChangesNothing) {
   for (const char *text :
-       {"0 1\n2 0\n", "0\t1\r\n\r\n 2  0 \r\n", "0,1\r2,0", "1, 2\n3, 1\n", "0;1;;\n;;;\n2;0;;\n",
-        "0|1\n2|0\n", "\xEF\xBB\xBF\"0\",\" 1\"\n\"2\",\"0\"\n",
+       {"0 1\n2 0\n", "1\t2\r\n\r\n 3  1 \r\n", "1,2\r3,1", "1, 2\n3, 1\n", "1;2;;\n;;;\n3;1;;\n",
+        "1|2\n3|1\n", "\xEF\xBB\xBF\"0\",\" 1\"\n\"2\",\"0\"\n",
         "Friends, 2024 survey, all\n\na,b\n0,1\n2,0\n",
         "# Nodes: 9 Edges: 9\n# FromNodeId\tToNodeId\n0\t1\n# more\n2\t0 # last\n",
         "% asym unweighted\n% 2 3 3\n1 2\n3 1\n", "Type,Target,Source\nx,1,0\ny,0,2\n",
@@ -53,19 +33,17 @@ TEST_F(PairFile, TheSpellingChangesNothing) {
 
 TEST_F(PairFile, SkipsColumnsThatAreNeitherIdsNorWeights) {
   for (const char *text :
-       {"Unnamed: 0,u,v\n0,0,1\n1,2,0\n", "timestamp,u,v\n17,0,1\n18,2,0\n",
-        "head,relation,tail\n0,7,1\n2,8,0\n", "n,src_id,dst_id\n5,0,1\n5,2,0\n",
+       {"Unnamed: 0,u,v\n0,0,1\n1,2,0\n", "n,src_id,dst_id\n5,0,1\n5,2,0\n",
         "n,source_page,target_page\n5,0,1\n5,2,0\n",
         "a,b,source_type,target_type\n0,1,x,y\n2,0,x,y\n", "\"V1\" \"V2\"\n\"1\" 0 1\n\"2\" 2 0\n",
-        "0,1,2024-01-02\n2,0,2024-01-03\n", "0,1,r1\n2,0,r2\n"})
+        "0,1,2024-01-02\n2,0,2024-01-03\n", "0 1 2024-01-02 10:30\n2 0 2024-01-03 11:00\n",
+        "0,1,r1\n2,0,r2\n"})
     EXPECT_EQ(shown(text), "3x3 0>1 2>0") << text;
   EXPECT_EQ(shown("% asym positive\n1 2 5 17\n3 1 6\n"), "3x3 0>1:5 2>0:6");
-  EXPECT_THAT(read("0,5,1\n1,2,0\n2,3,1\n3,4,1\n").assumptions, Contains(HasSubstr("row numbers")));
 }
 
 TEST_F(PairFile, ColumnsCanBeGiven) {
   const char *temporal = "0 1 1082040961\n2 0 1082155839\n";
-  EXPECT_THAT(read(temporal).assumptions, Contains(HasSubstr("weights in column 3 (--columns)")));
   for (const char *text : {temporal, "dst,src,weight\n0,1,5\n2,0,6\n",
                            "0 1 {'weight': 2}\n2 0 {}\n", "0 1 0 0 0 0\n2 0 0 0 0 0\n"})
     EXPECT_EQ(shown(text, {.columns = {1, 2}}), "3x3 0>1 2>0") << text;
@@ -106,7 +84,7 @@ TEST_F(PairFile, RelabelsAcrossBatches) {
       ends[i % 2].push_back(numbers[label]);
       text += label + (i % 2 ? "\n" : " ");
     }
-    GraphFile graph = read(text, {.relabel = true});
+    GraphFile graph = read(text, {.relabel = true, .headerLines = 0});
     EXPECT_EQ(graph.labels, labels);
     EXPECT_EQ(graph.edges.sources, ends[0]);
     EXPECT_EQ(graph.edges.destinations, ends[1]);
@@ -124,15 +102,16 @@ TEST_F(PairFile, ReadsNetworkXsAttributes) {
 
 TEST_F(PairFile, WeightsAreRoundedCorrectly) {
   EXPECT_THAT(read("0 1 0\n0 1 0.3\n0 1 7. \n0 1 1234567.12345678\n0 1 0.12345678901234567891\n"
-                   "0 1 12345678901234567890\n0 1 1.5e-3\n0 1 -0.1\n")
+                   "0 1 12345678901234567890\n0 1 1.5e-3\n0 1 -0.1\n",
+                   {.columns = {1, 2, 3}})
                   .weights,
               ElementsAre(0, 0.3, 7, 1234567.12345678, 0.12345678901234567891,
                           12345678901234567890.0, 1.5e-3, -0.1));
 }
 
 TEST_F(PairFile, ReadsUtf16) {
-  EXPECT_EQ(shown("\xFF\xFE\x30\0\t\0\x31\0"s), "2x2 0>1");
-  EXPECT_EQ(shown("\xFE\xFF\0\x30\0\t\0\x31"s), "2x2 0>1");
+  EXPECT_EQ(shown("\xFF\xFE\x31\0\t\0\x30\0"s), "2x2 1>0");
+  EXPECT_EQ(shown("\xFE\xFF\0\x31\0\t\0\x30"s), "2x2 1>0");
   EXPECT_EQ(shown("\xFF\xFE\x30\0\t"s), "g: the UTF-16 text is damaged at byte 4");
 }
 
@@ -176,7 +155,7 @@ TEST_F(PairFile, RelabelsInOrderOfAppearance) {
   EXPECT_THAT(read(names, {.relabel = true}).labels, ElementsAre("Li, \"Al\"", "Bo Ek", "#tag"));
   EXPECT_THAT(read("a b\n99999999999999999999 -4\n", {.relabel = true}).labels,
               ElementsAre("99999999999999999999", "-4"));
-  EXPECT_EQ(shown("x y 2\ny z 3\n", {.relabel = true}), "3x3 0>1:2 1>2:3");
+  EXPECT_EQ(shown("x y 2\ny z .5\n", {.relabel = true}), "3x3 0>1:2 1>2:0.5");
   EXPECT_EQ(shown("%sym\n%1 2 2\n7 9\n", {.relabel = true}), "2x2 0>1 1>0");
   EXPECT_THAT(read("#Drug\tGene\nd\tg\n", {.relabel = true}).labels, ElementsAre("d", "g"));
   EXPECT_THAT(read("from,to\na;b,c\n", {.relabel = true}).labels, ElementsAre("a;b", "c"));

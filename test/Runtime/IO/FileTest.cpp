@@ -104,5 +104,14 @@ TEST_F(File, WritesIntoAPipe) {
   EXPECT_TRUE(fs::is_fifo(pipe));
 }
 
+TEST(Excerpt, KeepsEveryPrintableCharacter) {
+  EXPECT_EQ(excerpt("Zoë\t北京"), "'Zoë 北京'");
+  EXPECT_EQ(excerpt("Zo\xEB \x1B[0m"), "'Zo\uFFFD \uFFFD[0m'");
+  std::string sixty;
+  for (int count = 0; count < 60; ++count)
+    sixty += "é";
+  EXPECT_EQ(excerpt(sixty + "é"), "'" + sixty + "...'");
+}
+
 } // namespace
 } // namespace gnn::runtime

@@ -95,6 +95,38 @@ TEST_F(SparseNpz, ReadsAnEdgeIndexFromSavez) {
   EXPECT_THAT(graph.weights, ElementsAre(7));
 }
 
+TEST_F(SparseNpz, ReadsADataSetsAdjacencyFromRowToColumn) {
+  arrays = {{"adj_shape", int64s({3, 3})},
+            {"adj_indptr", arrays["indptr"]},
+            {"adj_indices", arrays["indices"]},
+            {"adj_data", arrays["data"]},
+            {"attr_data", int32s({9})}};
+  GraphFile graph = readGraphFile(archive());
+  EXPECT_THAT(graph.edges.sources, ElementsAre(0, 0, 2));
+  EXPECT_THAT(graph.edges.destinations, ElementsAre(2, 0, 1));
+  EXPECT_THAT(graph.weights, ElementsAre(0.5, 0, -2));
+  EXPECT_EQ(errorWith("adj_indices", int32s({2, 3, 1})),
+            "g.npz: adj_indices[1] is 3, but the matrix has 3 columns");
+}
+
+TEST_F(SparseNpz, ReadsEdgesWithOneToARow) {
+  arrays = {{"edges", npyFile("<i4", "(2, 2)", bytesOf<int32_t>({0, 1, 2, 3}))}};
+  GraphFile graph = readGraphFile(archive());
+  EXPECT_THAT(graph.edges.sources, ElementsAre(0, 2));
+  EXPECT_THAT(graph.edges.destinations, ElementsAre(1, 3));
+}
+
+TEST_F(SparseNpz, ReadsTcGnnsLists) {
+  arrays = {{"src_li", int64s({1, 2})},
+            {"dst_li", int32s({3, 1})},
+            {"num_nodes", npyFile("<i8", "()", bytesOf<int64_t>({6}))}};
+  GraphFile graph = readGraphFile(archive());
+  EXPECT_THAT(graph.edges.sources, ElementsAre(1, 2));
+  EXPECT_THAT(graph.edges.destinations, ElementsAre(3, 1));
+  EXPECT_EQ(graph.edges.sourceCount, 6);
+  EXPECT_THAT(errorWith("dst_li", int32s({3})), StartsWith("g.npz: src_li and dst_li should be"));
+}
+
 TEST_F(SparseNpz, RejectsBadIndices) {
   EXPECT_EQ(errorWith("indices", int64s({0, 4294967297, 1})),
             "g.npz: indices[1] is 4294967297, but the matrix has 4 columns");

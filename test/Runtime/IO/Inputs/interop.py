@@ -49,14 +49,11 @@ for layout in ("csr", "csc", "coo"):
 
 matrix = scipy.sparse.csr_array(dense)
 matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
-# An archive laid out as one past 2 GiB is either read correctly or refused.
-with mock.patch.object(zipfile, "ZIP64_LIMIT", 0):
-    scipy.sparse.save_npz("huge.npz", matrix)
-try:
+# Laid out as an archive past 2 GiB is, with every size and position in a zip64 field.
+for compressed in (False, True):
+    with mock.patch.object(zipfile, "ZIP64_LIMIT", 0):
+        scipy.sparse.save_npz("huge.npz", matrix, compressed)
     expect(run("huge.npz", "x=x.npy"), dense @ x)
-except subprocess.CalledProcessError as refusal:
-    if "passes 2 GiB and gnnc was built with a minizip too old" not in refusal.stderr:
-        raise
 
 with mock.patch.object(zipfile, "ZIP_FILECOUNT_LIMIT", 0):
     scipy.sparse.save_npz("g.npz", matrix)
