@@ -5,6 +5,7 @@
 #include "lib/Driver/Report.h"
 #include "lib/Driver/Schedules.h"
 #include "lib/Interpreter/Interpreter.h"
+#include "lib/Pipelines/Diagnostics.h"
 #include "lib/Pipelines/Pipelines.h"
 #include "lib/Pipelines/TextLimits.h"
 #include "runtime/IO/File.h"
@@ -46,6 +47,7 @@ struct ModelFile::Source {
   MLIRContext context{MLIRContext::Threading::DISABLED};
   llvm::SourceMgr files;
   SourceMgrDiagnosticHandler diagnostics{files, &context};
+  ScopedDiagnosticHandler unlocated{&context, unlocatedPrinter(llvm::errs())};
   OwningOpRef<ModuleOp> module;
   func::FuncOp model;
 };

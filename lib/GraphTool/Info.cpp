@@ -94,7 +94,7 @@ void printText(const Json &info, const Sum &sum) {
                  info["weighted"].get<bool>() ? "" : " (no weights, so 1 for each edge)");
   driver::report("self_loops  ", info["self_loops"], "\n");
 
-  const char *columns = "{0,-12}{1,8}{2,8}{3,10:F1}{4,8}{5,8}{6,8}";
+  const char *columns = "{0,-12}{1,8} {2,7} {3,9:F1} {4,7} {5,7} {6,7}";
   driver::report("                 min  median      mean     p99     max   zeros");
   for (const char *key : {"in_degree", "out_degree"}) {
     const Json &degrees = info[key];
@@ -109,7 +109,7 @@ void printText(const Json &info, const Sum &sum) {
   for (auto [key, label] :
        {std::pair("before", "before reshaping"), std::pair("condensed", "condensed"),
         std::pair("after", "after: clustered and condensed")})
-    printLine("{0,-30}{1,10}{2,9:P2}{3,12:F1}x", label, tiles[key]["tiles"].dump(),
+    printLine("{0,-30}{1,10} {2,8:P2} {3,11:F1}x", label, tiles[key]["tiles"].dump(),
               tiles[key]["density"].get<double>(), tiles[key]["compression"].get<double>());
 
   const Json &schedule = info["schedule"];

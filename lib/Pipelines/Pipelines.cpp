@@ -40,8 +40,8 @@ void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
     passes.addPass(createAttachProfilePass({options.graph}));
   if (!options.arch.empty())
     passes.addPass(createSetTargetPass({options.arch}));
-  if (!options.techniques.empty())
-    passes.addPass(createSetTechniquesPass({llvm::to_vector(options.techniques)}));
+  // With none to set, it still checks those that the text forces.
+  passes.addPass(createSetTechniquesPass({llvm::to_vector(options.techniques)}));
   addRewrites(passes);
   passes.addPass(createTilePass({options.explain}));
   passes.addPass(createCondensePass());
@@ -79,9 +79,8 @@ LogicalResult finishPipeline(ModuleOp module) {
 LogicalResult prepareToSchedule(ModuleOp module, const std::optional<runtime::Profile> &profile,
                                 StringRef arch) {
   FailureOr<func::FuncOp> model = findModel(module);
-  if (failed(model))
+  if (failed(model) || failed(setTechniques(module, "")))
     return failure();
-  module.getContext()->loadDialect<GNNDialect>();
   if (profile && !getProfile(getGraphArgument(*model)))
     setProfile(*model, *profile);
   if (!module->hasAttr(GNNDialect::kArchAttr)) {

@@ -1,12 +1,19 @@
 #include "lib/Pipelines/ToolFiles.h"
 
 #include "lib/Pipelines/TextLimits.h"
+#include "runtime/IO/Destination.h"
 #include "runtime/IO/File.h"
 
 #include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/WithColor.h"
 
 namespace gnn {
+
+void rejectOverwriting(const std::string &outputPath, const std::string &path,
+                       std::string_view role) {
+  if (outputPath != "-" && runtime::wouldOverwrite(outputPath, path))
+    runtime::reject(outputPath, ": -o would overwrite ", role);
+}
 
 mlir::LogicalResult processFile(const std::string &inputPath, const std::string &outputPath,
                                 mlir::NoSourceChunkBufferHandler process) {
@@ -15,6 +22,7 @@ mlir::LogicalResult processFile(const std::string &inputPath, const std::string 
     std::unique_ptr<llvm::MemoryBuffer> input = mlir::openInputFile(inputPath, &cause);
     if (!input)
       runtime::reject(cause);
+    rejectOverwriting(outputPath, inputPath == "-" ? "/dev/stdin" : inputPath, "the input");
     checkTextLimits(input->getBuffer(), input->getBufferIdentifier());
     if (outputPath == "-")
       return process(std::move(input), llvm::outs());

@@ -7,10 +7,14 @@
 namespace gnn {
 
 /// Runs an MLIR tool from one file to another; "-" is a standard stream. Unlike MLIR's own drivers,
-/// it checks the input's limits, and replaces the output only with a whole result. On failure, the
-/// cause has been printed.
+/// it checks the input's limits, never overwrites the input, and replaces the output only with a
+/// whole result. On failure, the cause has been printed.
 mlir::LogicalResult processFile(const std::string &inputPath, const std::string &outputPath,
                                 mlir::NoSourceChunkBufferHandler process);
+
+/// For `process` to call with each other file that it reads. `role` is what the error calls it.
+void rejectOverwriting(const std::string &outputPath, const std::string &path,
+                       std::string_view role);
 
 } // namespace gnn
 

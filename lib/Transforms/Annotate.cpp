@@ -2,6 +2,7 @@
 
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
+#include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
 #include "runtime/Graph/Graph.h"
 #include "runtime/IO/GraphFile.h"
@@ -37,7 +38,10 @@ struct AttachProfile : impl::AttachProfilePassBase<AttachProfile> {
         emitRemark(UnknownLoc::get(&getContext())) << graph.getValue() << ": " << assumption;
       setProfile(*model, runtime::Graph::fromEdgeList(host, file.edges)->profile(host));
     } catch (const std::exception &error) {
-      emitError(UnknownLoc::get(&getContext()), error.what());
+      InFlightDiagnostic said = emitError(UnknownLoc::get(&getContext()), error.what());
+      if (StringRef(error.what()).contains(" --"))
+        said.attachNote() << "graph= takes no flags; give them to 'gnn-graph convert', and use the "
+                             "file that it writes";
       signalPassFailure();
     }
   }
@@ -62,6 +66,19 @@ struct SetTechniques : impl::SetTechniquesPassBase<SetTechniques> {
   }
 };
 
+/// An inner op may still turn off the tiles that an outer one's techniques bring.
+LogicalResult checkTilesAreAllowed(Operation *op) {
+  auto own = op->getAttrOfType<DictionaryAttr>(GNNDialect::kTechniquesAttr);
+  if (!own || getForced(op, Technique::Tiles) != false)
+    return success();
+  for (Technique technique : kTileTechniques)
+    if (StringRef name = stringifyTechnique(technique);
+        own.contains(name) && getForced(op, technique) == true)
+      return emitError(isa<ModuleOp>(op) ? UnknownLoc::get(op->getContext()) : op->getLoc())
+             << "technique '" << name << "' needs tiles, but 'tiles' is forced off";
+  return success();
+}
+
 } // namespace
 
 LogicalResult setTechniques(ModuleOp module, StringRef list) {
@@ -84,7 +101,8 @@ LogicalResult setTechniques(ModuleOp module, StringRef list) {
   }
   if (!forced.empty())
     module->setAttr(GNNDialect::kTechniquesAttr, forced.getDictionary(context));
-  return success();
+  return failure(module.walk([](Operation *op) { return WalkResult(checkTilesAreAllowed(op)); })
+                     .wasInterrupted());
 }
 
 } // namespace gnn

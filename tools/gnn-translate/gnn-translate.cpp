@@ -1,4 +1,5 @@
 // mlirTranslateMain has no way to check its input first, and writes its output in place.
+#include "lib/Pipelines/Diagnostics.h"
 #include "lib/Pipelines/Pipelines.h"
 #include "lib/Pipelines/ToolFiles.h"
 
@@ -27,6 +28,7 @@ struct Translator {
       return verifier.verify();
     }
     SourceMgrDiagnosticHandler printer(*sources, &context);
+    ScopedDiagnosticHandler unlocated(&context, gnn::unlocatedPrinter(llvm::errs()));
     ScopedDiagnosticHandler filter(&context, [&](Diagnostic &diagnostic) {
       return success(showsOnlyErrors && diagnostic.getSeverity() != DiagnosticSeverity::Error);
     });
