@@ -15,7 +15,8 @@ import torch.nn.functional as F
 import gnnc
 import suite
 from benchmark import Benchmark
-from gnnc._mlir import additive_attention_text, dot_attention_text, element_type
+from gnnc._ir import operations
+from gnnc._ir.builder import element_type
 from machine import Gpu
 from results import Row
 from sample import Sample
@@ -49,12 +50,11 @@ func.func @gatv2(%graph: !gnn.graph, %r: {rows}, %att: {vector}, %l: {rows}) -> 
 
 
 def attention_text(kind: str, dtype: torch.dtype, schedule: str | None = None) -> str:
-    builders: dict[str, Callable[..., str]] = {
-        "dot": dot_attention_text,
-        "gat": additive_attention_text,
-        "gatv2": gatv2_text,
-    }
-    return builders[kind](dtype, *suite.ATTENTION[kind], schedule=schedule)
+    heads, width = suite.ATTENTION[kind]
+    if kind == "gatv2":
+        return gatv2_text(dtype, heads, width, schedule)
+    score = "dot" if kind == "dot" else "additive"
+    return operations.attention_text(score, dtype, heads, width, schedule=schedule)
 
 
 @cache

@@ -15,8 +15,8 @@ import layer_tables
 import machine
 import report
 import workloads
-from gnnc._model import Model
-from gnnc._scheduling import current_scheduling
+from gnnc._torch.model import Model
+from gnnc._torch.scheduling import current_scheduling
 from results import Key, Results, Row
 from trials import Workload, scheduled
 

@@ -16,8 +16,9 @@ from unittest import mock
 import torch
 
 import gnnc
-from gnnc import _program, _torch, nn
-from gnnc._capi import library
+from gnnc import nn
+from gnnc._torch import program
+from gnnc._native.capi import library
 
 NODES, EDGES, WIDTH = 64, 256, 32
 CALLS, ROUNDS = 20, 21
@@ -41,7 +42,7 @@ def launch_microseconds(call: Call) -> float:
     """Repeats the runs that a call makes, on the tensors that they had."""
     runs: list[tuple[Any, ...]] = []
     kept: list[object] = []
-    run, launch, empty = _program.Program.run, library.gnncProgramRunPointers, _torch.empty_tensors
+    run, launch, empty = program.Program.run, library.gnncProgramRunPointers, program.empty_tensors
 
     def keep(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         kept.append((args, result := function(*args, **kwargs)))
@@ -54,9 +55,9 @@ def launch_microseconds(call: Call) -> float:
     with (
         mock.patch.object(library, "gnncProgramRunPointers", record),
         mock.patch.object(
-            _program.Program, "run", lambda *args, **named: keep(run, *args, **named)
+            program.Program, "run", lambda *args, **named: keep(run, *args, **named)
         ),
-        mock.patch.object(_program, "empty_tensors", partial(keep, empty)),
+        mock.patch.object(program, "empty_tensors", partial(keep, empty)),
     ):
         call()
     return sum(microseconds(partial(launch, *arguments)) for arguments in runs)

@@ -11,7 +11,7 @@ import torch
 import gnnc
 import suite
 from benchmark import Benchmark
-from gnnc._mlir import element_type
+from gnnc._ir.builder import element_type
 from machine import Gpu
 from results import Row
 from spmm import TOLERANCE

@@ -29,7 +29,7 @@ from torch_geometric.utils import trim_to_layer
 import gnnc.nn
 import workloads
 from baseline_models import LAYERS, WIDTH
-from gnnc._capi import library
+from gnnc._native.capi import library
 from markdown import number
 from report import relative_error
 

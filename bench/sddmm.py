@@ -10,7 +10,7 @@ import torch
 
 import gnnc
 from benchmark import Benchmark
-from gnnc._mlir import sddmm_text
+from gnnc._ir.operations import sddmm_text
 from machine import Gpu, Run
 from report import relative_error
 from results import Row

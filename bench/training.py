@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 import gnnc
 from benchmark import Benchmark
-from gnnc._mlir import element_type
+from gnnc._ir.builder import element_type
 from machine import Gpu
 from results import Row
 from trials import Workload

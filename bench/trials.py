@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import torch
 
 import gnnc
-from gnnc._model import Model
+from gnnc._torch.model import Model
 from machine import Gpu
 from report import relative_error
 from results import Row

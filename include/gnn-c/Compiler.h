@@ -58,6 +58,12 @@ GNNC_API GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *m
                                            const GnncCompileOptions *options,
                                            GnncExecutable **executable);
 
+/** Rewrites a model's layers into primitives, and gives `receive` those as JSON, for a caller that
+ *  computes them in another way. docs/embedding.md has the format. Since version 7. */
+GNNC_API GnncError *gnncListPrimitives(const char *mlir, size_t size,
+                                       void (*receive)(void *user, const char *json, size_t size),
+                                       void *user);
+
 /** The schedules that were chosen and why, and any warnings, for people to read: a line each, after
  *  the op's "line:column: ". Empty for a loaded executable. Valid until it is destroyed. */
 GNNC_API const char *gnncExecutableRemarks(const GnncExecutable *executable);

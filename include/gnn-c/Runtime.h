@@ -21,7 +21,7 @@
 /* NOLINTBEGIN(modernize-use-using, performance-enum-size): this is C. */
 
 /** Grows when the API does. A library serves every caller written for its version or an earlier. */
-#define GNNC_API_VERSION 6
+#define GNNC_API_VERSION 7
 
 GNNC_API int gnncApiVersion(void);
 /** The release, such as "0.1.0". */
@@ -90,9 +90,9 @@ GNNC_API GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *s
  * its schedules are gathers in the given order, as they are unless forced. So a CUDA graph may
  * capture all three; a program that is bound during a capture runs only in that capture.
  *
- * On a GPU, an edge with an index out of range is left out. Once the GPU has met it, one later call
- * fails and names it: one that makes a quick graph on the same thread, or binds or runs on a quick
- * graph that this thread made. */
+ * On a GPU, an index out of range fills every output of every run with NaN. Once the GPU has met
+ * it, one later call fails and names it: one that makes a quick graph or starts an edge check on
+ * the same thread, or binds or runs on a quick graph that this thread made. */
 GNNC_API GnncError *gnncGraphQuickFromEdges(const GnncPlace *place, const DLTensor *sources,
                                             const DLTensor *destinations, int64_t sourceCount,
                                             int64_t destinationCount, GnncGraph **graph);
@@ -102,12 +102,46 @@ GNNC_API GnncError *gnncGraphCheck(const GnncPlace *place, const GnncGraph *grap
 /** A new graph with every edge reversed. Edge tensors keep the order of `graph`'s edges. */
 GNNC_API GnncError *gnncGraphTranspose(const GnncPlace *place, const GnncGraph *graph,
                                        GnncGraph **transposed);
+/** Enqueues a copy of the edges, in the order that they were given, to two int64 vectors.
+ *  Since version 7. */
+GNNC_API GnncError *gnncGraphCopyEdges(const GnncPlace *place, const GnncGraph *graph,
+                                       const DLTensor *sources, const DLTensor *destinations);
 GNNC_API int64_t gnncGraphSourceCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphDestinationCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphEdgeCount(const GnncGraph *graph);
 /** The memory that the graph's plans and row orders hold so far, beyond its own arrays. */
 GNNC_API size_t gnncGraphPlanBytes(const GnncGraph *graph);
 GNNC_API void gnncGraphDestroy(GnncGraph *graph);
+
+/* Edge checks. Since version 7. */
+
+/** Reads an edge list once, to check its indices and to take its fingerprint. A caller that gets
+ *  edge lists again and again can start a check, enqueue its work on the graph that it expects, and
+ *  then finish the check, so that the GPU never idles. Only one thread may use it at a time. */
+typedef struct GnncEdgeCheck GnncEdgeCheck;
+
+/** Edge e runs from `sources[e]` to `destinations[e]`. */
+typedef struct GnncEdges {
+  const void *sources;
+  const void *destinations;
+  /** 4 for int32, or 8 for int64. */
+  int64_t indexBytes;
+  int64_t edgeCount;
+  int64_t sourceCount;
+  int64_t destinationCount;
+} GnncEdges;
+
+GNNC_API GnncError *gnncEdgeCheckCreate(DLDevice device, GnncEdgeCheck **check);
+/** Only enqueues, and can't be captured. The edges must not change until the check is finished.
+ *  Unless `quick` is null, the same pass makes a quick graph of them. Its bad indices are reported
+ *  by this check alone, so discard its results if finishing fails. */
+GNNC_API GnncError *gnncEdgeCheckStart(const GnncPlace *place, GnncEdgeCheck *check,
+                                       const GnncEdges *edges, GnncGraph **quick);
+/** Waits for the check, but not for work that was enqueued after it. Fails if an index is out of
+ *  range. The fingerprint is 128 bits that depend on every edge and on their order, but not on the
+ *  type of the indices or on the device. */
+GNNC_API GnncError *gnncEdgeCheckFinish(GnncEdgeCheck *check, uint64_t fingerprint[2]);
+GNNC_API void gnncEdgeCheckDestroy(GnncEdgeCheck *check);
 
 /* Executables */
 

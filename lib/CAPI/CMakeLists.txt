@@ -1,3 +1,3 @@
-gnn_compiler_library(GNNCompilerCAPI Compiler.cpp
+gnn_compiler_library(GNNCompilerCAPI Compiler.cpp Primitives.cpp
   LINK GNNCompiler GNNInterpreter GNNRuntimeCAPI GNNTuning MLIRParser)
 gnn_c_library(gnnc GNNCompilerCAPI)

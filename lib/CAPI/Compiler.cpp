@@ -2,6 +2,7 @@
 
 #include "dialects/GNN/GNNOps.h"
 #include "gnn/Compiler.h"
+#include "lib/CAPI/Primitives.h"
 #include "lib/Interpreter/Interpreter.h"
 #include "lib/Pipelines/TextLimits.h"
 #include "lib/Tuning/Compile.h"
@@ -208,6 +209,18 @@ GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *mlir, size
     if (std::optional<std::string> why = whyCacheIsIgnored())
       mlir::emitWarning(source.module().getLoc(), *why);
     result = new GnncExecutable{std::move(compiled), source.remarks(), std::move(dropped)};
+  });
+}
+
+GnncError *gnncListPrimitives(const char *mlir, size_t size,
+                              void (*receive)(void *user, const char *json, size_t size),
+                              void *user) {
+  using namespace gnn::runtime::capi;
+  return guarded([&] {
+    required(receive, "receive");
+    Source source({&required(mlir, "mlir"), size});
+    std::string json = source.unwrap(gnn::listPrimitives(source.module()));
+    receive(user, json.c_str(), json.size());
   });
 }
 

@@ -1,14 +1,16 @@
 """Graph neural network kernels for PyTorch, compiled for the graph that they run on."""
 
-from gnnc import _capi, distributed, nn, ops
+from gnnc import distributed, nn, ops
 from gnnc._accelerate import accelerate
 from gnnc._compile import CompiledModel, compile
 from gnnc._explain import explain
-from gnnc._graph import Graph
 from gnnc._graph_file import GraphFile, read_graph
 from gnnc._message import Message, message
-from gnnc._scheduling import scheduling
-from gnnc._torch import draw_seed
+from gnnc._native.capi import library as _library
+from gnnc._torch.graph import Graph
+from gnnc._torch.recognition import release_graphs
+from gnnc._torch.scalars import draw_seed
+from gnnc._torch.scheduling import scheduling
 
 __all__ = [
     "CompiledModel",
@@ -24,6 +26,7 @@ __all__ = [
     "nn",
     "ops",
     "read_graph",
+    "release_graphs",
     "scheduling",
 ]
-__version__: str = _capi.library.gnncVersion().decode()
+__version__: str = _library.gnncVersion().decode()

@@ -1,31 +1,22 @@
-"""Turns the PyG layers of a model into gnnc's. PyG itself is never imported."""
+"""Turns the PyG layers of a model into gnnc's."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch_geometric.nn import MessagePassing
 
 from gnnc import nn
 from gnnc.nn._layer import Layer
-from gnnc.nn._loops import check_fill
+from gnnc.nn._obstacles import reducers_of
 
-# Methods that have done their work, and those that PyG adds to a class as it generates code for it.
-_HARMLESS = {"__init__", "__repr__", "collect", "edge_collect"} | {
-    f"_{kind}_{step}" for kind in ("orig", "jinja") for step in ("propagate", "edge_updater")
-}
-# MessagePassing's own attributes, other than its hooks.
-_INTERNALS = (
-    *("aggr_module", "inspector", "fuse", "node_dim", "propagate", "_decomposed_layers"),
-    *("_user_args", "_fused_user_args", "_edge_user_args", "_explain", "_edge_mask", "_loop_mask"),
-    *("_apply_sigmoid", "_cached_edge_index", "_cached_adj_t", "_alpha"),
-)
-_STEPS = "propagate", "message", "aggregate", "message_and_aggregate", "edge_update"
-_HOOKS = [f"_{step}_forward{when}_hooks" for step in _STEPS for when in ("_pre", "")]
+_LAYERS = {layer._pyg_class: layer for layer in (getattr(nn, name) for name in nn.__all__)}
 
 
 @dataclass
 class Report:
-    """By their names in the model: the class of each swapped layer, and why each other was left."""
+    """By their names in the model: the class of each compiled layer, and why each other isn't."""
 
     swapped: dict[str, str] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
@@ -39,88 +30,62 @@ class Report:
         return "\n".join(lines) or "the model has no PyG layers"
 
 
-def _is_pygs(kind: type) -> bool:
-    return kind.__module__.startswith("torch_geometric.nn.conv.")
+def _counterpart(kind: type) -> Any:
+    return next((_LAYERS[base] for base in kind.__mro__ if base in _LAYERS), None)
 
 
-def _overrides(layer: torch.nn.Module, original: type) -> list[str]:
-    """The members that a subclass adds to PyG's class, and the methods that the layer replaces."""
-    owners = [kind for kind in type(layer).__mro__ if kind not in original.__mro__]
-    members = [
-        (name, value)
-        for owner in owners
-        for name, value in vars(owner).items()
-        if (hasattr(value, "__get__") or not name.startswith("__"))
-        and name not in ("__dict__", "__weakref__")
-    ]
-    members += [item for item in vars(layer).items() if callable(getattr(original, item[0], None))]
-    generated = "propagate", "edge_updater"
-    return [
-        name
-        for name, value in members
-        if name not in _HARMLESS and not (name in generated and _is_generated(value, name))
-    ]
+def _obstacle(layer: Any) -> str:
+    kind = type(layer)
+    if (ours := _counterpart(kind)) is None:
+        return f"gnnc.nn has no {kind.__name__}"
+    # A subclass of gnnc's layer reaches the compiled `forward` through `super()`.
+    if not isinstance(layer, Layer) and kind.forward is not ours._pyg_class.forward:
+        return f"{kind.__name__} has its own forward"
+    if not isinstance(layer, Layer) and "forward" in vars(layer):
+        return "this layer has its own forward"
+    return str(ours._obstacle(layer, reducers_of(layer)))
 
 
-def _is_generated(method: object, name: str) -> bool:
-    module = getattr(method, "__module__", "") or ""
-    return module.endswith(f"_{name}") or module == "torch_geometric.nn.conv.message_passing"
+def _blank(kind: type) -> Any:
+    return object.__new__(_compiled_class(kind))
 
 
-def _swap(layer: Any) -> None:
-    """Raises NotImplementedError, with the reason, before it changes anything."""
-    original = next(filter(_is_pygs, type(layer).__mro__))
-    if original.__name__ not in nn.__all__:
-        raise NotImplementedError(f"gnnc.nn has no {type(layer).__name__}")
-    if overridden := _overrides(layer, original):
-        raise NotImplementedError(f"{type(layer).__name__} has its own {', '.join(overridden)}")
-    if hooks := [name.strip("_") for name in _HOOKS if getattr(layer, name, None)]:
-        raise NotImplementedError(f"a fused layer can't call its {', '.join(hooks)}")
-    if layer.explain:
-        raise NotImplementedError("it has explain=True, which masks each message")
-    if getattr(layer, "_cached_adj_t", None) is not None:
-        raise NotImplementedError("it has cached a torch_sparse matrix")
-    kind: type[Layer] = getattr(nn, original.__name__)
-    check_fill(getattr(layer, "fill_value", None))
-    # Attention layers count nodes along dimension 0 of [nodes, heads, features].
-    node_dim = -2 if hasattr(layer, "heads") else layer.node_dim
-    options = kind._check_options(layer.aggr, layer.flow, node_dim)
-    # PyG reads `aggr` for a sparse matrix, and otherwise calls `aggr_module`.
-    called = [
-        type(part).__name__ for part in getattr(layer.aggr_module, "aggrs", [layer.aggr_module])
-    ]
-    if called != [f"{name.title()}Aggregation" for name in options["_reducers"]]:
-        raise NotImplementedError(f"its aggr_module isn't its aggr={layer.aggr!r}")
-    for part in layer.aggr_module.modules():
-        if getattr(part, "mode", "cat") != "cat" or getattr(part, "semi_grad", False):
-            raise NotImplementedError("its aggr has aggr_kwargs")
-        if part._forward_hooks or part._forward_pre_hooks:
-            raise NotImplementedError("a fused layer can't call its aggr_module's hooks")
-
-    attributes = dict(vars(layer))
-    layer.__class__ = kind
-    for name in (*_INTERNALS, *_HOOKS):
-        vars(layer).pop(name, None)
-        layer._modules.pop(name, None)
-    vars(layer).update(options)
-    layer._take_over(attributes)
+def _reduce(layer: Any, _protocol: int) -> tuple[object, ...]:
+    return _blank, (layer._replaced_class,), layer.__getstate__()
 
 
-def accelerate(model: torch.nn.Module) -> Report:
+@functools.cache
+def _compiled_class(kind: type) -> Any:
+    """gnnc's class for PyG's. A user's subclass keeps its name and all its members."""
+    if kind in _LAYERS:
+        return _LAYERS[kind]
+    members = {"__module__": kind.__module__, "_replaced_class": kind, "__reduce_ex__": _reduce}
+    return type(kind.__name__, (kind, _counterpart(kind)), members)
+
+
+def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
     """Turns each PyG layer that gnnc.nn has into gnnc's, in place, and reports on every layer.
 
-    A layer stays the same object, with the same parameters, submodules, mode and torch hooks. So
-    optimizers, checkpoints and other references to it keep working. `model` may be a layer itself.
+    A layer stays the same object, with the same attributes and hooks, and is still an instance of
+    its class. So optimizers, checkpoints and PyG's tools keep working. `model` may be a layer.
+
+    With `strict`, nothing falls back to PyG's code: a layer that can't be compiled raises
+    NotImplementedError here, before anything is changed, and so does a later call that can't be.
     """
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    report = Report()
-    for name, module in list(model.named_modules()):
-        if not any(_is_pygs(k) and k.__name__ == "MessagePassing" for k in type(module).__mro__):
+    layers = {
+        name: each for name, each in model.named_modules() if isinstance(each, MessagePassing)
+    }
+    report = Report(left={name: why for name, each in layers.items() if (why := _obstacle(each))})
+    if strict and report.left:
+        raise NotImplementedError(f"strict=True, but not every layer can be compiled:\n{report}")
+    for name, layer in layers.items():
+        if name in report.left:
             continue
-        try:
-            _swap(module)
-            report.swapped[name] = type(module).__name__
-        except NotImplementedError as reason:
-            report.left[name] = str(reason)
+        if not isinstance(layer, Layer):
+            layer.__class__ = _compiled_class(type(layer))
+        if strict:
+            layer._is_strict = True
+        report.swapped[name] = type(layer).__name__
     return report

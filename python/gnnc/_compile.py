@@ -4,16 +4,16 @@ from typing import Any
 
 import torch
 
-from gnnc._adjacency import Adjacency
-from gnnc._dispatch import bind, check_tensors, own_text, run
-from gnnc._model import outline
-
-_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+from gnnc._ir.builder import ELEMENT_TYPES
+from gnnc._torch.adjacency import Adjacency
+from gnnc._torch.dispatch import bind, check_tensors, own_text, run
+from gnnc._torch.model import outline
+from gnnc._torch.tensors import is_any_autocast_on
 
 
 def _autocast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """Under autocast, torch's ops choose the types of what they give a model. The text's win."""
-    is_chosen = tensor.dtype in _FLOATS and torch.is_autocast_enabled(tensor.device.type)
+    is_chosen = tensor.dtype in ELEMENT_TYPES and torch.is_autocast_enabled(tensor.device.type)
     return tensor.to(dtype) if is_chosen else tensor
 
 
@@ -36,7 +36,7 @@ class CompiledModel:
         for i, tensor in enumerate(tensors):
             if not isinstance(tensor, torch.Tensor):
                 check_tensors(**{self.input_names[i]: tensor})
-        if torch._C._is_any_autocast_enabled():
+        if is_any_autocast_on():
             tensors = tuple([_autocast(each, self._dtypes[i]) for i, each in enumerate(tensors)])
         results = run(own_text, (self.mlir_text,), graph, None, *tensors, roles=self._roles)
         return results[0] if len(results) == 1 else tuple(results)

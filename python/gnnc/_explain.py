@@ -7,8 +7,8 @@ from typing import Any, ParamSpec, Self
 
 import torch
 
-from gnnc._autograd import Stages
-from gnnc._model import watched_calls
+from gnnc._torch.autograd import Stages
+from gnnc._torch.watching import Watch, current_watch
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -17,11 +17,12 @@ class Explanation(str):
     """Text to print, whose parts are also attributes."""
 
     _calls: list[tuple[str, Any]]
+    _watch: Watch
 
     @classmethod
-    def _of(cls, text: str, calls: list[tuple[str, Any]]) -> Self:
+    def _of(cls, text: str, watch: Watch) -> Self:
         explanation = cls(text)
-        explanation._calls = calls
+        explanation._calls, explanation._watch = watch.calls, watch
         return explanation
 
     @property
@@ -36,8 +37,17 @@ class Explanation(str):
 
     @property
     def reasons(self) -> str:
-        """Why each schedule was chosen."""
-        return "\n".join(filter(None, (runner.explanation for _, runner in self._calls)))
+        """Why each schedule was chosen, and why any layer ran PyG's code instead."""
+        lines = [runner.explanation for _, runner in self._calls]
+        lines += [f"{layer} ran PyG's own code: {reason}" for layer, reason in self.fallbacks]
+        if self._watch.diverted_cpu:
+            lines.append("outside gnnc.explain, these CPU tensors run PyG's or torch's own code")
+        return "\n".join(filter(None, lines))
+
+    @property
+    def fallbacks(self) -> list[tuple[str, str]]:
+        """For each layer call that wasn't compiled, the layer's class and the reason."""
+        return self._watch.fallbacks
 
     @property
     def cuda(self) -> str:
@@ -68,15 +78,15 @@ def explain(
     For a torch module, the text has every part. For an op, a compiled model or any other code, it
     has the reasons alone. Where gradients are recorded, the backward pass's parts follow.
     """
-    calls: list[tuple[str, Any]] = []
-    token = watched_calls.set(calls)
+    watch = Watch()
+    token = current_watch.set(watch)
     try:
         function(*args, **kwargs)
     finally:
-        watched_calls.reset(token)
-    parts = Explanation._of("", calls)
-    if not (calls and isinstance(function, torch.nn.Module)):
-        return Explanation._of(parts.reasons, calls)
+        current_watch.reset(token)
+    parts = Explanation._of("", watch)
+    if not (watch.calls and isinstance(function, torch.nn.Module)):
+        return Explanation._of(parts.reasons, watch)
     sections = {
         "IR": parts.ir,
         "Schedule": parts.schedule,
@@ -84,4 +94,4 @@ def explain(
         "CUDA": parts.cuda,
     }
     text = "\n\n".join(f"==== {title} ====\n{part.strip()}" for title, part in sections.items())
-    return Explanation._of(text, calls)
+    return Explanation._of(text, watch)

@@ -10,8 +10,9 @@ from typing import Literal, get_args
 
 import torch
 
-from gnnc import _capi
-from gnnc._graph import Graph, _node_count
+from gnnc._native import capi
+from gnnc._torch.graph import Graph
+from gnnc._torch.graph import node_count as checked_count
 
 # In the order of GnncDirection.
 Direction = Literal["auto", "forward", "reverse", "both"]
@@ -96,15 +97,15 @@ def read_graph(
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise ValueError("the path has a null character")
-    options = _capi.ReadOptions(direction=get_args(Direction).index(direction), relabel=relabel)
+    options = capi.ReadOptions(direction=get_args(Direction).index(direction), relabel=relabel)
     if index_base is not None:
         options.index_base = ctypes.pointer(ctypes.c_int64(operator.index(index_base)))
     if nodes is not None:
-        options.node_count = ctypes.pointer(ctypes.c_int64(_node_count(nodes)))
+        options.node_count = ctypes.pointer(ctypes.c_int64(checked_count(nodes)))
     numbers = _column_numbers(columns)
 
-    library = _capi.library
-    handle = _capi.Handle(
+    library = capi.library
+    handle = capi.Handle(
         library.gnncGraphFileReadColumns,
         encoded,
         options,
@@ -112,7 +113,7 @@ def read_graph(
         len(numbers),
         destroy=library.gnncGraphFileDestroy,
     )
-    file = ctypes.cast(handle._as_parameter_, ctypes.POINTER(_capi.GraphFile)).contents
+    file = ctypes.cast(handle._as_parameter_, ctypes.POINTER(capi.GraphFile)).contents
     ends = [_copy(end, file.edge_count, torch.int32) for end in (file.sources, file.destinations)]
     weights = None
     if file.weights:

@@ -6,17 +6,16 @@ import inspect
 import itertools
 import weakref
 from collections.abc import Callable
-from math import prod
 from typing import Any, Self
 
 import torch
 
-from gnnc import _mlir
-from gnnc._adjacency import Adjacency, Sizes, edge_values
-from gnnc._constants import memoized, untraced
-from gnnc._dispatch import bind, own_text, run
-from gnnc._formula import EDGES, Formula, Shape, Value, show
-from gnnc._functions import FUNCTIONS
+from gnnc._ir.builder import check_choice
+from gnnc._ir.message import trace_message
+from gnnc._ir.tracing import Shape
+from gnnc._torch.adjacency import Adjacency, Sizes, edge_values
+from gnnc._torch.constants import memoized, untraced
+from gnnc._torch.dispatch import bind, run
 
 _SIDES = {"_j": "source", "_i": "destination"}
 _REQUIRED = inspect.Parameter.empty
@@ -33,48 +32,17 @@ def _role(parameter: str) -> tuple[str, str]:
     return parameter, "edge" if parameter.startswith("edge_") else "parameter"
 
 
-def _per_edge(formula: Formula, value: object, what: str) -> Value:
-    if not isinstance(value, Value) or value.shape_[:1] != (EDGES,):
-        found = show(value.shape_) if isinstance(value, Value) else type(value).__name__
-        raise ValueError(f"a {what} must be a tensor with a row per edge, not {found}")
-    return formula.number(value)
-
-
 @memoized
 def _trace(key: str, arguments: tuple[Any, ...]) -> tuple[str, Shape]:
-    """The model's text and the shape of a result's row. A tensor is given as (dtype, shape)."""
-    layer, formula = _messages[key], Formula(FUNCTIONS)
-    values, inputs = {}, list[tuple[str, _mlir.Input]]()
-    for (parameter, _, endpoint), argument in zip(layer._parameters, arguments, strict=True):
-        if not isinstance(argument, tuple):
-            values[parameter] = argument
-            continue
-        dtype, shape = argument
-        if 0 in shape:
-            raise ValueError(f"{parameter} has no values, with the shape {list(shape)}")
-        _mlir.element_type(dtype, parameter)
-        name = f"input{len(inputs)}"
-        inputs.append((parameter, _mlir.Input(name, endpoint, dtype, prod(shape))))
-        shape = shape if endpoint == "parameter" else (EDGES, *shape)
-        values[parameter] = Value(formula, f"%{name}.e", shape)
-
+    layer = _messages[key]
+    pairs = zip(layer._parameters, arguments, strict=True)
+    described = [(parameter, endpoint, value) for (parameter, _, endpoint), value in pairs]
     with untraced(), torch.enable_grad():
-        returned = layer.function(**values)
-    has_score = isinstance(returned, tuple) and len(returned) == 2
-    sent = _per_edge(formula, returned[0] if has_score else returned, "message")
-    row, yielded, heads = sent.shape_[1:], sent.name, None
-    if has_score:
-        if layer.reduce != "sum":
-            raise ValueError(f"a message with a score needs reduce='sum', not {layer.reduce!r}")
-        score = _per_edge(formula, returned[1], "score")
-        heads, yielded = prod(score.shape_[1:]), f"{yielded}, {score.name}"
-        if heads not in [prod(row[:n]) for n in range(len(row) + 1)]:
-            raise ValueError(
-                f"a score has one value for each edge, or each edge and head, but this is "
-                f"{show(score.shape_)} for a message of {show(sent.shape_)}"
-            )
-    body = [*formula.lines, f"gnn.yield {yielded}"]
-    return _mlir.message_text(layer.reduce, inputs, formula.used, body, prod(row), heads), row
+        return trace_message(layer.function, layer.reduce, described)
+
+
+def _traced_text(options: tuple[str], _types: object) -> str:
+    return options[0]
 
 
 class Message:
@@ -82,7 +50,7 @@ class Message:
 
     def __init__(self, function: Callable[..., Any], reduce: str) -> None:
         self.function, self.reduce = function, "sum" if reduce == "add" else reduce
-        _mlir.check_choice("reduce", self.reduce, "sum", "mean", "max", "min")
+        check_choice("reduce", self.reduce, "sum", "mean", "max", "min")
         parameters = inspect.signature(function).parameters
         for each in parameters.values():
             if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
@@ -129,7 +97,7 @@ class Message:
                 kind = type(value).__name__
                 raise TypeError(f"{name} must be a tensor, a number, a string or None, not {kind}")
         text, row = _trace(self._key, tuple(arguments))
-        out = run(own_text, (text,), graph, size, *tensors, roles=roles)[0]
+        out = run(_traced_text, (text,), graph, size, *tensors, roles=roles)[0]
         return out if len(row) == 1 else out.view(out.shape[0], *row)
 
     def __deepcopy__(self, _memo: object) -> Self:

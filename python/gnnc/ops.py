@@ -6,36 +6,48 @@ sparse matrix with a row per destination, or an edge_index, whose nodes the tens
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 from typing import Any, cast
 
 import torch
 
-from gnnc import _mlir
-from gnnc._adjacency import Adjacency, edge_values
-from gnnc._broadcast import broadcast, expand
-from gnnc._constants import memoized
-from gnnc._dispatch import Type, check_tensors, model_for, run
-from gnnc._graph import Graph
-from gnnc._model import Model
-from gnnc._torch import draw_seed
+from gnnc._ir import operations
+from gnnc._ir.broadcast import broadcast, expand
+from gnnc._ir.builder import Type, check_choice
+from gnnc._torch.adjacency import Adjacency, edge_values
+from gnnc._torch.constants import memoized
+from gnnc._torch.dispatch import check_tensors, model_for, run
+from gnnc._torch.graph import Graph
+from gnnc._torch.model import Model
+from gnnc._torch.scalars import dropout_inputs, scalar
 
 __all__ = ["attention", "edge_softmax", "explain_spmm", "sddmm", "spmm"]
+
+
+def _one_column(tensor: torch.Tensor) -> torch.Tensor:
+    """A model's widths are positive. For an empty row, a stand-in gets the arguments checked."""
+    return tensor[..., None].flatten(1).sum(1, keepdim=True)
+
+
+def _without_values(stand_in: torch.Tensor, row: Sequence[int]) -> torch.Tensor:
+    """Zeros with the stand-in's rows and its place in autograd's graph. A sum of nothing is 0."""
+    zeros = stand_in[:, :0].sum(1).view(-1, *[1] * len(row))
+    return zeros.expand(-1, *row).contiguous()
 
 
 def _spmm_text(options: tuple[str], types: tuple[Type, Type | None]) -> str:
     (dtype, shape), weight = types
     row: Any = shape[1:]
     if weight is None:
-        return _mlir.spmm_text(dtype, prod(row), None, *options)
+        return operations.spmm_text(dtype, prod(row), None, *options)
     weights: Any = weight[1][1:]
     if weights != row[: len(weights)]:
         raise ValueError(
             f"edge_weight's rows have shape {list(weights)}, but may have only the first "
             f"dimensions of x's rows, {list(row)}"
         )
-    return _mlir.spmm_text(
+    return operations.spmm_text(
         dtype, prod(row), weight[0], *options, prod(weights) if weights else None
     )
 
@@ -71,11 +83,8 @@ def spmm(
             f"x must have shape [sources, width] or [sources, heads, width], not {list(shape)}"
         )
     if 0 in shape[1:]:
-        # A model's widths are positive. One stand-in column gets the arguments checked.
-        if edge_weight is not None and edge_weight.dim() > 1:
-            edge_weight = edge_weight.flatten(1).sum(1)
-        out = spmm(graph, x.flatten(1).sum(1, keepdim=True), edge_weight, reduce)
-        return out[:, :0].reshape(len(out), *shape[1:])
+        weight = None if edge_weight is None else _one_column(edge_weight)
+        return _without_values(spmm(graph, _one_column(x), weight, reduce), shape[1:])
     out = run(_spmm_text, (reduce,), graph, None, x, edge_weight, roles="rr")[0]
     return out.view(-1, shape[1], shape[2])
 
@@ -93,9 +102,14 @@ def _row_shape(tensor: torch.Tensor, name: str) -> torch.Size:
     return tensor.shape[1:]
 
 
+_broadcast = memoized(broadcast)
+
+
 def _sddmm_text(options: tuple[Any, ...], _types: object) -> str:
-    dtype, width, op, heads, inputs = cast(Any, broadcast(*options)[0])
-    return _mlir.sddmm_text(dtype, width, op, heads, [_mlir.Input(*each) for each in inputs])
+    dtype, width, op, heads, inputs = cast(Any, _broadcast(*options)[0])
+    return operations.sddmm_text(
+        dtype, width, op, heads, [operations.Input(*each) for each in inputs]
+    )
 
 
 def sddmm(
@@ -119,7 +133,15 @@ def sddmm(
         (endpoints,) if isinstance(endpoints, str) else tuple(endpoints),
         *[(_row_shape(tensor, name), tensor.dtype) for name, tensor in operands.items()],
     )
-    _, shapes, result = broadcast(*options)
+    _, shapes, result = _broadcast(*options)
+    if any(0 in tensor.shape[1:] for tensor in operands.values()):
+        out = sddmm(
+            graph,
+            *map(_one_column, operands.values()),
+            op=op if b is None else "add",
+            endpoints=endpoints,
+        )
+        return _without_values(out, result)
     inputs = [expand(tensor, *shapes[index]) for index, tensor in enumerate(operands.values())]
     out = run(_sddmm_text, options, graph, None, *inputs, roles="r" * len(inputs))[0]
     return out if out.shape[1:] == result else out.view(-1, *result)
@@ -127,7 +149,7 @@ def sddmm(
 
 def _edge_softmax_text(options: tuple[str], types: tuple[Any]) -> str:
     ((dtype, (_, *row)),) = types
-    return _mlir.edge_softmax_text(dtype, prod(row) if row else None, *options)
+    return operations.edge_softmax_text(dtype, prod(row) if row else None, *options)
 
 
 def edge_softmax(graph: Adjacency, scores: torch.Tensor, by: str = "destination") -> torch.Tensor:
@@ -135,9 +157,7 @@ def edge_softmax(graph: Adjacency, scores: torch.Tensor, by: str = "destination"
     check_tensors(scores=scores)
     row = _row_shape(scores, "scores")
     if 0 in row:
-        raise ValueError(
-            f"scores must have a value for each edge, but has shape {list(scores.shape)}"
-        )
+        return _without_values(edge_softmax(graph, _one_column(scores), by), row)
     out = run(_edge_softmax_text, (by,), graph, None, scores, roles="r")[0]
     return out if len(row) < 2 else out.view(scores.shape)
 
@@ -147,21 +167,21 @@ def _head_layout(
     score: str, query: torch.Size, key: torch.Size, value: torch.Size
 ) -> tuple[int, int]:
     """The number of heads and the width that each is computed at, from the shapes of rows."""
-    _mlir.check_choice("score", score, "dot", "additive")
-    if len(value) not in (1, 2) or 0 in value:
+    check_choice("score", score, "dot", "additive")
+    if len(value) not in (1, 2):
         raise ValueError(f"value's rows must be [width] or [heads, width], not {list(value)}")
     heads = tuple(value[:-1])
     if score == "additive":
         wanted, fits = f"{list(heads)}", query == key == heads
     else:
         wanted = f"[{', '.join([*map(str, heads), 'width'])}]"
-        fits = query == key and len(key) == len(value) and key[:-1] == heads and key[-1] > 0
+        fits = query == key and len(key) == len(value) and key[:-1] == heads
     if not fits:
         raise ValueError(
             f"value's rows are {list(value)}, so for {score} scores query's and key's must both be "
             f"{wanted}, but they are {list(query)} and {list(key)}"
         )
-    return prod(heads), max(value[-1], key[-1]) if score == "dot" else value[-1]
+    return prod(heads), max(value[-1], key[-1] if score == "dot" else 0, 1)
 
 
 def _pad_heads(tensor: torch.Tensor, width: int) -> torch.Tensor:
@@ -172,18 +192,20 @@ def _pad_heads(tensor: torch.Tensor, width: int) -> torch.Tensor:
 
 
 def _number(value: float, name: str) -> float:
-    # It becomes a constant of the kernel, so a tensor would silently lose its gradient.
+    # A tensor would silently lose its gradient.
     if not isinstance(value, (float, int)):
         raise TypeError(f"{name} must be a float, not {type(value).__name__}")
+    if not abs(value) <= torch.finfo(torch.float32).max:
+        raise ValueError(f"{name} must be finite in float32, not {value}")
     return value
 
 
-def _attention_text(options: tuple[Any, ...], types: tuple[Type, ...]) -> str:
-    score, *numbers = options
-    text: Callable[..., str] = (
-        _mlir.dot_attention_text if score == "dot" else _mlir.additive_attention_text
+def _attention_text(options: tuple[str, int, int], types: tuple[Type, ...]) -> str:
+    score, heads, width = options
+    query, key, value, _, dropout, _ = types
+    return operations.attention_text(
+        score, value[0], heads, width, dropout is not None, (query[0], key[0])
     )
-    return text(types[2][0], *numbers, (types[0][0], types[1][0]))
 
 
 def attention(
@@ -213,17 +235,22 @@ def attention(
     check_tensors(query=query, key=key, value=value)
     row = _row_shape(value, "value")
     heads, width = _head_layout(score, _row_shape(query, "query"), _row_shape(key, "key"), row)
+    if not heads:
+        columns = [_one_column(tensor) for tensor in (query, key, value)]
+        return _without_values(attention(graph, *columns), row)
     if score == "dot":
-        factor = operator.index(key.shape[-1]) ** -0.5 if scale is None else _number(scale, "scale")
-        inputs = [_pad_heads(tensor, width) for tensor in (query, key, value)]
+        default = max(operator.index(key.shape[-1]), 1) ** -0.5
+        factor = default if scale is None else _number(scale, "scale")
+        query, key = _pad_heads(query, width), _pad_heads(key, width)
     elif scale is None:
-        factor, inputs = _number(negative_slope, "negative_slope"), [query, key, value]
+        factor = _number(negative_slope, "negative_slope")
     else:
         raise ValueError("additive scores take no scale")
-    dropout = _number(dropout, "dropout")
-    options = score, heads, width, factor, dropout
-    seed = draw_seed(value.device) if dropout else None
-    out = run(_attention_text, options, graph, None, *inputs, seed, roles="rrrp")[0]
+    if not 0 <= _number(dropout, "dropout") <= 1:
+        raise ValueError(f"dropout must be from 0 to 1, not {dropout}")
+    numbers = scalar("factor", factor, value.device), *dropout_inputs(dropout, value.device)
+    inputs = query, key, _pad_heads(value, width), *numbers
+    out = run(_attention_text, (score, heads, width), graph, None, *inputs, roles="rrrppp")[0]
     if len(row) == 2:
         out = out.view(-1, heads, width)
     return out if width == row[-1] else out[..., : row[-1]].contiguous()

@@ -1,4 +1,4 @@
-gnn_runtime_library(GNNRuntimeCAPI Convert.cpp Errors.cpp GraphFile.cpp Runtime.cpp
+gnn_runtime_library(GNNRuntimeCAPI Convert.cpp EdgeCheck.cpp Errors.cpp GraphFile.cpp Runtime.cpp
   LINK GNNCuda GNNIO dlpack::dlpack)
 set_property(SOURCE Runtime.cpp PROPERTY COMPILE_DEFINITIONS GNN_VERSION="${PROJECT_VERSION}")
 

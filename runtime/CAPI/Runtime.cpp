@@ -132,6 +132,16 @@ GnncError *gnncGraphTranspose(const GnncPlace *place, const GnncGraph *graph,
   });
 }
 
+GnncError *gnncGraphCopyEdges(const GnncPlace *place, const GnncGraph *graph,
+                              const DLTensor *sources, const DLTensor *destinations) {
+  return guarded([&] {
+    const Graph &edges = *required(graph, "graph").graph;
+    Place where = toPlace(place, edges);
+    edges.copyEdges(where, toView(required(sources, "sources"), where.device, "sources"),
+                    toView(required(destinations, "destinations"), where.device, "destinations"));
+  });
+}
+
 int64_t gnncGraphSourceCount(const GnncGraph *graph) { return graph->graph->sourceCount(); }
 
 int64_t gnncGraphDestinationCount(const GnncGraph *graph) {

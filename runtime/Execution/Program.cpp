@@ -77,7 +77,8 @@ struct Program::State {
   void awaitPlans(cudaStream_t stream) const;
 
   int device = Place::kHost;
-  Mailbox *mailbox = nullptr;
+  /// A quick graph's edges, unless their indices are known to be good.
+  std::optional<QuickEdges> unchecked;
   Signature signature;
   GraphSize graph;
   std::vector<std::shared_ptr<const Plan>> plans;
@@ -205,8 +206,10 @@ void Program::State::awaitPlans(cudaStream_t stream) const {
 Program::Program(const Executable &executable, const Graph &graph, const Place &place,
                  Backend &backend)
     : state(std::make_unique<State>()) {
-  state->mailbox = graph.mailbox();
-  rejectReported(state->mailbox);
+  if (const QuickEdges *edges = graph.quickEdges(); edges && edges->mailbox) {
+    rejectReported(edges->mailbox);
+    state->unchecked = *edges;
+  }
   state->device = place.device;
   state->signature = executable.signature;
   state->graph = {graph.sourceCount(), graph.destinationCount(), graph.edgeCount()};
@@ -261,7 +264,8 @@ void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
 }
 
 void Program::run(cudaStream_t stream, void *const *pointers) const {
-  rejectReported(state->mailbox);
+  if (state->unchecked)
+    rejectReported(state->unchecked->mailbox);
   size_t portCount = state->signature.inputs.size() + state->signature.outputs.size();
   thread_local std::vector<void *> addresses;
   addresses.assign(pointers, pointers + portCount);
@@ -273,6 +277,12 @@ void Program::run(cudaStream_t stream, void *const *pointers) const {
   DeviceScope scope(Place{.device = state->device});
   state->awaitPlans(stream);
   enqueue(state->steps, stream, addresses);
+  if (!state->unchecked)
+    return;
+  std::vector<std::span<std::byte>> outputs;
+  for (size_t i = state->signature.inputs.size(); i < portCount; ++i)
+    outputs.emplace_back(static_cast<std::byte *>(addresses[i]), state->buffers[i].bytes);
+  state->unchecked->poisonIfBad({.device = state->device, .stream = stream}, outputs);
 }
 
 std::vector<HostTensor> Program::runFromHost(const Place &place, std::span<const TensorView> inputs,

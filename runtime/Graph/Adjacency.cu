@@ -81,6 +81,15 @@ Adjacency Adjacency::fromEdges(const Place &place, const TensorView &sources,
   return graph;
 }
 
+void Adjacency::copyTo(const Place &place, int64_t *sources, int64_t *destinations) const {
+  AdjacencyView graph = view();
+  forEachInRuns(place, graph.offsets, rowCount(), edgeCount(),
+                [=] GNN_ANYWHERE(int32_t row, int64_t edge) {
+                  sources[graph.idOf(edge)] = graph.columns[edge];
+                  destinations[graph.idOf(edge)] = row;
+                });
+}
+
 Adjacency withSelfLoops(const Place &place, const Adjacency &graph) {
   int64_t loopCount = std::min(graph.rowCount(), graph.columnCount);
   checkCount(graph.edgeCount() + loopCount, "edges and self loops");

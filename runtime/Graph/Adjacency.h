@@ -36,6 +36,8 @@ struct Adjacency {
   AdjacencyView view() const {
     return {rowCount(), offsets.data(), columns.data(), edgeIds.data()};
   }
+  /// Writes each edge's ends at its place in the user's order. It must have no added loops.
+  void copyTo(const Place &place, int64_t *sources, int64_t *destinations) const;
 
   int64_t columnCount = 0;
   Array<int32_t> offsets;

@@ -140,10 +140,14 @@ std::shared_ptr<Graph> Graph::fromEdges(const Place &place, const TensorView &so
                                         int64_t destinationCount, Effort effort) {
   DeviceScope scope(place);
   if (effort == Effort::Quick)
-    return std::shared_ptr<Graph>(new Graph(std::make_unique<State>(
-        place, QuickEdges::copy(place, sources, destinations, sourceCount, destinationCount))));
+    return fromQuickEdges(
+        place, QuickEdges::copy(place, sources, destinations, sourceCount, destinationCount));
   return std::shared_ptr<Graph>(new Graph(std::make_unique<State>(
       place, Adjacency::fromEdges(place, sources, destinations, sourceCount, destinationCount))));
+}
+
+std::shared_ptr<Graph> Graph::fromQuickEdges(const Place &place, const QuickEdges &edges) {
+  return std::shared_ptr<Graph>(new Graph(std::make_unique<State>(place, edges)));
 }
 
 std::shared_ptr<Graph> Graph::fromEdgeList(const Place &place, const EdgeList &edges,
@@ -171,13 +175,29 @@ int64_t Graph::sourceCount() const { return state->sourceCount; }
 int64_t Graph::destinationCount() const { return state->destinationCount; }
 int64_t Graph::edgeCount() const { return state->edgeCount; }
 bool Graph::isQuick() const { return state->quick.has_value(); }
-Mailbox *Graph::mailbox() const { return isQuick() ? state->quick->mailbox : nullptr; }
+const QuickEdges *Graph::quickEdges() const { return isQuick() ? &*state->quick : nullptr; }
 
 void Graph::check(const Place &place) const {
   state->checkPlace(place);
   DeviceScope scope(place);
   if (isQuick())
     state->quick->check(place);
+}
+
+void Graph::copyEdges(const Place &place, const TensorView &sources,
+                      const TensorView &destinations) const {
+  state->checkPlace(place);
+  for (const TensorView *ends : {&sources, &destinations})
+    if (ends->type != ElementType::I64 || ends->shape != Shape{edgeCount()})
+      reject("the edges are copied to int64 vectors of ", edgeCount(), " elements, not to ",
+             nameOf(ends->type), " of shape ", describe(ends->shape));
+  DeviceScope scope(place);
+  auto *from = static_cast<int64_t *>(sources.data);
+  auto *to = static_cast<int64_t *>(destinations.data);
+  if (isQuick())
+    state->quick->copyTo(place, from, to);
+  else
+    state->forward->adjacency.copyTo(place, from, to);
 }
 
 EdgeList Graph::edgeList(const Place &place) const {

@@ -22,12 +22,12 @@ struct EdgeList {
 enum class Effort : uint8_t {
   Full,
   /// For edges that are used once. Making the graph, its transpose, and its `csr` plans and
-  /// `gather` plans in the given order only enqueues. On a GPU, a bad edge is left out, and
-  /// reported later.
+  /// `gather` plans in the given order only enqueues. On a GPU, a bad index makes every result
+  /// NaN, and is reported later.
   Quick
 };
 
-struct Mailbox;
+struct QuickEdges;
 
 /// An immutable directed multigraph, with its profile and plans. It is safe to share between
 /// threads. It copies the arrays that it is made from, and rejects any index that is out of range.
@@ -42,6 +42,7 @@ public:
   static std::shared_ptr<Graph> fromEdges(const Place &place, const TensorView &sources,
                                           const TensorView &destinations, int64_t sourceCount,
                                           int64_t destinationCount, Effort effort = Effort::Full);
+  static std::shared_ptr<Graph> fromQuickEdges(const Place &place, const QuickEdges &edges);
   /// Copies host edges to `place`.
   static std::shared_ptr<Graph> fromEdgeList(const Place &place, const EdgeList &edges,
                                              Effort effort = Effort::Full);
@@ -58,9 +59,12 @@ public:
 
   /// Waits for a quick graph's indices to be checked, and rejects the first bad one.
   void check(const Place &place) const;
-  /// Where a quick graph's GPU reports a bad index, or null. It outlives the graph.
-  Mailbox *mailbox() const;
+  /// Null unless the graph is quick.
+  const QuickEdges *quickEdges() const;
 
+  /// Writes the edges, in the order that they were given, to two int64 vectors at `place`.
+  void copyEdges(const Place &place, const TensorView &sources,
+                 const TensorView &destinations) const;
   EdgeList edgeList(const Place &place) const;
   /// Computed once.
   Profile profile(const Place &place) const;

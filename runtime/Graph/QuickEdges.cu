@@ -25,8 +25,6 @@ struct Mailbox {
   int32_t isFull;
 };
 
-namespace {
-
 /// One to a thread, so that a thread's bad input doesn't fail another's calls. They are never
 /// freed, since a CUDA graph may post to one at any time. Past 1024 threads, they are shared.
 Mailbox *threadMailbox() {
@@ -45,8 +43,29 @@ Mailbox *threadMailbox() {
   return own;
 }
 
+namespace {
+
 TensorView viewOf(const Buffer &indices, int64_t size) {
   return {indices.data(), ElementType::I32, {size}};
+}
+
+/// As many results as one launch takes.
+struct Results {
+  static constexpr int kMost = 16;
+
+  uint16_t *starts[kMost];
+  size_t halfWords[kMost];
+  int count;
+};
+
+__global__ void poisonKernel(const BadIndex *firstBad, const __grid_constant__ Results results) {
+  if (firstBad->edge < 0)
+    return;
+  // All ones is a NaN in every floating-point type.
+  for (int i = 0; i < results.count; ++i)
+    for (size_t at = blockIdx.x * blockDim.x + threadIdx.x; at < results.halfWords[i];
+         at += gridDim.x * blockDim.x)
+      results.starts[i][at] = 0xFFFF;
 }
 
 } // namespace
@@ -56,7 +75,7 @@ void rejectReported(Mailbox *mailbox) {
     return;
   BadIndex index = mailbox->held;
   if (std::atomic_ref(mailbox->isFull).exchange(0))
-    reject("an edge list that was given earlier has a bad index, so its results are wrong: ",
+    reject("an edge list that was given earlier has a bad index, so its results are NaN: ",
            index.describe());
 }
 
@@ -74,6 +93,7 @@ QuickEdges QuickEdges::copy(const Place &place, const TensorView &sources,
   auto *ownSources = static_cast<int32_t *>(memory[0].data());
   auto *ownDestinations = static_cast<int32_t *>(memory[1].data());
   auto *firstBad = static_cast<BadIndex *>(memory[2].data());
+  fillBytes(place, memory[2], 0xFF);
   forEach(place, from.size, [=] GNN_ANYWHERE(int64_t edge) {
     auto hasBadSource = [&](int64_t at) { return from[at] < 0 || from[at] >= sourceCount; };
     auto isBad = [&](int64_t at) {
@@ -121,6 +141,8 @@ void QuickEdges::check(const Place &place) const {
   if (findFirst(place, size(), [=] GNN_ANYWHERE(int64_t edge) { return nodes[edge] < 0; }) ==
       size())
     return;
+  if (!firstBad.data())
+    reject("the graph's edges have an index that is out of range");
   BadIndex index = read(place, static_cast<const BadIndex *>(firstBad.data()));
   if (mailbox && mailbox->held == index)
     std::atomic_ref(mailbox->isFull).store(0);
@@ -131,6 +153,32 @@ Adjacency QuickEdges::adjacency(const Place &place) const {
   check(place);
   return Adjacency::fromEdges(place, viewOf(sources, size()), viewOf(destinations, size()),
                               sourceCount, destinationCount);
+}
+
+void QuickEdges::copyTo(const Place &place, int64_t *from, int64_t *to) const {
+  completion->precede(place.stream);
+  const auto *ownSources = static_cast<const int32_t *>(sources.data());
+  const auto *ownDestinations = static_cast<const int32_t *>(destinations.data());
+  forEach(place, size(), [=] GNN_ANYWHERE(int64_t edge) {
+    from[edge] = ownSources[edge];
+    to[edge] = ownDestinations[edge];
+  });
+}
+
+void QuickEdges::poisonIfBad(const Place &place,
+                             std::span<const std::span<std::byte>> results) const {
+  completion->precede(place.stream);
+  for (size_t first = 0; first < results.size(); first += Results::kMost) {
+    Results batch{};
+    batch.count = static_cast<int>(std::min<size_t>(Results::kMost, results.size() - first));
+    for (int i = 0; i < batch.count; ++i) {
+      batch.starts[i] = reinterpret_cast<uint16_t *>(results[first + i].data());
+      batch.halfWords[i] = results[first + i].size() / 2;
+    }
+    poisonKernel<<<64, 256, 0, place.stream>>>(static_cast<const BadIndex *>(firstBad.data()),
+                                               batch);
+    checkCuda(cudaGetLastError(), "checking the graph");
+  }
 }
 
 } // namespace gnn::runtime

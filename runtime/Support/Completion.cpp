@@ -51,4 +51,12 @@ void Completion::precede(cudaStream_t stream) const {
   checkCuda(cudaStreamWaitEvent(stream, event), kAction);
 }
 
+void Completion::wait() const {
+  if (isDone)
+    return;
+  OutsideCapture scope;
+  checkCuda(cudaEventSynchronize(event), "waiting for the GPU");
+  isDone = true;
+}
+
 } // namespace gnn::runtime

@@ -38,6 +38,8 @@ public:
   /// Makes `stream` wait for the work. If that is in another capture, it is for whoever replays
   /// the CUDA graph to do so.
   void precede(cudaStream_t stream) const;
+  /// Makes the host wait for the work, which must not be in a capture.
+  void wait() const;
 
 private:
   cudaStream_t ownStream;

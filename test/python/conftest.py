@@ -3,6 +3,11 @@ import os
 import pytest
 import torch
 
+from gnnc.nn._layer import Layer
+
+# CPU tensors take the compiled path, so that the tests test the compiler.
+os.environ["GNNC_INTERPRET"] = "1"
+
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -19,6 +24,17 @@ def dtype(request):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _no_fallback(monkeypatch):
+    """PyG's own code would pass any comparison with PyG."""
+    monkeypatch.setattr(Layer, "_is_strict", True)
+
+
+@pytest.fixture
+def may_fall_back(_no_fallback, monkeypatch):
+    monkeypatch.setattr(Layer, "_is_strict", False)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,8 +7,8 @@ import torch
 from torch_geometric.nn import GCNConv
 
 import gnnc
-from gnnc._mlir import spmm_text
-from gnnc._model import Model
+from gnnc._ir.operations import spmm_text
+from gnnc._torch.model import Model
 from graphs import G_EDGES, assert_matches_pyg, graph_of, random_edges
 
 SCHEDULES = {

@@ -9,7 +9,9 @@ from torch.utils.checkpoint import checkpoint
 from torch_geometric import EdgeIndex
 
 import gnnc
-from gnnc import _library, _mlir, _model
+from gnnc._ir.operations import attention_text
+from gnnc._torch import library
+from gnnc._torch.model import Model
 from gnnc.ops import attention, edge_softmax, sddmm, spmm
 from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, graph_of, random_edges
 
@@ -69,7 +71,7 @@ def test_fifty_batch_sizes_compile_once(device, kind, is_training, monkeypatch):
             )
         torch.testing.assert_close(found, expected)
         if batch == 1:
-            monkeypatch.setattr(_model.Model, "compile", lambda *_: pytest.fail("it compiled"))
+            monkeypatch.setattr(Model, "compile", lambda *_: pytest.fail("it compiled"))
 
 
 def test_every_op(device):
@@ -195,14 +197,15 @@ def test_opcheck(device, kind, wrt):
         torch.randn(rows, 2, 4, device=device, requires_grad=i in wrt)
         for i, rows in enumerate((7, 9, 9))
     ]
-    description = _library.describe(_mlir.dot_attention_text(torch.float32, 2, 4), wrt)
+    inputs.append(torch.tensor([0.5], device=device))
+    description = library.describe(attention_text("dot", torch.float32, 2, 4), wrt)
     edges, counts = graph._token if kind == "graph" else edge_index, [9, 7, 40]
-    arguments = description, edges, counts, False, None, graph.device, inputs
+    arguments = description, edges, counts, False, graph.device, inputs
     torch.library.opcheck(torch.ops.gnnc.forward.default, arguments)
     if wrt and kind == "graph":  # opcheck copies the token, which only a Graph's survives.
         *outputs, token = torch.ops.gnnc.forward(*arguments)
         known = [each.detach() for each in inputs + outputs]
-        taken = [known[i] for i in _library._read(description)["saved"]] + [known[3]]
+        taken = [known[i] for i in library._read(description)["saved"]] + [known[4]]
         arguments = description, token, counts, graph.device, taken
         torch.library.opcheck(torch.ops.gnnc.backward.default, arguments)
 

@@ -12,8 +12,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from gnnc._autograd import refuse_second_derivatives
-from gnnc._graph import Graph
+from gnnc._torch.graph import Graph
 from gnnc.distributed._layout import Layout
 from gnnc.ops import spmm
 
@@ -104,7 +103,7 @@ class _Finish(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
         if torch.is_grad_enabled():
-            refuse_second_derivatives()
+            raise NotImplementedError("an exchange of halo rows has no second derivatives")
         routes = context.transfer.routes
         context.transfer.start(gradient, routes.halo_counts, routes.sent_counts)
         return None, gradient.new_empty(0)

@@ -5,11 +5,11 @@ import operator
 import torch
 from torch import Tensor
 
-from gnnc._graph import _node_count, check_edge_shape
+from gnnc._torch.graph import node_count, check_edge_shape
 
 
 def check_graph(edge_index: Tensor, num_nodes: int, parts: int) -> None:
-    _node_count(num_nodes)
+    node_count(num_nodes)
     if operator.index(parts) < 1:
         raise ValueError(f"parts must be at least 1, not {parts}")
     check_indices("edge_index", edge_index, num_nodes, "nodes")

@@ -1,36 +1,20 @@
 """One rank's share of a graph, and the two ways to overlap an aggregation with its exchange."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-# A transfer in flight can't be traced. Unlike torch.compiler.disable, this imports Dynamo late.
-from torch._compile import _disable_dynamo
-
-from gnnc._dispatch import check_tensors
-from gnnc._graph import Graph
+from gnnc._torch.constants import never_traced
+from gnnc._torch.dispatch import check_tensors
+from gnnc._torch.graph import Graph
+from gnnc._torch.pieces import Piece, SplitGraph, Step
 from gnnc.distributed._exchange import Exchange, Routes
 from gnnc.distributed._files import Stored
 
 
-class Piece(NamedTuple):
-    """Some of a part's edges as a graph, in which only a loop joins equal indices."""
-
-    graph: Graph
-    sources: Tensor
-    destinations: Tensor | None
-    edges: Tensor | None
-    is_late: bool  # Whether it waited for the halo.
-    has_own_nodes: bool  # Whether source i is destination i, so that loops may be added.
-
-
-Step = Callable[[Piece], Tensor]
-
-
-class Part:
+class Part(SplitGraph):
     """The nodes that a rank owns, and all the edges into them. `load` makes one.
 
     A layer of gnnc.nn takes it in place of the graph, with a row of features for each of `nodes`,
@@ -49,6 +33,7 @@ class Part:
         self.rank, self.num_parts = identity.rank, identity.parts
         self.total_nodes, self.total_edges = identity.total_nodes, identity.total_edges
         self.nodes, self.halo, self.edges = layout.nodes, layout.halo, layout.edges
+        self.num_nodes = len(self.nodes)
         self.node_data = {key: tensor.to(device) for key, tensor in stored.node_data.items()}
         self.edge_data = {key: tensor.to(device) for key, tensor in stored.edge_data.items()}
         self._routes = Routes(layout, device, group)
@@ -69,10 +54,6 @@ class Part:
         ).float()
 
     @property
-    def num_nodes(self) -> int:
-        return len(self.nodes)
-
-    @property
     def num_edges(self) -> int:
         return len(self.edges)
 
@@ -81,7 +62,7 @@ class Part:
         """The part's edges, from the rows of `with_halo` to its own nodes."""
         return self._graph(*self._edge_index, self.num_nodes + len(self.halo), self.num_nodes)
 
-    @_disable_dynamo
+    @never_traced
     def with_halo(self, x: Tensor) -> Tensor:
         """The rows of `x`, one for each own node, and then the halo's, with gradients."""
         self._check_rows("x", x, self.num_nodes, "nodes")
@@ -128,9 +109,9 @@ class Part:
         return tuple(edges.split([first, self.num_edges - first]))
 
     # A rank with no halo or no nodes takes every step too, so that all ranks' backward passes meet
-    # their exchanges in the same order.
+    # their exchanges in the same order. A transfer in flight can't be traced.
 
-    @_disable_dynamo
+    @never_traced
     def _add_up(
         self, step: Step, x: Tensor | None, edges: Tensor | None, is_mean: bool = False
     ) -> Tensor:
@@ -153,7 +134,7 @@ class Part:
         shares = self._shares[..., None]
         return torch.addcmul(early * shares[0], late, shares[1]).to(early.dtype)
 
-    @_disable_dynamo
+    @never_traced
     def _row_by_row(
         self, step: Step, x: Tensor, own: Tensor | None, edges: Tensor | None
     ) -> Tensor:

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from gnnc._adjacency import edge_list
-from gnnc._dispatch import check_tensors
+from gnnc._torch.adjacency import edge_list
+from gnnc._torch.dispatch import check_tensors
 from gnnc.distributed._files import Identity, Stored, file_name, to_array, write
 from gnnc.distributed._layout import cut
 from gnnc.distributed._owners import check_graph, check_indices, find_owners

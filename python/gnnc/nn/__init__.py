@@ -1,4 +1,4 @@
-"""Layers with the constructors, arguments and checkpoints of PyG's, run through the compiler."""
+"""PyG's layers, each with a `forward` that is compiled where it can be."""
 
 from gnnc.nn._gat import GATConv, GATv2Conv
 from gnnc.nn._gcn import APPNP, GCNConv, SGConv

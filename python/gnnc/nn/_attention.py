@@ -2,20 +2,21 @@
 
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
-from gnnc._adjacency import Adjacency, Sizes
-from gnnc._mlir import literal
-from gnnc._torch import draw_seed
-from gnnc.nn._layer import Edges, Features, Layer, Size
-from gnnc.nn._text import SCALARS, Formula, Function, Value
+from gnnc._ir.builder import SCALARS, Formula, Function, Value
+from gnnc._torch.adjacency import Adjacency, Sizes
+from gnnc._torch.errors import UnsupportedInput
+from gnnc.nn._inputs import Edges, Features, Size, sides
+from gnnc.nn._layer import Layer
+
+__all__: list[str] = []
 
 Attended = Tensor | tuple[Tensor, tuple[Adjacency, Tensor]]
 
 
 def projection_names(*names: str) -> str:
-    """Names for the tensors of `projections`. The first input is `x`."""
+    """Names for the tensors of `joined` projections. The first input is `x`."""
     inputs = ["x", *(f"{name}.x" for name in names[1:])]
     return " ".join(f"{x} {name}.weight {name}.bias" for x, name in zip(inputs, names, strict=True))
 
@@ -33,20 +34,20 @@ def writable(sums: Tensor) -> Tensor:
 class Heads(NamedTuple):
     number: int
     concat: bool
-    dropout: float
 
     def attributes(self) -> str:
-        concat = str(bool(self.concat)).lower()
-        dropout = f", dropout = {literal(self.dropout)} : f32" if self.dropout else ""
-        return f"heads = {self.number} : i32, concat = {concat}{dropout}"
+        return f"heads = {self.number} : i32, concat = {str(bool(self.concat)).lower()}"
 
     def width(self, values: Value) -> int:
         return values.width if self.concat else values.width // self.number
 
+    def _dropped(self, model: Function, formula: Formula, element: str) -> str:
+        return formula.dropout(element, model.get("dropout"), model.get("seed"), self.number)
+
     def attend(
         self, model: Function, graph: str, formula: Formula, message: str, score: str, like: Value
     ) -> Value:
-        message = formula.dropout(message, self.dropout, model.get("seed"), self.number)
+        message = self._dropped(model, formula, message)
         out = model.softmax_sum(graph, formula, message, score, like, self.number)
         if self.concat or self.number == 1:
             return out
@@ -56,32 +57,25 @@ class Heads(NamedTuple):
         return model.map(formula, formula.multiply(formula.read(total), 1 / self.number), like)
 
     def weights(
-        self, model: Function, formula: Formula, score: str, like: Value, seed: Value | None = None
+        self, model: Function, formula: Formula, score: str, like: Value, drops: bool = False
     ) -> Value:
-        """Each edge's attention: with the layer's seed, after its dropout."""
+        """Each edge's attention: if it `drops`, after the layer's dropout."""
         scores = model.edges("edge_map %graph", formula, score, SCALARS.resized(self.number))
-        weights = model.emit(f"gnn.edge_softmax %graph, {scores}", scores)
+        weights = model.edge_softmax(scores)
         formula = Formula()
-        weight = formula.dropout(formula.read(weights, "edge"), self.dropout, seed, self.number)
+        weight = formula.read(weights, "edge")
+        weight = self._dropped(model, formula, weight) if drops else weight
         return model.edges("edge_map %graph", formula, weight, like.resized(self.number))
 
 
 class Attention(Layer):
     _known_reducers = ("sum",)
     _takes_lists = False
-
-    heads: int
-    concat: bool
-    dropout: float
+    _node_dim = 0
 
     def _rows(self, x: Features, adjacency: Edges, size: Size = None) -> tuple[Any, Any, Sizes]:
-        first, second, sizes = self._pair(x, adjacency, size)
+        first, second, sizes = sides(self, x, adjacency, size)
         if first.dim() != 2 or (second is not None and second.dim() != 2):
-            raise ValueError(f"{type(self).__name__} takes x as [nodes, features], with no batch")
+            name = type(self).__name__
+            raise UnsupportedInput(f"{name} takes x as [nodes, features], with no batch")
         return first, second, sizes
-
-    def _heads(self, device: torch.device) -> tuple[tuple[int, bool, float], Tensor | None]:
-        """The fields of `Heads`, and dropout's seed."""
-        if self.training and self.dropout:
-            return (self.heads, self.concat, self.dropout), draw_seed(device)
-        return (self.heads, self.concat, 0.0), None

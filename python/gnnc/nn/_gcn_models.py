@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gnnc._dispatch import Types
-from gnnc.nn._text import SCALARS, Formula, Function, Value
+from gnnc._ir.builder import ELEMENT_TYPES, SCALARS, Formula, Function, Types, Value, promoted
 
 
 class _Matrix:
@@ -31,14 +30,16 @@ class _Matrix:
         scale = model.map(formula, factor, SCALARS)
         self.scales = f" row_scale({scale}) column_scale({scale})"
 
-    def times(self, x: Value, dropout: float = 0.0) -> Value:
+    def times(self, x: Value, like: Value | None = None, rounds: int = 1) -> Value:
+        """If the model has dropout, the matrix has been through it `rounds` times."""
         formula = Formula()
         message = formula.read(x, "source")
         if self._weights:
             message = formula.multiply(message, formula.read(self._weights, "edge"))
-        message = formula.dropout(message, dropout, self._model.get("seed"))
+        share, seed = self._model.get("dropout"), self._model.get("seed")
+        message = formula.dropout(message, share, seed, rounds=rounds)
         op = f"aggregate {self._reducer} {self._graph}"
-        return self._model.edges(op, formula, message, x, self.scales)
+        return self._model.edges(op, formula, message, like or x, self.scales)
 
 
 def _edge_weights(model: Function, fill: float, is_sparse: bool) -> Value | None:
@@ -53,50 +54,52 @@ def _edge_weights(model: Function, fill: float, is_sparse: bool) -> Value | None
 
 def gcn_model(options: tuple[Any, ...], types: Types) -> str:
     model = Function("gcn", types, "x edge_weight lin.weight bias")
-    reducer, normalize, fill, is_sparse = options
+    reducer, normalize, fill, is_sparse, norm_dtype = options
     x, weight, bias = model["x"], model.get("lin.weight"), model.get("bias")
-    if not weight or reducer != "sum":
-        product = _Matrix(model, *options).times(model.linear(x, "lin"))
-        return model.text(model.sum(product, bias))
+    norm = norm_dtype and Value("", ELEMENT_TYPES[norm_dtype], ())
+    like = x.resized(model.width_after(x, "lin")) if weight else x
+    sums = promoted(like, norm, model.get("edge_weight"))
+    result = promoted(sums, bias)
+    # Where PyG's sums are float32, a hub's may not fit float16. They always fit bfloat16.
+    if not weight or reducer != "sum" or (x.element, sums.element) == ("f16", "f32"):
+        product = _Matrix(model, *options[:4]).times(model.linear(x, "lin"), sums)
+        return model.text(model.sum(product, bias, like=result))
     attributes = f"normalize = {normalize}, self_loops = {fill > 0}".lower()
     attributes += ", improved" * (fill == 2)
     weights = _edge_weights(model, fill, is_sparse)
-    width = model.width_after(x, "lin")
-    return model.text(
-        model.layer("gcn", x, width, attributes, weight=weight, bias=bias, edge_weight=weights)
-    )
+    operands = {"weight": weight, "bias": bias if result == like else None, "edge_weight": weights}
+    out = model.layer("gcn", x, like.width, attributes, **operands)
+    return model.text(out if result == like else model.sum(out, bias, like=result))
 
 
 def product_model(options: tuple[Any, ...], types: Types) -> str:
     """One product with the matrix before its columns are scaled. It has options of its own."""
-    reducer, fill, dropout = options
-    model = Function("product", types, "x edge_weight row_scale seed")
+    reducer, fill = options
+    model = Function("product", types, "x edge_weight row_scale dropout seed")
     matrix = _Matrix(model, reducer, False, fill, False)
     if scale := model.get("row_scale"):
         matrix.scales = f" row_scale({scale})"
-    return model.text(matrix.times(model["x"], dropout))
+    return model.text(matrix.times(model["x"]))
 
 
 def sgc_model(options: tuple[Any, ...], types: Types) -> str:
     model = Function("sgc", types, "x edge_weight lin.weight lin.bias")
     matrix, x = _Matrix(model, *options[:4]), model["x"]
+    like = x if model.get("lin.weight") else promoted(x, model.get("edge_weight"))
     for _ in range(options[4]):
-        x = matrix.times(x)
+        x = matrix.times(x, like)
     return model.text(model.linear(x, "lin"))
 
 
 def appnp_model(options: tuple[Any, ...], types: Types) -> str:
-    model = Function("appnp", types, "x edge_weight alpha seed")
+    model = Function("appnp", types, "x edge_weight alpha dropout seed")
     matrix, x = _Matrix(model, *options[:4]), model["x"]
-    rounds, constant, dropout = options[4:]
-    for done in range(rounds):
-        # Each round drops from what the last one left: the same draw meets a higher threshold.
-        spread = matrix.times(x, 1 - (1 - dropout) ** (done + 1))
+    like = promoted(x, model.get("edge_weight"))
+    for done in range(options[4]):
+        spread = matrix.times(x, like, done + 1)
         formula = Formula()
-        alpha = formula.read(model["alpha"]) if constant is None else constant
-        rest = formula.op("arith.subf {}, {} : f32", 1.0, alpha)
+        alpha = formula.read(model["alpha"])
+        kept = formula.multiply(formula.read(spread), formula.subtract(1.0, alpha))
         restart = formula.multiply(formula.read(model["x"]), alpha)
-        x = model.map(
-            formula, formula.add(formula.multiply(formula.read(spread), rest), restart), x
-        )
+        x = model.map(formula, formula.add(kept, restart), like)
     return model.text(x)

@@ -4,11 +4,11 @@ from functools import partial
 
 from torch import Tensor
 
-from gnnc._dispatch import run
-from gnnc._torch import draw_seed
-from gnnc.distributed._part import Part, Piece
+from gnnc._torch.dispatch import run
+from gnnc._torch.pieces import Piece, SplitGraph
+from gnnc._torch.scalars import draw_seed, scalar
 from gnnc.nn._gcn_models import product_model
-from gnnc.nn._layer import fold, unfold
+from gnnc.nn._inputs import fold, unfold
 
 
 class PartMatrix:
@@ -17,7 +17,7 @@ class PartMatrix:
 
     def __init__(
         self,
-        part: Part,
+        part: SplitGraph,
         reducer: str,
         weights: Tensor | None,
         normalize: bool,
@@ -39,10 +39,11 @@ class PartMatrix:
     def _step(
         self, piece: Piece, reducer: str, dropout: float, row_scale: Tensor | None = None
     ) -> Tensor:
-        options = reducer, self._fill if piece.has_own_nodes else 0.0, dropout
+        options = reducer, self._fill if piece.has_own_nodes else 0.0
         seed = self._seeds[piece.is_late] if dropout else None
-        tensors = piece.sources, piece.edges, row_scale, seed
-        return run(product_model, options, piece.graph, None, *tensors, roles="rrrp")[0]
+        share = scalar("dropout", dropout, self._part.device) if dropout else None
+        tensors = piece.sources, piece.edges, row_scale, share, seed
+        return run(product_model, options, piece.graph, None, *tensors, roles="rrrpp")[0]
 
     def _scaled(self, x: Tensor) -> Tensor:
         return x if self._scale is None else (x * self._scale).to(x.dtype)

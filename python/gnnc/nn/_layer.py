@@ -1,272 +1,159 @@
-"""What all layers share: the options of PyG's MessagePassing, node counts, and aggregation."""
+"""What turns a PyG layer into gnnc's: a `forward` that is compiled where it can be."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, cast
+import inspect
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch_geometric import EdgeIndex
+from torch_geometric.nn import MessagePassing
 
-from gnnc._adjacency import Adjacency, Sizes, edge_values, sizes_of
-from gnnc._dispatch import Types, check_tensors, run
-from gnnc._graph import Graph
-from gnnc.distributed._part import Part, Piece
-from gnnc.nn._text import Formula, Function, Value
+from gnnc._torch.adjacency import sizes_of
+from gnnc._torch.constants import constant
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.evaluator import edge_index_of
+from gnnc._torch.graph import Graph
+from gnnc._torch.pieces import SplitGraph
+from gnnc._torch.watching import current_watch, interprets
+from gnnc.nn._migration import with_message_passing
+from gnnc.nn._obstacles import class_obstacle, input_obstacle, instance_obstacle, reducers_of
 
-Edges = Adjacency | Part
-Features = Tensor | Sequence[Tensor | None]
-Channels = int | tuple[int, int]
-Size = Sequence[int | None] | None
+# PyG generates code that imports * from the module of each base class.
+__all__: list[str] = []
 
 REDUCERS = ("sum", "mean", "max", "min")
-_ALIASES = {"add": "sum"} | {f"{name.title()}Aggregation()": name for name in REDUCERS}
-
-# A part has none, like a Graph.
-matrix_values = cast(Callable[[Edges], Tensor | None], edge_values)
 
 
-def both(channels: Channels) -> tuple[int, int]:
-    return (channels, channels) if isinstance(channels, int) else channels
+@constant
+def _note_fallback(layer: str, reason: str) -> bool:
+    if (watch := current_watch.get()) is not None:
+        watch.fallbacks.append((layer, reason))
+    return True
 
 
-def is_matrix(adjacency: Edges) -> bool:
-    return isinstance(adjacency, Tensor) and adjacency.layout != torch.strided
+class Layer(MessagePassing):
+    """Comes before PyG's class among a layer's bases, and adds no state to it.
+
+    TorchScript would try to compile a property, so there are none.
+    """
+
+    # The class that `forward` falls back to.
+    _pyg_class: ClassVar[Any]
+    _known_reducers: ClassVar[tuple[str, ...]] = (*REDUCERS, "var", "std")
+    _takes_lists: ClassVar[bool] = True
+    _node_dim: ClassVar[int] = -2
+    # Attributes in which PyG's class keeps something from one call to the next.
+    _caches: ClassVar[tuple[str, ...]] = ()
+    # `accelerate` sets it on a layer.
+    _is_strict = False
+
+    def _compiled(self, *arguments: Any) -> Any:
+        """Takes the reducers and then `forward`'s arguments. May raise UnsupportedInput."""
+        raise NotImplementedError
+
+    @classmethod
+    def _obstacle(cls, layer: Any, reducers: tuple[str, ...]) -> str:
+        """Why no call of `layer`, as it is now, can be compiled. It may still be PyG's own."""
+        original = cls._pyg_class
+        if reason := class_obstacle(type(layer), original) or instance_obstacle(layer, original):
+            return reason
+        is_known = len(reducers) == 1 or (cls._takes_lists and len(reducers) > 1)
+        for name in reducers:
+            is_known = is_known and name in cls._known_reducers
+        if not is_known:
+            kind = type(layer.aggr_module).__name__
+            return f"no kernel does what its aggr_module, a {kind}, does with its options and hooks"
+        return "" if layer.node_dim == cls._node_dim else f"it has node_dim={layer.node_dim}"
+
+    def _forward(self, x: Any, edges: Any, *rest: Any) -> Any:
+        reducers = reducers_of(self)
+        if reason := self._obstacle(self, reducers) or input_obstacle(self, x, edges):
+            return self._fall_back(reason, x, edges, *rest)
+        if _suits_pyg_on_cpu(reducers, x, edges) and not interprets():
+            return super().forward(x, edges, *rest)
+        try:
+            return self._compiled(reducers, x, edges, *rest)
+        except UnsupportedInput as refusal:
+            if self._is_strict or not isinstance(edges, Tensor):
+                raise
+            try:
+                return self._fall_back(refusal.args[0], x, edges, *rest)
+            except Exception as failure:
+                raise refusal from failure
+
+    def _fall_back(self, reason: str, x: Any, edges: Any, *rest: Any) -> Any:
+        name = type(self).__name__
+        if self._is_strict:
+            raise NotImplementedError(f"{name} is strict, and this call isn't compiled: {reason}")
+        if isinstance(edges, SplitGraph):
+            raise NotImplementedError(
+                f"on a part of a graph, {name} must be compiled, but {reason}"
+            )
+        _note_fallback(name, reason)
+        if isinstance(edges, Graph):
+            edges = _edges_for_pyg(edges, x, self.node_dim)
+        return super().forward(x, edges, *rest)
+
+    def _plain_class(self) -> Any:
+        """The class that this one only adds gnnc's `forward` to. None for a user's own subclass."""
+        return type(self).__dict__.get("_replaced_class") or type(self).__dict__.get("_pyg_class")
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG generates `propagate` from the source of the classes, which it looks up by name."""
+        kind, plain = type(self), self._plain_class()
+        if plain is None:
+            name = self._pyg_class.__name__
+            if "_pyg_class" in vars(next(k for k in kind.__mro__ if k.__name__ == name)):
+                self.inspector._source_dict[name] = inspect.getsource(self._pyg_class)
+            super()._set_jittable_templates(raise_on_error)
+            return
+        self.inspector._cls = self.__class__ = plain
+        try:
+            self._set_jittable_templates(raise_on_error)
+        finally:
+            self.__class__ = kind
+
+    def __prepare_scriptable__(self) -> Any:
+        """TorchScript compiles a twin that has PyG's `forward`, and shares all else."""
+        kind = self._plain_class()
+        if kind is None:
+            kind = type(self)
+            if "_pyg_class" in vars(next(k for k in kind.__mro__ if "forward" in vars(k))):
+                members = {"forward": self._pyg_class.forward, "__module__": kind.__module__}
+                kind = type(kind.__name__, (kind,), members)
+        twin = object.__new__(kind)
+        vars(twin).update(vars(self))
+        if cache := vars(self).get("_cached_edge_index"):
+            twin._cached_edge_index = cache[0], cache[1]
+        return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state if "inspector" in state else with_message_passing(self, state))
 
 
-def _node_counts(adjacency: Any, size: Size, adds_loops: bool) -> list[Any]:
-    """The sources and destinations, or None for a side that only its features can count."""
-    if isinstance(adjacency, Graph) or is_matrix(adjacency):
-        return list(sizes_of(adjacency))
-    given = size or (None, None)
-    # As in PyG, an EdgeIndex's own counts come first, but it loses them if loops are added.
-    if type(adjacency).__name__ != "EdgeIndex" or adds_loops:
-        return list(given)
-    known = adjacency.sparse_size()
-    return [given[side] if known[side] is None else known[side] for side in range(2)]
+def _suits_pyg_on_cpu(reducers: tuple[str, ...], x: Any, edges: Any) -> bool:
+    """Other CPU calls are computed from the layer's model, with torch's ops.
 
-
-def fold(x: Tensor) -> Tensor:
-    """Makes [..., rows, F] into [rows, ... * F]. An aggregation treats all columns alike."""
-    return x if x.dim() == 2 else x.movedim(-2, 0).flatten(1)
-
-
-def unfold(x: Tensor, like: Tensor) -> Tensor:
-    if like.dim() == 2:
-        return x
-    return torch.unflatten(x, 1, (*like.shape[:-2], like.shape[-1])).movedim(0, -2).contiguous()
-
-
-def edge_features(adjacency: Edges, edge_attr: Tensor | None) -> Tensor | None:
-    """Without `edge_attr`, a sparse matrix's values serve, if each is a vector."""
-    if edge_attr is None:
-        values = matrix_values(adjacency)
-        return values if values is not None and values.dim() > 1 else None
-    return edge_attr[:, None] if edge_attr.dim() == 1 else edge_attr
-
-
-def check_dropout(dropout: float) -> float:
-    if not 0 <= dropout <= 1:
-        raise ValueError(f"dropout must be from 0 to 1, not {dropout}")
-    return dropout
-
-
-def reduce(model: Function, reducer: str, x: Value) -> Value:
-    """Reduces `x[j]`, times `edge_weight` or with `edge_attr` as in GINE, if the model has them."""
-    formula = Formula()
-    message = formula.read(x, "source")
-    if weights := model.get("edge_weight"):
-        message = formula.multiply(message, formula.read(weights, "edge"))
-    if features := model.get("edge_attr"):
-        message = formula.add(message, formula.read(features, "edge"))
-        message = formula.select(formula.compare(message, "ole", 0.0), 0.0, message)
-    if reducer in REDUCERS:
-        return model.edges(f"aggregate {reducer} %graph", formula, message, x)
-
-    mean = model.edges("aggregate mean %graph", formula, message, x.in_f32())
-    offset = formula.op("arith.subf {}, {} : f32", message, formula.read(mean, "destination"))
-    like = x if reducer == "var" else mean
-    variance = model.edges("aggregate mean %graph", formula, formula.multiply(offset, offset), like)
-    if reducer == "var":
-        return variance
-    formula = Formula()
-    element = formula.read(variance)
-    is_flat = formula.compare(element, "ole", 1e-5)
-    return model.map(
-        formula, formula.select(is_flat, 0.0, formula.op("math.sqrt {} : f32", element)), x
+    PyG would add narrow types in their own precision, and lose some of a maximum's gradient.
+    """
+    if not (isinstance(edges, Tensor) and edges.is_cpu):
+        return False
+    if edges.layout is not torch.sparse_csr and edges.dtype is not torch.int64:
+        return False
+    features = x if isinstance(x, Tensor) else x[0]
+    return (
+        features.dtype is torch.float32
+        and edges.layout in (torch.strided, torch.sparse_csr)
+        and not torch.is_autocast_enabled("cpu")
+        and "max" not in reducers
+        and "min" not in reducers
     )
 
 
-def _aggregation(reducers: tuple[str, ...], types: Types) -> str:
-    model = Function("aggregate", types, "x edge_weight edge_attr")
-    return model.text(*[reduce(model, reducer, model["x"]) for reducer in reducers])
-
-
-class Layer(torch.nn.Module):
-    """A layer keeps its options and submodules under PyG's names, which `accelerate` relies on."""
-
-    _known_reducers: ClassVar[tuple[str, ...]] = (*REDUCERS, "var", "std")
-    _takes_lists: ClassVar[bool] = True
-
-    aggr: str | list[str]
-    flow: str
-    _reducers: tuple[str, ...]
-
-    def __init__(
-        self,
-        aggr: Any = "add",
-        *,
-        aggr_kwargs: dict[str, Any] | None = None,
-        flow: str = "source_to_target",
-        node_dim: int = -2,
-        decomposed_layers: int = 1,  # This only saves the memory of messages, and none are stored.
-    ) -> None:
-        super().__init__()
-        if aggr_kwargs and aggr_kwargs != {"mode": "cat"}:
-            raise NotImplementedError(f"{type(self).__name__} has no {aggr_kwargs=}")
-        self.__dict__.update(self._check_options(aggr, flow, node_dim))
-
-    @classmethod
-    def _check_options(cls, aggr: Any, flow: str, node_dim: int) -> dict[str, Any]:
-        """Returns the attributes that they stand for."""
-        if flow not in ("source_to_target", "target_to_source"):
-            raise ValueError(f"flow must be 'source_to_target' or 'target_to_source', not {flow!r}")
-        if node_dim != -2:
-            raise NotImplementedError(f"{cls.__name__} has no {node_dim=}")
-        is_list = isinstance(aggr, list | tuple)
-        names = [str(each) for each in aggr] if is_list else [str(aggr)]
-        reducers = tuple(_ALIASES.get(name, name) for name in names)
-        if not {*reducers} <= {*cls._known_reducers} or (
-            is_list and not (aggr and cls._takes_lists)
-        ):
-            known = ", ".join(cls._known_reducers) + ", or a list of them" * cls._takes_lists
-            raise NotImplementedError(f"{cls.__name__} has no {aggr=}: it takes {known}")
-        return {"aggr": names if is_list else names[0], "flow": flow, "_reducers": reducers}
-
-    @property
-    def _is_reversed(self) -> bool:
-        return self.flow == "target_to_source"
-
-    def extra_repr(self) -> str:
-        names = "in_channels", "out_channels", "heads", "K", "aggr"
-        return ", ".join(f"{name}={self.__dict__[name]}" for name in names if name in self.__dict__)
-
-    def _take_over(self, attributes: dict[str, Any]) -> None:
-        """Adopts any state from the attributes of the PyG layer that this was."""
-
-    def _check_single(self, x: object) -> None:
-        if isinstance(x, Tensor):
-            return
-        if isinstance(x, (tuple, list)):
-            raise ValueError(f"{type(self).__name__} takes one tensor, not a bipartite pair")
-        check_tensors(x=x)
-
-    def _check_for_part(self, returns_weights: bool = False) -> None:
-        if self._is_reversed:
-            option = "flow='target_to_source': flip edge_index before partitioning it"
-        elif returns_weights:
-            option = "return_attention_weights"
-        else:
-            return
-        raise NotImplementedError(f"on a part of a graph, {type(self).__name__} has no {option}")
-
-    def _pair(self, x: Features, adjacency: Edges, size: Size) -> tuple[Any, Any, Sizes]:
-        """The two tensors, and the counts of the nodes that send and that receive."""
-        if self._is_reversed and is_matrix(adjacency):
-            raise ValueError("flow='target_to_source' can't take a sparse matrix: transpose that")
-        if isinstance(x, Tensor) and size is None and x.dim() > 1:
-            nodes = x.shape[-2]
-            return x, x, (nodes, nodes)
-        if not isinstance(x, (tuple, list)):
-            check_tensors(x=x)
-        if isinstance(size, Tensor):
-            raise TypeError(
-                f"size must be a pair of node counts, not a tensor: {type(self).__name__} takes no "
-                "edge weights or features in that position"
-            )
-        first, second = (x, x) if isinstance(x, Tensor) else x
-        if first is None:
-            raise ValueError("the nodes that send messages need features, not None")
-        counts = _node_counts(adjacency, size, self.__dict__.get("add_self_loops", False))
-        for side, features in enumerate((first, second)):
-            if features is None:
-                continue
-            if features.dim() < 2:
-                raise ValueError(f"x must have shape [nodes, features], not {list(features.shape)}")
-            if counts[side] is not None and counts[side] != features.shape[-2]:
-                raise ValueError(
-                    f"x[{side}] has {features.shape[-2]} rows, but the size is {counts[side]}"
-                )
-            counts[side] = features.shape[-2]
-        sizes = counts[0], counts[0] if counts[1] is None else counts[1]
-        if type(adjacency) is Part and sizes[0] != sizes[1]:
-            raise ValueError(
-                f"a part is not bipartite, but this has {sizes[0]} sources and {sizes[1]} "
-                "destinations: give both the rows that `part.nodes` lists"
-            )
-        if self._is_reversed and sizes[0] != sizes[1]:
-            # PyG has two implementations of this, which disagree on which side sends.
-            raise NotImplementedError(
-                "flow='target_to_source' needs as many sources as destinations: flip edge_index"
-            )
-        return first, second, sizes
-
-    def _edge_weight(self, adjacency: Edges, given: Tensor | None) -> Tensor | None:
-        values = matrix_values(adjacency)
-        if values is not None and (given is None or self._is_sparse_product()):
-            return values
-        return given if given is None or given.dim() == 1 else given.reshape(-1)
-
-    def _is_sparse_product(self) -> bool:
-        """Whether PyG multiplies by a sparse matrix, and so always uses its values."""
-        return self.aggr in ("add", *REDUCERS)
-
-    def _is_linear(self) -> bool:
-        return self._reducers in (("sum",), ("mean",))
-
-    def _is_simple(self, x: Tensor) -> bool:
-        """Whether the aggregation can share a model with the linear maps after it."""
-        return x.dim() == 2 and len(self._reducers) == 1
-
-    def _aggregate(
-        self,
-        x: Tensor,
-        adjacency: Edges,
-        sizes: Sizes,
-        edge_weight: Tensor | None = None,
-        edge_attr: Tensor | None = None,
-    ) -> Tensor:
-        if edge_attr is not None and x.dim() > 2:
-            edge_attr = fold(edge_attr.expand(*x.shape[:-2], -1, -1))
-        tensors = fold(x), edge_weight, edge_attr
-        if isinstance(adjacency, Part):
-            results = self._aggregate_part(adjacency, *tensors)
-        else:
-            results = run(
-                _aggregation,
-                self._reducers,
-                adjacency,
-                sizes,
-                *tensors,
-                roles="rrr",
-                reverse=self._is_reversed,
-            )
-        if len(results) == 1:
-            return unfold(results[0], x)
-        return torch.cat([unfold(result, x) for result in results], -1)
-
-    def _aggregate_part(
-        self, part: Part, x: Tensor, edge_weight: Tensor | None, edge_attr: Tensor | None
-    ) -> list[Tensor]:
-        self._check_for_part()
-        reducers = self._reducers
-
-        def step(piece: Piece) -> Tensor:
-            edges = (piece.edges, None) if edge_attr is None else (None, piece.edges)
-            outs = run(
-                _aggregation, reducers, piece.graph, None, piece.sources, *edges, roles="rrr"
-            )
-            return outs[0] if len(outs) == 1 else torch.cat(outs, 1)
-
-        edges = edge_weight if edge_attr is None else edge_attr
-        if self._is_linear():
-            return [part._add_up(step, x, edges, reducers == ("mean",))]
-        return list(part._row_by_row(step, x, None, edges).chunk(len(reducers), 1))
+def _edges_for_pyg(graph: Graph, x: Any, node_dim: int) -> Tensor:
+    edges, sizes = edge_index_of(graph).clone(), sizes_of(graph)
+    sides = x if isinstance(x, (tuple, list)) else (x, x)
+    if sizes == tuple([None if side is None else side.shape[node_dim] for side in sides]):
+        return edges
+    sized: Tensor = EdgeIndex(edges, sparse_size=sizes)
+    return sized

@@ -1,25 +1,36 @@
-"""The self loops that GAT's layers put in place of a graph's own."""
+"""The self loops that layers put in place of a graph's own."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from gnnc._adjacency import Adjacency, Sizes, edge_list
-from gnnc._dispatch import Types, run
-from gnnc.nn._layer import is_matrix
-from gnnc.nn._text import SCALARS, Formula, Function
+from gnnc._ir.builder import SCALARS, Formula, Function, Types
+from gnnc._torch.adjacency import Adjacency, Sizes, edge_list
+from gnnc._torch.dispatch import run
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.graph import Graph
+from gnnc.nn._inputs import is_matrix
 
 Fill = float | Tensor | str | None
 
 _IDENTITIES = {"add": 0.0, "sum": 0.0, "mean": 0.0, "max": -math.inf, "min": math.inf}
 
 
-def check_fill(fill_value: Fill) -> Fill:
-    if isinstance(fill_value, str) and fill_value not in _IDENTITIES:
-        known = ", ".join(_IDENTITIES)
-        raise NotImplementedError(f"there is no {fill_value=}: give a number, a tensor or {known}")
-    return fill_value
+def without_repeats(matrix: Any) -> Any:
+    """As PyG adds loops to a compressed matrix, it also adds up the entries that share a place."""
+    if matrix.layout is torch.sparse_coo or (
+        matrix.is_cuda and torch.cuda.is_current_stream_capturing()
+    ):
+        return matrix
+    sources, destinations = edges = edge_list(matrix).long()
+    major, minor = (destinations, sources) if matrix.layout is torch.sparse_csr else edges
+    if not ((major[1:] == major[:-1]) & (minor[1:] <= minor[:-1])).any():
+        return matrix
+    entries = edges.flip(0), matrix.values(), matrix.shape
+    merged = torch.sparse_coo_tensor(*entries, check_invariants=False).coalesce()
+    return with_values(matrix, merged.indices().flip(0), merged.values())
 
 
 def _reduce_others(options: tuple[str], types: Types) -> str:
@@ -44,8 +55,12 @@ def loop_features(
 ) -> Tensor:
     """A row for each node that receives. Whatever the flow, PyG groups edges by `edge_index[1]`."""
     if isinstance(fill_value, str):
-        options = (check_fill(fill_value),)
-        return run(_reduce_others, options, adjacency, sizes, edge_attr, roles="r")[0]
+        if fill_value not in _IDENTITIES:
+            known = ", ".join(_IDENTITIES)
+            raise UnsupportedInput(
+                f"no kernel has {fill_value=}, but only numbers, tensors, {known}"
+            )
+        return run(_reduce_others, (fill_value,), adjacency, sizes, edge_attr, roles="r")[0]
     shape = sizes[1], edge_attr.shape[1]
     if isinstance(fill_value, Tensor):
         return fill_value.to(edge_attr).expand(shape)
@@ -56,18 +71,13 @@ def replace_loops(
     adjacency: Adjacency, nodes: int, edge_attr: Tensor | None, loop_attr: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
     """An edge_index with the new loops in it, in PyG's order, and its features."""
-    if not isinstance(adjacency, Tensor):
-        raise NotImplementedError(
-            "return_attention_weights with add_self_loops=True lists the edges anew, "
-            "so it needs an edge_index or a sparse matrix, not a gnnc.Graph"
-        )
-    edges = edge_list(adjacency)
+    edges = adjacency.edge_index() if isinstance(adjacency, Graph) else edge_list(adjacency)
     kept = (edges[0] != edges[1]).nonzero()[:, 0]
     loops = torch.arange(nodes, dtype=edges.dtype, device=edges.device).expand(2, -1)
     edges = torch.cat([edges[:, kept], loops], 1)
     if edge_attr is not None and loop_attr is not None:
         edge_attr = torch.cat([edge_attr[kept], loop_attr[:nodes]])
-    if not is_matrix(adjacency):
+    if isinstance(adjacency, Graph) or not is_matrix(adjacency):
         return edges, edge_attr
     order = (edges[1].long() * adjacency.shape[1] + edges[0]).argsort(stable=True)
     return edges[:, order], None if edge_attr is None else edge_attr[order]
@@ -75,7 +85,7 @@ def replace_loops(
 
 def with_values(matrix: Tensor, edges: Tensor, values: Tensor) -> Tensor:
     """A matrix of these edges, in CSR if `matrix` is, and otherwise in COO."""
-    shape = (*matrix.shape[:2], values.shape[1])
+    shape = (*matrix.shape[:2], *values.shape[1:])
     if matrix.layout != torch.sparse_csr:
         return torch.sparse_coo_tensor(
             edges.flip(0), values, shape, check_invariants=False

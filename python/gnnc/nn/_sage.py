@@ -4,23 +4,29 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric import nn as pyg
 
-from gnnc._adjacency import Sizes
-from gnnc._dispatch import Types, run
-from gnnc.distributed._part import Part
-from gnnc.nn._layer import (
-    REDUCERS,
-    Channels,
+from gnnc._ir.builder import Formula, Function, Types
+from gnnc._torch.adjacency import Sizes
+from gnnc._torch.dispatch import run
+from gnnc._torch.modules import member
+from gnnc._torch.pieces import SplitGraph
+from gnnc.nn._aggregation import aggregate, can_fuse, is_linear, reduce
+from gnnc.nn._inputs import (
     Edges,
     Features,
-    Layer,
+    Reducers,
     Size,
-    both,
+    edge_weights,
+    is_gpu_autocast,
+    is_reversed,
     matrix_values,
-    reduce,
+    sides,
 )
-from gnnc.nn._linear import is_plain, linear, member, narrows, reset, weight_and_bias
-from gnnc.nn._text import Formula, Function
+from gnnc.nn._layer import REDUCERS, Layer
+from gnnc.nn._linear import is_plain, narrows, weight_and_bias
+
+__all__ = ["GraphConv", "SAGEConv"]
 
 
 def _sage(options: tuple[Any, ...], types: Types) -> str:
@@ -58,6 +64,7 @@ def _sage(options: tuple[Any, ...], types: Types) -> str:
 class _Rooted(Layer):
     def _run(
         self,
+        reducers: Reducers,
         sent: Tensor,
         own: Tensor | None,
         adjacency: Edges,
@@ -69,97 +76,56 @@ class _Rooted(Layer):
         """`names` are those of the neighbours' linear map and the node's own."""
         lin = member(self, names[0])
         root = None if own is None else member(self, names[1])
-        if isinstance(adjacency, Part) or not (
-            self._is_simple(sent)
+        if isinstance(adjacency, SplitGraph) or not (
+            can_fuse(reducers, sent)
             and is_plain(lin)
             and (root is None or (is_plain(root) and member(root, "bias") is None))
         ):
-            if isinstance(adjacency, Part) and self._is_linear() and narrows(lin):
+            if isinstance(adjacency, SplitGraph) and is_linear(reducers) and narrows(lin):
                 # The narrower rows are the ones to send.
                 sent = torch.nn.functional.linear(sent, lin.weight)
-                out = self._aggregate(sent, adjacency, sizes, edge_weight)
+                out = aggregate(self, reducers, sent, adjacency, sizes, edge_weight)
                 out = out if lin.bias is None else out + lin.bias.to(out.dtype)
             else:
-                out = lin(self._aggregate(sent, adjacency, sizes, edge_weight))
+                out = lin(aggregate(self, reducers, sent, adjacency, sizes, edge_weight))
             if root is not None:
                 out = out + root(own)
             return torch.nn.functional.normalize(out, dim=-1) if normalize else out
         tensors = sent, None if own is sent else own, edge_weight
         parameters = *weight_and_bias(lin), None if root is None else member(root, "weight")
-        options = self._reducers[0], normalize, *names
-        return run(
-            _sage,
-            options,
-            adjacency,
-            sizes,
-            *tensors,
-            *parameters,
-            roles="xxrwpw",
-            reverse=self._is_reversed,
+        options = reducers[0], normalize, *names
+        reverse = is_reversed(self)
+        out = run(
+            _sage, options, adjacency, sizes, *tensors, *parameters, roles="xxrwpw", reverse=reverse
         )[0]
+        # A GPU's autocast takes norms in float32.
+        return out.float() if normalize and is_gpu_autocast(out) else out
 
 
-class SAGEConv(_Rooted):
+class SAGEConv(_Rooted, pyg.SAGEConv):
     """`out[i] = lin_l(aggr over edges j>i of x[j]) + lin_r(x[i])`"""
 
-    def __init__(
-        self,
-        in_channels: Channels,
-        out_channels: int,
-        aggr: Any = "mean",
-        normalize: bool = False,
-        root_weight: bool = True,
-        project: bool = False,
-        bias: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(aggr, **kwargs)
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.normalize, self.root_weight, self.project = normalize, root_weight, project
-        sent, own = both(in_channels)
-        if project:
-            if sent <= 0:
-                raise ValueError("SAGEConv can't have project=True with lazy in_channels")
-            self.lin = linear(sent, sent)
-        self.lin_l = linear(sent * len(self._reducers), out_channels, bias)
-        if root_weight:
-            self.lin_r = linear(own, out_channels, bias=False)
-        self.reset_parameters()
+    _pyg_class = pyg.SAGEConv
 
-    def reset_parameters(self) -> None:
-        reset(*self.children())
+    def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Any:
+        return self._forward(x, edge_index, size)
 
-    def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Tensor:
+    def _compiled(self, *arguments: Any) -> Tensor:
+        reducers, x, edges, size = arguments
         if isinstance(x, Tensor) and not self.root_weight:
             x = x, None  # The graph may be rectangular.
-        sent, own, sizes = self._pair(x, edge_index, size)
-        if self.project:
+        sent, own, sizes = sides(self, x, edges, size)
+        if self.project and hasattr(self, "lin"):
             sent = self.lin(sent).relu()
-        values = matrix_values(edge_index) if self._is_sparse_product() else None
-        own = own if self.root_weight else None
-        return self._run(sent, own, edge_index, sizes, values, ("lin_l", "lin_r"), self.normalize)
+        values = matrix_values(edges) if self.fuse else None
+        own, names = own if self.root_weight else None, ("lin_l", "lin_r")
+        return self._run(reducers, sent, own, edges, sizes, values, names, bool(self.normalize))
 
 
-class GraphConv(_Rooted):
+class GraphConv(_Rooted, pyg.GraphConv):
     """`out[i] = lin_rel(aggr over edges j>i of w[j, i] * x[j]) + lin_root(x[i])`"""
 
-    def __init__(
-        self,
-        in_channels: Channels,
-        out_channels: int,
-        aggr: Any = "add",
-        bias: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(aggr, **kwargs)
-        self.in_channels, self.out_channels = in_channels, out_channels
-        sent, own = both(in_channels)
-        self.lin_rel = linear(sent, out_channels, bias)
-        self.lin_root = linear(own, out_channels, bias=False)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        reset(self.lin_rel, self.lin_root)
+    _pyg_class = pyg.GraphConv
 
     def forward(
         self,
@@ -167,7 +133,11 @@ class GraphConv(_Rooted):
         edge_index: Edges,
         edge_weight: Tensor | None = None,
         size: Size = None,
-    ) -> Tensor:
-        sent, own, sizes = self._pair(x, edge_index, size)
-        weight = self._edge_weight(edge_index, edge_weight)
-        return self._run(sent, own, edge_index, sizes, weight, ("lin_rel", "lin_root"))
+    ) -> Any:
+        return self._forward(x, edge_index, edge_weight, size)
+
+    def _compiled(self, *arguments: Any) -> Tensor:
+        reducers, x, edges, edge_weight, size = arguments
+        sent, own, sizes = sides(self, x, edges, size)
+        weight = edge_weights(self, edges, edge_weight)
+        return self._run(reducers, sent, own, edges, sizes, weight, ("lin_rel", "lin_root"))

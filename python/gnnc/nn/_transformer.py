@@ -4,18 +4,34 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
+from torch_geometric import nn as pyg
 
-from gnnc._dispatch import Types, run
-from gnnc.distributed._part import Part, Piece
+from gnnc._ir.builder import Formula, Function, Types, Value
+from gnnc._torch.dispatch import run
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.modules import member
+from gnnc._torch.pieces import Piece, SplitGraph
+from gnnc._torch.scalars import dropout_inputs
 from gnnc.nn._attention import Attended, Attention, Heads, project, projection_names, writable
-from gnnc.nn._layer import Channels, Edges, Features, both, check_dropout, edge_features
-from gnnc.nn._linear import is_plain, linear, projections, reset
-from gnnc.nn._text import Formula, Function, Value
+from gnnc.nn._inputs import (
+    Edges,
+    Features,
+    check_for_part,
+    check_single,
+    dropout_share,
+    edge_features,
+    is_gpu_autocast,
+    is_matrix,
+    is_reversed,
+)
+from gnnc.nn._linear import is_plain, joined, projection
+from gnnc.nn._loops import without_repeats
+
+__all__ = ["AGNNConv", "TransformerConv"]
 
 _PROJECTED = "lin_value", "lin_key", "lin_query", "lin_skip"
-_NAMES = f"{projection_names(*_PROJECTED)} edges raw_edges beta.0 beta.1 beta.2 seed"
-_ROLES = "xwp" * 4 + "rrpppp"
+_NAMES = f"{projection_names(*_PROJECTED)} edges raw_edges beta.0 beta.1 beta.2 dropout seed"
+_ROLES = "xwp" * 4 + "rrppppp"
 
 
 def _score(model: Function, heads: int, query: Value, key: Value) -> tuple[Formula, str]:
@@ -50,6 +66,7 @@ def _transformer(options: tuple[Any, ...], types: Types) -> str:
             edge_features=model.get("edges"),
             root=root,
             beta=beta,
+            dropout=model.get("dropout"),
             seed=model.get("seed"),
         )
     if not options[1]:
@@ -75,7 +92,7 @@ def _rectangular_agnn(options: tuple[bool], types: Types) -> str:
     return model.text(model.softmax_sum(graph, formula, formula.read(x, "source"), score, x, 1))
 
 
-class TransformerConv(Attention):
+class TransformerConv(Attention, pyg.TransformerConv):
     """For each head, the sum of `value[j] + e[j, i]` over edges j>i, weighted by the softmax of
 
     `query[i] . (key[j] + e[j, i]) / sqrt(out_channels)`
@@ -83,35 +100,8 @@ class TransformerConv(Attention):
     Then `lin_skip(x[i])` is added, or with `beta`, mixed in by a learned gate.
     """
 
-    def __init__(
-        self,
-        in_channels: Channels,
-        out_channels: int,
-        heads: int = 1,
-        concat: bool = True,
-        beta: bool = False,
-        dropout: float = 0.0,
-        edge_dim: int | None = None,
-        bias: bool = True,
-        root_weight: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.in_channels, self.out_channels, self.edge_dim = in_channels, out_channels, edge_dim
-        self.heads, self.concat, self.dropout = heads, concat, check_dropout(dropout)
-        self.beta, self.root_weight = beta and root_weight, root_weight
-        (sent, own), width = both(in_channels), heads * out_channels
-        self.lin_key = linear(sent, width, bias)
-        self.lin_query = linear(own, width, bias)
-        self.lin_value = linear(sent, width, bias)
-        self.lin_edge = None if edge_dim is None else linear(edge_dim, width, bias=False)
-        width = width if concat else out_channels
-        self.lin_skip = linear(own, width, bias)
-        self.lin_beta = linear(3 * width, 1, bias=False) if self.beta else None
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        reset(*self.children())
+    _pyg_class = pyg.TransformerConv
+    _caches = ("_alpha",)
 
     def forward(
         self,
@@ -119,33 +109,36 @@ class TransformerConv(Attention):
         edge_index: Edges,
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
-    ) -> Attended:
+    ) -> Any:
+        return self._forward(x, edge_index, edge_attr, return_attention_weights)
+
+    def _compiled(self, *arguments: Any) -> Attended:
+        _, x, edge_index, edge_attr, return_attention_weights = arguments
         sent, own, sizes = self._rows(x, edge_index)
         if own is None:
-            raise ValueError("TransformerConv needs the destinations' features, not None")
+            raise UnsupportedInput("TransformerConv needs the destinations' features, not None")
         returns_weights = isinstance(return_attention_weights, bool)  # As in PyG, even if False.
-        if isinstance(edge_index, Part):
-            self._check_for_part(returns_weights)
+        if isinstance(edge_index, SplitGraph):
+            check_for_part(self, returns_weights)
             return edge_index._row_by_row(self._step, sent, own, edge_attr)
+        query = projection(member(self, "lin_query"), own)
+        key = projection(member(self, "lin_key"), sent)
+        value = projection(member(self, "lin_value"), sent)
         edges, raw = self._edge_terms(edge_features(edge_index, edge_attr))
-        gate = self.lin_beta
-        gates_later = gate is not None and not (raw is None and is_plain(gate))
+        gate = member(self, "lin_beta") if self.root_weight else None
+        gates_later = gate is not None and not (
+            raw is None and is_plain(gate) and gate.bias is None
+        )
         thirds = [None] * 3 if gate is None or gates_later else gate.weight.view(3, -1).unbind()
-        skip = self.lin_skip if self.root_weight and not gates_later else None
-        tensors = projections(
-            (self.lin_value, sent), (self.lin_key, sent), (self.lin_query, own), (skip, own)
-        )
-        heads, seed = self._heads(sent.device)
-        tensors += [edges, raw, *thirds, seed]
+        skip = member(self, "lin_skip") if self.root_weight and not gates_later else None
+        tensors = joined(value, key, query, projection(skip, own))
+        tensors += [edges, raw, *thirds, *dropout_inputs(dropout_share(self), sent.device)]
+        options, reverse = ((self.heads, self.concat), returns_weights), is_reversed(self)
         results = run(
-            _transformer,
-            (heads, returns_weights),
-            edge_index,
-            sizes,
-            *tensors,
-            roles=_ROLES,
-            reverse=self._is_reversed,
+            _transformer, options, edge_index, sizes, *tensors, roles=_ROLES, reverse=reverse
         )
+        if is_gpu_autocast(sent):  # There PyG's scores are float32, and widen the rest.
+            results = [result.float() for result in results]
         out = results[0] if self.root_weight else writable(results[0])
         if gate is not None and gates_later:
             root = self.lin_skip(own)
@@ -156,50 +149,44 @@ class TransformerConv(Attention):
     def _step(self, piece: Piece) -> Any:
         """The inputs are what ranks send, as one row of them gives both a key and a value."""
         x = piece.sources, piece.destinations
-        return TransformerConv.forward(self, x, piece.graph, piece.edges)
+        return self._compiled(("sum",), x, piece.graph, piece.edges, None)
 
     def _edge_terms(self, edge_attr: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """What is added to keys and values, and what is added to values alone."""
         if self.lin_edge is not None:
             if edge_attr is None:
-                raise ValueError("TransformerConv with an edge_dim needs edge_attr")
+                raise UnsupportedInput("TransformerConv with an edge_dim needs edge_attr")
             return self.lin_edge(edge_attr), None
         if edge_attr is None:
             return None, None
         if edge_attr.dim() != 3:
-            raise ValueError("without an edge_dim, edge_attr must be [edges, heads, out_channels]")
+            raise UnsupportedInput(
+                "without an edge_dim, edge_attr must be [edges, heads, out_channels]"
+            )
         return None, edge_attr.expand(-1, self.heads, self.out_channels).flatten(1)
 
 
-class AGNNConv(Attention):
+class AGNNConv(Attention, pyg.AGNNConv):
     """The sum of `x[j]` over edges j>i, weighted by the softmax of `beta * cosine(x[i], x[j])`."""
 
-    beta: Tensor
+    _pyg_class = pyg.AGNNConv
+    _node_dim = -2
 
-    def __init__(
-        self, requires_grad: bool = True, add_self_loops: bool = True, **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
-        self.requires_grad, self.add_self_loops = requires_grad, add_self_loops
-        if requires_grad:
-            self.beta = Parameter(torch.ones(1))
-        else:
-            self.register_buffer("beta", torch.ones(1))
+    def forward(self, x: Tensor, edge_index: Edges) -> Any:
+        return self._forward(x, edge_index)
 
-    def reset_parameters(self) -> None:
-        if self.requires_grad:
-            torch.nn.init.ones_(self.beta)
-
-    def forward(self, x: Tensor, edge_index: Edges) -> Tensor:
-        self._check_single(x)
-        sizes, options = self._rows(x, edge_index)[2], (self.add_self_loops,)
-        if isinstance(edge_index, Part):
-            self._check_for_part()
-            return edge_index._row_by_row(self._step, x, self.beta * _unit_rows(x), None)
-        results = run(
-            _agnn, options, edge_index, sizes, x, self.beta, roles="rp", reverse=self._is_reversed
-        )
-        return writable(results[0])
+    def _compiled(self, *arguments: Any) -> Tensor:
+        _, x, edges = arguments
+        check_single(self, x)
+        sizes, options, beta = self._rows(x, edges)[2], (self.add_self_loops,), self.beta
+        if isinstance(edges, SplitGraph):
+            check_for_part(self)
+            return edges._row_by_row(self._step, x, beta * _unit_rows(x), None)
+        if self.add_self_loops and is_matrix(edges):
+            edges = without_repeats(edges)
+        out = run(_agnn, options, edges, sizes, x, beta, roles="rp", reverse=is_reversed(self))[0]
+        is_widened = x.dtype is not beta.dtype or is_gpu_autocast(x)
+        return writable(out).float() if is_widened else writable(out)
 
     def _step(self, piece: Piece) -> Tensor:
         tensors = piece.sources, piece.destinations, _unit_rows(piece.sources)

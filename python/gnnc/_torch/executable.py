@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from gnnc._capi import Handle, check, library
-from gnnc._torch import Guard, Layout
+from gnnc._native.capi import Handle, check, library
+from gnnc._torch.tensors import Guard, Layout
 
 # A graph's sources, destinations and edges.
 Counts = tuple[int, int, int]
@@ -53,6 +53,10 @@ def read_port(saved: dict[str, Any]) -> Port:
     return Port(saved["name"], getattr(torch, saved["type"]), rows, tuple(fixed))
 
 
+def _widest_row(ports: list[Port]) -> int:
+    return max((prod(port.shape) * port.dtype.itemsize for port in ports if port.rows), default=0)
+
+
 class Executable:
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
@@ -69,6 +73,8 @@ class Executable:
             (_COUNTED.get(port.rows or ""), port.shape, port.strides(), port.dtype)
             for port in self.outputs
         ]
+        # About what a kernel fetches for each edge: a layer aggregates on its narrower side.
+        self.row_bytes = max(min(_widest_row(self.inputs), _widest_row(self.outputs)), 32)
 
     def output_layouts(self, counts: Counts) -> list[Layout]:
         return [
@@ -86,8 +92,10 @@ class Executable:
 class Training:
     """The forward and backward executables that give gradients to the inputs at `wrt`."""
 
-    def __init__(self, forward: Executable, backward: Executable, wrt: tuple[int, ...]) -> None:
-        self.forward, self.backward, self.wrt = forward, backward, wrt
+    def __init__(
+        self, text: str, forward: Executable, backward: Executable, wrt: tuple[int, ...]
+    ) -> None:
+        self.text, self.forward, self.backward, self.wrt = text, forward, backward, wrt
         self.explanation = f"{forward.explanation}\nbackward:\n{backward.explanation}"
 
         # The backward stage is offered the forward stage's inputs and outputs, then a gradient per
@@ -101,5 +109,10 @@ class Training:
         self.result_count = offered - known
         self.saved = [i for i in positions if i < known]
         self.gradients = [i - known for i in positions if i >= known]
+        # A second derivative computes saved outputs anew, and for that it needs every input.
+        saves_outputs = any(i >= len(forward.inputs) for i in self.saved)
+        self.unread = [
+            i for i in range(len(forward.inputs)) if saves_outputs and i not in positions
+        ]
         # Tests for inputs like those that the backward stage has taken.
         self.guards: list[Guard] = []

@@ -1,6 +1,7 @@
 """The one way from tensors to a model's results, for layers, ops and compiled models."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,16 +10,18 @@ from torch._C import _is_any_autocast_enabled, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
-from gnnc import _library
-from gnnc._adjacency import Adjacency, Sizes, graph_of
-from gnnc._constants import memoized, whole_or_eager
-from gnnc._graph import Graph
-from gnnc._model import Model, outline, wanted_gradients
-from gnnc._scheduling import current_scheduling
-from gnnc._torch import Guard, guard_for, matmul_allows_tf32, refuse_transforms
+from gnnc._ir.builder import ELEMENT_TYPES, Type, Types
+from gnnc._torch import library
+from gnnc._torch.adjacency import Adjacency, Sizes
+from gnnc._torch.autograd import record
+from gnnc._torch.constants import memoized, whole_or_eager
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.evaluator import evaluate, primitives_of
+from gnnc._torch.model import Model, outline, wanted_gradients
+from gnnc._torch.scheduling import current_scheduling
+from gnnc._torch.tensors import Guard, guard_for, is_transformed, matmul_allows_tf32
+from gnnc._torch.watching import interprets
 
-Type = tuple[torch.dtype, tuple[int | None, ...]]
-Types = tuple[Type | None, ...]
 Build = Callable[[Any, Any], str]
 Tensors = Sequence[torch.Tensor | None]
 
@@ -51,14 +54,14 @@ def bind(
 
 
 def own_text(options: tuple[str], _types: object) -> str:
-    """The `build` of a model whose text is its one option."""
+    """The `build` of a user's own MLIR. torch has no code for that, so a CPU interprets it."""
     return options[0]
 
 
 def _autocast(tensor: torch.Tensor | None, role: str) -> torch.Tensor | None:
     if tensor is None or role not in "xw" or not torch.is_autocast_enabled(tensor.device.type):
         return tensor
-    if tensor.dtype not in (torch.float32, torch.float16, torch.bfloat16):
+    if tensor.dtype not in ELEMENT_TYPES:
         return tensor
     return tensor.to(torch.get_autocast_dtype(tensor.device.type))
 
@@ -74,8 +77,19 @@ def _types(tensors: Tensors, roles: str) -> Types:
 
 
 @memoized
+def _text_or_refusal(build: Build, options: object, types: Types) -> tuple[str, str]:
+    try:
+        primitives_of(text := build(options, types))
+    except ValueError as refusal:
+        return "", str(refusal)
+    return text, ""
+
+
 def _text(build: Build, options: object, types: Types) -> str:
-    return build(options, types)
+    text, refusal = _text_or_refusal(build, options, types)
+    if refusal:  # Raised out here, where torch.compile can follow it to a handler.
+        raise UnsupportedInput(refusal)
+    return text
 
 
 def model_for(build: Build, options: object, tensors: Tensors, roles: str) -> Model:
@@ -92,7 +106,7 @@ def model_for(build: Build, options: object, tensors: Tensors, roles: str) -> Mo
     if model := _models.get(frozen := tuple(key)):
         return model
     text = _text(build, options, _types(tensors, roles))
-    return _models.setdefault(frozen, _library.scheduled_model(text, tensors))
+    return _models.setdefault(frozen, library.scheduled_model(text, tensors))
 
 
 @memoized
@@ -153,7 +167,7 @@ def run(
     if is_compiling() or _len_torch_dispatch_stack():
         text = _text(build, options, _types(tensors, roles))
         sizes = sizes or _count_nodes(text, adjacency, inputs)
-        return _library.call(text, adjacency, sizes, reverse, inputs)
+        return library.call(text, adjacency, sizes, reverse, inputs)
 
     key = (
         build,
@@ -166,23 +180,23 @@ def run(
         *map(type, tensors),
     )
     matches: Guard | None
-    for matches, device, model, wrt in _familiar.get(key, ()):  # noqa: B007
-        if is_familiar := matches(*inputs):
-            break
-    else:
-        refuse_transforms(inputs)
-        model, wrt = model_for(build, options, tensors, roles), wanted_gradients(inputs)
-        is_familiar = False
+    for matches, device, model, wrt in _familiar.get(key, ()):
+        if matches(*inputs) and (device.type != "cpu" or build is own_text or interprets()):
+            sizes = sizes or _count_nodes(model.text, adjacency, inputs)
+            if wrt:
+                launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
+                return record(launch, inputs)
+            return model.launch(adjacency, sizes, reverse, wrt, inputs, device)[2]
 
-    if reverse or type(adjacency) is not Graph:
-        sizes = sizes or _count_nodes(model.text, adjacency, inputs)
-        adjacency = graph_of(adjacency, sizes, reverse)
-    runner = model.runner(adjacency, wrt)
-    if is_familiar:
-        return runner.run(inputs, adjacency._memory.device == device)  # type: ignore[no-any-return]
-    results: list[torch.Tensor] = runner.run(inputs)
-    given = [role for role, tensor in zip(roles, tensors, strict=True) if tensor is not None]
-    has_rows = [role in "xr" and bool(p.rows) for role, p in zip(given, runner.ports, strict=True)]
+    if torch.jit.is_tracing():
+        raise NotImplementedError("gnnc's ops don't run under torch.jit.trace: use torch.compile")
+    model, wrt = model_for(build, options, tensors, roles), wanted_gradients(inputs)
+    sizes = sizes or _count_nodes(model.text, adjacency, inputs)
+    if is_transformed(inputs) or (build is not own_text and inputs[0].is_cpu and not interprets()):
+        return evaluate(model.text, outline(model.text).inputs, adjacency, sizes, reverse, inputs)
+    launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs)
+    results = record(launch, inputs) if wrt else launch()[2]
+    has_rows = [role in "xr" for role, each in zip(roles, tensors, strict=True) if each is not None]
     if (matches := guard_for(inputs, has_rows)) is not None:
         _familiar.setdefault(key, []).append((matches, adjacency.device, model, wrt))
     return results

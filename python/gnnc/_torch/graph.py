@@ -6,14 +6,15 @@ from typing import Self
 
 import torch
 
-from gnnc import _tokens
-from gnnc._capi import Handle, check, library
-from gnnc._torch import GraphMemory, describe, describe_rows
+from gnnc._native.capi import Handle, check, library
+from gnnc._torch import tokens
+from gnnc._torch.constants import never_traced, untraced
+from gnnc._torch.tensors import GraphMemory, describe, describe_rows
 
 _MAX_NODES = 2**31 - 2**25
 
 
-def _node_count(count: int) -> int:
+def node_count(count: int) -> int:
     # ctypes would wrap a count that is too large for C.
     count = operator.index(count)
     if not 0 <= count <= _MAX_NODES:
@@ -38,6 +39,8 @@ class Graph:
     element type compiles and plans, and later ones only launch. It copies its arrays.
     """
 
+    __module__ = "gnnc"
+
     _handle: Handle
     _memory: GraphMemory
     _sources: int
@@ -56,7 +59,7 @@ class Graph:
         indptr, indices = torch.as_tensor(indptr), torch.as_tensor(indices)
         sources = max(indptr.numel() - 1, 0) if num_sources is None else num_sources
         indptr, indices = indptr.contiguous(), indices.contiguous()
-        arguments = describe(indptr), describe(indices), _node_count(sources)
+        arguments = describe(indptr), describe(indices), node_count(sources)
         return cls._own(library.gnncGraphFromCsr, GraphMemory(indptr.device), *arguments)._named()
 
     @classmethod
@@ -69,7 +72,7 @@ class Graph:
 
         `quick` is for edges that are used once, such as a sampled batch: planning costs about one
         sort and never waits for the GPU, and what is compiled for one quick graph serves them all.
-        On a GPU, an edge with a bad index is then left out, and a later call raises; see `check`.
+        On a GPU, a bad index then makes every result NaN, and a later call raises; see `check`.
         """
         if not isinstance(edge_index, torch.Tensor):  # as_tensor would move it to a default device.
             edge_index = torch.as_tensor(edge_index)
@@ -81,7 +84,7 @@ class Graph:
     def _from_edges(cls, edge_index: torch.Tensor, counts: tuple[int, int], quick: bool) -> Self:
         if edge_index.stride(1) != 1:
             edge_index = edge_index.contiguous()
-        sources, destinations = map(_node_count, counts)
+        sources, destinations = map(node_count, counts)
         create = library.gnncGraphQuickFromEdges if quick else library.gnncGraphFromEdges
         memory = GraphMemory(edge_index.device, quick)
         return cls._own(create, memory, *describe_rows(edge_index), sources, destinations)
@@ -103,12 +106,23 @@ class Graph:
 
     def _named(self) -> Self:
         """Lets a traced call take it. A graph that gnnc makes for itself is never passed to one."""
-        self._token = _tokens.naming(self)
+        self._token = tokens.naming(self)
         return self
 
     def transposed(self) -> Self:
         """A new graph with every edge reversed. Edge weights keep this graph's order."""
         return self._own(library.gnncGraphTranspose, self._memory, self._handle)._named()
+
+    @never_traced
+    def edge_index(self) -> torch.Tensor:
+        """A new int64 tensor of the edges, `[2, edges]`, in the order that they were given."""
+        if self.is_quick:
+            self.check()
+        with untraced():
+            edges = torch.empty(2, self._edges, dtype=torch.int64, device=self.device)
+            place = self._memory.enqueueing_place()
+            check(library.gnncGraphCopyEdges(place, self._handle, *describe_rows(edges)))
+        return edges
 
     def check(self) -> None:
         """Waits for a quick graph's indices to be checked, and raises if one is out of range."""
@@ -147,12 +161,20 @@ class Graph:
         return self
 
     def __reduce__(self) -> tuple[object, ...]:
-        from gnnc._pickling import reduce_graph  # It runs an op, and ops need this module.
-
-        return reduce_graph(self)
+        sizes = self._sources, self._destinations
+        return load_graph, (self.edge_index().int(), sizes, self.is_quick)
 
     def __repr__(self) -> str:
         return (
             f"Graph(num_sources={self.num_sources}, num_destinations={self.num_destinations}, "
             f"num_edges={self.num_edges}, device='{self.device}')"
         )
+
+
+def load_graph(edge_index: torch.Tensor, sizes: tuple[int, int], quick: bool) -> Graph:
+    """A Graph is pickled as its edges. Plans are made again by whoever loads it."""
+    return Graph.from_edge_index(edge_index, sizes, quick=quick)
+
+
+# Stored pickles name it so.
+load_graph.__module__, load_graph.__qualname__ = "gnnc._pickling", "_load_graph"

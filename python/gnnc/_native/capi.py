@@ -1,13 +1,15 @@
 """libgnnc's C API (include/gnn-c), declared for ctypes."""
 
 import ctypes
+import json
 import os
 import sys
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
 from pathlib import Path
+from typing import Any
 
-API_VERSION = 6
+API_VERSION = 7
 INVALID_INPUT, OUT_OF_MEMORY = 1, 3
 GRADIENTS_FORWARD, GRADIENTS_BACKWARD = 2, 3
 
@@ -15,6 +17,7 @@ AllocateFunction = ctypes.CFUNCTYPE(
     None, ctypes.py_object, c_size_t, c_int, c_void_p, POINTER(c_void_p)
 )
 ReleaseFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+ReceiveFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_size_t)
 
 
 class DLDevice(ctypes.Structure):
@@ -105,14 +108,20 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncGraphQuickFromEdges": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, c_int64, _RESULT),
     "gnncGraphCheck": (_ERROR, _PLACE, _HANDLE),
     "gnncGraphTranspose": (_ERROR, _PLACE, _HANDLE, _RESULT),
+    "gnncGraphCopyEdges": (_ERROR, _PLACE, _HANDLE, _TENSOR, _TENSOR),
     "gnncGraphSourceCount": (c_int64, _HANDLE),
     "gnncGraphDestinationCount": (c_int64, _HANDLE),
     "gnncGraphEdgeCount": (c_int64, _HANDLE),
     "gnncGraphPlanBytes": (c_size_t, _HANDLE),
     "gnncGraphDestroy": (None, _HANDLE),
+    "gnncEdgeCheckCreate": (_ERROR, DLDevice, _RESULT),
+    "gnncEdgeCheckStart": (_ERROR, _PLACE, _HANDLE, c_void_p, _RESULT),
+    "gnncEdgeCheckFinish": (_ERROR, _HANDLE, c_void_p),
+    "gnncEdgeCheckDestroy": (None, _HANDLE),
     "gnncGraphFileReadColumns": (_ERROR, c_char_p, _READING, POINTER(c_int64), c_size_t, _RESULT),
     "gnncGraphFileDestroy": (None, _HANDLE),
     "gnncCompileWithOptions": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, _OPTIONS, _RESULT),
+    "gnncListPrimitives": (_ERROR, c_char_p, c_size_t, ReceiveFunction, c_void_p),
     "gnncExecutableRemarks": (c_char_p, _HANDLE),
     "gnncExecutableDropsInput": (c_int, _HANDLE, c_size_t),
     "gnncExecutableSave": (_ERROR, _HANDLE, POINTER(c_char_p), POINTER(c_size_t)),
@@ -131,7 +140,7 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
 
 
 def _open_library() -> ctypes.CDLL:
-    path = os.environ.get("GNNC_LIBRARY") or str(Path(__file__).with_name("libgnnc.so"))
+    path = os.environ.get("GNNC_LIBRARY") or str(Path(__file__).parent.with_name("libgnnc.so"))
     try:
         opened = ctypes.CDLL(path)
         version = opened.gnncApiVersion()
@@ -151,10 +160,6 @@ def _open_library() -> ctypes.CDLL:
 library = _open_library()
 
 
-# Called before an invalid input is raised.
-on_invalid_input: list[Callable[[], None]] = []
-
-
 def check(error: int | None) -> None:
     """Raises what a C function returned, if it is an error."""
     if error is None:
@@ -162,8 +167,6 @@ def check(error: int | None) -> None:
     kind = library.gnncErrorKind(error)
     message = library.gnncErrorMessage(error).decode(errors="replace")
     library.gnncErrorDestroy(error)
-    for callback in on_invalid_input if kind == INVALID_INPUT else ():
-        callback()
     raise {INVALID_INPUT: ValueError, OUT_OF_MEMORY: MemoryError}.get(kind, RuntimeError)(message)
 
 
@@ -187,3 +190,11 @@ class Handle:
         # At exit, what a destructor calls back may be gone, and the process frees everything.
         if self._as_parameter_ and not is_finalizing():
             self._destroy(self._as_parameter_)
+
+
+def list_primitives(mlir_text: str) -> Any:
+    """A model with its layers rewritten into primitives, in the form that docs/embedding.md gives."""
+    text, received = mlir_text.encode(), []
+    receive = ReceiveFunction(lambda _, start, size: received.append(ctypes.string_at(start, size)))
+    check(library.gnncListPrimitives(text, len(text), receive, None))
+    return json.loads(received[0])

@@ -4,23 +4,22 @@ import ctypes
 import functools
 import weakref
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 
-from gnnc import _capi
-from gnnc._autograd import Stages
-from gnnc._capi import CompileOptions, Handle, library
-from gnnc._constants import untraced
-from gnnc._executable import Executable, Training
-from gnnc._graph import Graph
-from gnnc._program import Program
-from gnnc._scheduling import DEFAULT, Scheduling
-from gnnc._torch import current_capture, refuse_capture
-
-# While `explain` runs: the text and the runner of each call.
-watched_calls: ContextVar[list[tuple[str, Any]] | None] = ContextVar("gnnc.explain", default=None)
+from gnnc._native import capi
+from gnnc._native.capi import CompileOptions, Handle, library
+from gnnc._torch.adjacency import Adjacency, Sizes, reversed_graph
+from gnnc._torch.autograd import Stages, record
+from gnnc._torch.constants import untraced
+from gnnc._torch.executable import Executable, Training
+from gnnc._torch.graph import Graph
+from gnnc._torch.program import Program
+from gnnc._torch.recognition import Launched, on_edges
+from gnnc._torch.scheduling import DEFAULT, Scheduling
+from gnnc._torch.tensors import current_capture, refuse_capture
+from gnnc._torch.watching import current_watch
 
 
 def wanted_gradients(inputs: Sequence[torch.Tensor]) -> tuple[int, ...]:
@@ -50,22 +49,42 @@ class Model:
         self._for_quick_graphs: dict[object, Executable | Training] = {}
 
     def __call__(self, graph: Graph, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        runner: Program | Stages = self.runner(graph, wanted_gradients(inputs))
-        return runner.run(inputs)
+        if wrt := wanted_gradients(inputs):
+            return record(functools.partial(self.launch, graph, (0, 0), False, wrt, inputs), inputs)
+        return self.launch(graph, (0, 0), False, (), inputs)[2]
 
-    def runner(self, graph: Graph, wrt: tuple[int, ...]) -> Any:
-        """A Program, or with `wrt` Stages, for a call that is about to be made."""
-        try:
-            runner = self._bound[graph][wrt]
-        except KeyError:
-            runner = None
-        runner = runner or self.prepare(graph, wrt)
-        if (calls := watched_calls.get()) is not None:
-            calls.append((self.text, runner))
-        return runner
+    def launch(
+        self,
+        adjacency: Adjacency,
+        sizes: Sizes,
+        reverse: bool,
+        wrt: tuple[int, ...],
+        inputs: Sequence[torch.Tensor],
+        familiar_on: torch.device | None = None,
+    ) -> Launched:
+        """Runs the model, or with `wrt` its forward stage, and records nothing for autograd.
+
+        `familiar_on` is a device on which it has taken inputs that differ only in their rows.
+        """
+
+        def on_graph(graph: Graph) -> Launched:
+            try:
+                runner = self._bound[graph][wrt]
+            except KeyError:
+                runner = None
+            runner = runner or self.prepare(graph, wrt)
+            return graph, runner, runner.run(inputs, graph._memory.device == familiar_on)
+
+        if isinstance(adjacency, Graph):
+            launched = on_graph(reversed_graph(adjacency) if reverse else adjacency)
+        else:
+            launched = on_edges(adjacency, sizes, reverse, on_graph)
+        if (watch := current_watch.get()) is not None:
+            watch.calls.append((self.text, launched[1]))
+        return launched
 
     def prepare(self, graph: Graph, wrt: tuple[int, ...] = ()) -> Any:
-        """Compiles and plans for a graph, unless that is done."""
+        """A Program, or with `wrt` Stages. Compiles and plans, unless that is done."""
         known = self._bound.setdefault(graph, {})
         if wrt in known:
             return known[wrt]
@@ -83,11 +102,11 @@ class Model:
         if not wrt:
             return self._compile(graph)
         options = {"wrt": (ctypes.c_size_t * len(wrt))(*wrt), "wrt_count": len(wrt)}
-        forward = self._compile(graph, gradients=_capi.GRADIENTS_FORWARD, **options)
+        forward = self._compile(graph, gradients=capi.GRADIENTS_FORWARD, **options)
         backward = self._compile(
-            graph, gradients=_capi.GRADIENTS_BACKWARD, drop_unused_inputs=True, **options
+            graph, gradients=capi.GRADIENTS_BACKWARD, drop_unused_inputs=True, **options
         )
-        return Training(forward, backward, wrt)
+        return Training(self.text, forward, backward, wrt)
 
     def executable_text(self, graph: Graph) -> str:
         """The saved executable for a graph: JSON that holds its CUDA, plans and launches."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import torch
 
-from gnnc._constants import memoized
-from gnnc._mlir import Input, check_choice, element_type
+from gnnc._ir.builder import check_choice, element_type
+from gnnc._ir.operations import Input
 
 
 class Broadcast(NamedTuple):
@@ -29,7 +29,6 @@ def _is_per_head(shape: tuple[int, ...], full: tuple[int, ...]) -> bool:
     return any(shape == full[:kept] + (1,) * (len(full) - kept) for kept in range(len(full) + 1))
 
 
-@memoized
 def broadcast(
     op: str, endpoints: tuple[str, ...], *operands: tuple[tuple[int, ...], torch.dtype]
 ) -> Broadcast:
@@ -48,8 +47,6 @@ def broadcast(
         full = tuple(torch.broadcast_shapes(*shapes))
     except RuntimeError:
         raise ValueError(f"the rows of a and b, {described}, don't broadcast") from None
-    if 0 in full:
-        raise ValueError(f"rows must have at least one value, but have shape {described}")
     if op == "dot" and not (all(shapes) and shapes[0][-1] == shapes[1][-1]):
         raise ValueError(f"a dot product needs rows with one last dimension, not {described}")
 

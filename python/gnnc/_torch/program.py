@@ -10,10 +10,11 @@ from math import gcd
 
 import torch
 
-from gnnc._capi import DLTensor, Handle, check, library
-from gnnc._executable import Executable
-from gnnc._graph import Graph
-from gnnc._torch import GraphMemory, describe, empty_tensors
+from gnnc._native.capi import DLTensor, Handle, check, library
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.executable import Executable
+from gnnc._torch.graph import Graph
+from gnnc._torch.tensors import GraphMemory, describe, empty_tensors
 
 _ALIGNMENT = 16
 _address = torch.Tensor.data_ptr
@@ -51,7 +52,7 @@ class Program:
 
     def __init__(self, executable: Executable, graph: Graph) -> None:
         self.ports, self.explanation = executable.inputs, executable.explanation
-        self.executable = executable
+        self.executable, self.row_bytes = executable, executable.row_bytes
         self._memory = memory = graph._memory
         place = memory.place()
         if _retired:
@@ -96,6 +97,9 @@ class Program:
             check(error)
         return outputs[: self._output_count]
 
+    def zero_output(self, position: int) -> torch.Tensor:
+        return empty_tensors([self._allocated[position]], self._memory.gpu)[0].zero_()
+
     def _conform(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Checks the inputs, and copies those that are strided or misaligned."""
         if len(inputs) != len(self.ports):
@@ -104,11 +108,14 @@ class Program:
         for i, port in enumerate(self.ports):
             tensor = inputs[i]
             if tensor.layout is not torch.strided:
-                raise ValueError(f"'{port.name}' must be dense, but is {tensor.layout}")
+                raise UnsupportedInput(f"'{port.name}' must be dense, but is {tensor.layout}")
             shape, counts = tensor.shape, self.counts
             fits = shape == port.shape_for(counts) or port.accepts(shape, counts)
             if not fits or tensor.dtype is not port.dtype or tensor.device != device:
-                self._reject(inputs)
+                try:
+                    self._reject(inputs)
+                except ValueError as mismatch:
+                    raise UnsupportedInput(*mismatch.args) from None
             if not tensor.is_contiguous() or tensor.data_ptr() % _ALIGNMENT or tensor.is_neg():
                 tensor = tensor.clone(memory_format=torch.contiguous_format)
             conformed.append(tensor)

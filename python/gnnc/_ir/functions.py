@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gnnc._formula import EDGE_COUNT, EDGES, Formula, Value, row_of, show, unsupported
+from gnnc._ir.tracing import EDGE_COUNT, EDGES, Formula, Value, row_of, show, unsupported
 
 Dims = int | Sequence[int] | None
 

@@ -1,12 +1,42 @@
-"""Writes a layer's model as MLIR text."""
+"""The one writer of MLIR text: values, formulas, and the function that holds a model."""
 
+import ctypes
 import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gnnc._dispatch import Types
-from gnnc._mlir import element_type, literal
+import torch
+
+# A tensor's dtype and shape, with None for its number of rows.
+Type = tuple[torch.dtype, tuple[int | None, ...]]
+Types = tuple[Type | None, ...]
+
+ELEMENT_TYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
+
+
+def element_type(dtype: torch.dtype, name: str) -> str:
+    if dtype not in ELEMENT_TYPES:
+        raise ValueError(f"{name} must be float32, float16 or bfloat16, not {dtype}")
+    return ELEMENT_TYPES[dtype]
+
+
+def check_choice(name: str, value: object, *choices: str) -> None:
+    if value not in choices:
+        *others, last = map(repr, choices)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+
+
+def literal(number: float) -> str:
+    """The nearest f32. MLIR has no decimal form for infinities and NaN."""
+    single = ctypes.c_float(number)
+    bits = ctypes.c_uint32.from_buffer(single).value
+    return f"{single.value:.9e}" if math.isfinite(single.value) else f"0x{bits:08X}"
+
+
+def _quoted(text: str) -> str:
+    is_plain = [b < 128 and (chr(b).isalnum() or chr(b) in "._") for b in range(256)]
+    return '"' + "".join(chr(b) if is_plain[b] else f"\\{b:02X}" for b in text.encode()) + '"'
 
 
 class Value(NamedTuple):
@@ -38,6 +68,12 @@ class Value(NamedTuple):
 SCALARS = Value("", "f32", (None,))
 
 
+def promoted(first: Value, *others: Value | None) -> Value:
+    """`first`, with the element type that torch gives to arithmetic on them all."""
+    is_mixed = any(other.element != first.element for other in others if other)
+    return first.in_f32() if is_mixed else first
+
+
 class Formula:
     """The region of an op. Its methods return the names of elements, and take those or numbers."""
 
@@ -56,10 +92,13 @@ class Formula:
     def add(self, a: str, b: str | float) -> str:
         return self.op("arith.addf {}, {} : f32", a, b)
 
+    def subtract(self, a: str | float, b: str) -> str:
+        return self.op("arith.subf {}, {} : f32", a, b)
+
     def multiply(self, a: str, b: str | float) -> str:
         return self.op("arith.mulf {}, {} : f32", a, b)
 
-    def compare(self, a: str, predicate: str, b: float) -> str:
+    def compare(self, a: str, predicate: str, b: str | float) -> str:
         return self.op(f"arith.cmpf {predicate}, {{}}, {{}} : f32", a, b)
 
     def select(self, condition: str, a: str | float, b: str | float) -> str:
@@ -71,13 +110,28 @@ class Formula:
     def head_sum(self, a: str, heads: int, width: int) -> str:
         return self.op(f"gnn.head_sum {{}} heads {heads} x {width // heads}", a)
 
-    def dropout(self, a: str, share: float, seed: Value | None, heads: int = 1) -> str:
-        """The same seed drops the same edges as in the layer ops. Without one, nothing is."""
-        if seed is None:
+    def leaky_relu(self, a: str, slope: Value) -> str:
+        leak = self.multiply(a, self.read(slope, "parameter"))
+        return self.select(self.compare(a, "ogt", 0.0), a, leak)
+
+    def dropout(
+        self, a: str, share: Value | None, seed: Value | None, heads: int = 1, rounds: int = 1
+    ) -> str:
+        """The same seed drops the same edges as in the layer ops. Without one, nothing is.
+
+        Each of several `rounds` drops from what the last one left, so the same draw meets a higher
+        threshold.
+        """
+        if share is None or seed is None:
             return a
+        threshold = self.read(share, "parameter")
+        left = self.subtract(1.0, threshold)
+        if rounds > 1:
+            left = self.op("math.powf {}, {} : f32", left, rounds)
+            threshold = self.subtract(1.0, left)
         draw = self.op(f"gnn.random {{}} stream 0 width {heads}", self.read(seed, "parameter"))
-        kept = 1 / (1 - share) if share < 1 else 0.0
-        return self.multiply(a, self.select(self.compare(draw, "olt", share), 0.0, kept))
+        kept = self.op("arith.divf {}, {} : f32", 1.0, left)
+        return self.multiply(a, self.select(self.compare(draw, "olt", threshold), 0.0, kept))
 
     def _name(self, operand: str | float) -> str:
         if isinstance(operand, str):
@@ -88,18 +142,37 @@ class Formula:
 class Function:
     """A model in the making. `like` gives an op's result the type of that value."""
 
-    def __init__(self, name: str, types: Types, names: str) -> None:
+    def __init__(self, name: str, types: Types = (), names: str = "") -> None:
         self._name = name
         self._lines: list[str] = []
         self._numbers = itertools.count()
+        self._signature = ["%graph: !gnn.graph"]
         self.arguments: dict[str, Value] = {}
         for key, given in zip(names.split(), types, strict=True):
             if given is None:
                 continue
             dtype, shape = given
+            if 0 in shape:
+                raise ValueError(f"{key} has no values, with a size of 0 in its shape")
             if not key.endswith("weight") and shape[:1] != (None,):
                 shape = (math.prod(filter(None, shape)),)
-            self.arguments[key] = Value(f"%{key}", element_type(dtype, key), shape)
+            self.argument(key, dtype, shape)
+
+    def argument(
+        self,
+        label: str,
+        dtype: torch.dtype,
+        shape: tuple[int | None, ...],
+        rows: str = "",
+        numbered: bool = False,
+    ) -> Value:
+        """`rows` says what it has a row for, where no op would tell. A user's label may be any
+        text, so that value is `numbered` instead of named after it."""
+        name = f"input{len(self.arguments)}" if numbered else label
+        value = self.arguments[label] = Value(f"%{name}", element_type(dtype, label), shape)
+        counted = rows and f', gnn.rows = "{rows}"'
+        self._signature.append(f"{value} {{gnn.name = {_quoted(label)}{counted}}}")
+        return value
 
     def __getitem__(self, name: str) -> Value:
         return self.arguments[name]
@@ -114,6 +187,9 @@ class Function:
 
     def self_loops(self, fill: float = 1.0) -> str:
         return self.emit(f"gnn.self_loops %graph fill {literal(fill)}", SCALARS).name
+
+    def reverse(self) -> str:
+        return self.emit("gnn.reverse %graph", SCALARS).name
 
     def layer(
         self,
@@ -153,12 +229,12 @@ class Function:
     def relu(self, x: Value) -> Value:
         return self.emit(f"gnn.activate relu {x}", x)
 
-    def sum(self, first: Value, *others: Value | None) -> Value:
-        formula = Formula()
+    def sum(self, first: Value, *others: Value | None, like: Value | None = None) -> Value:
+        formula, like = Formula(), like or first
         total = formula.read(first)
         for other in filter(None, others):
             total = formula.add(total, formula.read(other))
-        return self.map(formula, total, first) if formula.lines else first
+        return self.map(formula, total, like) if formula.lines or like != first else first
 
     def map(self, formula: Formula, element: str, like: Value) -> Value:
         return self.emit(_with_region("gnn.map", formula, [element], [like]), like)
@@ -168,18 +244,30 @@ class Function:
         return self.emit(_with_region(f"gnn.{op}", formula, [element], [like], tail), like)
 
     def softmax_sum(
-        self, graph: str, formula: Formula, message: str, score: str, like: Value, heads: int
+        self,
+        graph: str,
+        formula: Formula,
+        message: str,
+        score: str,
+        like: Value,
+        heads: int,
+        tail: str = "",
     ) -> Value:
         op, results = f"gnn.aggregate softmax {graph}", [like, SCALARS.resized(heads)]
-        self._lines.append(f"%sums, %logs = {_with_region(op, formula, [message, score], results)}")
-        return like._replace(name="%sums")
+        sums, logs = f"%{next(self._numbers)}", f"%{next(self._numbers)}"
+        text = _with_region(op, formula, [message, score], results, tail)
+        self._lines.append(f"{sums}, {logs} = {text}")
+        return like._replace(name=sums)
+
+    def edge_softmax(self, scores: Value, graph: str = "%graph") -> Value:
+        return self.emit(f"gnn.edge_softmax {graph}, {scores}", scores)
 
     def text(self, *results: Value) -> str:
-        arguments = [f'{value} {{gnn.name = "{key}"}}' for key, value in self.arguments.items()]
-        signature = ",\n    ".join(["%graph: !gnn.graph", *arguments])
+        signature = ",\n    ".join(self._signature)
         types = ", ".join(result.type for result in results)
         body = [*self._lines, f"return {', '.join(result.name for result in results)} : {types}"]
-        head = f"func.func @{self._name}({signature}) -> ({types}) {{"
+        named = f'{types} {{gnn.name = "out"}}' if len(results) == 1 else types
+        head = f"func.func @{self._name}({signature}) -> ({named}) {{"
         return "\n  ".join([head, *body]) + "\n}\n"
 
 

@@ -1,13 +1,14 @@
 """Work that torch.compile should do once while it traces, and not look into."""
 
+import contextlib
 import functools
 import operator
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import torch
+from torch._compile import _disable_dynamo
 from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -29,9 +30,21 @@ def whole_or_eager(function: _Function) -> _Function:
     return function
 
 
-def untraced() -> AbstractContextManager[object]:
-    """Hides a block's tensors from whatever is tracing or intercepting torch's ops."""
-    return _disable_current_modes()
+def never_traced(function: _Function) -> _Function:
+    """`torch.compiler.disable`, but it imports Dynamo late."""
+    return cast(_Function, _disable_dynamo(function))
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """Hides a block's tensors from whatever is tracing, transforming or intercepting torch's ops."""
+    with _disable_current_modes(), torch._C._DisableFuncTorch():
+        yield
+
+
+def is_intercepted() -> bool:
+    """Whether something traces or intercepts torch's ops, and so must see gnnc's work as one."""
+    return is_compiling() or torch._C._len_torch_dispatch_stack() > 0
 
 
 _noted = threading.local()
@@ -95,7 +108,7 @@ def memoized(function: _Function) -> _Function:
         return tuple([fetch(arguments, (*path, i)) for i in range(length)])
 
     def call(*arguments: object) -> object:
-        if is_compiling() or torch._C._len_torch_dispatch_stack():
+        if is_intercepted():
             return fetch(_specialize(arguments), ())
         return cached(*arguments)
 

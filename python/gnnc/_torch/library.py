@@ -11,15 +11,14 @@ from typing import Any
 
 import torch
 
-from gnnc import _tokens
-from gnnc._adjacency import Adjacency, Sizes, check_adjacency, edge_list, graph_of, sizes_of
-from gnnc._autograd import refuse_second_derivatives
-from gnnc._constants import ask_dynamo, memoized
-from gnnc._executable import Counts, read_port
-from gnnc._graph import Graph
-from gnnc._model import Model, model_of, outline, wanted_gradients
-from gnnc._scheduling import current_scheduling
-from gnnc._torch import matmul_allows_tf32
+from gnnc._torch import tokens
+from gnnc._torch.adjacency import Adjacency, Sizes, check_adjacency, edge_list, sizes_of
+from gnnc._torch.constants import memoized
+from gnnc._torch.executable import Counts, read_port
+from gnnc._torch.graph import Graph
+from gnnc._torch.model import Model, model_of, outline, wanted_gradients
+from gnnc._torch.scheduling import current_scheduling
+from gnnc._torch.tensors import matmul_allows_tf32
 
 Tensors = list[torch.Tensor]
 
@@ -33,8 +32,8 @@ _TAGS = [
 # `edges` is an edge_index or a Graph's token. With gradients, the last result is the token of the
 # programs that ran.
 _library.define(
-    "forward(str description, Tensor edges, SymInt[] counts, bool reverse, str? label, "
-    "Device device, Tensor[] inputs) -> Tensor[]",
+    "forward(str description, Tensor edges, SymInt[] counts, bool reverse, Device device, "
+    "Tensor[] inputs) -> Tensor[]",
     tags=_TAGS,
 )
 _library.define(
@@ -70,30 +69,18 @@ def _result_count(text: str) -> int:
 _read = functools.cache(json.loads)
 
 
-def _label(edges: Any) -> str:
-    """Tells apart the edge lists that a compiled function computes.
-
-    Inductor may write one over another in the same tensor, and doesn't advance its version.
-    """
-    node, version = edges.as_proxy().node, edges.as_fake()._version
-    return "" if node.op == "placeholder" and not version else f"{node.name}.{version}"
-
-
 def call(text: str, adjacency: Adjacency, sizes: Sizes, reverse: bool, inputs: Tensors) -> Tensors:
-    label: str | None = None
     if isinstance(adjacency, Graph):
         edges, edge_count = adjacency._token, adjacency.num_edges
     else:
         check_adjacency(adjacency)
         edges = edge_list(adjacency)
         edge_count = edges.shape[1]
-        if torch.compiler.is_dynamo_compiling():
-            label = ask_dynamo(_label, edges)
     if isinstance(adjacency, Graph) or adjacency.layout is not torch.strided:
         sizes = sizes_of(adjacency, reverse)
     description = describe(text, wanted_gradients(inputs))
     outputs: Tensors = torch.ops.gnnc.forward.default(
-        description, edges, [*sizes, edge_count], reverse, label, adjacency.device, inputs
+        description, edges, [*sizes, edge_count], reverse, adjacency.device, inputs
     )
     return outputs[: _result_count(text)]
 
@@ -103,26 +90,20 @@ def _forward(
     edges: torch.Tensor,
     counts: Counts,
     reverse: bool,
-    label: str | None,
     _device: torch.device,
     inputs: Tensors,
 ) -> Tensors:
     fields = _read(description)
-    adjacency = _tokens.owner(edges) if edges.dim() == 1 else edges
-    graph = graph_of(adjacency, (counts[0], counts[1]), reverse, label)
-    runner = scheduled_model(fields["text"], inputs).runner(graph, tuple(fields["wrt"]))
-    if fields["wrt"]:
-        return [
-            *runner.forward.run(inputs),
-            _tokens.holding(runner, is_lasting=adjacency is not edges),
-        ]
-    return list(runner.run(inputs))
+    adjacency = tokens.owner(edges) if edges.dim() == 1 else edges
+    model, wrt = scheduled_model(fields["text"], inputs), tuple(fields["wrt"])
+    _, runner, outputs = model.launch(adjacency, (counts[0], counts[1]), reverse, wrt, inputs)
+    return [*outputs, tokens.holding(runner, is_lasting=adjacency is not edges)] if wrt else outputs
 
 
 def _backward(
     _description: str, token: torch.Tensor, _counts: Counts, _device: torch.device, inputs: Tensors
 ) -> Tensors:
-    return list(_tokens.owner(token).run_backward(inputs))
+    return list(tokens.owner(token).run_backward(inputs))
 
 
 def _empty_outputs(description: str, stage: str, counts: Counts, device: torch.device) -> Tensors:
@@ -131,7 +112,7 @@ def _empty_outputs(description: str, stage: str, counts: Counts, device: torch.d
 
 
 def _fake_forward(description: str, _edges: object, counts: Counts, *rest: Any) -> Tensors:
-    outputs = _empty_outputs(description, "forward", counts, rest[2])
+    outputs = _empty_outputs(description, "forward", counts, rest[1])
     if _read(description)["wrt"]:
         outputs.append(torch.empty(1, dtype=torch.int64, device="cpu"))
     return outputs
@@ -142,7 +123,7 @@ def _fake_backward(description: str, _token: object, counts: Counts, *rest: Any)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensors) -> None:
-    description, _, counts, _, _, device, tensors = inputs
+    description, _, counts, _, device, tensors = inputs
     fields = _read(description)
     asked = {i for i, tensor in enumerate(tensors) if tensor.requires_grad}
     if not asked <= set(fields["wrt"]):
@@ -155,7 +136,9 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensors) -> None:
 
 def _differentiate(ctx: Any, gradients: Tensors) -> tuple[object, ...]:
     if torch.is_grad_enabled():
-        refuse_second_derivatives()
+        raise NotImplementedError(
+            "a traced gnnc op has no second derivatives: call it outside the tracer for those"
+        )
     description, counts, device, shapes = ctx.state
     fields = _read(description)
     token, *saved = ctx.saved_tensors
@@ -163,7 +146,7 @@ def _differentiate(ctx: Any, gradients: Tensors) -> tuple[object, ...]:
         description, token, counts, device, saved + [gradients[i] for i in fields["gradients"]]
     )
     by_input = {i: each.view(shapes[i]) for i, each in zip(fields["wrt"], found, strict=True)}
-    return *[None] * 6, [by_input.get(i) for i in range(len(shapes))]
+    return *[None] * 5, [by_input.get(i) for i in range(len(shapes))]
 
 
 _library.impl("forward", _forward, "CompositeExplicitAutograd")

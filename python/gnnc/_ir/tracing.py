@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 
 import torch
 
-from gnnc._mlir import literal
+from gnnc._ir import builder
+from gnnc._ir.builder import literal
 
 Shape = tuple[int, ...]
 
@@ -62,13 +63,17 @@ class Formula:
 
     def __init__(self, functions: dict[str, Callable[..., Any]]) -> None:
         self.functions = functions
-        self.lines: list[str] = []
+        self.region = builder.Formula()
         self.used: set[str] = set()
 
     def define(self, text: str, shape: Shape, is_bool: bool = False) -> "Value":
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
-        return Value(self, name, shape, is_bool)
+        return Value(self, self.region.op(text), shape, is_bool)
+
+    def finish(self) -> builder.Formula:
+        """The region, without the inputs that the function ignored."""
+        read = self.region.inputs
+        self.region.inputs = {key: name for key, name in read.items() if name in self.used}
+        return self.region
 
     def number(self, operand: object) -> "Value":
         """A value of f32, as torch would promote the operand."""

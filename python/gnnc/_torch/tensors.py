@@ -9,7 +9,7 @@ from math import prod
 import torch
 from torch.autograd import forward_ad
 
-from gnnc import _capi
+from gnnc._native import capi
 
 Guard = Callable[..., bool]
 # The shape, strides and type of a contiguous tensor.
@@ -59,16 +59,31 @@ def guard_for(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guar
     return guard if guard(*tensors) else None
 
 
-def refuse_transforms(tensors: Sequence[torch.Tensor]) -> None:
-    """These would not see a kernel's launch, and so silently give wrong results."""
+def is_transformed(tensors: Iterable[torch.Tensor]) -> bool:
+    """Whether these are batched, carry tangents or only wrap their data. A kernel sees none of it."""
     if torch._C._are_functorch_transforms_active():
-        raise NotImplementedError("gnnc doesn't run under torch.func's transforms, such as vmap")
-    if torch._C._get_tracing_state():
-        raise NotImplementedError("gnnc doesn't run under torch.jit.trace: use torch.compile")
-    if forward_ad._current_level >= 0 and any(
-        forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
-    ):
-        raise NotImplementedError("gnnc has no forward-mode derivatives")
+        return True
+    for tensor in tensors:
+        if torch._C._functorch.is_legacy_batchedtensor(tensor):
+            return True
+        if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            return True
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+            return True
+    return False
+
+
+def active_transform() -> str:
+    """What is rewriting torch's ops now, in a way that only torch's own ops can follow."""
+    if torch._C._are_functorch_transforms_active():
+        return "torch.func"
+    if forward_ad._current_level >= 0:
+        return "forward-mode differentiation"
+    return "torch.jit.trace" if torch.jit.is_tracing() else ""
+
+
+def is_any_autocast_on() -> bool:
+    return torch._C._is_any_autocast_enabled()
 
 
 @functools.cache
@@ -95,41 +110,34 @@ def refuse_capture(gpu: int | None) -> None:
         )
 
 
-def draw_seed(device: torch.device) -> torch.Tensor:
-    """A seed for `gnn.random`, from torch's generator: the bits of a random normal float32."""
-    return torch.randint(1 << 23, 255 << 23, (1,), dtype=torch.int32, device=device).view(
-        torch.float32
-    )
-
-
 @functools.cache
-def describe_device(device: torch.device) -> _capi.DLDevice:
+def describe_device(device: torch.device) -> capi.DLDevice:
     if device.type not in _DEVICE_TYPES:
         raise ValueError(f"gnnc runs on cpu and cuda, not on {device.type}")
-    return _capi.DLDevice(_DEVICE_TYPES[device.type], device.index or 0)
+    return capi.DLDevice(_DEVICE_TYPES[device.type], device.index or 0)
 
 
 @functools.cache
-def _describe_type(dtype: torch.dtype) -> _capi.DLDataType:
+def _describe_type(dtype: torch.dtype) -> capi.DLDataType:
     if dtype not in _TYPE_CODES:
         raise ValueError(f"gnnc doesn't take tensors of {dtype}")
-    return _capi.DLDataType(_TYPE_CODES[dtype], 8 * dtype.itemsize, 1)
+    return capi.DLDataType(_TYPE_CODES[dtype], 8 * dtype.itemsize, 1)
 
 
-def describe(tensor: torch.Tensor) -> _capi.DLTensor:
+def describe(tensor: torch.Tensor) -> capi.DLTensor:
     """A contiguous tensor, which the caller keeps alive."""
     dtype, device = _describe_type(tensor.dtype), describe_device(tensor.device)
     shape = (ctypes.c_int64 * tensor.dim())(*tensor.shape)
-    return _capi.DLTensor(tensor.data_ptr(), device, tensor.dim(), dtype, shape)
+    return capi.DLTensor(tensor.data_ptr(), device, tensor.dim(), dtype, shape)
 
 
-def describe_rows(matrix: torch.Tensor) -> list[_capi.DLTensor]:
+def describe_rows(matrix: torch.Tensor) -> list[capi.DLTensor]:
     """Each row of a matrix whose rows are contiguous, without the time that views of them take."""
     dtype, device = _describe_type(matrix.dtype), describe_device(matrix.device)
     rows, columns = matrix.shape
     shape = (ctypes.c_int64 * 1)(columns)
     start, step = matrix.data_ptr(), matrix.stride(0) * matrix.itemsize
-    return [_capi.DLTensor(start + row * step, device, 1, dtype, shape) for row in range(rows)]
+    return [capi.DLTensor(start + row * step, device, 1, dtype, shape) for row in range(rows)]
 
 
 # What Inductor's code allocates with. It is quicker, as it skips torch's dispatcher.
@@ -169,7 +177,7 @@ def _release(_user: int, memory: int) -> None:
             block.record_stream(_streams[block.get_device(), stream])
 
 
-_CALLBACKS = _capi.AllocateFunction(_allocate), _capi.ReleaseFunction(_release)
+_CALLBACKS = capi.AllocateFunction(_allocate), capi.ReleaseFunction(_release)
 
 
 class GraphMemory:
@@ -180,8 +188,8 @@ class GraphMemory:
         self.is_quick = is_quick
         self.gpu = device.index if device.type == "cuda" else None
         self._streams: set[int] = set()
-        self._allocator = ctypes.pointer(_capi.Allocator(*_CALLBACKS, id(self._streams)))
-        self._places: dict[int | None, _capi.Place] = {}
+        self._allocator = ctypes.pointer(capi.Allocator(*_CALLBACKS, id(self._streams)))
+        self._places: dict[int | None, capi.Place] = {}
 
     def use_current_stream(self) -> int | None:
         """Returns torch's current cudaStream_t, and notes that the memory is used on it."""
@@ -194,12 +202,13 @@ class GraphMemory:
             self._streams.add(stream)
         return stream
 
-    def place(self) -> _capi.Place:
+    def place(self) -> capi.Place:
         """For a call that may allocate and, unless the graph is quick, synchronize."""
         if not self.is_quick:
             refuse_capture(self.gpu)
+        return self.enqueueing_place()
+
+    def enqueueing_place(self) -> capi.Place:
         if (stream := self.use_current_stream()) not in self._places:
-            self._places[stream] = _capi.Place(
-                describe_device(self.device), stream, self._allocator
-            )
+            self._places[stream] = capi.Place(describe_device(self.device), stream, self._allocator)
         return self._places[stream]

@@ -1,0 +1,1 @@
+"""Writes models as MLIR. Nothing here compiles or runs one."""

@@ -1,0 +1,1 @@
+"""libgnnc, through ctypes. Nothing here knows torch."""

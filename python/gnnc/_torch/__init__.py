@@ -1,0 +1,1 @@
+"""Runs models on torch tensors, with gradients. All private calls into torch are here."""

@@ -1,0 +1,81 @@
+"""The forms that a graph is given in: a Graph, an edge_index or a torch sparse matrix."""
+
+import weakref
+from typing import Any
+
+import torch
+
+from gnnc._torch.constants import whole_or_eager
+from gnnc._torch.graph import Graph, check_edge_shape, plain_edges
+
+Adjacency = torch.Tensor | Graph
+Sizes = tuple[int, int]
+
+_SPARSE_LAYOUTS = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
+
+_transposes: weakref.WeakKeyDictionary[Graph, Graph] = weakref.WeakKeyDictionary()
+
+
+def check_adjacency(adjacency: Any) -> None:
+    if not isinstance(adjacency, torch.Tensor):
+        raise TypeError(
+            "graph must be a gnnc.Graph, an edge_index or a torch sparse matrix, "
+            f"not {type(adjacency).__name__}"
+        )
+    if adjacency.layout is not torch.strided:
+        if adjacency.layout not in _SPARSE_LAYOUTS or adjacency.dim() - adjacency.dense_dim() != 2:
+            raise ValueError(
+                "a sparse adjacency must be a CSR, CSC or COO matrix, but this is "
+                f"{adjacency.layout} with shape {list(adjacency.shape)}"
+            )
+    elif adjacency.dtype not in (torch.int32, torch.int64):
+        raise TypeError(
+            "graph must be a gnnc.Graph, a torch sparse matrix or an edge_index of int32 or int64, "
+            f"not a dense tensor of {adjacency.dtype}"
+        )
+    else:
+        check_edge_shape(adjacency)
+
+
+def edge_values(adjacency: Adjacency) -> torch.Tensor | None:
+    """A sparse matrix's values, in the order of its edges and with gradients. Otherwise None."""
+    if not isinstance(adjacency, torch.Tensor) or adjacency.layout is torch.strided:
+        return None
+    check_adjacency(adjacency)
+    return (adjacency.coalesce() if adjacency.layout is torch.sparse_coo else adjacency).values()
+
+
+def edge_list(adjacency: torch.Tensor) -> torch.Tensor:
+    """A plain edge_index. A sparse matrix's is in the order of `edge_values`."""
+    if adjacency.layout is torch.strided:
+        return plain_edges(adjacency)
+    if adjacency.layout is torch.sparse_coo:
+        return adjacency.detach().coalesce().indices().flip(0)
+    expand = torch._convert_indices_from_csr_to_coo
+    if adjacency.layout is torch.sparse_csr:
+        return expand(adjacency.crow_indices(), adjacency.col_indices(), transpose=True)
+    return expand(adjacency.ccol_indices(), adjacency.row_indices())
+
+
+def sizes_of(adjacency: Adjacency, reverse: bool = False) -> Sizes:
+    """The sources and destinations of a Graph or a sparse matrix."""
+    if isinstance(adjacency, Graph):
+        sources, destinations = adjacency.num_sources, adjacency.num_destinations
+    else:
+        destinations, sources = adjacency.shape[:2]
+    return (destinations, sources) if reverse else (sources, destinations)
+
+
+def reversed_graph(graph: Graph) -> Graph:
+    return _transposes.get(graph) or _transposes.setdefault(graph, graph.transposed())
+
+
+@whole_or_eager
+def prepare(adjacency: Adjacency, sizes: Sizes) -> Graph:
+    """A fully prepared graph, for the caller to keep."""
+    if isinstance(adjacency, Graph):
+        return adjacency
+    check_adjacency(adjacency)
+    if adjacency.layout is not torch.strided:
+        sizes = sizes_of(adjacency)
+    return Graph._from_edges(edge_list(adjacency), sizes, quick=False)._named()

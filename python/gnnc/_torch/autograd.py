@@ -1,0 +1,157 @@
+"""A model's forward and backward stages, as one node of torch's autograd."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from gnnc._torch.evaluator import evaluate
+from gnnc._torch.executable import Training
+from gnnc._torch.graph import Graph
+from gnnc._torch.program import Program
+from gnnc._torch.recognition import Launched
+from gnnc._torch.tensors import current_capture, guard_for, is_transformed
+
+_MOST_GUARDS = 4
+
+Gradients = Sequence[Tensor | None]
+
+
+class Stages:
+    """A `Training`, bound to a graph."""
+
+    def __init__(self, training: Training, graph: Graph) -> None:
+        self.training, self.explanation = training, training.explanation
+        # What a CUDA graph capture binds runs only there, and the backward pass may get its own.
+        is_captured = current_capture(graph._memory.gpu)
+        # In this order, a quick graph plans for both passes in one sort.
+        self._backward = graph if is_captured else Program(training.backward, graph)
+        self.forward = Program(training.forward, graph)
+        self.ports, self.run = self.forward.ports, self.forward.run
+        self.row_bytes = 2 * self.forward.row_bytes
+
+    def run_backward(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        bound, guards = self._backward, self.training.guards
+        program = Program(self.training.backward, bound) if isinstance(bound, Graph) else bound
+        for matches in guards:
+            if matches(*inputs):
+                return program.run(inputs, is_familiar=True)
+        gradients = program.run(inputs)
+        has_rows = [bool(port.rows) for port in program.ports]
+        if len(guards) < _MOST_GUARDS and (guard := guard_for(inputs, has_rows)):
+            guards.append(guard)
+        return gradients
+
+
+def _version_watch(tensor: Tensor) -> Tensor:
+    """Shares the tensor's version, but neither its memory nor its place in autograd's graph."""
+    watch = tensor.detach()
+    watch.data = tensor.new_empty(0)
+    return watch
+
+
+class _Recorded(torch.autograd.Function):
+    """The backward kernels read only some inputs, and the caller may overwrite the others.
+
+    A second derivative may need those too. So each is saved under an alias whose version nothing
+    checks. The alias is also an output, which hands its gradient straight to the input.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, launch: Callable[[], Launched], *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
+        graph, stages, outputs = launch()
+        training = stages.training
+        known = [*inputs, *outputs]
+        aliases, watched = [], []
+        for i in training.unread:
+            tensor = inputs[i]
+            if tensor.is_inference():
+                tensor = tensor.clone()
+            if type(tensor) is not Parameter:
+                aliases.append(tensor.data)
+                tensor = _version_watch(tensor)
+            watched.append((tensor, tensor._version))
+        context.state = graph, stages, [inputs[i].shape for i in training.wrt], watched
+        context.save_for_backward(*[known[i] for i in training.saved], *aliases)
+        context.set_materialize_grads(False)
+        return *outputs[: training.result_count], *aliases
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        _, stages, shapes, watched = context.state
+        training = stages.training
+        results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
+        given = gradients[: training.result_count]
+        if present := [gradient for gradient in given if gradient is not None]:
+            if torch.is_grad_enabled() or is_transformed(present):
+                found = _differentiate_with_torch(context, given)
+            else:
+                read = [*context.saved_tensors[: len(training.saved)]]
+                for i in training.gradients:
+                    gradient = given[i]
+                    read.append(stages.forward.zero_output(i) if gradient is None else gradient)
+                found = stages.run_backward(read)
+            for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
+                results[1 + i] = gradient if gradient.shape == shape else gradient.reshape(shape)
+        if len(gradients) > len(given):
+            pairs = zip(training.unread, watched, strict=True)
+            aliased = [i for i, (tensor, _) in pairs if type(tensor) is not Parameter]
+            for i, gradient in zip(aliased, gradients[len(given) :], strict=True):
+                if gradient is not None and i in training.wrt:
+                    earlier = results[1 + i]
+                    results[1 + i] = gradient if earlier is None else earlier + gradient
+        return tuple(results)
+
+
+def _restored_inputs(context: Any) -> list[Tensor]:
+    graph, stages, _, watched = context.state
+    training, saved = stages.training, context.saved_tensors
+    known = dict(zip(training.saved, saved, strict=False))
+    aliases = iter(saved[len(training.saved) :])
+    for i, (tensor, version) in zip(training.unread, watched, strict=True):
+        if tensor._version != version:
+            raise RuntimeError(
+                f"a second derivative or a batched gradient needs '{stages.ports[i].name}', but it "
+                "has been modified by an in-place operation"
+            )
+        known[i] = tensor if type(tensor) is Parameter else next(aliases)
+
+    # The gradients don't depend on any other input.
+    def zeros(i: int) -> Tensor:
+        port = stages.ports[i]
+        shape = port.shape_for(stages.forward.counts)
+        return torch.zeros(shape, dtype=port.dtype, device=graph.device, requires_grad=True)
+
+    return [known[i] if i in known else zeros(i) for i in range(len(stages.ports))]
+
+
+def _differentiate_with_torch(context: Any, gradients: Gradients) -> Sequence[Tensor]:
+    """Computes the model again with torch's ops, whose gradients can be differentiated and batched."""
+    graph, stages = context.state[:2]
+    is_recorded = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Each view gets its own share, even if two inputs are one tensor or one comes from another.
+        inputs = [tensor.view_as(tensor) for tensor in _restored_inputs(context)]
+        results = evaluate(stages.training.text, stages.ports, graph, (0, 0), False, inputs)
+    pairs = [(y, g) for y, g in zip(results, gradients, strict=True) if g is not None]
+    return torch.autograd.grad(
+        [y for y, _ in pairs if y.requires_grad],
+        [inputs[i] for i in stages.training.wrt],
+        [g for y, g in pairs if y.requires_grad],
+        create_graph=is_recorded,
+        materialize_grads=True,
+    )
+
+
+# `_Recorded.apply`, without the microseconds that it spends on torch.func's transforms.
+_record: Any = super(torch.autograd.Function, _Recorded).apply
+
+
+def record(launch: Callable[[], Launched], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """`launch` runs a forward stage on `inputs`. Returns the model's results."""
+    outputs = _record(launch, *inputs)
+    return [*outputs[: outputs[0].grad_fn.state[1].training.result_count]]
