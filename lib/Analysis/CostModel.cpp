@@ -42,8 +42,7 @@ ProfileAttr assumeProfile(MLIRContext *context) {
 std::optional<bool> areTilesForced(EdgeOp op) {
   if (std::optional<bool> tiles = getForced(op, Technique::Tiles))
     return tiles;
-  for (Technique technique : {Technique::Hybrid, Technique::Sparse, Technique::KConcat,
-                              Technique::Specialize, Technique::CAllocation, Technique::SkipZeros})
+  for (Technique technique : kTileTechniques)
     if (getForced(op, technique) == true)
       return true;
   return std::nullopt;

@@ -5,6 +5,11 @@
 
 namespace gnn {
 
+/// The techniques that only tiles have.
+inline constexpr std::array kTileTechniques{Technique::Hybrid,      Technique::Sparse,
+                                            Technique::KConcat,     Technique::Specialize,
+                                            Technique::CAllocation, Technique::SkipZeros};
+
 struct ScheduleChoice {
   mlir::Attribute schedule;
   std::string reason;
