@@ -11,11 +11,7 @@ namespace gnn {
 KernelBuilder::KernelBuilder(ProgramBuilder &program, StringRef name, int threads,
                              const Twine &summary)
     : program(program), builder(program.getBuilder().getLoc(), program.getProgram()) {
-  Operation *module = program.getProgram()->getParentOp();
-  std::string unique = name.str();
-  for (int copy = 2; SymbolTable::lookupSymbolIn(module, unique); ++copy)
-    unique = (name + "_" + Twine(copy)).str();
-  function = kernel::FuncOp::create(builder, unique, threads);
+  function = kernel::FuncOp::create(builder, program.nameKernel(name), threads);
   function.setSummary(summary.str());
   builder.setInsertionPointToEnd(function.getBody());
 }

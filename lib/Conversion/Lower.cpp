@@ -30,9 +30,10 @@ std::string fingerprintOf(func::FuncOp model) {
 }
 
 void eraseWithKernels(host::ProgramOp program) {
+  SymbolTable symbols(program->getParentOp());
   for (auto launch : program.getOps<host::LaunchOp>())
-    if (Operation *kernel = SymbolTable::lookupNearestSymbolFrom(program, launch.getKernelAttr()))
-      kernel->erase();
+    if (Operation *kernel = symbols.lookup(launch.getKernel()))
+      symbols.erase(kernel);
   program.erase();
 }
 

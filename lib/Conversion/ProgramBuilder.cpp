@@ -26,6 +26,9 @@ ProgramBuilder::ProgramBuilder(func::FuncOp model, const RowExtents &extents, St
     : extents(extents), builder(model.getLoc(), model.getContext()) {
   builder.setInsertionPointToEnd(model->getBlock());
   program = host::ProgramOp::create(builder, model.getName(), fingerprint);
+  for (Operation &op : *model->getBlock())
+    if (auto name = op.getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName()))
+      symbols.insert(name.getValue());
   Block *steps = builder.createBlock(&program.getSteps());
   auto addBuffer = [&](Value tensor) {
     return steps->addArgument(kernel::PointerType::get(getElementTypeOrSelf(tensor)),
@@ -43,14 +46,23 @@ ProgramBuilder::ProgramBuilder(func::FuncOp model, const RowExtents &extents, St
 template <typename Op, typename... Arguments>
 Value ProgramBuilder::createOnce(Arguments... arguments) {
   Op created = Op::create(builder, arguments...);
-  Op first = *llvm::find_if(program.getOps<Op>(), [&](Op other) {
-    return OperationEquivalence::isEquivalentTo(other, created,
-                                                OperationEquivalence::exactValueMatch, nullptr,
-                                                OperationEquivalence::IgnoreLocations);
-  });
-  if (first != created)
-    created.erase();
-  return first;
+  for (Operation *earlier : distinctOps)
+    if (OperationEquivalence::isEquivalentTo(earlier, created,
+                                             OperationEquivalence::exactValueMatch, nullptr,
+                                             OperationEquivalence::IgnoreLocations)) {
+      created.erase();
+      return earlier->getResult(0);
+    }
+  distinctOps.push_back(created);
+  return created;
+}
+
+std::string ProgramBuilder::nameKernel(StringRef name) {
+  int &copy = copies.try_emplace(name, 1).first->second;
+  std::string unique = name.str();
+  while (!symbols.insert(unique).second)
+    unique = (name + "_" + Twine(++copy)).str();
+  return unique;
 }
 
 bool ProgramBuilder::dependsOnlyOnGraph(Value tensor) const {

@@ -4,6 +4,8 @@
 #include "dialects/Host/HostOps.h"
 #include "lib/Analysis/Model.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace gnn {
 
 /// `parts` rows of `partials`, each with an f32 for every element of the tensor `result`.
@@ -41,6 +43,9 @@ public:
   mlir::Value array(mlir::Value plan, llvm::StringRef name);
   mlir::Value count(mlir::Value plan, llvm::StringRef name);
 
+  /// The first of `name`, `name_2`, `name_3`, ... that no symbol of the module has.
+  std::string nameKernel(llvm::StringRef name);
+
   llvm::SmallVector<PartialSum> waitingSums;
 
 private:
@@ -54,6 +59,11 @@ private:
   host::ProgramOp program;
   llvm::DenseMap<mlir::Value, mlir::Value> buffers;
   llvm::SmallVector<mlir::Value> results;
+  /// The ops that `createOnce` has made.
+  llvm::SmallVector<mlir::Operation *> distinctOps;
+  llvm::StringSet<> symbols;
+  /// The last number that each kernel name was tried with.
+  llvm::StringMap<int> copies;
 };
 
 } // namespace gnn

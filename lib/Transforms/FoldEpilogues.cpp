@@ -42,10 +42,26 @@ bool bringTogether(ArrayRef<Operation *> kernel, Operation *op) {
   return true;
 }
 
+/// The later ops, in order, that take the last result of a kernel or share rows with its first map.
+SmallVector<Operation *> findCandidates(ArrayRef<Operation *> kernel) {
+  SmallVector<Value> tensors{kernel.back()->getResult(0)};
+  if (auto map = dyn_cast<MapOp>(kernel.front()))
+    for (Value input : map.getInputs())
+      if (hasDynamicRows(cast<RankedTensorType>(input.getType())))
+        tensors.push_back(input);
+  SmallVector<Operation *> candidates;
+  for (Value tensor : tensors)
+    for (Operation *user : tensor.getUsers())
+      if (user->getBlock() == kernel.back()->getBlock() && kernel.back()->isBeforeInBlock(user))
+        candidates.push_back(user);
+  llvm::sort(candidates, std::mem_fn(&Operation::isBeforeInBlock));
+  return candidates;
+}
+
 bool foldNext(Operation *leader) {
   SmallVector<Operation *> kernel{leader};
   kernel.append(getFusedOps(leader));
-  for (Operation *op = kernel.back()->getNextNode(); op; op = op->getNextNode()) {
+  for (Operation *op : findCandidates(kernel)) {
     if (isFused(op) || isFused(op->getNextNode()) ||
         !getFusingObstacle(leader, kernel.back(), op).empty())
       continue;
@@ -68,7 +84,12 @@ void foldInto(func::FuncOp model) {
 
 /// A bias's gradient sums the rows that its weight's gradient reads anyway.
 void foldIntoOuter(SumRowsOp sum) {
-  for (auto outer : sum->getBlock()->getOps<OuterOp>()) {
+  SmallVector<OuterOp> outers;
+  for (Operation *user : sum->getOperand(0).getUsers())
+    if (auto outer = dyn_cast<OuterOp>(user); outer && outer->getBlock() == sum->getBlock())
+      outers.push_back(outer);
+  llvm::sort(outers, [](OuterOp a, OuterOp b) { return a->isBeforeInBlock(b); });
+  for (OuterOp outer : outers) {
     auto comesLater = [&](Operation *user) {
       return outer->isBeforeInBlock(sum->getBlock()->findAncestorOpInBlock(*user));
     };

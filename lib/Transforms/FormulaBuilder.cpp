@@ -62,10 +62,14 @@ Term FormulaBuilder::keepOnce(Operation *step) {
     for (unsigned side : {0, 1})
       if (matchPattern(step->getOperand(side), m_OneFloat()))
         return instead(step->getOperand(1 - side));
-  for (Operation &earlier : llvm::drop_end(scratch))
-    if (OperationEquivalence::isEquivalentTo(&earlier, step, OperationEquivalence::exactValueMatch,
+  size_t hash = OperationEquivalence::computeHash(step, OperationEquivalence::directHashValue,
+                                                  OperationEquivalence::ignoreHashValue,
+                                                  OperationEquivalence::IgnoreLocations);
+  for (auto [_, earlier] : llvm::make_range(stepsByHash.equal_range(hash)))
+    if (OperationEquivalence::isEquivalentTo(earlier, step, OperationEquivalence::exactValueMatch,
                                              nullptr, OperationEquivalence::IgnoreLocations))
-      return instead(earlier.getResult(0));
+      return instead(earlier->getResult(0));
+  stepsByHash.emplace(hash, step);
 
   int64_t width = 1;
   for (Value operand : step->getOperands())

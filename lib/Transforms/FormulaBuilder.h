@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/SetVector.h"
 
+#include <unordered_map>
+
 namespace gnn {
 
 class FormulaBuilder;
@@ -102,6 +104,7 @@ private:
   mlir::ImplicitLocOpBuilder inside;
   llvm::SmallVector<FormulaInput> inputs;
   llvm::DenseMap<mlir::Value, int64_t> widths;
+  std::unordered_multimap<size_t, mlir::Operation *> stepsByHash;
 };
 
 /// A term or a `double`.

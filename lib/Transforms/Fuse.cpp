@@ -36,14 +36,30 @@ void eraseUnusedOps(func::FuncOp model) {
 
 namespace {
 
-bool reuseEqualOp(ImplicitLocOpBuilder &, Operation *op) {
-  for (Operation &earlier : llvm::make_range(op->getBlock()->begin(), op->getIterator()))
-    if (earlier.getName() == op->getName() && earlier.getOperands() == op->getOperands() &&
-        OperationEquivalence::isEquivalentTo(&earlier, op, OperationEquivalence::IgnoreLocations)) {
-      op->replaceAllUsesWith(&earlier);
-      return true;
+bool mayRewrite(Operation *op) {
+  return !op->use_empty() && !isDecided(op) && isa_and_present<GNNDialect>(op->getDialect());
+}
+
+bool reuseEqualOps(func::FuncOp model) {
+  bool hasChanged = false;
+  std::unordered_map<size_t, SmallVector<Operation *, 1>> earlierByHash;
+  for (Operation &op : model.getOps()) {
+    auto &similar =
+        earlierByHash[llvm::hash_combine(op.getName(), llvm::hash_combine_range(op.getOperands()))];
+    auto *equal = llvm::find_if(similar, [&](Operation *earlier) {
+      return earlier->getOperands() == op.getOperands() &&
+             OperationEquivalence::isEquivalentTo(earlier, &op,
+                                                  OperationEquivalence::IgnoreLocations);
+    });
+    if (equal == similar.end()) {
+      similar.push_back(&op);
+    } else if (mayRewrite(&op)) {
+      op.replaceAllUsesWith(*equal);
+      hasChanged = true;
     }
-  return false;
+  }
+  eraseUnusedOps(model);
+  return hasChanged;
 }
 
 size_t countParts(Operation *op) {
@@ -81,15 +97,14 @@ bool tidyFormula(ImplicitLocOpBuilder &builder, Operation *op) {
   return countParts(tidy) < countParts(op) && replaceIfSound(op, tidy);
 }
 
-using Rule = bool (*)(ImplicitLocOpBuilder &, Operation *);
-
-bool applyEverywhere(func::FuncOp model, Rule rule) {
+template <bool Rule(ImplicitLocOpBuilder &, Operation *)>
+bool applyEverywhere(func::FuncOp model) {
   bool hasChanged = false;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(model.getOps()))) {
-    if (op->use_empty() || isDecided(op) || !isa_and_present<GNNDialect>(op->getDialect()))
+    if (!mayRewrite(op))
       continue;
     ImplicitLocOpBuilder builder(op->getLoc(), op);
-    hasChanged |= rule(builder, op);
+    hasChanged |= Rule(builder, op);
   }
   eraseUnusedOps(model);
   return hasChanged;
@@ -109,13 +124,16 @@ LogicalResult fusePrimitives(func::FuncOp model, bool expandsSoftmax) {
   FailureOr<RowExtents> before = RowExtents::infer(model);
   if (failed(before))
     return failure();
-  SmallVector<Rule> rules{tidyFormula,   reuseEqualOp,      fuseSoftmax,     fuseProducer,
-                          expandSoftmax, formSparseProduct, mergeSiblingSums};
+  SmallVector<bool (*)(func::FuncOp)> rules{
+      applyEverywhere<tidyFormula>,     reuseEqualOps,
+      applyEverywhere<fuseSoftmax>,     applyEverywhere<fuseProducer>,
+      applyEverywhere<expandSoftmax>,   applyEverywhere<formSparseProduct>,
+      applyEverywhere<mergeSiblingSums>};
   if (!expandsSoftmax)
-    llvm::erase(rules, expandSoftmax);
+    llvm::erase(rules, &applyEverywhere<expandSoftmax>);
   eraseUnusedOps(model);
   // A rule runs only when those before it are done.
-  while (llvm::any_of(rules, [&](Rule rule) { return applyEverywhere(model, rule); })) {
+  while (llvm::any_of(rules, [&](auto rule) { return rule(model); })) {
   }
 
   // An argument may have lost the use that said what its rows count.

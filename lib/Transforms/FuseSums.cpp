@@ -112,6 +112,31 @@ bool shareWideInput(AggregateOp first, AggregateOp second) {
   return false;
 }
 
+/// The aggregations before `op`, in order, that take one of its inputs with wide rows.
+SmallVector<AggregateOp> findSiblings(AggregateOp op) {
+  llvm::SetVector<AggregateOp> found;
+  for (Value input : op.getInputs()) {
+    if (widthOf(input) == 1 || !hasDynamicRows(cast<RankedTensorType>(input.getType())))
+      continue;
+    for (Operation *user : input.getUsers())
+      if (isa<AggregateOp>(user) && user->getBlock() == op->getBlock() && user->isBeforeInBlock(op))
+        found.insert(cast<AggregateOp>(user));
+  }
+  SmallVector<AggregateOp> siblings(found.getArrayRef());
+  llvm::sort(siblings, [](AggregateOp a, AggregateOp b) { return a->isBeforeInBlock(b); });
+  return siblings;
+}
+
+bool isComputedFrom(Operation *op, Operation *earlier) {
+  llvm::SetVector<Operation *> needed;
+  needed.insert(op);
+  for (size_t next = 0; next < needed.size(); ++next)
+    for (Value operand : needed[next]->getOperands())
+      if (Operation *maker = operand.getDefiningOp(); maker && !maker->isBeforeInBlock(earlier))
+        needed.insert(maker);
+  return needed.contains(earlier);
+}
+
 } // namespace
 
 bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op) {
@@ -151,18 +176,10 @@ bool mergeSiblingSums(ImplicitLocOpBuilder &builder, Operation *op) {
   auto second = dyn_cast<AggregateOp>(op);
   if (!isMergeable(second))
     return false;
-  llvm::SetVector<Operation *> needed;
-  needed.insert(op);
-  for (size_t next = 0; next < needed.size(); ++next)
-    for (Value operand : needed[next]->getOperands())
-      if (Operation *maker = operand.getDefiningOp())
-        needed.insert(maker);
-  for (AggregateOp first : op->getBlock()->getOps<AggregateOp>()) {
-    if (!first->isBeforeInBlock(op))
-      break;
-    if (needed.contains(first) || !isMergeable(first) ||
-        ReductionForm::of(first) != ReductionForm::of(second) || !shareWideInput(first, second) ||
-        first->getNumResults() + op->getNumResults() > kMaxMergedSums)
+  for (AggregateOp first : findSiblings(second)) {
+    if (!isMergeable(first) || ReductionForm::of(first) != ReductionForm::of(second) ||
+        !shareWideInput(first, second) ||
+        first->getNumResults() + op->getNumResults() > kMaxMergedSums || isComputedFrom(op, first))
       continue;
     FormulaBuilder formula(builder);
     SmallVector<Term> messages = formula.inlineOp(first);

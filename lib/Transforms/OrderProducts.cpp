@@ -123,12 +123,18 @@ CombineOp moveAfterAggregation(CombineOp combine) {
 }
 
 LogicalResult orderProducts(func::FuncOp model, bool expandsSoftmax) {
-  auto narrowsAggregation = [](CombineOp combine) {
-    int64_t growth = widthOf(combine) - widthOf(combine.getFeatures());
-    return growth != 0 && (growth < 0 ? moveBeforeAggregation : moveAfterAggregation)(combine);
+  auto narrowAggregations = [&] {
+    bool hasMoved = false;
+    for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>())) {
+      int64_t growth = widthOf(combine) - widthOf(combine.getFeatures());
+      auto move = growth < 0 ? moveBeforeAggregation : moveAfterAggregation;
+      for (CombineOp moved = growth != 0 ? move(combine) : nullptr; moved; moved = move(moved))
+        hasMoved = true;
+    }
+    return hasMoved;
   };
   // A move may leave two maps side by side.
-  while (llvm::any_of(llvm::to_vector(model.getOps<CombineOp>()), narrowsAggregation))
+  while (narrowAggregations())
     if (failed(fusePrimitives(model, expandsSoftmax)))
       return failure();
   return success();

@@ -56,11 +56,14 @@ static std::string toIdentifier(StringRef text, StringRef fallback) {
   return llvm::isDigit(name.front()) ? (fallback + "_" + name).str() : name;
 }
 
-static std::string firstFree(const std::string &wanted, function_ref<bool(StringRef)> isTaken) {
-  std::string name = wanted;
-  for (int suffix = 2; isTaken(name); ++suffix)
-    name = wanted + "_" + std::to_string(suffix);
-  return name;
+/// Tries `wanted`, `wanted_2`, `wanted_3`, ..., but for the first `tried`, and counts its tries.
+static std::string firstFree(const std::string &wanted, int &tried,
+                             function_ref<bool(StringRef)> isTaken) {
+  while (true) {
+    std::string name = ++tried == 1 ? wanted : wanted + "_" + std::to_string(tried);
+    if (!isTaken(name))
+      return name;
+  }
 }
 
 namespace {
@@ -90,21 +93,35 @@ private:
     StringRef fallback = "value";
     if (isa<BlockArgument>(value) && isa<scf::ForOp>(value.getParentBlock()->getParentOp()))
       fallback = !inScope.contains("i") ? "i" : !inScope.contains("j") ? "j" : "k";
-    std::string name = firstFree(toIdentifier(nameOf(value), fallback), [&](StringRef name) {
+    std::string wanted = toIdentifier(nameOf(value), fallback);
+    int &tried = takenCounts[wanted];
+    int triedBefore = tried;
+    std::string name = firstFree(wanted, tried, [&](StringRef name) {
       return isReservedInKernels(name) || inScope.contains(name);
     });
     inScope.insert(name);
-    declared.push_back(name);
+    declared.push_back({name, wanted, triedBefore});
     if (name != nameOf(value))
       renames.emplace_back(value, name);
   }
 
   void closeScope(size_t outer) {
-    while (declared.size() > outer)
-      inScope.erase(declared.pop_back_val());
+    while (declared.size() > outer) {
+      Declaration last = declared.pop_back_val();
+      inScope.erase(last.name);
+      takenCounts[last.wanted] = last.triedBefore;
+    }
   }
 
-  SmallVector<std::string> declared;
+  struct Declaration {
+    std::string name;
+    std::string wanted;
+    int triedBefore;
+  };
+
+  SmallVector<Declaration, 0> declared;
+  /// For each wanted name, how many of its numbered forms are known to be taken.
+  llvm::StringMap<int> takenCounts;
   llvm::StringSet<> inScope;
   SmallVector<std::pair<Value, std::string>> renames;
 };
@@ -123,7 +140,8 @@ SmallVector<std::pair<kernel::FuncOp, std::string>> findKernelRenames(ModuleOp m
   SmallVector<std::pair<kernel::FuncOp, std::string>> renames;
   for (auto kernel : module.getOps<kernel::FuncOp>()) {
     StringRef own = kernel.getSymName();
-    std::string name = firstFree(toIdentifier(own, "kernel"), [&](StringRef name) {
+    int tried = 0;
+    std::string name = firstFree(toIdentifier(own, "kernel"), tried, [&](StringRef name) {
       return isReservedAtFileScope(name) || chosen.contains(name) ||
              (name != own && symbols.lookup(name));
     });

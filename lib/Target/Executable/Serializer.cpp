@@ -117,7 +117,7 @@ private:
   }
 
   LogicalResult add(host::LaunchOp op) {
-    auto kernel = SymbolTable::lookupNearestSymbolFrom<kernel::FuncOp>(op, op.getKernelAttr());
+    auto kernel = symbols.lookupNearestSymbolFrom<kernel::FuncOp>(op, op.getKernelAttr());
     Launch launch{op.getKernel().str(),
                   static_cast<int>(kernel.getThreads()),
                   static_cast<int>(kernel.getSharedBytes().value_or(0)),
@@ -137,6 +137,7 @@ private:
   Size sizeOf(Value value) const { return std::get<Size>(values.at(value)); }
 
   Executable &executable;
+  SymbolTableCollection symbols;
   DenseMap<Value, int> plans;
   DenseMap<Value, Launch::Argument> values;
   int bufferCount = 0;
