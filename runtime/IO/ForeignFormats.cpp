@@ -11,7 +11,8 @@ namespace {
 [[noreturn]] void rejectForNetworkX(const char *format, const char *reader) {
   reject("this is ", format, ", which gnnc doesn't read; convert it with NetworkX: ",
          "nx.write_edgelist(nx.convert_node_labels_to_integers(nx.", reader,
-         "), 'graph.txt'), and give --direction=both if it is undirected");
+         "), 'graph.txt'), and read that with --index-base 0, and --direction=both if it is "
+         "undirected");
 }
 
 bool isCount(std::string_view field) { return parseNumber<uint64_t>(field).has_value(); }

@@ -7,7 +7,6 @@
 #include <minizip/unzip.h>
 
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
 namespace gnn::runtime {
@@ -22,7 +21,7 @@ std::string_view slice(std::string_view bytes, uint64_t at, uint64_t count) {
 template <typename Integer>
 uint64_t load(std::string_view bytes, uint64_t at) {
   Integer value = 0;
-  std::memcpy(&value, slice(bytes, at, sizeof value).data(), sizeof value);
+  slice(bytes, at, sizeof value).copy(reinterpret_cast<char *>(&value), sizeof value);
   return value;
 }
 

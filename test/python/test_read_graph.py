@@ -63,6 +63,6 @@ def test_errors(tmp_path, options, message):
 
 
 def test_a_weight_must_fit_the_default_dtype(tmp_path):
-    (tmp_path / "g.txt").write_text("0 1 2\n1 0 1e300\n")
+    (tmp_path / "g.txt").write_text("from to weight\n0 1 2\n1 0 1e300\n")
     with pytest.raises(ValueError, match=r"the weight 1e\+300 doesn't fit in torch.float32"):
         gnnc.read_graph(tmp_path / "g.txt")
