@@ -59,6 +59,11 @@ RowFactors Epilogue::loadFactors(Expr row) {
 void Epilogue::finish(Expr row, const RowFactors &factors, Expr feature, Expr sums, int count) {
   if (recompute)
     recompute->unlessFinite(row, feature, sums, count, factors.divisor);
+  finishExact(row, factors, feature, sums, count);
+}
+
+void Epilogue::finishExact(Expr row, const RowFactors &factors, Expr feature, Expr sums,
+                           int count) {
   fused.finish(row, feature, count, [&](Expr i) {
     Expr value = sums[i];
     if (factors.divisor.isSet())

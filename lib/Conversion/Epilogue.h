@@ -60,6 +60,8 @@ public:
   RowFactors loadFactors(Expr row);
   /// Divides and scales `count` sums, and hands them to the fused ops, which store the results.
   void finish(Expr row, const RowFactors &factors, Expr feature, Expr sums, int count);
+  /// As `finish`, for sums that are right even if they aren't finite.
+  void finishExact(Expr row, const RowFactors &factors, Expr feature, Expr sums, int count);
   /// As `finish`, but a negative `target` is the complement of a row of partial sums.
   void finishOrDefer(Expr target, const RowFactors &factors, Expr feature, Expr sums, int count);
   /// Stores a softmax's other results, or for a negative `target` what the join needs.
@@ -68,6 +70,8 @@ public:
   const Matrix &getPartials() const { return partials; }
   const Matrix &getPartialStatistics() const { return partialStatistics; }
   FusedOps &getFusedOps() { return fused; }
+  /// Null unless the sums come from tiles.
+  Recompute *getRecompute() { return recompute ? &*recompute : nullptr; }
 
 private:
   KernelBuilder &kernel;

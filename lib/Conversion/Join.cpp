@@ -1,6 +1,6 @@
 // The kernel that finishes split rows.
 
-#include "lib/Conversion/Epilogue.h"
+#include "lib/Conversion/LongRows.h"
 #include "lib/Conversion/Softmax.h"
 
 using namespace mlir;
@@ -17,7 +17,7 @@ public:
         target(kernel.let("target", record[0])), first(kernel.let("first", record[1])),
         parts(kernel.let("parts", record[2])), stride(kernel.let("stride", record[3])) {}
 
-  void join() {
+  void join(std::optional<LongRows> &longRows) {
     kernel.when(target >= 0, [&] {
       RowFactors factors = epilogue.loadFactors(target);
       // A softmax's total comes last.
@@ -32,7 +32,8 @@ public:
         else
           forEachPart([&](Expr partial) { addPartial(partial, {}); });
       }
-      epilogue.finish(target, factors, feature, sums, count);
+      kernel.when(longRows ? longRows->defer(target, sums) ^ 1 : 1,
+                  [&] { epilogue.finish(target, factors, feature, sums, count); });
     });
   }
 
@@ -130,11 +131,16 @@ void joinPartials(ProgramBuilder &program, const Reduction &reduction) {
     Expr isOwner = isZero(chunk.feature);
     fused.takeSlot(chunk.rowsPerBlock, slot, both(isOwner, chunk.isInBlock), row[0]);
   }
+  std::optional<LongRows> longRows;
+  if (reduction.tiled && chunk.rowsPerBlock > 1)
+    longRows.emplace(kernel, epilogue, chunk, count);
   kernel.when(chunk.isActive, [&] {
     Expr record = kernel.array("split", kernel.i32(), 4);
     splitRows.read(kernel, record, chunk.row, 0, 4);
-    SplitRow(kernel, reduction, epilogue, record, chunk.feature, count).join();
+    SplitRow(kernel, reduction, epilogue, record, chunk.feature, count).join(longRows);
   });
+  if (longRows)
+    longRows->finish();
   fused.multiply(chunk.thread);
   chunk.launch(kernel);
 }

@@ -40,11 +40,51 @@ Recompute::Recompute(KernelBuilder &kernel, Operation *op) : kernel(kernel) {
 void Recompute::unlessFinite(Expr row, Expr feature, Expr sums, int count, Expr divisor) {
   kernel.comment("0 x NaN is NaN, so such a sum may have come from a node that is no neighbour.");
   kernel.when(hasNonFinite(kernel, sums, count), [&] {
-    kernel.unrolled("i", count, [&](Expr i) { sums.store(i, 0); });
-    if (attention)
-      return attend(row, feature, sums, count, divisor);
-    sum(row, feature, sums, count);
+    EdgeRange edges = edgesOf(row);
+    Expr part = addEdges(row, edges, feature, count);
+    Expr scale;
+    if (attention) {
+      Expr hasEdges = edges.begin < edges.end;
+      scale = (divisor.isSet() ? divisor : 1) / part[count];
+      scale = kernel.let("scale", select(hasEdges, scale, 0));
+    }
+    kernel.unrolled("i", count,
+                    [&](Expr i) { sums.store(i, attention ? part[i] * scale : part[i]); });
   });
+}
+
+Recompute::EdgeRange Recompute::edgesOf(Expr row) {
+  return {kernel.let("edge_begin", offsets[row]), kernel.let("edge_end", offsets[row + 1])};
+}
+
+Expr Recompute::startPart(int count) {
+  Expr part = kernel.array("exact_sums", kernel.f32(), partSize(count), /*zeroed=*/true);
+  if (attention)
+    part.store(count + 1, identityOf(kernel, Reducer::Softmax));
+  return part;
+}
+
+Expr Recompute::addEdges(Expr row, EdgeRange edges, Expr feature, int count) {
+  Expr part = startPart(count);
+  if (attention)
+    attend(row, edges, feature, part, count);
+  else
+    sum(edges, feature, part, count);
+  return part;
+}
+
+Expr Recompute::addParts(Expr first, int partCount, int stride, int count) {
+  Expr whole = startPart(count);
+  Expr errors = attention ? Expr() : kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
+  kernel.loop("share", 0, partCount, 1, /*unroll=*/1, [&](Expr index) {
+    Expr part = kernel.let("part", first + index * stride);
+    if (!attention)
+      return kernel.unrolled("i", count,
+                             [&](Expr i) { addCompensated(kernel, whole, errors, i, part[i]); });
+    Expr peak = whole + (count + 1);
+    mergeSoftmax(kernel, peak, whole, count + 1, part[count + 1], [&](Expr i) { return part[i]; });
+  });
+  return whole;
 }
 
 Expr Recompute::idOf(Expr edge) {
@@ -77,13 +117,10 @@ Expr Recompute::multiplyRows(Expr destination, Expr source, Expr head) {
 }
 
 /// A softmax of its own, as the caller's scores are long gone.
-void Recompute::attend(Expr row, Expr feature, Expr sums, int count, Expr divisor) {
+void Recompute::attend(Expr row, EdgeRange edges, Expr feature, Expr part, int count) {
   Expr head = kernel.let("head", feature / attention->shape.headWidth());
-  Expr peak = kernel.variable("peak", identityOf(kernel, Reducer::Softmax));
-  Expr exact = kernel.array("exact_sums", kernel.f32(), count + 1, /*zeroed=*/true);
-  Expr begin = kernel.let("edge_begin", offsets[row]);
-  Expr end = kernel.let("edge_end", offsets[row + 1]);
-  loopUntilAllNaN(kernel, "edge", begin, end, 1, exact, count, [&](Expr edge) {
+  Expr peak = kernel.let("peak", part + (count + 1));
+  loopUntilAllNaN(kernel, "edge", edges.begin, edges.end, 1, part, count, [&](Expr edge) {
     TileFormula formula(kernel, *attention);
     formula.head = head;
     formula.destination = row;
@@ -101,17 +138,13 @@ void Recompute::attend(Expr row, Expr feature, Expr sums, int count, Expr diviso
       messages.store(i, message.evaluate(attention->message));
     });
     messages.store(count, 1);
-    mergeSoftmax(kernel, peak, exact, count + 1, formula.evaluate(attention->score),
+    mergeSoftmax(kernel, peak, part, count + 1, formula.evaluate(attention->score),
                  [&](Expr i) { return messages[i]; });
-  });
-  kernel.when(begin < end, [&] {
-    Expr scale = kernel.let("scale", (divisor.isSet() ? divisor : 1) / exact[count]);
-    kernel.unrolled("i", count, [&](Expr i) { sums.store(i, exact[i] * scale); });
   });
 }
 
 /// Starts the loads of a batch of edges before it adds the first of them.
-void Recompute::sum(Expr row, Expr feature, Expr sums, int count) {
+void Recompute::sum(EdgeRange edges, Expr feature, Expr sums, int count) {
   // More would take registers from the rest of the kernel.
   constexpr int kBatchBytes = 64;
   constexpr int kLargestBatch = 8;
@@ -127,8 +160,7 @@ void Recompute::sum(Expr row, Expr feature, Expr sums, int count) {
   };
   // Sums past the row's end must not keep the loop going.
   fillPadding(NAN);
-  Expr begin = offsets[row];
-  Expr end = kernel.let("edge_end", offsets[row + 1]);
+  auto [begin, end] = edges;
   loopUntilAllNaN(kernel, "first_edge", begin, end, batch, sums, count, [&](Expr first) {
     Expr last = kernel.let("last", end - first - 1);
     Expr exact = kernel.array("exact", element, batch * count, /*zeroed=*/true);

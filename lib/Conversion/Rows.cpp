@@ -78,21 +78,21 @@ void loopUntilAllNaN(KernelBuilder &kernel, StringRef name, Expr begin, Expr end
 
 Chunk::Chunk(KernelBuilder &kernel, Value rows, int64_t width, int count) : rows(rows) {
   int64_t chunks = llvm::divideCeilSigned(width, count);
-  int64_t chunksPerSlab = std::min<int64_t>(chunks, kChunkThreads);
-  rowsPerBlock = static_cast<int>(kChunkThreads / chunksPerSlab);
-  slabs = llvm::divideCeilSigned(chunks, chunksPerSlab);
+  threadsPerRow = static_cast<int>(std::min<int64_t>(chunks, kChunkThreads));
+  rowsPerBlock = kChunkThreads / threadsPerRow;
+  slabs = llvm::divideCeilSigned(chunks, threadsPerRow);
 
   Expr rowCount = kernel.parameter("row_count", rows);
   thread = kernel.let("thread", kernel.call<kernel::ThreadIndexOp>());
   Expr firstRow = kernel.call<kernel::BlockIndexOp>() * rowsPerBlock;
-  row = kernel.let("row", firstRow + thread / chunksPerSlab);
-  Expr firstChunk = slabs > 1 ? kernel.call<kernel::SlabIndexOp>() * chunksPerSlab : 0;
-  feature = kernel.let("feature", (firstChunk + thread % chunksPerSlab) * count);
+  row = kernel.let("row", firstRow + thread / threadsPerRow);
+  Expr firstChunk = slabs > 1 ? kernel.call<kernel::SlabIndexOp>() * threadsPerRow : 0;
+  feature = kernel.let("feature", (firstChunk + thread % threadsPerRow) * count);
   isActive = row < rowCount;
-  if (rowsPerBlock * chunksPerSlab < kChunkThreads)
-    isInBlock = thread < rowsPerBlock * chunksPerSlab;
+  if (rowsPerBlock * threadsPerRow < kChunkThreads)
+    isInBlock = thread < Expr(rowsPerBlock) * threadsPerRow;
   isActive = both(isActive, isInBlock);
-  if (chunks % chunksPerSlab != 0)
+  if (chunks % threadsPerRow != 0)
     isActive = both(isActive, feature < width);
 }
 

@@ -73,6 +73,7 @@ struct Chunk {
   void launch(KernelBuilder &kernel) const { kernel.launch(rows, rowsPerBlock, slabs); }
 
   mlir::Value rows;
+  int threadsPerRow;
   int rowsPerBlock;
   int64_t slabs;
   Expr thread;

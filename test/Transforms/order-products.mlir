@@ -30,6 +30,19 @@ func.func @widens_last(%g: !gnn.graph, %x: !narrow, %w: !down) -> !wide {
   return %y : !wide
 }
 
+// Each product goes as far as it can before the next one moves.
+// CHECK-LABEL: @two_products
+// CHECK: gnn.aggregate sum {{.*}} -> tensor<?x2xf32>
+// CHECK: gnn.aggregate mean {{.*}} -> tensor<?x2xf32>
+// CHECK-COUNT-2: gnn.combine
+func.func @two_products(%g: !gnn.graph, %x: !narrow, %u: !up, %d: !down) -> !narrow {
+  %h = gnn.combine %x, %u : !narrow, !up -> !wide
+  %a = gnn.aggregate sum %g (%xj = source %h : !wide) -> !wide { gnn.yield %xj }
+  %b = gnn.aggregate mean %g (%xj = source %a : !wide) -> !wide { gnn.yield %xj }
+  %y = gnn.combine %b, %d : !wide, !down -> !narrow
+  return %y : !narrow
+}
+
 // The self term and the activation become one map.
 // CHECK-LABEL: @self_term
 // CHECK: %[[H:.+]] = gnn.combine

@@ -75,7 +75,17 @@ LARGE = [
     Case("300 copies", [(0, 2)] * 300 + [(1, 2)], [1, 10, 0], [0, 0, 310]),
     Case("2049 copies", [(0, 2)] * 2049 + [(1, 2)], [1, 10, 0], [0, 0, 2059]),
 ]
-LARGE_NON_FINITE = [Case("a split row's NaN", [*star(600), (1, 1)], [NAN] + [1] * 599, [NAN, 1])]
+# Sources 0 to 300 are finite, and the next three are INF, -INF and NaN.
+HUBS = [range(301), range(302), range(303), [*range(300), 303], range(45, 301), range(46, 301)]
+LARGE_NON_FINITE = [
+    Case("a split row's NaN", [*star(600), (1, 1)], [NAN] + [1] * 599, [NAN, 1]),
+    Case(
+        "hubs beside a NaN",
+        [(source, row) for row, sources in enumerate(HUBS) for source in sources],
+        [source % 7 + 1 for source in range(301)] + [INF, -INF, NAN],
+        [1204, INF, NAN, NAN, 1030, 1026],
+    ),
+]
 
 
 def arrange(with_large):

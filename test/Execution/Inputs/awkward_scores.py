@@ -43,6 +43,14 @@ LONG = [
     # Each weight is far above all before it.
     ([(20 * i, i, 1) for i in range(100)], 99, 1980),
 ]
+# Long enough for a whole block to make each again, if its window has a NaN.
+HUBS = [
+    ([(1000, 1, 1), *[(0, 7, 1)] * 300, (1001, 10, 1)], 7.57953, 1000 + math.log(1 + E)),
+    ([(-INF, 7, 300), (-1000, 1, 1), (-1001, 10, 1)], 3.42047, -1001 + math.log(1 + E)),
+    ([(0, 1, 300), (0, 10, 1)], 310 / 301, math.log(301)),
+    ([(0, 1, 300), (0, INF, 1)], INF, math.log(301)),
+    ([(0, NAN, 1), (0, 1, 300)], NAN, math.log(301)),
+]
 # Small scores come from factors, and a tile with a large one ends that for the tiles after it.
 SMALL = [
     ([(-7, 1, 1), (-6, 10, 1)], 7.57953, -7 + math.log(1 + E)),
@@ -55,7 +63,7 @@ MIXED = [
     ([(-50, 1, 1), (-51, 10, 1)], 3.42047, -51 + math.log(1 + E)),
 ]
 # A NaN has its whole window made again without tiles, so each group starts a new one.
-GROUPS = [FINITE, NON_FINITE, FINITE + LONG, NON_FINITE + LONG[:1], SMALL, SMALL + MIXED]
+GROUPS = [FINITE, NON_FINITE, FINITE + LONG, NON_FINITE + LONG[:1] + HUBS, SMALL, SMALL + MIXED]
 GAP = ([], 0, 0)
 ROWS = [row for group in GROUPS for row in group + [GAP] * (TALLEST_WINDOW - len(group))]
 SOURCES = [(index, *source) for index, row in enumerate(ROWS) for source in row[0]]
