@@ -17,8 +17,8 @@ import torch
 
 import gnnc
 from gnnc import nn
-from gnnc._torch import program
 from gnnc._native.capi import library
+from gnnc._torch import program
 
 NODES, EDGES, WIDTH = 64, 256, 32
 CALLS, ROUNDS = 20, 21
@@ -54,9 +54,7 @@ def launch_microseconds(call: Call) -> float:
 
     with (
         mock.patch.object(library, "gnncProgramRunPointers", record),
-        mock.patch.object(
-            program.Program, "run", lambda *args, **named: keep(run, *args, **named)
-        ),
+        mock.patch.object(program.Program, "run", lambda *args, **named: keep(run, *args, **named)),
         mock.patch.object(program, "empty_tensors", partial(keep, empty)),
     ):
         call()

@@ -50,6 +50,11 @@ GNNC_API GnncError *gnncGraphFileRead(const char *path, const GnncReadOptions *o
 GNNC_API GnncError *gnncGraphFileReadColumns(const char *path, const GnncReadOptions *options,
                                              const int64_t *columns, size_t columnCount,
                                              GnncGraphFile **file);
+/** As gnncGraphFileReadColumns, with the number of lines that come before an edge list's edges.
+ *  If `headerLines` is null, that is worked out as usual. Since version 7. */
+GNNC_API GnncError *gnncGraphFileReadTable(const char *path, const GnncReadOptions *options,
+                                           const int64_t *columns, size_t columnCount,
+                                           const int64_t *headerLines, GnncGraphFile **file);
 GNNC_API void gnncGraphFileDestroy(GnncGraphFile *file);
 
 /* NOLINTEND(modernize-use-using, performance-enum-size) */

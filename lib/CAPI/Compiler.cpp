@@ -4,6 +4,7 @@
 #include "gnn/Compiler.h"
 #include "lib/CAPI/Primitives.h"
 #include "lib/Interpreter/Interpreter.h"
+#include "lib/Pipelines/Diagnostics.h"
 #include "lib/Pipelines/TextLimits.h"
 #include "lib/Tuning/Compile.h"
 #include "runtime/CAPI/Convert.h"
@@ -73,6 +74,7 @@ private:
   std::string diagnostics;
   llvm::raw_string_ostream diagnosticStream{diagnostics};
   mlir::SourceMgrDiagnosticHandler handler{sources, &context, diagnosticStream};
+  mlir::ScopedDiagnosticHandler unlocated{&context, unlocatedPrinter(diagnosticStream)};
   std::string remarked;
   mlir::ScopedDiagnosticHandler remarkHandler{
       &context, [this](mlir::Diagnostic &diagnostic) { return keepRemark(diagnostic); }};

@@ -83,6 +83,7 @@ def read_graph(
     direction: Direction = "auto",
     relabel: bool = False,
     columns: Sequence[int] | None = None,
+    header_lines: int | None = None,
     quiet: bool = False,
 ) -> GraphFile:
     """Reads an edge list, Matrix Market, a SciPy `.npz`, or an `edge_index` in a tensor file.
@@ -94,6 +95,8 @@ def read_graph(
         raise ValueError(f"direction must be one of {get_args(Direction)}, not {direction!r}")
     if index_base not in (None, 0, 1):
         raise ValueError(f"index_base must be 0 or 1, not {index_base!r}")
+    if header_lines is not None and not 0 <= header_lines < 2**63:
+        raise ValueError(f"header_lines must be a count, not {header_lines!r}")
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise ValueError("the path has a null character")
@@ -106,11 +109,12 @@ def read_graph(
 
     library = capi.library
     handle = capi.Handle(
-        library.gnncGraphFileReadColumns,
+        library.gnncGraphFileReadTable,
         encoded,
         options,
         (ctypes.c_int64 * len(numbers))(*numbers),
         len(numbers),
+        None if header_lines is None else ctypes.c_int64(operator.index(header_lines)),
         destroy=library.gnncGraphFileDestroy,
     )
     file = ctypes.cast(handle._as_parameter_, ctypes.POINTER(capi.GraphFile)).contents

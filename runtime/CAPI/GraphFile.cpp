@@ -53,11 +53,19 @@ GnncError *gnncGraphFileRead(const char *path, const GnncReadOptions *options,
 GnncError *gnncGraphFileReadColumns(const char *path, const GnncReadOptions *options,
                                     const int64_t *columns, size_t columnCount,
                                     GnncGraphFile **file) {
+  return gnncGraphFileReadTable(path, options, columns, columnCount, nullptr, file);
+}
+
+GnncError *gnncGraphFileReadTable(const char *path, const GnncReadOptions *options,
+                                  const int64_t *columns, size_t columnCount,
+                                  const int64_t *headerLines, GnncGraphFile **file) {
   return guarded([&] {
     GnncGraphFile *&result = required(file, "file");
     GraphReadOptions reading = toOptions(options ? *options : GnncReadOptions{});
     if (columnCount > 0)
       std::copy_n(&required(columns, "columns"), columnCount, std::back_inserter(reading.columns));
+    if (headerLines)
+      reading.headerLines = *headerLines;
     result = new OwnedGraphFile(readGraphFile(&required(path, "path"), reading));
   });
 }

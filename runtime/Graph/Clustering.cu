@@ -160,11 +160,51 @@ Array<int32_t> raiseLongRows(const Place &place, AdjacencyView graph, const Arra
   return order;
 }
 
+/// Clusters the graph without the nodes that have no edge, and puts those last.
+Array<int32_t> clusterLinkedNodes(const Place &place, const Adjacency &adjacency) {
+  AdjacencyView graph = adjacency.view();
+  int64_t edgeCount = adjacency.edgeCount();
+  bool square = adjacency.columnCount == graph.rowCount;
+  auto linkedArray = tabulate<int32_t>(
+      place, graph.rowCount, [=] GNN_ANYWHERE(int64_t row) { return graph.degree(row) > 0; });
+  int32_t *linked = linkedArray.data();
+  if (square)
+    forEach(place, edgeCount,
+            [=] GNN_ANYWHERE(int64_t edge) { raiseTo(&linked[graph.columns[edge]], 1); });
+  Offsets numbers =
+      offsetsOf(place, graph.rowCount, [=] GNN_ANYWHERE(int64_t row) { return linked[row]; });
+  const int32_t *linkedBefore = numbers.data();
+  int32_t count = numbers.total;
+
+  Array<int32_t> rowArray(place, graph.rowCount);
+  int32_t *rows = rowArray.data();
+  forEach(place, graph.rowCount, [=] GNN_ANYWHERE(int64_t row) {
+    rows[linked[row] ? linkedBefore[row] : count + row - linkedBefore[row]] =
+        static_cast<int32_t>(row);
+  });
+  Adjacency packed;
+  packed.columnCount = square ? count : adjacency.columnCount;
+  packed.offsets = tabulate<int32_t>(place, count + 1, [=] GNN_ANYWHERE(int64_t node) {
+    return graph.offsets[node < count ? rows[node] : graph.rowCount];
+  });
+  packed.columns = tabulate<int32_t>(place, edgeCount, [=] GNN_ANYWHERE(int64_t edge) {
+    return square ? linkedBefore[graph.columns[edge]] : graph.columns[edge];
+  });
+  Array<int32_t> packedOrder = clusteredOrder(place, packed);
+  const int32_t *order = packedOrder.data();
+  return tabulate<int32_t>(place, graph.rowCount, [=] GNN_ANYWHERE(int64_t position) {
+    return rows[position < count ? order[position] : position];
+  });
+}
+
 } // namespace
 
 Array<int32_t> clusteredOrder(const Place &place, const Adjacency &graph) {
   if (graph.edgeCount() == 0)
     return indicesBelow(place, graph.rowCount());
+  // Every round visits every node, and here at least half of them have no edge.
+  if (4 * graph.edgeCount() < graph.rowCount())
+    return clusterLinkedNodes(place, graph);
   LevelLabels levels = findCommunities(place, graph);
 
   Array<int32_t> best;

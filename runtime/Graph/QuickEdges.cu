@@ -49,6 +49,7 @@ TensorView viewOf(const Buffer &indices, int64_t size) {
   return {indices.data(), ElementType::I32, {size}};
 }
 
+#ifdef __CUDACC__
 /// As many results as one launch takes.
 struct Results {
   static constexpr int kMost = 16;
@@ -67,6 +68,7 @@ __global__ void poisonKernel(const BadIndex *firstBad, const __grid_constant__ R
          at += gridDim.x * blockDim.x)
       results.starts[i][at] = 0xFFFF;
 }
+#endif
 
 } // namespace
 
@@ -165,8 +167,9 @@ void QuickEdges::copyTo(const Place &place, int64_t *from, int64_t *to) const {
   });
 }
 
-void QuickEdges::poisonIfBad(const Place &place,
-                             std::span<const std::span<std::byte>> results) const {
+void QuickEdges::poisonIfBad([[maybe_unused]] const Place &place,
+                             [[maybe_unused]] std::span<const std::span<std::byte>> results) const {
+#ifdef __CUDACC__
   completion->precede(place.stream);
   for (size_t first = 0; first < results.size(); first += Results::kMost) {
     Results batch{};
@@ -179,6 +182,7 @@ void QuickEdges::poisonIfBad(const Place &place,
                                                batch);
     checkCuda(cudaGetLastError(), "checking the graph");
   }
+#endif
 }
 
 } // namespace gnn::runtime

@@ -87,7 +87,9 @@ static void testTechniques(void) {
   CHECK(strstr(gnncExecutableRemarks(executable), "3:8: schedule #gnn.tiling<"));
   gnncExecutableDestroy(executable);
   options.techniques = "tyles";
-  CHECK_REJECTED(compileWith(&options, graph, &executable), "unknown technique 'tyles'");
+  GnncError *error = compileWith(&options, graph, &executable);
+  CHECK(error && !strstr(gnncErrorMessage(error), "<unknown>"));
+  CHECK_REJECTED(error, "unknown technique 'tyles'");
   gnncGraphDestroy(graph);
 }
 

@@ -32,6 +32,11 @@ int main(void) {
   CHECK_REJECTED(gnncGraphFileReadColumns(path, NULL, columns, 1, &file), "2 or 3 numbers");
   CHECK_REJECTED(gnncGraphFileReadColumns(path, NULL, NULL, 2, &file), "'columns' is null");
 
+  const int64_t headerLines = 1;
+  CHECK_OK(gnncGraphFileReadTable(path, NULL, columns, 2, &headerLines, &file));
+  CHECK(file->edgeCount == 1 && file->sources[0] == 3);
+  gnncGraphFileDestroy(file);
+
   options.direction = 9;
   CHECK_REJECTED(gnncGraphFileRead(path, &options, &file), "not a GnncDirection");
   CHECK_REJECTED(gnncGraphFileRead(NULL, NULL, &file), "'path' is null");

@@ -134,6 +134,17 @@ def backward():
     _kept["out"].sum().backward()
 
 
+def some_need_gradients(folder, layer, others_record):
+    """Only the first rank's features need a gradient."""
+    part = gnnc.distributed.load(folder)
+    x = part.node_data["x"].clone().requires_grad_(part.rank == 0)
+    with torch.set_grad_enabled(part.rank == 0 or others_record):
+        out = layer(x, part)
+    if out.requires_grad:
+        out.square().sum().backward()
+    return part.nodes, x.grad
+
+
 class After(torch.nn.Module):
     """A layer after a linear map."""
 

@@ -1,15 +1,12 @@
-"""An edge_index or a sparse matrix in place of a Graph, and the cache of their plans."""
-
-import gc
-import weakref
+"""An edge_index or a sparse matrix in place of a Graph."""
 
 import pytest
 import torch
 from torch_geometric import EdgeIndex
 
 import gnnc
-from gnnc import _model
-from gnnc._adjacency import graph_of
+from gnnc._torch.adjacency import reversed_graph
+from gnnc._torch.model import Model
 from gnnc.ops import attention, edge_softmax, spmm
 from graphs import G_EDGES, G_FEATURES, G_SUMS, assert_matches_pyg, column, edge_index_of
 
@@ -27,7 +24,8 @@ def test_any_edge_index(g, convert):
     edge_index, x = g
     edge_index = convert(edge_index)
     assert spmm(edge_index, x)[:, 0].tolist() == G_SUMS
-    assert spmm(graph_of(edge_index, (4, 4), reverse=True), x)[:, 0].tolist() == [110, 100, 0, 0]
+    backward = gnnc.nn.GINConv(torch.nn.Identity(), eps=-1, flow="target_to_source").to(x.device)
+    assert backward(x, edge_index)[:, 0].tolist() == [110, 100, 0, 0]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -38,10 +36,6 @@ def test_a_sparse_matrix_and_its_values_gradient(device, layout):
     torch.testing.assert_close(out, dense @ x)
     (gradient,) = torch.autograd.grad(out.sum(), matrix)
     torch.testing.assert_close(gradient.to_dense(), (dense != 0) * x.sum(1))
-    assert graph_of(matrix, (0, 0), False) is graph_of(matrix, (0, 0), False)
-    torch.testing.assert_close(
-        spmm(graph_of(matrix, (0, 0), reverse=True), out), (dense != 0).T.float() @ out
-    )
 
 
 def test_an_uncoalesced_matrix_adds_its_duplicates(device):
@@ -64,25 +58,6 @@ def test_no_edges(device, nodes):
     assert (out.shape, out.count_nonzero(), x.grad.count_nonzero()) == (x.shape, 0, 0)
 
 
-@pytest.mark.parametrize("convert", [lambda e: e, EdgeIndex])
-def test_a_plan_lasts_until_its_tensor_changes_or_dies(g, convert):
-    plain, x = g[0].clone(), g[1]
-    edge_index = convert(plain)
-    graph = graph_of(edge_index, (4, 4), False)
-    assert graph.is_quick
-    assert graph_of(edge_index, (4, 4), False) is graph
-    assert graph_of(edge_index, (4, 5), False).num_destinations == 5
-    plain[1, 0] = 3
-    assert spmm(edge_index, x)[:, 0].tolist() == [0, 0, 11, 1]
-    plain.data = g[0]
-    assert spmm(edge_index, x)[:, 0].tolist() == G_SUMS
-
-    memory = weakref.ref(graph_of(edge_index, (4, 4), False)._memory)
-    del edge_index, plain
-    gc.collect()
-    assert memory() is None
-
-
 def test_the_backward_pass_keeps_the_edges_that_it_ran_on(g):
     edge_index, x = g
     out = spmm(edge_index, x.requires_grad_())
@@ -90,7 +65,7 @@ def test_the_backward_pass_keeps_the_edges_that_it_ran_on(g):
     assert torch.autograd.grad(out.sum(), x)[0][:, 0].tolist() == [2, 1, 0, 0]
 
 
-def test_inference_tensors_are_planned_again(g):
+def test_inference_tensors(g):
     with torch.inference_mode():
         edge_index, x = (tensor.clone() for tensor in g)
         assert spmm(edge_index, x)[:, 0].tolist() == spmm(g[0], x)[:, 0].tolist() == G_SUMS
@@ -118,7 +93,7 @@ def test_fresh_batches_compile_nothing(device, monkeypatch):
             assert_matches_pyg(gradient, edge_index.flip(0), sources, x)
             destinations = sources
         if batch == 0:
-            monkeypatch.setattr(_model.Model, "compile", lambda *_: pytest.fail("it compiled"))
+            monkeypatch.setattr(Model, "compile", lambda *_: pytest.fail("it compiled"))
 
 
 def test_names_a_wrong_adjacency():
@@ -137,16 +112,9 @@ def test_names_a_wrong_adjacency():
 
 def test_a_graph_is_reversed_once():
     graph = gnnc.Graph.from_edge_index(edge_index_of(G_EDGES), (2, 3))
-    assert graph_of(graph, (0, 0), reverse=True) is graph_of(graph, (0, 0), reverse=True)
-    assert graph_of(graph, (0, 0), reverse=True).num_sources == 3
-
-
-def test_an_error_drops_the_shared_plans(g):
-    edge_index, x = g
-    planned = graph_of(edge_index, (4, 4), reverse=False)
-    with pytest.raises(ValueError, match="has shape"):
-        spmm(planned, x[:3])
-    assert graph_of(edge_index, (4, 4), reverse=False) is not planned
+    assert reversed_graph(graph) is reversed_graph(graph)
+    assert reversed_graph(graph).num_sources == 3
+    assert reversed_graph(graph).edge_index().tolist() == [[1, 2, 2], [0, 0, 1]]
 
 
 def test_fewer_edges_through_data_are_seen(g):

@@ -143,6 +143,19 @@ def test_narrow_types(pool, folders, name, device):
     )
 
 
+@pytest.mark.parametrize("name", ["GCNConv", "GATConv", "APPNP"])
+def test_only_some_ranks_need_a_gradient(pool, folders, name):
+    layer = getattr(nn, name)(*EVERY_LAYER[name][0]).requires_grad_(name != "GCNConv")
+    x = NODE_DATA["x"].clone().requires_grad_()
+    layer(x, EDGE_INDEX).square().sum().backward()
+    job = ranks.some_need_gradients, folders["scattered"], layer
+    (nodes, gradient), *others = pool.run(*job, True)
+    torch.testing.assert_close(gradient, x.grad[nodes])
+    assert [gradient for _, gradient in others] == [None] * (RANKS - 1)
+    error, *_ = pool.outcomes(*job, False)
+    assert "another rank made this call under no_grad" in str(error)
+
+
 def test_runs_under_torch_compile(pool, folders):
     assert_equals_one_process(pool, folders["metis"], ranks.Compiled(every("GCNConv")), None, "cpu")
 

@@ -101,12 +101,6 @@ def test_outlives_its_graph(device):
     assert x.grad[:, 0].tolist() == [2, 1, 0, 0]
 
 
-def test_refuses_second_derivatives(g):
-    graph, x = g
-    with pytest.raises(NotImplementedError, match="no second derivatives"):
-        torch.autograd.grad(spmm(graph, x).sum(), x, create_graph=True)
-
-
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_autocast(g, dtype):
     graph, x = g

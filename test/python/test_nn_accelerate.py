@@ -2,8 +2,6 @@
 
 import copy
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -19,10 +17,12 @@ from layer_cases import EVERY_LAYER, inputs_for
 
 def assert_accelerates(model, *inputs):
     expected, parameters, keys = model(*inputs), list(model.parameters()), [*model.state_dict()]
+    printed = str(model)
     report = gnnc.accelerate(model)
     assert report.swapped
     assert not report.left
-    assert not any(isinstance(module, pyg.MessagePassing) for module in model.modules())
+    assert str(model) == printed
+    assert gnnc.explain(model, *inputs).ir
     assert [*map(id, model.parameters())] == [*map(id, parameters)]
     assert [*model.state_dict()] == keys
     assert_close(model(*inputs), expected)
@@ -36,6 +36,7 @@ def test_a_layer_by_itself(name):
     layer, inputs = getattr(pyg, name)(*arguments, **options).eval(), inputs_for(name)
     assert str(assert_accelerates(layer, *inputs)) == f"swapped the model: {name}"
     assert (type(layer), layer.training) == (getattr(gnnc.nn, name), False)
+    assert isinstance(layer, getattr(pyg, name))
     assert_close(pickle.loads(pickle.dumps(layer))(*inputs), layer(*inputs))
     layer.reset_parameters()
 
@@ -114,8 +115,9 @@ class Doubled(pyg.GCNConv):
         return 2 * x_j
 
 
-class Tagged(pyg.GCNConv):
-    tag = 3
+class Negated(pyg.GCNConv):
+    def forward(self, x, edge_index):
+        return -super().forward(x, edge_index)
 
 
 class Custom(pyg.MessagePassing):
@@ -127,27 +129,45 @@ def test_says_why_it_leaves_a_layer():
     hooked.register_message_forward_hook(lambda *_: None)
     patched.propagate = lambda *_, **__: None
     explained.explain = True
-    replaced = pyg.SAGEConv(2, 2)
-    replaced.aggr_module = pyg.MaxAggregation()
     layers = {
         "has its own message": Doubled(2, 2),
-        "has its own tag": Tagged(2, 2),
-        "aggr_module isn't its aggr='mean'": replaced,
+        "has its own forward": Negated(2, 2),
         "has its own propagate": patched,
         "message_forward_hooks": hooked,
         "explain=True": explained,
         "has no ChebConv": pyg.ChebConv(2, 2, 2),
         "has no Custom": Custom(),
-        "aggr='lstm'": pyg.SAGEConv(2, 2, "lstm"),
-        "aggr_kwargs": pyg.SAGEConv(2, 2, ["sum", "max"], aggr_kwargs={"mode": "sum"}),
-        "fill_value='mul'": pyg.GATConv(2, 2, fill_value="mul"),
+        "a LSTMAggregation": pyg.SAGEConv(2, 2, "lstm"),
+        "a MultiAggregation": pyg.SAGEConv(2, 2, ["sum", "max"], aggr_kwargs={"mode": "sum"}),
         "node_dim=0": pyg.GCNConv(2, 2, node_dim=0),
     }
     report = gnnc.accelerate(torch.nn.ModuleDict(layers))
     assert (report.swapped, [*report.left]) == ({}, [*layers])
     for reason, layer in layers.items():
         assert reason in report.left[reason]
-        assert isinstance(layer, pyg.MessagePassing)
+        assert not type(layer).__module__.startswith("gnnc")
+
+
+def test_strict_raises_instead_of_falling_back(may_fall_back):
+    model = torch.nn.ModuleList([pyg.GCNConv(5, 2), Doubled(5, 2)])
+    with pytest.raises(NotImplementedError, match="left 1: Doubled has its own message"):
+        gnnc.accelerate(model, strict=True)
+    assert type(model[0]) is pyg.GCNConv
+    (x, edges), layer = inputs_for("GCNConv"), model[0]
+    gnnc.accelerate(layer, strict=True)
+    assert layer(x, edges).shape == (23, 2)
+    with pytest.raises(NotImplementedError, match=r"features are torch\.float64"):
+        layer.double()(x.double(), edges)
+
+
+def test_a_subclass_stays_itself():
+    layer, inputs = Configured(), inputs_for("GCNConv")
+    gnnc.accelerate(layer)
+    for twin in layer, copy.deepcopy(layer), pickle.loads(pickle.dumps(layer)):
+        assert isinstance(twin, Configured)
+        assert isinstance(twin, gnnc.nn.GCNConv)
+        assert torch.equal(twin(*inputs), layer(*inputs))
+    assert gnnc.accelerate(layer).swapped == {"": "Configured"}
 
 
 def test_explains_a_layer(device):
@@ -165,11 +185,6 @@ def test_explains_a_layer(device):
     training = gnnc.explain(layer, *inputs)
     assert "backward:" in training.reasons
     assert training.cuda.count("__global__") > found.cuda.count("__global__")
-
-
-def test_the_package_does_not_import_pyg():
-    code = "import sys, gnnc.nn; sys.exit('torch_geometric' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("model", ["gcn", "gat"])

@@ -5,9 +5,11 @@ import math
 import pytest
 import torch
 from torch.testing import assert_close
+from torch_geometric import EdgeIndex
 
 import gnnc
 from gnnc import nn
+from gnnc._torch.model import Model
 from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of
 from layer_cases import EVERY_LAYER, inputs_for, twins
 
@@ -145,3 +147,91 @@ def test_a_model_traces_with_a_graph_dropout_and_a_cache(device):
         assert not torch.equal(compiled(x), compiled(x))
     second.eval()
     assert_close(compiled(x), model(x))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize(
+    ("layer", "columns", "expected"), [(gat(True), [0, 0, 1], 6), (gcn(), [0, 2, 2], 8.25)]
+)
+@torch.no_grad()
+def test_repeats_in_a_csr_matrix(layer, columns, expected, device):
+    parts = [0, 0, 0, 3], columns, [1.0] * 3
+    matrix = torch.sparse_csr_tensor(*parts, (3, 3), device=device, check_invariants=False)
+    assert layer.to(device)(column([3, 6, 9], device), matrix)[2].item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("sizes", [(5, 9), (5, 3), (5, None)])
+@torch.no_grad()
+def test_an_edge_index_keeps_its_size_when_loops_are_added(sizes):
+    edges = EdgeIndex(edge_index_of(G_EDGES).contiguous(), sparse_size=sizes)
+    x = torch.randn(5, 3)
+    assert_close(*(layer((x, None), edges) for layer in twins("GATConv", 3, 2)))
+
+
+@pytest.mark.parametrize("layer", [nn.GCNConv(1, 1, cached=True), nn.APPNP(1, 0.1, cached=True)])
+def test_cached_weights_are_not_silently_trained(layer):
+    weights = torch.ones(3, requires_grad=True)
+    x, edges = column(G_FEATURES, "cpu"), edge_index_of(G_EDGES)
+    layer(x, edges, weights).sum().backward()
+    assert weights.grad.any()
+    with pytest.raises(RuntimeError, match="backward through the graph a second time"):
+        layer(x, edges, weights).sum().backward()
+
+
+@every_layer
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("narrows_x", [False, True])
+@torch.no_grad()
+def test_autocast_gives_pygs_type(name, narrow, narrows_x, device):
+    layers = twins(name, *EVERY_LAYER[name][0], **EVERY_LAYER[name][1])
+    x, *rest = inputs_for(name, device)
+    with torch.autocast(device, narrow):
+        ours, theirs = (each.to(device)(x.to(narrow) if narrows_x else x, *rest) for each in layers)
+    assert ours.dtype == theirs.dtype
+    assert (ours - theirs).float().norm() < 0.03 * theirs.float().norm()
+
+
+def star(leaves, device):
+    """Node 0 and each leaf send to each other."""
+    spokes = torch.stack([torch.arange(1, leaves + 1), torch.zeros(leaves, dtype=torch.long)])
+    return torch.cat([spokes, spokes.flip(0)], 1).to(device)
+
+
+@pytest.mark.parametrize(
+    ("build", "value", "upstream"),
+    [
+        (lambda: nn.GCNConv(1, 1), 30_000, 1),
+        (lambda: nn.GINConv(torch.nn.Linear(1, 1)), 1e-3, 400),
+        (lambda: nn.GraphConv(1, 1), 1e-3, 400),
+    ],
+)
+def test_float16_stays_finite_where_pygs_does(build, value, upstream, device):
+    layer = unit(build()).to(device).requires_grad_(False)
+    x = torch.full((300, 1), float(value), device=device, requires_grad=True)
+    with torch.autocast(device, torch.float16):
+        out = layer(x, star(299, device))
+    (gradient,) = torch.autograd.grad(out, x, torch.full_like(out, upstream))
+    assert max(out.float().max(), gradient.max()) > torch.finfo(torch.float16).max
+    assert out.isfinite().all()
+    assert gradient.isfinite().all()
+
+
+@torch.no_grad()
+def test_a_new_number_compiles_nothing(device, monkeypatch):
+    x, edges = inputs_for("GCNConv", device)
+
+    def call(number):
+        for ours, theirs in (
+            twins("GATConv", 5, 4, negative_slope=number, dropout=number),
+            twins("GATv2Conv", 5, 4, negative_slope=number, dropout=number),
+            twins("TransformerConv", 5, 4, dropout=number),
+            twins("APPNP", 2, number, dropout=number),
+        ):
+            ours.to(device)(x, edges)
+            assert_close(ours.eval()(x, edges), theirs.to(device).eval()(x, edges))
+        gnnc.ops.attention(edges, x, x, x, scale=number, dropout=number)
+        gnnc.ops.attention(edges, x[:, 0], x[:, 1], x, "additive", negative_slope=number)
+
+    call(0.2)
+    monkeypatch.setattr(Model, "compile", lambda *_: pytest.fail("it compiled"))
+    call(0.7)

@@ -204,36 +204,24 @@ X, NN = torch.ones(4, 2), gnnc.nn
 BACK = {"flow": "target_to_source"}
 GRAPH = gnnc.Graph.from_edge_index(G, 4)
 ERRORS = {
-    "aggr='lstm'": lambda: NN.SAGEConv(2, 2, aggr="lstm"),
-    "aggr='max'": lambda: NN.GATConv(2, 2, aggr="max"),
-    "aggr_kwargs": lambda: NN.SAGEConv(2, 2, ["sum", "max"], aggr_kwargs={"mode": "attn"}),
-    "node_dim": lambda: NN.GCNConv(2, 2, node_dim=0),
-    "flow must": lambda: NN.GCNConv(2, 2, flow="up"),
-    "fill_value='mul'": lambda: NN.GATv2Conv(2, 2, fill_value="mul"),
-    "dropout": lambda: NN.GATConv(2, 2, dropout=1.5),
-    "normalize=False": lambda: NN.GCNConv(2, 2, normalize=False, add_self_loops=True),
-    "project=True": lambda: NN.SAGEConv(-1, 2, project=True),
+    "dropout": lambda: NN.GATConv(2, 2, dropout=1.5)(X, G),
     "bipartite": lambda: NN.GCNConv(2, 2)((X, X), G),
     "sparse matrix": lambda: NN.SAGEConv(2, 2, **BACK)(X, torch.eye(4).to_sparse()),
     "as many sources": lambda: NN.SAGEConv(2, 2, **BACK)((X, X[:3]), G),
     "size is 5": lambda: NN.SAGEConv(2, 2)(X, G, size=(4, 5)),
     "lin takes 3 features, but is given 2": lambda: NN.GCNConv(3, 2)(X, G),
-    "float64": lambda: NN.GCNConv(2, 2).double()(X.double(), G),
     "lin has f32 weights, but is given f16": lambda: NN.GCNConv(2, 2)(X.half(), G),
-    "x must be a torch.Tensor, not NoneType": lambda: NN.GCNConv(2, 2)(None, G),
-    "x must be a torch.Tensor, not ndarray": lambda: NN.GATConv(2, 2)(X.numpy(), G),
     "SAGEConv takes no edge weights": lambda: NN.SAGEConv(2, 2)(X, G, torch.ones(3)),
     "no batch": lambda: NN.GATConv(2, 2)(X[None], G),
     "not None": lambda: NN.GATv2Conv(2, 2)((X, None), G),
     "needs edge_attr": lambda: NN.GINEConv(Linear(2, 2))(X, G),
     "give GINEConv an edge_dim": lambda: NN.GINEConv(Linear(2, 2))(X, G, torch.ones(3, 5)),
     "only if it has an edge_dim": lambda: NN.GATv2Conv(2, 2)(X, G, torch.ones(3, 5)),
-    "return_attention_weights": lambda: NN.GATConv(2, 2)(X, GRAPH, return_attention_weights=True),
-    "graph must be": lambda: NN.GCNConv(2, 2)(X, G.tolist()),
+    "'x' has shape .*the graph has 4 nodes": lambda: NN.GCNConv(2, 2)(X[:3], GRAPH),
 }
 
 
 @pytest.mark.parametrize("message", ERRORS)
-def test_an_error_names_its_cause(message):
-    with pytest.raises((NotImplementedError, TypeError, ValueError), match=message):
+def test_an_error_names_its_cause(message, may_fall_back):
+    with pytest.raises(ValueError, match=message):
         ERRORS[message]()

@@ -219,7 +219,6 @@ def test_names_a_wrong_argument():
         (lambda: sddmm(x, x, endpoints="source"), ValueError, "one entry for each operand"),
         (lambda: sddmm(x, heads, "add"), ValueError, r"\[6\] and \[2, 3\], don't broadcast"),
         (lambda: sddmm(x, x[:, :1]), ValueError, r"one last dimension, not \[6\] and \[1\]"),
-        (lambda: sddmm(x[:, :0], x[:, :0]), ValueError, "at least one value"),
         (lambda: sddmm(x, x[0, 0]), ValueError, "b must have a row per node or edge"),
         (lambda: sddmm(x, x.double()), ValueError, "b must be float32"),
         (lambda: sddmm(x, x, endpoints=("source", "edge")), ValueError, "'b' has.*has 3 edges"),
@@ -239,3 +238,17 @@ def test_names_a_wrong_argument():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_rows_without_values(device):
+    graph = gnnc.Graph.from_edge_index(torch.tensor([[0, 0, 1], [1, 2, 2]], device=device), 4)
+    empty = torch.ones(4, 0, device=device, requires_grad=True)
+    x = torch.tensor([[1.0], [10], [100], [1000]], device=device)
+    assert ops.sddmm(graph, empty, empty).tolist() == [0, 0, 0]
+    assert ops.sddmm(graph, empty, empty, "mul").shape == (3, 0)
+    assert ops.edge_softmax(graph, empty[:3]).shape == (3, 0)
+    assert ops.attention(graph, empty, empty, x)[:, 0].tolist() == [0, 1, 5.5, 0]
+    out = ops.attention(graph, x, x, empty)
+    assert out.shape == torch.autograd.grad(out.sum(), empty)[0].shape == (4, 0)
+    headless = empty.view(4, 0, 3)
+    assert ops.attention(graph, headless, headless, headless).shape == (4, 0, 3)

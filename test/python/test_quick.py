@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import gnnc
-from gnnc._model import Model
+from gnnc._torch.model import Model
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -209,14 +209,16 @@ BAD_EDGE = f"edge 1 has source {2**40}, but the graph has 3 source nodes"
 
 
 @needs_gpu
-def test_bad_edges_are_left_out_and_a_check_names_the_first():
+def test_a_bad_edge_gives_nan_and_a_check_names_the_first():
     graph = bad_graph()
     for _ in range(2):
         with pytest.raises(ValueError, match=BAD_EDGE):
             graph.check()
-    x = torch.tensor([[1.0], [10.0], [100.0]], device="cuda")
-    assert gnnc.ops.spmm(graph, x).tolist() == [[0], [101]]
-    assert gnnc.ops.spmm(graph.transposed(), x[:2]).tolist() == [[10], [0], [10]]
+    x = torch.tensor([[1.0], [10.0], [100.0]], device="cuda", requires_grad=True)
+    out = gnnc.ops.spmm(graph, x)
+    assert out.isnan().all()
+    assert torch.autograd.grad(out, x, torch.ones_like(out))[0].isnan().all()
+    assert gnnc.ops.spmm(graph.transposed(), x[:2]).isnan().all()
 
 
 @needs_gpu

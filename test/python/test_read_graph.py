@@ -39,6 +39,15 @@ def test_columns(tmp_path):
     assert (file.edge_index.tolist(), file.edge_weight.tolist()) == ([[1], [0]], [0.5])
 
 
+def test_header_lines_settle_a_doubtful_first_row(tmp_path):
+    path = tmp_path / "g.csv"
+    path.write_text("0,1\n2,0\n")
+    with pytest.raises(ValueError, match=r"pandas.*--header-lines 1"):
+        gnnc.read_graph(path)
+    assert gnnc.read_graph(path, header_lines=1).edge_index.tolist() == [[2], [0]]
+    assert gnnc.read_graph(path, header_lines=0).edge_index.tolist() == [[0, 2], [1, 0]]
+
+
 def test_a_graph_may_have_no_edges(tmp_path):
     (tmp_path / "g").write_text("source,target\n")
     assert gnnc.read_graph(tmp_path / "g", nodes=3).edge_index.shape == (2, 0)
@@ -53,6 +62,7 @@ def test_a_graph_may_have_no_edges(tmp_path):
         ({"columns": (0, 1)}, "columns must be 2 or 3 numbers that count from 1"),
         ({"columns": "1,2"}, "columns must be"),
         ({"columns": (2**64 + 1, 2)}, "columns must be"),
+        ({"header_lines": 2**64}, "header_lines must be a count"),
         ({"nodes": 2**64}, "a node count must be"),
     ],
 )

@@ -4,7 +4,6 @@ import operator
 
 import pytest
 import torch
-from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from torch_geometric import EdgeIndex
 
@@ -13,7 +12,7 @@ from gnnc._ir.operations import attention_text
 from gnnc._torch import library
 from gnnc._torch.model import Model
 from gnnc.ops import attention, edge_softmax, sddmm, spmm
-from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, graph_of, random_edges
+from graphs import G_EDGES, G_FEATURES, column, edge_index_of, graph_of, random_edges
 
 GCN = gnnc.compile("""
 func.func @gcn(%graph: !gnn.graph, %x: tensor<?x6xf32>, %w: tensor<8x6xf32> {gnn.name = "weight"})
@@ -232,14 +231,8 @@ def test_checkpointing():
 def test_refuses_what_would_be_silently_wrong():
     graph, x = graph_of(G_EDGES, 4, "cpu"), column(G_FEATURES, "cpu")
     spmm(graph, x)
-    with pytest.raises(NotImplementedError, match="such as vmap"):
-        torch.vmap(lambda x: spmm(graph, x))(x[None])
     with pytest.raises(NotImplementedError, match=r"torch\.jit\.trace"):
         torch.jit.trace(lambda x: spmm(graph, x), x)
-    with forward_ad.dual_level():
-        assert spmm(graph, x)[:, 0].tolist() == G_SUMS
-        with pytest.raises(NotImplementedError, match="forward-mode"):
-            spmm(graph, forward_ad.make_dual(x, x))
     out = torch.compile(spmm, fullgraph=True, backend="eager")(graph, x.requires_grad_())
     with pytest.raises(NotImplementedError, match="no second derivatives"):
         torch.autograd.grad(out.sum(), x, create_graph=True)

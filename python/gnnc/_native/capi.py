@@ -96,6 +96,7 @@ class GraphFile(ctypes.Structure):
 _ERROR = _HANDLE = c_void_p
 _PLACE, _TENSOR, _RESULT = POINTER(Place), POINTER(DLTensor), POINTER(c_void_p)
 _OPTIONS, _READING = POINTER(CompileOptions), POINTER(ReadOptions)
+_INT64S = POINTER(c_int64)
 
 # Each function's result type, then its argument types.
 _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
@@ -118,7 +119,7 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncEdgeCheckStart": (_ERROR, _PLACE, _HANDLE, c_void_p, _RESULT),
     "gnncEdgeCheckFinish": (_ERROR, _HANDLE, c_void_p),
     "gnncEdgeCheckDestroy": (None, _HANDLE),
-    "gnncGraphFileReadColumns": (_ERROR, c_char_p, _READING, POINTER(c_int64), c_size_t, _RESULT),
+    "gnncGraphFileReadTable": (_ERROR, c_char_p, _READING, _INT64S, c_size_t, _INT64S, _RESULT),
     "gnncGraphFileDestroy": (None, _HANDLE),
     "gnncCompileWithOptions": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, _OPTIONS, _RESULT),
     "gnncListPrimitives": (_ERROR, c_char_p, c_size_t, ReceiveFunction, c_void_p),

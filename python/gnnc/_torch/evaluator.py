@@ -45,7 +45,7 @@ def _check_indices(edges: Edges) -> None:
         if (is_bad := (nodes < 0) | (nodes >= count)).any():
             edge = int(is_bad.nonzero()[0])
             raise NodeIndexError(
-                f"edge {edge} has the {name} {int(nodes[edge])}, but there are {count} {name}s"
+                f"edge {edge} has {name} {int(nodes[edge])}, but the graph has {count} {name} nodes"
             )
 
 
@@ -72,9 +72,9 @@ def _conformed(tensor: Tensor, port: Port, counts: Counts, device: torch.device)
     if tensor.dtype is not port.dtype:
         raise UnsupportedInput(f"'{port.name}' must be {port.dtype}, but is {tensor.dtype}")
     if not port.accepts(tensor.shape, counts):
-        counted = f", as the graph has {wanted[0]} {port.rows}" if port.rows else ""
+        counted = f" (the graph has {wanted[0]} {port.rows})" if port.rows else ""
         raise UnsupportedInput(
-            f"'{port.name}' must have shape {list(wanted)}{counted}, but has {list(tensor.shape)}"
+            f"'{port.name}' has shape {list(tensor.shape)}, but the model needs {list(wanted)}{counted}"
         )
     return tensor.reshape(wanted)
 

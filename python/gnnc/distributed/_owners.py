@@ -5,7 +5,7 @@ import operator
 import torch
 from torch import Tensor
 
-from gnnc._torch.graph import node_count, check_edge_shape
+from gnnc._torch.graph import check_edge_shape, node_count
 
 
 def check_graph(edge_index: Tensor, num_nodes: int, parts: int) -> None:

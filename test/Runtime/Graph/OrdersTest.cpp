@@ -96,6 +96,23 @@ TEST(Clustering, PutsEmptyRowsLast) {
   EXPECT_THAT(std::span(rows).first(2), testing::UnorderedElementsAre(1, 3));
 }
 
+TEST(Clustering, IsNotChangedByManyNodesWithNoEdge) {
+  constexpr int kSpread = 50;
+  EdgeList edges{64, 64, {}, {}};
+  for (int row = 0; row < 64; ++row)
+    for (int step : {4, 8, 20})
+      addEdge(edges, (row + step) % 64, row);
+  Indices expected = rowsIn(RowOrder::Clustered, edges);
+  for (Indices *nodes : {&edges.sources, &edges.destinations, &expected})
+    for (int32_t &node : *nodes)
+      node *= kSpread;
+  edges.sourceCount = edges.destinationCount = int64_t{64} * kSpread;
+  for (int row = 0; row < edges.destinationCount; ++row)
+    if (row % kSpread != 0)
+      expected.push_back(row);
+  EXPECT_EQ(rowsIn(RowOrder::Clustered, edges), expected);
+}
+
 TEST(Clustering, OfNoEdgesIsTheGivenOrder) {
   EXPECT_EQ(rowsIn(RowOrder::Clustered, {9, 100, {}, {}}), upTo(100));
 }
