@@ -145,11 +145,11 @@ void Recompute::attend(Expr row, EdgeRange edges, Expr feature, Expr part, int c
 
 /// Starts the loads of a batch of edges before it adds the first of them.
 void Recompute::sum(EdgeRange edges, Expr feature, Expr sums, int count) {
-  // More would take registers from the rest of the kernel.
-  constexpr int kBatchBytes = 64;
   constexpr int kLargestBatch = 8;
   Type element = features.data.elementType();
-  int batch = std::clamp(kBatchBytes / (count * bytesOf(element)), 1, kLargestBatch);
+  // More would take registers from the rest of the kernel, which has fewer if its rows are narrow.
+  int batchBytes = features.width * bytesOf(element) >= 256 ? 64 : 32;
+  int batch = std::clamp(batchBytes / (count * bytesOf(element)), 1, kLargestBatch);
   Expr errors = kernel.array("errors", kernel.f32(), count, /*zeroed=*/true);
   auto fillPadding = [&](float value) {
     if (features.width % count != 0)
