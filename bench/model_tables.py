@@ -23,23 +23,26 @@ def summary(results: Results) -> str:
             case,
             count(results, section="models", case=case),
             *mean_and_worst(case, "baseline_ms", "ms"),
+            mean_and_worst(case, "baseline_ms", "graph_ms")[0],
             *mean_and_worst(case, "ms", "autocast_ms"),
         ]
         for case in _cases(results)
     )
-    head = ["over PyG, geometric mean", "worst graph", "autocast over float32", "worst graph"]
+    head = ["over PyG, geometric mean", "worst graph", "on a `Graph`"]
+    head += ["autocast over float32", "worst graph"]
     return table(["case", "graphs", *head], rows)
 
 
 def _line(row: Row) -> list[str]:
     if "failure" in row:
-        return [row["graph"], "failed", *[""] * 5]
+        return [row["graph"], "failed", *[""] * 6]
     ms, theirs = row["ms"], row.get("baseline_ms")
     return [
         row["graph"],
         number(theirs) if theirs else "fails",
         number(ms),
         f"{theirs / ms:.2f}x" if theirs else "",
+        number(row["graph_ms"]),
         number(row["peak_bytes"] / 1e9),
         number(row["autocast_ms"]) if "autocast_ms" in row else "overflows",
         f"{row['autocast_error']:.1e}" if "autocast_error" in row else "",
@@ -47,7 +50,7 @@ def _line(row: Row) -> list[str]:
 
 
 def models(results: Results) -> str:
-    head = ["graph", "PyG, ms", "gnnc, ms", "over PyG", "gnnc's peak, GB"]
+    head = ["graph", "PyG, ms", "gnnc, ms", "over PyG", "on a `Graph`, ms", "gnnc's peak, GB"]
     head += ["autocast, ms", "its error"]
     blocks = (
         folded(case, table(head, map(_line, results.select(section="models", case=case))))

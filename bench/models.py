@@ -1,8 +1,9 @@
 """Two-layer models in gnnc.nn beside PyG at its fastest (see baseline_models.py), in float32.
 
-Times are medians of wall-clock steps, Python included, on a prepared gnnc.Graph. Outputs and
-gradients are checked against the baseline's; where that fails to run, sampled rows of the first
-layer are checked against float64. gnnc is then timed under float16 autocast too.
+Times are medians of wall-clock steps, Python included, on a plain edge_index that has come back
+often enough to be prepared. Outputs and gradients are checked against the baseline's; where that
+fails to run, sampled rows of the first layer are checked against float64. gnnc is then timed on a
+gnnc.Graph, and under float16 autocast.
 """
 
 import time
@@ -24,6 +25,7 @@ from results import Key, Row
 from trials import Workload
 
 STEPS = 9
+MOST_SETTLING_STEPS, MOST_SETTLING_SECONDS = 300, 1.0
 TOLERANCE = {"infer": 1e-4, "train": 1e-3}
 
 
@@ -52,14 +54,25 @@ def _time(gpu: Gpu, model: Model, step: Callable[[], Tensor]) -> tuple[float, Te
     return median(times[1:]) * 1e3, torch.cat(gradients) if gradients else result
 
 
-def _sampled_gat_error(layer: nn.Module, x: Tensor, edges: Tensor, graph: gnnc.Graph) -> float:
+def _settle(gpu: Gpu, step: Callable[[], Tensor]) -> None:
+    """Repeats the step until gnnc has seen that the graph comes back."""
+    step()  # It compiles.
+    end = time.perf_counter() + MOST_SETTLING_SECONDS
+    for _ in range(MOST_SETTLING_STEPS):
+        step()
+        gpu.synchronize()
+        if time.perf_counter() > end:
+            return
+
+
+def _sampled_gat_error(layer: nn.Module, x: Tensor, edges: Tensor) -> float:
     reference = LAYERS["GAT"](pyg).to(x.device, torch.float64)
     reference.load_state_dict(layer.state_dict())
     hub = edges[1].bincount().argmax()[None]
     rows = torch.cat([torch.randint(len(x), (500,), device=x.device), hub])
     with torch.no_grad():
         expected = reference(x.double(), edges[:, torch.isin(edges[1], rows)])[rows]
-        return relative_error(layer(x, graph)[rows], expected)
+        return relative_error(layer(x, edges)[rows], expected)
 
 
 class Race:
@@ -93,7 +106,7 @@ class Race:
     def _autocast(self, phase: str, exact: Tensor) -> Row:
         """Scales the loss as GradScaler does: from 2^16, halved until the gradients are finite."""
         forward = torch.autocast(self.gpu.device, torch.float16)(
-            partial(self.ours, self.x, self.graph)
+            partial(self.ours, self.x, self.edges)
         )
         for scale in [2**n for n in range(16, -1, -1)] if phase == "train" else [1]:
             ms, found = _time(self.gpu, self.ours, partial(_step, self.ours, forward, phase, scale))
@@ -103,15 +116,20 @@ class Race:
 
     def measure(self, phase: str) -> Row:
         theirs = self._baseline(phase)
-        step = partial(_step, self.ours, partial(self.ours, self.x, self.graph), phase)
+        step, step_on_graph = (
+            partial(_step, self.ours, partial(self.ours, self.x, graph), phase)
+            for graph in (self.edges, self.graph)
+        )
+        _settle(self.gpu, step)
         ms, found = _time(self.gpu, self.ours, step)
         row: Row = {"ms": ms, "peak_bytes": self.gpu.peak_bytes(step)}
         if theirs:
             row |= {"baseline_ms": theirs[0], "error": relative_error(found, theirs[1])}
         else:
-            row["error"] = _sampled_gat_error(self.ours.first, self.x, self.edges, self.graph)
+            row["error"] = _sampled_gat_error(self.ours.first, self.x, self.edges)
         if not row["error"] <= TOLERANCE[phase]:
             raise ArithmeticError(f"wrong, error={row['error']:.1e}")
+        row["graph_ms"] = _time(self.gpu, self.ours, step_on_graph)[0]
         return row | self._autocast(phase, found)
 
 
@@ -120,6 +138,7 @@ def trials(
 ) -> Iterator[tuple[Key, Callable[[], Row]]]:
     @lru_cache(maxsize=1)
     def race(kind: str) -> Race:
+        gnnc.release_graphs()
         gpu.free_memory()
         return Race(gpu, workload(), kind)
 

@@ -106,6 +106,11 @@ GNNC_API GnncError *gnncGraphTranspose(const GnncPlace *place, const GnncGraph *
  *  Since version 7. */
 GNNC_API GnncError *gnncGraphCopyEdges(const GnncPlace *place, const GnncGraph *graph,
                                        const DLTensor *sources, const DLTensor *destinations);
+/** For a quick graph on a GPU: enqueues a comparison with the edges that it was made from, as they
+ *  are by then. Any difference has the effect of a bad index. So the calls in a capture can share
+ *  one plan, and never silently use old edges. Since version 7. */
+GNNC_API GnncError *gnncGraphExpectEdges(const GnncPlace *place, const GnncGraph *graph,
+                                         const DLTensor *sources, const DLTensor *destinations);
 GNNC_API int64_t gnncGraphSourceCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphDestinationCount(const GnncGraph *graph);
 GNNC_API int64_t gnncGraphEdgeCount(const GnncGraph *graph);

@@ -142,6 +142,16 @@ GnncError *gnncGraphCopyEdges(const GnncPlace *place, const GnncGraph *graph,
   });
 }
 
+GnncError *gnncGraphExpectEdges(const GnncPlace *place, const GnncGraph *graph,
+                                const DLTensor *sources, const DLTensor *destinations) {
+  return guarded([&] {
+    const Graph &copy = *required(graph, "graph").graph;
+    Place where = toPlace(place, copy);
+    copy.expectEdges(where, toView(required(sources, "sources"), where.device, "sources"),
+                     toView(required(destinations, "destinations"), where.device, "destinations"));
+  });
+}
+
 int64_t gnncGraphSourceCount(const GnncGraph *graph) { return graph->graph->sourceCount(); }
 
 int64_t gnncGraphDestinationCount(const GnncGraph *graph) {

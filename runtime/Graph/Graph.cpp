@@ -184,6 +184,15 @@ void Graph::check(const Place &place) const {
     state->quick->check(place);
 }
 
+void Graph::expectEdges(const Place &place, const TensorView &sources,
+                        const TensorView &destinations) const {
+  state->checkPlace(place);
+  if (!isQuick())
+    reject("edges can be compared only with a quick graph");
+  DeviceScope scope(place);
+  state->quick->expect(place, sources, destinations);
+}
+
 void Graph::copyEdges(const Place &place, const TensorView &sources,
                       const TensorView &destinations) const {
   state->checkPlace(place);

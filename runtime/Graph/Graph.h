@@ -65,6 +65,9 @@ public:
   /// Writes the edges, in the order that they were given, to two int64 vectors at `place`.
   void copyEdges(const Place &place, const TensorView &sources,
                  const TensorView &destinations) const;
+  /// Enqueues a comparison with a quick graph's edges. Any difference then counts as a bad index.
+  void expectEdges(const Place &place, const TensorView &sources,
+                   const TensorView &destinations) const;
   EdgeList edgeList(const Place &place) const;
   /// Computed once.
   Profile profile(const Place &place) const;

@@ -53,7 +53,12 @@ inline void checkCounts(IndexArray sources, IndexArray destinations, int64_t sou
 struct BadIndex {
   bool operator==(const BadIndex &) const = default;
 
+  /// Stands for edges that are no longer those that a quick graph copied.
+  GNN_ANYWHERE static BadIndex changed() { return {0, 0, -1, false}; }
+
   std::string describe() const {
+    if (*this == changed())
+      return "its edges were overwritten between two calls that were captured to share one plan";
     const char *role = isSource ? "source" : "destination";
     return concat("edge ", edge, " has ", role, " ", value, ", but the graph has ", nodeCount, " ",
                   role, " nodes");

@@ -77,7 +77,7 @@ void rejectReported(Mailbox *mailbox) {
     return;
   BadIndex index = mailbox->held;
   if (std::atomic_ref(mailbox->isFull).exchange(0))
-    reject("an edge list that was given earlier has a bad index, so its results are NaN: ",
+    reject("the results for an edge list that was given earlier are NaN: ",
            index.describe());
 }
 
@@ -164,6 +164,30 @@ void QuickEdges::copyTo(const Place &place, int64_t *from, int64_t *to) const {
   forEach(place, size(), [=] GNN_ANYWHERE(int64_t edge) {
     from[edge] = ownSources[edge];
     to[edge] = ownDestinations[edge];
+  });
+}
+
+void QuickEdges::expect(const Place &place, const TensorView &from, const TensorView &to) const {
+  IndexArray givenSources(from, "sources");
+  IndexArray givenDestinations(to, "destinations");
+  if (givenSources.size != size() || givenDestinations.size != size())
+    reject("the graph has ", size(), " edges, but there are ", givenSources.size, " sources and ",
+           givenDestinations.size, " destinations");
+  if (!mailbox)
+    reject("edges can be compared only with a graph from gnncGraphQuickFromEdges, on a GPU");
+  completion->precede(place.stream);
+  const auto *ownSources = static_cast<const int32_t *>(sources.data());
+  const auto *ownDestinations = static_cast<const int32_t *>(destinations.data());
+  auto *fault = static_cast<BadIndex *>(firstBad.data());
+  Mailbox *reportTo = mailbox;
+  forEach(place, size(), [=] GNN_ANYWHERE(int64_t edge) {
+    bool isSame =
+        givenSources[edge] == ownSources[edge] && givenDestinations[edge] == ownDestinations[edge];
+    // Threads that race here all write the same.
+    if (isSame || fault->edge >= 0)
+      return;
+    *fault = BadIndex::changed();
+    reportTo->post(BadIndex::changed());
   });
 }
 

@@ -26,6 +26,8 @@ struct QuickEdges {
   Adjacency adjacency(const Place &place) const;
   /// Only enqueues.
   void copyTo(const Place &place, int64_t *from, int64_t *to) const;
+  /// Enqueues a comparison with the given edges. Any difference then counts as a bad index.
+  void expect(const Place &place, const TensorView &from, const TensorView &to) const;
   /// Enqueues a kernel that fills the results with NaN if an index is bad. It needs a mailbox.
   void poisonIfBad(const Place &place, std::span<const std::span<std::byte>> results) const;
 

@@ -23,16 +23,18 @@ def batch():
     return random_edges(500, 500, 20_000, "cuda"), torch.randn(500, 32).cuda().requires_grad_()
 
 
-def test_a_fresh_batch_never_waits(batch):
+def test_a_quick_graph_never_waits(batch):
     edge_index, x = batch
-    matrix = torch.eye(500, device="cuda").to_sparse_csr()
+
+    def quick_step():
+        return step(gnnc.Graph.from_edge_index(edge_index, len(x), quick=True), x)
+
     for _ in range(2):  # These load the kernels, and leave torch's allocator enough blocks.
-        expected = step(edge_index.clone(), x)
-        step(matrix.clone(), x)
-    fresh = edge_index.clone(), matrix.clone()
+        quick_step()
+    expected = step(edge_index, x)
     torch.cuda._sleep(5 * LONG_DELAY_CYCLES)
     (delayed := torch.cuda.Event()).record()
-    found, _ = [step(each, x) for each in fresh]
+    found = quick_step()
     assert not delayed.query()
     assert all(map(torch.equal, found, expected))
 

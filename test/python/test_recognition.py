@@ -187,20 +187,61 @@ def test_plans_that_do_not_fit_are_given_up(g, bound, cheap, monkeypatch):
     assert [sums(*g) for _ in range(30)] == [G_SUMS] * 30
 
 
-@needs_gpu
-def test_a_replay_reads_the_edges_anew_and_a_bad_one_gives_nan():
-    edges, x = edge_index_of(G_EDGES, "cuda").contiguous(), column(G_FEATURES, "cuda")
-    spmm(edges, x)
+def capture(step):
     with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+        outputs = step()
+    return captured, outputs
+
+
+def flipping(edges, x, written):
+    def step():
         before = spmm(edges, x)
-        edges.data.copy_(edges.flip(0))
-        after = spmm(edges, x)
+        written.copy_(edges.flip(0))
+        return before, spmm(edges, x)
+
+    return step
+
+
+@pytest.fixture
+def on_gpu():
+    gnnc.release_graphs()
+    return edge_index_of(G_EDGES, "cuda").contiguous(), column(G_FEATURES, "cuda")
+
+
+@needs_gpu
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_a_capture_follows_a_write_between_its_calls(on_gpu, is_hidden):
+    edges, x = on_gpu
+    step = flipping(edges, x, edges.data if is_hidden else edges)
+    step(), step()
+    captured, outputs = capture(step)
+    for expected in [G_SUMS, REVERSED_SUMS], [REVERSED_SUMS, G_SUMS]:
+        captured.replay()
+        assert [out[:, 0].tolist() for out in outputs] == expected
+        assert sums(edges, x) == expected[1]
+
+
+@needs_gpu
+def test_a_hidden_write_that_only_a_replay_makes_gives_nan(on_gpu):
+    edges, x = on_gpu
+    spmm(edges, x)
+    captured, (before, after) = capture(flipping(edges, x, edges.data))
     captured.replay()
-    assert (before[:, 0].tolist(), after[:, 0].tolist()) == (G_SUMS, REVERSED_SUMS)
-    assert sums(edges, x) == REVERSED_SUMS
+    assert (before[:, 0].tolist(), after.isnan().all()) == (G_SUMS, True)
+    with pytest.raises(ValueError, match="overwritten between two calls"):
+        spmm(edges, x)
+
+
+@needs_gpu
+def test_a_bad_index_in_a_replay_gives_nan_and_the_next_call_raises(on_gpu):
+    edges, x = on_gpu
+    spmm(edges, x)
+    captured, outputs = capture(lambda: [spmm(edges, x), spmm(edges, x)])
     edges[0, 0] = 9
     captured.replay()
-    assert before.isnan().all()
-    assert after.isnan().all()
-    with pytest.raises(ValueError, match="given earlier"):
+    assert all(out.isnan().all() for out in outputs)
+    with pytest.raises(ValueError, match=r"given earlier.*edge 0 has source 9"):
         spmm(edge_index_of(G_EDGES, "cuda"), x)
+    edges[0, 0] = 0
+    captured.replay()
+    assert [out[:, 0].tolist() for out in outputs] == [G_SUMS] * 2

@@ -110,6 +110,7 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncGraphCheck": (_ERROR, _PLACE, _HANDLE),
     "gnncGraphTranspose": (_ERROR, _PLACE, _HANDLE, _RESULT),
     "gnncGraphCopyEdges": (_ERROR, _PLACE, _HANDLE, _TENSOR, _TENSOR),
+    "gnncGraphExpectEdges": (_ERROR, _PLACE, _HANDLE, _TENSOR, _TENSOR),
     "gnncGraphSourceCount": (c_int64, _HANDLE),
     "gnncGraphDestinationCount": (c_int64, _HANDLE),
     "gnncGraphEdgeCount": (c_int64, _HANDLE),
@@ -194,7 +195,7 @@ class Handle:
 
 
 def list_primitives(mlir_text: str) -> Any:
-    """A model with its layers rewritten into primitives, in the form that docs/embedding.md gives."""
+    """A model with its layers rewritten into primitives. docs/embedding.md has the format."""
     text, received = mlir_text.encode(), []
     receive = ReceiveFunction(lambda _, start, size: received.append(ctypes.string_at(start, size)))
     check(library.gnncListPrimitives(text, len(text), receive, None))

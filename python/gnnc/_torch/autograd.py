@@ -130,7 +130,7 @@ def _restored_inputs(context: Any) -> list[Tensor]:
 
 
 def _differentiate_with_torch(context: Any, gradients: Gradients) -> Sequence[Tensor]:
-    """Computes the model again with torch's ops, whose gradients can be differentiated and batched."""
+    """Computes the model again with torch's ops, whose gradients have derivatives of their own."""
     graph, stages = context.state[:2]
     is_recorded = torch.is_grad_enabled()
     with torch.enable_grad():

@@ -37,7 +37,7 @@ def never_traced(function: _Function) -> _Function:
 
 @contextlib.contextmanager
 def untraced() -> Iterator[None]:
-    """Hides a block's tensors from whatever is tracing, transforming or intercepting torch's ops."""
+    """Hides a block's tensors from whatever traces, transforms or intercepts torch's ops."""
     with _disable_current_modes(), torch._C._DisableFuncTorch():
         yield
 

@@ -9,7 +9,7 @@ import torch
 from gnnc._native.capi import Handle, check, library
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.errors import NodeIndexError
-from gnnc._torch.graph import Graph, node_count
+from gnnc._torch.graph import Graph
 from gnnc._torch.tensors import GraphMemory, describe_device
 
 _pack_edges = struct.Struct("PPqqqq").pack  # GnncEdges
@@ -36,7 +36,7 @@ class EdgeCheck:
         second = first + edges.stride(0) * size
         if reverse:
             first, second = second, first
-        return _pack_edges(first, second, size, edges.shape[1], *map(node_count, sizes))
+        return _pack_edges(first, second, size, edges.shape[1], *sizes)
 
     def start(self, edges: bytes) -> None:
         place = self._memory.enqueueing_place()

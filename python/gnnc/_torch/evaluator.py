@@ -74,7 +74,8 @@ def _conformed(tensor: Tensor, port: Port, counts: Counts, device: torch.device)
     if not port.accepts(tensor.shape, counts):
         counted = f" (the graph has {wanted[0]} {port.rows})" if port.rows else ""
         raise UnsupportedInput(
-            f"'{port.name}' has shape {list(tensor.shape)}, but the model needs {list(wanted)}{counted}"
+            f"'{port.name}' has shape {list(tensor.shape)}, "
+            f"but the model needs {list(wanted)}{counted}"
         )
     return tensor.reshape(wanted)
 

@@ -109,6 +109,11 @@ class Graph:
         self._token = tokens.naming(self)
         return self
 
+    def _expect(self, edge_index: torch.Tensor) -> None:
+        """Has the GPU compare a quick graph with these edges. A difference makes results NaN."""
+        rows = describe_rows(edge_index)
+        check(library.gnncGraphExpectEdges(self._memory.enqueueing_place(), self._handle, *rows))
+
     def transposed(self) -> Self:
         """A new graph with every edge reversed. Edge weights keep this graph's order."""
         return self._own(library.gnncGraphTranspose, self._memory, self._handle)._named()

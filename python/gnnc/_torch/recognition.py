@@ -7,7 +7,7 @@ expects before it waits for that, and launches again if it was wrong.
 
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -36,7 +36,9 @@ class _Guess:
 
 
 # By a living tensor's id: what removes the entry, the tensor's state, and a guess for each use.
-_guesses: dict[int, tuple[weakref.ref[torch.Tensor], object, dict[object, _Guess]]] = {}
+_guesses: dict[int, tuple[weakref.ref[torch.Tensor], object, dict[object, Any]]] = {}
+# Whether a tensor's edges have ever changed while its version did not.
+_has_hidden_writes = False
 
 
 def release_graphs() -> None:
@@ -44,11 +46,13 @@ def release_graphs() -> None:
 
     Later calls make them again. A `gnnc.Graph` is not affected.
     """
+    global _has_hidden_writes
+    _has_hidden_writes = False
     _guesses.clear()
     history.forget_all()
 
 
-def _guesses_for(adjacency: torch.Tensor, edges: torch.Tensor) -> dict[object, _Guess]:
+def _guesses_for(adjacency: torch.Tensor, edges: torch.Tensor) -> dict[object, Any]:
     state = 0 if adjacency.is_inference() else adjacency._version, edges.shape
     key = id(adjacency)
     entry = _guesses.get(key)
@@ -107,6 +111,7 @@ class _Call:
         return launched, _Guess(graph, past)
 
     def run_again(self, launch: Launch, guess: _Guess) -> tuple[Launched, _Guess]:
+        global _has_hidden_writes
         self.check.start(self.described)
         if guess.wary_calls:
             guess.wary_calls -= 1
@@ -117,6 +122,7 @@ class _Call:
                 return launched, guess
             del launched
         if fingerprint != guess.history.fingerprint:
+            _has_hidden_writes = True
             guess = self.look_up(fingerprint, _WARY_CALLS)
         return launch(guess.graph), guess
 
@@ -131,6 +137,23 @@ class _Call:
         return launched, guess
 
 
+def _captured_graph(
+    adjacency: torch.Tensor, edges: torch.Tensor, use: tuple[int, Sizes, bool], capture: int
+) -> Graph:
+    """Nothing can wait in a capture, so the graph is quick, and each replay plans it anew.
+
+    The calls on one tensor share that plan, unless the calls before the capture have shown that
+    this program writes edges unseen. Should it still do so, their results are NaN.
+    """
+    known = _guesses_for(adjacency, edges)
+    made_in, graph = known.get(use, (0, None))
+    if made_in == capture and not (_has_hidden_writes or adjacency.is_inference()):
+        graph._expect(edges)
+    else:
+        known[use] = _, graph = capture, Graph._from_edges(edges, use[1], quick=True)
+    return cast(Graph, graph)
+
+
 def on_edges(adjacency: torch.Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> Launched:
     """Only an edge_index needs `sizes`. `launch` may be called twice, and must have no effects."""
     check_adjacency(adjacency)
@@ -141,9 +164,9 @@ def on_edges(adjacency: torch.Tensor, sizes: Sizes, reverse: bool, launch: Launc
         edges = edges.contiguous()
     gpu = edges.get_device() if edges.is_cuda else None
     stream = 0 if gpu is None else torch._C._cuda_getCurrentRawStream(gpu)
-    if stream and current_capture(gpu):
-        # Nothing can wait in a capture, and a replay may find other edges at each call.
-        return launch(Graph._from_edges(edges.flip(0) if reverse else edges, sizes, quick=True))
+    if stream and (capture := current_capture(gpu)):
+        edges = edges.flip(0) if reverse else edges
+        return launch(_captured_graph(adjacency, edges, (stream, sizes, reverse), capture))
 
     call, guesses = _Call(edges, sizes, reverse), _guesses_for(adjacency, edges)
     # Nothing orders a quick graph's plan before another stream's work.

@@ -60,7 +60,7 @@ def guard_for(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guar
 
 
 def is_transformed(tensors: Iterable[torch.Tensor]) -> bool:
-    """Whether these are batched, carry tangents or only wrap their data. A kernel sees none of it."""
+    """Whether these are batched, carry tangents or only wrap their data: no kernel sees that."""
     if torch._C._are_functorch_transforms_active():
         return True
     for tensor in tensors:
