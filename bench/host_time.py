@@ -19,6 +19,7 @@ import gnnc
 from gnnc import nn
 from gnnc._native.capi import library
 from gnnc._torch import program
+from gnnc._torch.tensors import empty_tensors
 
 NODES, EDGES, WIDTH = 64, 256, 32
 CALLS, ROUNDS = 20, 21
@@ -42,7 +43,7 @@ def launch_microseconds(call: Call) -> float:
     """Repeats the runs that a call makes, on the tensors that they had."""
     runs: list[tuple[Any, ...]] = []
     kept: list[object] = []
-    run, launch, empty = program.Program.run, library.gnncProgramRunPointers, program.empty_tensors
+    run, launch, empty = program.Program.run, library.gnncProgramRunPointers, empty_tensors
 
     def keep(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         kept.append((args, result := function(*args, **kwargs)))

@@ -137,7 +137,7 @@ typedef struct GnncEdges {
 } GnncEdges;
 
 GNNC_API GnncError *gnncEdgeCheckCreate(DLDevice device, GnncEdgeCheck **check);
-/** Only enqueues, and can't be captured. The edges must not change until the check is finished.
+/** Only enqueues, and can't be captured. The edges and the stream must last until it is finished.
  *  Unless `quick` is null, the same pass makes a quick graph of them. Its bad indices are reported
  *  by this check alone, so discard its results if finishing fails. */
 GNNC_API GnncError *gnncEdgeCheckStart(const GnncPlace *place, GnncEdgeCheck *check,

@@ -84,7 +84,7 @@ def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
         if name in report.left:
             continue
         if not isinstance(layer, Layer):
-            layer.__class__ = _compiled_class(type(layer))
+            layer.__class__ = _compiled_class(layer.__class__)
         if strict:
             layer._is_strict = True
         report.swapped[name] = type(layer).__name__

@@ -135,13 +135,8 @@ def sddmm(
     )
     _, shapes, result = _broadcast(*options)
     if any(0 in tensor.shape[1:] for tensor in operands.values()):
-        out = sddmm(
-            graph,
-            *map(_one_column, operands.values()),
-            op=op if b is None else "add",
-            endpoints=endpoints,
-        )
-        return _without_values(out, result)
+        second, op = (None, op) if b is None else (_one_column(b), "add")
+        return _without_values(sddmm(graph, _one_column(a), second, op, endpoints), result)
     inputs = [expand(tensor, *shapes[index]) for index, tensor in enumerate(operands.values())]
     out = run(_sddmm_text, options, graph, None, *inputs, roles="r" * len(inputs))[0]
     return out if out.shape[1:] == result else out.view(-1, *result)
@@ -236,8 +231,8 @@ def attention(
     row = _row_shape(value, "value")
     heads, width = _head_layout(score, _row_shape(query, "query"), _row_shape(key, "key"), row)
     if not heads:
-        columns = [_one_column(tensor) for tensor in (query, key, value)]
-        return _without_values(attention(graph, *columns), row)
+        query, key, value = map(_one_column, (query, key, value))
+        return _without_values(attention(graph, query, key, value), row)
     if score == "dot":
         default = max(operator.index(key.shape[-1]), 1) ** -0.5
         factor = default if scale is None else _number(scale, "scale")

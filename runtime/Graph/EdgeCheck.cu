@@ -6,7 +6,8 @@
 
 #include <cub/block/block_reduce.cuh>
 
-#include <numeric>
+#include <atomic>
+#include <thread>
 #include <utility>
 
 namespace gnn::runtime {
@@ -17,9 +18,8 @@ constexpr int kThreads = 256;
 /// The edges that a thread loads at once, to keep enough bytes in flight.
 constexpr int kBatch = 4;
 constexpr int64_t kMostBlocks = 512;
-/// From here on a check takes long enough that running it beside the caller's work repays the
-/// host's time for a second stream.
-constexpr int64_t kFewestToOverlap = int64_t{1} << 22;
+/// How often a waiting thread looks for the report, between asking whether the GPU has failed.
+constexpr int kLooks = 1 << 14;
 
 /// What is known of some edges. Findings may be joined in any order.
 struct Finding {
@@ -66,8 +66,40 @@ struct Reader {
   int32_t *copiedDestinations = nullptr;
 };
 
+/// In GPU memory: what the blocks that have finished have found.
+struct Tally {
+  unsigned long long sum;
+  unsigned long long weightedSum;
+  long long firstBad;
+  unsigned blocks;
+};
+
+/// In host memory. Watching it takes several microseconds less than recording an event does.
+struct Report {
+  Finding found;
+  int32_t isReady;
+};
+
+/// The last block to finish reports, and leaves the tally ready for the next check.
+__device__ void join(const Finding &found, Tally *tally, Report *report) {
+  atomicAdd(&tally->sum, found.sum);
+  atomicAdd(&tally->weightedSum, found.weightedSum);
+  if (found.firstBad < kMostElements)
+    atomicMin(&tally->firstBad, found.firstBad);
+  __threadfence();
+  if (atomicInc(&tally->blocks, gridDim.x - 1) != gridDim.x - 1)
+    return;
+  __threadfence();
+  auto *firstBad = reinterpret_cast<unsigned long long *>(&tally->firstBad);
+  report->found = {atomicExch(&tally->sum, 0), atomicExch(&tally->weightedSum, 0),
+                   static_cast<int64_t>(atomicExch(firstBad, kMostElements))};
+  __threadfence_system();
+  *static_cast<volatile int32_t *>(&report->isReady) = 1;
+}
+
 template <typename Index>
-__global__ void __launch_bounds__(kThreads) checkEdges(Reader reader, Finding *findings) {
+__global__ void __launch_bounds__(kThreads)
+    checkEdges(Reader reader, Tally *tally, Report *report) {
   const auto *sources = static_cast<const Index *>(reader.sources.data);
   const auto *destinations = static_cast<const Index *>(reader.destinations.data);
   auto count = static_cast<uint32_t>(reader.sources.size);
@@ -92,64 +124,76 @@ __global__ void __launch_bounds__(kThreads) checkEdges(Reader reader, Finding *f
   __shared__ typename Reduce::TempStorage scratch;
   found = Reduce(scratch).Sum(found);
   if (threadIdx.x == 0)
-    findings[blockIdx.x] = found;
+    join(found, tally, report);
 }
 
 } // namespace
 
 struct EdgeCheck::State {
   ~State() {
-    if (device == Place::kHost)
+    if (place.device == Place::kHost)
       return;
     OutsideCapture scope;
-    (void)cudaFreeHost(findings);
-    (void)cudaStreamDestroy(sideStream);
+    (void)cudaFree(tally);
+    (void)cudaFreeHost(report);
   }
 
-  void read(const Place &place, const Reader &edges);
+  void read(const Reader &edges);
+  void wait() const;
 
-  int device;
-  /// One for each block, in host memory that the GPU writes to, so that nothing need be copied.
-  Finding *findings = nullptr;
-  int64_t findingCount = 0;
-  Finding hostFinding;
-  cudaStream_t sideStream = nullptr;
-  /// Both are set between a start and its finish.
+  /// Where the last check was started.
+  Place place;
+  Report hostReport{};
+  Report *report = &hostReport;
+  Tally *tally = nullptr;
+  /// Set between a start and its finish.
   std::optional<Reader> reader;
-  std::shared_ptr<const Completion> completion;
 };
 
-void EdgeCheck::State::read(const Place &place, const Reader &edges) {
+void EdgeCheck::State::read(const Reader &edges) {
   int64_t count = edges.sources.size;
-  if (!place.isGpu()) {
-    hostFinding = nothingFound();
-    for (int64_t edge = 0; edge < count; ++edge)
-      hostFinding = hostFinding + edges.examine(static_cast<uint32_t>(edge), edges.sources[edge],
-                                                edges.destinations[edge]);
-    findingCount = 1;
+  *report = {nothingFound(), !place.isGpu() || count == 0};
+  for (int64_t edge = 0; edge < count && !place.isGpu(); ++edge)
+    report->found = report->found + edges.examine(static_cast<uint32_t>(edge), edges.sources[edge],
+                                                  edges.destinations[edge]);
+  if (report->isReady)
     return;
-  }
-  findingCount = std::min(divideRoundingUp<int64_t>(count, kThreads * kBatch), kMostBlocks);
-  if (findingCount == 0)
-    return;
+  int64_t blocks = std::min(divideRoundingUp<int64_t>(count, kThreads * kBatch), kMostBlocks);
   auto *kernel = edges.sources.isWide ? checkEdges<int64_t> : checkEdges<int32_t>;
-  kernel<<<findingCount, kThreads, 0, place.stream>>>(edges, findings);
+  kernel<<<blocks, kThreads, 0, place.stream>>>(edges, tally, report);
   checkCuda(cudaGetLastError(), kAction);
 }
 
-EdgeCheck::EdgeCheck(int device) : state(new State{device}) {
-  state->findings = &state->hostFinding;
+void EdgeCheck::State::wait() const {
+  std::atomic_ref isReady(report->isReady);
+  while (true) {
+    for (int look = 0; look < kLooks; ++look)
+      if (isReady.load(std::memory_order_acquire))
+        return;
+    DeviceScope scope(place);
+    OutsideCapture outside;
+    cudaError_t status = cudaStreamQuery(place.stream);
+    (void)cudaGetLastError(); // Not being ready is no error.
+    if (status != cudaErrorNotReady)
+      checkCuda(status, kAction);
+    std::this_thread::yield();
+  }
+}
+
+EdgeCheck::EdgeCheck(int device) : state(new State{{.device = device}}) {
   if (device == Place::kHost)
     return;
-  DeviceScope scope(Place{.device = device});
+  DeviceScope scope(state->place);
   OutsideCapture outside;
-  state->findings = nullptr;
-  checkCuda(cudaHostAlloc(&state->findings, kMostBlocks * sizeof(Finding), cudaHostAllocMapped),
+  state->report = nullptr;
+  checkCuda(cudaHostAlloc(&state->report, sizeof(Report), cudaHostAllocMapped),
             "allocating pinned memory");
-  int highest = 0;
-  checkCuda(cudaDeviceGetStreamPriorityRange(nullptr, &highest), kAction);
-  checkCuda(cudaStreamCreateWithPriority(&state->sideStream, cudaStreamNonBlocking, highest),
+  checkCuda(cudaMalloc(&state->tally, sizeof(Tally)), kAction);
+  Tally empty{0, 0, kMostElements, 0};
+  checkCuda(cudaMemcpyAsync(state->tally, &empty, sizeof(Tally), cudaMemcpyHostToDevice,
+                            cudaStreamPerThread),
             kAction);
+  checkCuda(cudaStreamSynchronize(cudaStreamPerThread), kAction);
 }
 
 EdgeCheck::~EdgeCheck() = default;
@@ -157,7 +201,7 @@ EdgeCheck::~EdgeCheck() = default;
 std::optional<QuickEdges> EdgeCheck::start(const Place &place, const TensorView &sources,
                                            const TensorView &destinations, int64_t sourceCount,
                                            int64_t destinationCount, bool copies) {
-  if (place.device != state->device)
+  if (place.device != state->place.device)
     reject("the edge check was made for another device than the place's");
   Reader reader{
       {sources, "sources"}, {destinations, "destinations"}, sourceCount, destinationCount};
@@ -169,39 +213,40 @@ std::optional<QuickEdges> EdgeCheck::start(const Place &place, const TensorView 
   if (captureOn(place.stream))
     reject("edges can't be checked while a CUDA graph is being captured: make a quick graph");
   rejectReported(place.isGpu() ? threadMailbox() : nullptr);
-  // A check that was never finished may still be writing its findings.
-  if (auto abandoned = std::exchange(state->completion, nullptr))
-    abandoned->wait();
+  // A check that was never finished may still be writing its report.
+  if (std::exchange(state->reader, std::nullopt))
+    state->wait();
 
   std::vector<Buffer> copy;
-  Place where = place;
   if (copies) {
     size_t bytes = reader.sources.size * sizeof(int32_t);
     copy = Buffer::several(place, {bytes, bytes});
     reader.copiedSources = static_cast<int32_t *>(copy[0].data());
     reader.copiedDestinations = static_cast<int32_t *>(copy[1].data());
-  } else if (place.isGpu() && reader.sources.size >= kFewestToOverlap) {
-    where.stream = state->sideStream;
-    Completion(place).precede(where.stream);
   }
-  state->read(where, reader);
+  state->place.stream = place.stream;
+  state->read(reader);
   state->reader = reader;
-  state->completion = std::make_shared<Completion>(where);
   if (!copies)
     return std::nullopt;
-  return QuickEdges{sourceCount, destinationCount, copy[0],          copy[1],
-                    {},          nullptr,          state->completion};
+  return QuickEdges{sourceCount,
+                    destinationCount,
+                    copy[0],
+                    copy[1],
+                    {},
+                    nullptr,
+                    std::make_shared<Completion>(place)};
 }
 
 Fingerprint EdgeCheck::finish() {
-  if (!state->completion)
+  std::optional<Reader> reader = std::exchange(state->reader, std::nullopt);
+  if (!reader)
     reject("the edge check hasn't been started");
-  std::exchange(state->completion, nullptr)->wait();
-  Finding found =
-      std::accumulate(state->findings, state->findings + state->findingCount, nothingFound());
+  state->wait();
+  Finding found = state->report->found;
   if (found.firstBad < kMostElements) {
-    Place place{.device = state->device, .stream = state->sideStream};
-    reject(state->reader->fetchBadIndex(place, found.firstBad).describe());
+    DeviceScope scope(state->place);
+    reject(reader->fetchBadIndex(state->place, found.firstBad).describe());
   }
   return {found.sum, found.weightedSum};
 }

@@ -101,12 +101,15 @@ struct Graph::State {
     std::shared_ptr<const Plan> &plan = planFor(format.reversed);
     if (plan)
       return plan;
-    // Reversed edges are mostly a backward pass's, whose forward pass needs the others.
-    bool bothWays = format.reversed && !planFor(false);
+    // Reversed edges are mostly a backward pass's, whose forward pass needs the others. And a small
+    // sort costs its launches, whatever its size, so it may as well serve a later layer too.
+    constexpr int64_t kMostSortedAhead = 1 << 17;
+    bool bothWays =
+        !planFor(!format.reversed) && (format.reversed || edgeCount <= kMostSortedAhead);
     std::vector<Plan> made = planQuickly(place, format.reversed ? quick->reversed() : *quick,
                                          format.selfLoops, bothWays);
     if (bothWays)
-      planFor(false) = std::make_shared<const Plan>(std::move(made[1]));
+      planFor(!format.reversed) = std::make_shared<const Plan>(std::move(made[1]));
     return plan = std::make_shared<const Plan>(std::move(made[0]));
   }
 

@@ -77,8 +77,7 @@ void rejectReported(Mailbox *mailbox) {
     return;
   BadIndex index = mailbox->held;
   if (std::atomic_ref(mailbox->isFull).exchange(0))
-    reject("the results for an edge list that was given earlier are NaN: ",
-           index.describe());
+    reject("the results for an edge list that was given earlier are NaN: ", index.describe());
 }
 
 QuickEdges QuickEdges::copy(const Place &place, const TensorView &sources,

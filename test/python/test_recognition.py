@@ -14,6 +14,7 @@ from gnnc._torch import history
 from gnnc._torch.model import Model
 from gnnc.ops import spmm
 from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, random_edges
+from test_cuda_training import LONG_DELAY_CYCLES
 
 REVERSED_SUMS = [110, 100, 0, 0]
 
@@ -245,3 +246,32 @@ def test_a_bad_index_in_a_replay_gives_nan_and_the_next_call_raises(on_gpu):
     edges[0, 0] = 0
     captured.replay()
     assert [out[:, 0].tolist() for out in outputs] == [G_SUMS] * 2
+
+
+@needs_gpu
+def test_a_slice_of_checked_edges_does_not_wait_for_the_queue(on_gpu):
+    edges, x = on_gpu
+    for _ in range(2):  # These load the kernels, and leave torch's allocator enough blocks.
+        spmm(edges, x), spmm(edges[:, :2], x)
+    torch.cuda._sleep(LONG_DELAY_CYCLES)
+    (delayed := torch.cuda.Event()).record()
+    edges.data[1, 0].fill_(3)
+    out = spmm(edges[:, :2], x)
+    assert not delayed.query()
+    assert out[:, 0].tolist() == [0, 0, 1, 1]
+
+
+def test_a_slice_with_too_few_nodes_raises_once(g):
+    edges, x = g
+    spmm(edges, x)
+    with pytest.raises(IndexError, match="edge 1 has destination 2"):
+        spmm(edges[:, :2], x[:2])
+    assert sums(edges[:, :1], x[:2]) == [0, 1]
+
+
+def test_a_slice_that_comes_back_is_prepared(g, bound, cheap):
+    edges, x = g
+    spmm(edges, x)
+    for _ in range(20):
+        assert sums(edges[:, :2], x) == [0, 1, 1, 0]
+    assert kinds(bound).index("prepared") == len(bound) - 1 < 7

@@ -1,11 +1,11 @@
 """A model's forward and backward stages, as one node of torch's autograd."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Parameter
 
 from gnnc._torch.evaluator import evaluate
 from gnnc._torch.executable import Training
@@ -45,18 +45,24 @@ class Stages:
         return gradients
 
 
+@functools.cache
+def _nothing(device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.empty(0, dtype=dtype, device=device)
+
+
 def _version_watch(tensor: Tensor) -> Tensor:
     """Shares the tensor's version, but neither its memory nor its place in autograd's graph."""
     watch = tensor.detach()
-    watch.data = tensor.new_empty(0)
+    watch.data = _nothing(tensor.device, tensor.dtype)
     return watch
 
 
 class _Recorded(torch.autograd.Function):
     """The backward kernels read only some inputs, and the caller may overwrite the others.
 
-    A second derivative may need those too. So each is saved under an alias whose version nothing
-    checks. The alias is also an output, which hands its gradient straight to the input.
+    A second derivative may need those too. So each that has rows is saved under an alias whose
+    version nothing checks. The alias is also an output, which hands its gradient straight to the
+    input. Parameters are small and long-lived, and are simply kept.
     """
 
     @staticmethod
@@ -71,7 +77,7 @@ class _Recorded(torch.autograd.Function):
             tensor = inputs[i]
             if tensor.is_inference():
                 tensor = tensor.clone()
-            if type(tensor) is not Parameter:
+            if i in training.aliased:
                 aliases.append(tensor.data)
                 tensor = _version_watch(tensor)
             watched.append((tensor, tensor._version))
@@ -82,7 +88,7 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        _, stages, shapes, watched = context.state
+        _, stages, shapes, _ = context.state
         training = stages.training
         results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
         given = gradients[: training.result_count]
@@ -98,9 +104,7 @@ class _Recorded(torch.autograd.Function):
             for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
                 results[1 + i] = gradient if gradient.shape == shape else gradient.reshape(shape)
         if len(gradients) > len(given):
-            pairs = zip(training.unread, watched, strict=True)
-            aliased = [i for i, (tensor, _) in pairs if type(tensor) is not Parameter]
-            for i, gradient in zip(aliased, gradients[len(given) :], strict=True):
+            for i, gradient in zip(training.aliased, gradients[len(given) :], strict=True):
                 if gradient is not None and i in training.wrt:
                     earlier = results[1 + i]
                     results[1 + i] = gradient if earlier is None else earlier + gradient
@@ -118,7 +122,7 @@ def _restored_inputs(context: Any) -> list[Tensor]:
                 f"a second derivative or a batched gradient needs '{stages.ports[i].name}', but it "
                 "has been modified by an in-place operation"
             )
-        known[i] = tensor if type(tensor) is Parameter else next(aliases)
+        known[i] = next(aliases) if i in training.aliased else tensor
 
     # The gradients don't depend on any other input.
     def zeros(i: int) -> Tensor:

@@ -188,7 +188,7 @@ def run(
                 return record(launch, inputs)
             return model.launch(adjacency, sizes, reverse, wrt, inputs, device)[2]
 
-    if torch.jit.is_tracing():
+    if torch._C._is_tracing():
         raise NotImplementedError("gnnc's ops don't run under torch.jit.trace: use torch.compile")
     model, wrt = model_for(build, options, tensors, roles), wanted_gradients(inputs)
     sizes = sizes or _count_nodes(model.text, adjacency, inputs)

@@ -1,12 +1,13 @@
 """One pass over an edge list, which checks its indices and takes its fingerprint."""
 
 import ctypes
+import functools
 import struct
 import threading
 
 import torch
 
-from gnnc._native.capi import Handle, check, library
+from gnnc._native.capi import Handle, Place, check, library
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import Graph
@@ -15,37 +16,44 @@ from gnnc._torch.tensors import GraphMemory, describe_device
 _pack_edges = struct.Struct("PPqqqq").pack  # GnncEdges
 
 
+def describe_edges(edges: torch.Tensor, sizes: Sizes, reverse: bool) -> bytes:
+    """For edges whose rows are contiguous, and which the caller keeps alive."""
+    first, size = edges.data_ptr(), edges.itemsize
+    second = first + edges.stride(0) * size
+    if reverse:
+        first, second = second, first
+    return _pack_edges(first, second, size, edges.shape[1], *sizes)
+
+
 class EdgeCheck:
     """`start` only enqueues, and `finish` waits for nothing that was enqueued after it."""
 
     def __init__(self, device: torch.device) -> None:
-        self._memory = GraphMemory(device, is_quick=True)
+        self.device = device
         self._handle = Handle(
             library.gnncEdgeCheckCreate,
             describe_device(device),
             destroy=library.gnncEdgeCheckDestroy,
-            outlived_by=self._memory,
         )
         self._pointer = self._handle._as_parameter_
         self._fingerprint = ctypes.create_string_buffer(16)
+        self._places: dict[int, object] = {}
 
-    @staticmethod
-    def describe(edges: torch.Tensor, sizes: Sizes, reverse: bool) -> bytes:
-        """For edges whose rows are contiguous, and which the caller keeps alive."""
-        first, size = edges.data_ptr(), edges.itemsize
-        second = first + edges.stride(0) * size
-        if reverse:
-            first, second = second, first
-        return _pack_edges(first, second, size, edges.shape[1], *sizes)
+    @functools.cached_property
+    def side_stream(self) -> int:
+        """A cudaStream_t whose work goes ahead of what other streams have queued."""
+        return int(torch.cuda.Stream(self.device, priority=-1).cuda_stream)
 
-    def start(self, edges: bytes) -> None:
-        place = self._memory.enqueueing_place()
+    def start(self, edges: bytes, stream: int) -> None:
+        if (place := self._places.get(stream)) is None:
+            place = ctypes.byref(Place(describe_device(self.device), stream, None))
+            self._places[stream] = place
         if error := library.gnncEdgeCheckStart(place, self._pointer, edges, None):
             check(error)
 
     def start_copying(self, edges: bytes) -> Graph:
         """The same pass makes a quick graph. If `finish` raises, its results are worthless."""
-        memory = GraphMemory(self._memory.device, is_quick=True)
+        memory = GraphMemory(self.device, is_quick=True)
         return Graph._own(library.gnncEdgeCheckStart, memory, self._pointer, edges)
 
     def finish(self) -> bytes:
@@ -59,13 +67,13 @@ class EdgeCheck:
 
 class _Checks(threading.local):
     def __init__(self) -> None:
-        self.by_device: dict[torch.device, EdgeCheck] = {}
+        self.by_gpu: dict[int, EdgeCheck] = {}
 
 
 _checks = _Checks()
 
 
-def edge_check(device: torch.device) -> EdgeCheck:
-    """This thread's own."""
-    known = _checks.by_device
-    return known.get(device) or known.setdefault(device, EdgeCheck(device))
+def edge_check(edges: torch.Tensor, gpu: int) -> EdgeCheck:
+    """This thread's own. `gpu` is the edges' GPU, or -1."""
+    known = _checks.by_gpu
+    return known.get(gpu) or known.setdefault(gpu, EdgeCheck(edges.device))

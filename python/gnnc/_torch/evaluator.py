@@ -110,7 +110,7 @@ def _row_op(op: Any, x: list[Tensor]) -> Tensor:
         case "gnn.sum_rows":
             return x[0].sum(0, keepdim=True)
         case "gnn.merge_heads":
-            return x[0].unflatten(1, (-1, width)).sum(1)
+            return torch.unflatten(x[0], 1, (-1, width)).sum(1)
         case "gnn.repeat_heads":
             return x[0].repeat(1, width // x[0].shape[1])
     raise NotImplementedError(f"{op['name']} runs only as a kernel")

@@ -114,5 +114,6 @@ class Training:
         self.unread = [
             i for i in range(len(forward.inputs)) if saves_outputs and i not in positions
         ]
+        self.aliased = [i for i in self.unread if forward.inputs[i].rows]
         # Tests for inputs like those that the backward stage has taken.
         self.guards: list[Guard] = []

@@ -47,9 +47,8 @@ class History:
 
     def spend(self, bytes_per_edge: int) -> bool:
         """Counts a call on a quick graph, and says whether it is time to prepare."""
-        edges = self.shape[2]
-        self._spent += bytes_per_edge * edges
-        return self._spent >= PRICE + PRICE_PER_EDGE * edges
+        self._spent += bytes_per_edge * self.shape[2]
+        return self._spent >= PRICE + PRICE_PER_EDGE * self.shape[2]
 
     def prepare(self, edges: torch.Tensor) -> Graph | None:
         # If this graph is ever dropped, another must be paid for again.

@@ -10,17 +10,23 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import torch
+from torch import Tensor
 
 from gnnc._torch import history
 from gnnc._torch.adjacency import Sizes, check_adjacency, edge_list, sizes_of
-from gnnc._torch.edge_check import EdgeCheck, edge_check
+from gnnc._torch.edge_check import EdgeCheck, describe_edges, edge_check
+from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import Graph
 from gnnc._torch.history import History, Shape
 from gnnc._torch.tensors import current_capture
 
 # The graph that was used, its runner, and the outputs.
-Launched = tuple[Graph, Any, list[torch.Tensor]]
+Launched = tuple[Graph, Any, list[Tensor]]
 Launch = Callable[[Graph], Launched]
+# A stream, the sizes, whether the edges are reversed, and whether the results must be repeatable.
+# Nothing orders a quick graph's plan before another stream's work, and a prepared graph adds in
+# another order than a quick one.
+Use = tuple[int, Sizes, bool, bool]
 
 # After a wrong guess, this many calls on the same tensor wait for the fingerprint first.
 _WARY_CALLS = 64
@@ -35,10 +41,34 @@ class _Guess:
         self.graph, self.history, self.wary_calls = graph, past, wary_calls
 
 
-# By a living tensor's id: what removes the entry, the tensor's state, and a guess for each use.
-_guesses: dict[int, tuple[weakref.ref[torch.Tensor], object, dict[object, Any]]] = {}
-# Whether a tensor's edges have ever changed while its version did not.
-_has_hidden_writes = False
+class _Sightings:
+    def __init__(self) -> None:
+        # By a living tensor's id: what removes the entry, its state, and what each use has left.
+        self.tensors: dict[int, tuple[weakref.ref[Tensor], tuple[Any, ...], dict[Any, Any]]] = {}
+        # Whether a tensor's edges have ever changed while its version did not.
+        self.has_hidden_writes = False
+
+    def uses_of(self, adjacency: Tensor, edges: Tensor) -> dict[Any, Any]:
+        state = None if adjacency.is_inference() else adjacency._version, edges.shape, edges.dtype
+        key = id(adjacency)
+        entry = self.tensors.get(key)
+        if entry is None or entry[1] != state:
+            check_adjacency(adjacency)
+            forget = self.tensors.pop
+            entry = weakref.ref(adjacency, lambda _: forget(key, None)), state, {}
+            self.tensors[key] = entry
+        return entry[2]
+
+    def is_written(self, edges: Tensor) -> bool:
+        """Whether these are a slice of edges that a call has read, and that haven't changed."""
+        base = edges._base
+        entry = None if base is None or self.has_hidden_writes else self.tensors.get(id(base))
+        if entry is None or edges.is_inference() or entry[1][0] != edges._version:
+            return False
+        return any(isinstance(guess, _Guess) for guess in [*entry[2].values()])
+
+
+_seen = _Sightings()
 
 
 def release_graphs() -> None:
@@ -46,44 +76,24 @@ def release_graphs() -> None:
 
     Later calls make them again. A `gnnc.Graph` is not affected.
     """
-    global _has_hidden_writes
-    _has_hidden_writes = False
-    _guesses.clear()
+    _seen.tensors.clear()
+    _seen.has_hidden_writes = False
     history.forget_all()
 
 
-def _guesses_for(adjacency: torch.Tensor, edges: torch.Tensor) -> dict[object, Any]:
-    state = 0 if adjacency.is_inference() else adjacency._version, edges.shape
-    key = id(adjacency)
-    entry = _guesses.get(key)
-    if entry is None or entry[1] != state:
-        forget = _guesses.pop
-        entry = _guesses[key] = weakref.ref(adjacency, lambda _: forget(key, None)), state, {}
-    return entry[2]
-
-
 class _Call:
-    """One call's edges, whose rows are contiguous."""
+    """A call that finds no right guess waiting."""
 
-    __slots__ = "check", "described", "edges", "may_prepare", "reverse", "shape"
+    def __init__(self, edges: Tensor, use: Use, check: EdgeCheck, launch: Launch) -> None:
+        self.edges, self.check, self.launch = edges, check, launch
+        self.stream, self.sizes, self.reverse, self.is_repeatable = use
+        self.shape: Shape = check.device, self.sizes, edges.shape[1]
 
-    def __init__(self, edges: torch.Tensor, sizes: Sizes, reverse: bool) -> None:
-        self.edges, self.reverse = edges, reverse
-        self.shape: Shape = edges.device, sizes, edges.shape[1]
-        self.described = EdgeCheck.describe(edges, sizes, reverse)
-        self.check = edge_check(self.shape[0])
-        # A prepared graph adds in another order, so a later call would give other bits.
-        self.may_prepare = not torch.are_deterministic_algorithms_enabled()
+    def described(self) -> bytes:
+        return describe_edges(self.edges, self.sizes, self.reverse)
 
-    def oriented_edges(self) -> torch.Tensor:
+    def oriented_edges(self) -> Tensor:
         return self.edges.flip(0) if self.reverse else self.edges
-
-    def launch_and_finish(self, launch: Launch, graph: Graph) -> tuple[Launched, bytes]:
-        try:
-            launched = launch(graph)
-        finally:  # A bad index is the better error of the two.
-            fingerprint = self.check.finish()
-        return launched, fingerprint
 
     def history(self, fingerprint: bytes) -> History:
         past = history.history_of(self.shape, fingerprint)
@@ -92,91 +102,124 @@ class _Call:
 
     def look_up(self, fingerprint: bytes, wary_calls: int = 0) -> _Guess:
         past = self.history(fingerprint)
-        if self.may_prepare and (graph := past.prepared()):
+        if not self.is_repeatable and (graph := past.prepared()):
             past.keep(graph)
             return _Guess(graph, past, wary_calls)
         past.spend(history.SORT_PER_EDGE)
-        graph = Graph._from_edges(self.oriented_edges(), self.shape[1], quick=True)
+        graph = Graph._from_edges(self.oriented_edges(), self.sizes, quick=True)
         return _Guess(graph, past, wary_calls)
 
-    def run_new(self, launch: Launch) -> tuple[Launched, _Guess]:
-        if self.edges.is_cpu or (self.may_prepare and history.is_any_prepared(self.shape)):
-            self.check.start(self.described)
+    def run_new(self, may_skip_queue: bool) -> tuple[Launched, _Guess | None]:
+        if self.edges.is_cpu or (not self.is_repeatable and history.is_any_prepared(self.shape)):
+            self.check.start(self.described(), self.stream)
             guess = self.look_up(self.check.finish())
-            return launch(guess.graph), guess
-        graph = self.check.start_copying(self.described)
-        launched, fingerprint = self.launch_and_finish(launch, graph)
+            return self.launch(guess.graph), guess
+        if may_skip_queue and _seen.is_written(self.edges) and (launched := self.run_slice()):
+            return launched, None
+        graph = self.check.start_copying(self.described())
+        try:
+            launched = self.launch(graph)
+        finally:  # A bad index is the better error of the two.
+            fingerprint = self.check.finish()
         past = self.history(fingerprint)
         past.spend(history.SORT_PER_EDGE)
         return launched, _Guess(graph, past)
 
-    def run_again(self, launch: Launch, guess: _Guess) -> tuple[Launched, _Guess]:
-        global _has_hidden_writes
-        self.check.start(self.described)
-        if guess.wary_calls:
-            guess.wary_calls -= 1
-            fingerprint = self.check.finish()
-        else:
-            launched, fingerprint = self.launch_and_finish(launch, guess.graph)
-            if fingerprint == guess.history.fingerprint:
-                return launched, guess
-            del launched
-        if fingerprint != guess.history.fingerprint:
-            _has_hidden_writes = True
-            guess = self.look_up(fingerprint, _WARY_CALLS)
-        return launch(guess.graph), guess
+    def run_slice(self) -> Launched | None:
+        """Checks a slice, such as `trim_to_layer` makes, without waiting for the earlier layers.
 
-    def run(self, launch: Launch, guess: _Guess | None) -> tuple[Launched, _Guess]:
-        launched, guess = self.run_again(launch, guess) if guess else self.run_new(launch)
-        if self.may_prepare and guess.graph.is_quick:
-            past = guess.history
-            prepared = past.prepared()
-            if not prepared and past.spend(launched[1].row_bytes):
-                prepared = past.prepare(self.oriented_edges())
-            guess.graph = prepared or guess.graph
-        return launched, guess
+        That check could miss a hidden write that is still queued. So the graph is copied in the
+        stream's own order, and the fingerprint only counts towards preparing. None asks for the
+        usual way instead, which also reports any bad index.
+        """
+        self.check.start(self.described(), self.check.side_stream)
+        graph = Graph._from_edges(self.oriented_edges(), self.sizes, quick=True)
+        try:
+            launched = self.launch(graph)
+            past = self.history(self.check.finish())
+        except ValueError as error:
+            try:
+                graph.check()  # It takes back the graph's report, which would fail a later call.
+            except ValueError:
+                return None
+            if isinstance(error, NodeIndexError):
+                return None
+            raise
+        is_due = past.spend(history.SORT_PER_EDGE + launched[1].row_bytes)
+        return None if is_due and not self.is_repeatable else launched
 
 
-def _captured_graph(
-    adjacency: torch.Tensor, edges: torch.Tensor, use: tuple[int, Sizes, bool], capture: int
-) -> Graph:
+def _captured_graph(uses: dict[Any, Any], edges: Tensor, use: Use, capture: int) -> Graph:
     """Nothing can wait in a capture, so the graph is quick, and each replay plans it anew.
 
     The calls on one tensor share that plan, unless the calls before the capture have shown that
     this program writes edges unseen. Should it still do so, their results are NaN.
     """
-    known = _guesses_for(adjacency, edges)
-    made_in, graph = known.get(use, (0, None))
-    if made_in == capture and not (_has_hidden_writes or adjacency.is_inference()):
+    may_share = not (_seen.has_hidden_writes or edges.is_inference())
+    edges = edges.flip(0) if use[2] else edges
+    made_in, graph = uses.get(("captured", use), (0, None))
+    if made_in == capture and may_share:
         graph._expect(edges)
     else:
-        known[use] = _, graph = capture, Graph._from_edges(edges, use[1], quick=True)
+        graph = Graph._from_edges(edges, use[1], quick=True)
+        uses["captured", use] = capture, graph
     return cast(Graph, graph)
 
 
-def on_edges(adjacency: torch.Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> Launched:
+def _run(
+    uses: dict[Any, Any], edges: Tensor, use: Use, check: EdgeCheck, launch: Launch
+) -> Launched:
+    stream, sizes, reverse, is_repeatable = use
+    if (guess := uses.get(use)) is None:
+        launched, guess = _Call(edges, use, check, launch).run_new(may_skip_queue=use not in uses)
+        uses[use] = guess
+    else:
+        check.start(describe_edges(edges, sizes, reverse), stream)
+        early = None
+        try:
+            if guess.wary_calls:
+                guess.wary_calls -= 1
+            else:
+                early = launch(guess.graph)
+        finally:
+            fingerprint = check.finish()
+        if fingerprint != guess.history.fingerprint:
+            early, _seen.has_hidden_writes = None, True
+            guess = uses[use] = _Call(edges, use, check, launch).look_up(fingerprint, _WARY_CALLS)
+        launched = early or launch(guess.graph)
+    if guess and not is_repeatable and guess.graph._memory.is_quick:
+        past = guess.history
+        prepared = past.prepared()
+        if not prepared and past.spend(launched[1].row_bytes):
+            prepared = past.prepare(edges.flip(0) if reverse else edges)
+        guess.graph = prepared or guess.graph
+    return launched
+
+
+def on_edges(adjacency: Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> Launched:
     """Only an edge_index needs `sizes`. `launch` may be called twice, and must have no effects."""
-    check_adjacency(adjacency)
-    if adjacency.layout is not torch.strided:
-        sizes = sizes_of(adjacency, reverse)
-    edges = edge_list(adjacency)
+    edges = adjacency
+    if type(adjacency) is not Tensor or adjacency.layout is not torch.strided:
+        check_adjacency(adjacency)
+        if adjacency.layout is not torch.strided:
+            sizes = sizes_of(adjacency, reverse)
+        edges = edge_list(adjacency)
+    uses = _seen.uses_of(adjacency, edges)
     if edges.stride(1) != 1:
         edges = edges.contiguous()
-    gpu = edges.get_device() if edges.is_cuda else None
-    stream = 0 if gpu is None else torch._C._cuda_getCurrentRawStream(gpu)
+    gpu = edges.get_device()
+    stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
+    use = stream, sizes, reverse, torch._C._get_deterministic_algorithms()
     if stream and (capture := current_capture(gpu)):
-        edges = edges.flip(0) if reverse else edges
-        return launch(_captured_graph(adjacency, edges, (stream, sizes, reverse), capture))
+        return launch(_captured_graph(uses, edges, use, capture))
 
-    call, guesses = _Call(edges, sizes, reverse), _guesses_for(adjacency, edges)
-    # Nothing orders a quick graph's plan before another stream's work.
-    use = stream, sizes, reverse, call.may_prepare
+    check = edge_check(edges, gpu)
     try:
-        launched, guesses[use] = call.run(launch, guesses.get(use))
+        return _run(uses, edges, use, check, launch)
     except MemoryError:
-        if not history.is_any_prepared(call.shape):
+        if not history.is_any_prepared((check.device, sizes, edges.shape[1])):
             raise
-        # Nobody asked for those plans, so they must not be why a call fails.
-        release_graphs()
-        launched, _ = call.run(launch, None)
-    return launched
+    # Nobody asked for those plans, so they must not be why a call fails.
+    uses.clear()
+    release_graphs()
+    return _run(uses, edges, use, check, launch)

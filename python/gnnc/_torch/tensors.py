@@ -79,7 +79,7 @@ def active_transform() -> str:
         return "torch.func"
     if forward_ad._current_level >= 0:
         return "forward-mode differentiation"
-    return "torch.jit.trace" if torch.jit.is_tracing() else ""
+    return "torch.jit.trace" if torch._C._is_tracing() else ""
 
 
 def is_any_autocast_on() -> bool:

@@ -1,7 +1,7 @@
 """The layers that multiply by GCN's normalized adjacency matrix."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -76,7 +76,8 @@ def _kept(weight: Tensor) -> Tensor:
 class _Normalized(Layer):
     _known_reducers = REDUCERS
     _takes_lists = False
-    _caches: Any = "_cached_edge_index", "_cached_adj_t"
+    _caches: ClassVar[tuple[str, ...]] = "_cached_edge_index", "_cached_adj_t"
+    _cached_edge_index: Any
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # gnnc 0.1.0 stored the edges bare.

@@ -69,7 +69,7 @@ class Layer(MessagePassing):
         reducers = reducers_of(self)
         if reason := self._obstacle(self, reducers) or input_obstacle(self, x, edges):
             return self._fall_back(reason, x, edges, *rest)
-        if _suits_pyg_on_cpu(reducers, x, edges) and not interprets():
+        if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
         try:
             return self._compiled(reducers, x, edges, *rest)
@@ -131,13 +131,11 @@ class Layer(MessagePassing):
         super().__setstate__(state if "inspector" in state else with_message_passing(self, state))
 
 
-def _suits_pyg_on_cpu(reducers: tuple[str, ...], x: Any, edges: Any) -> bool:
-    """Other CPU calls are computed from the layer's model, with torch's ops.
+def _suits_pyg(reducers: tuple[str, ...], x: Any, edges: Tensor) -> bool:
+    """Whether a CPU call runs PyG's code. The others compute the model with torch's ops.
 
     PyG would add narrow types in their own precision, and lose some of a maximum's gradient.
     """
-    if not (isinstance(edges, Tensor) and edges.is_cpu):
-        return False
     if edges.layout is not torch.sparse_csr and edges.dtype is not torch.int64:
         return False
     features = x if isinstance(x, Tensor) else x[0]
@@ -147,6 +145,7 @@ def _suits_pyg_on_cpu(reducers: tuple[str, ...], x: Any, edges: Any) -> bool:
         and not torch.is_autocast_enabled("cpu")
         and "max" not in reducers
         and "min" not in reducers
+        and not interprets()
     )
 
 
