@@ -205,7 +205,19 @@ static void testTransposing(void) {
   gnncGraphDestroy(transposed);
 }
 
+static void keepText(void *user, const char *text, size_t size) {
+  snprintf(user, 2048, "%.*s", (int)size, text);
+}
+
+static void testListingPrimitives(void) {
+  char json[2048] = "";
+  CHECK_OK(gnncListPrimitives(kModel, strlen(kModel), keepText, json));
+  CHECK(strstr(json, "\"name\":\"gnn.aggregate\"") && strstr(json, "\"shape\":[null,1]"));
+  CHECK_REJECTED(gnncListPrimitives(kModel, 40, keepText, json), "error");
+}
+
 int main(void) {
+  testListingPrimitives();
   testTechniques();
   testOptionsOfOtherVersions();
   testGradients();
