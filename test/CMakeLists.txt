@@ -18,7 +18,7 @@ set(reference ${PROJECT_SOURCE_DIR}/docs/reference)
 add_custom_target(update-reference VERBATIM COMMAND ${write_reference} ${reference})
 add_custom_target(check-reference VERBATIM
   COMMAND ${write_reference} reference
-  COMMAND diff -ru ${reference} reference
+  COMMAND sh -c "diff -u --to-file=\"$0\" reference/*.md" ${reference}
   COMMENT "Checking that docs/reference is current; the update-reference target rewrites it")
 add_dependencies(check-gnn check-reference)
 

@@ -1,4 +1,4 @@
-"""The lit suite. It needs no build folder: docs/testing.md lists the --param options."""
+"""The lit suite. It needs no build folder: docs/internals/testing.md lists the --param options."""
 
 import os
 import shlex

@@ -75,7 +75,7 @@ class Host_NamedOp<string mnemonic, code name, list<Trait> traits = []> : Host_O
 }
 
 def Host_PlanOp : Host_NamedOp<"plan", "getKind()", [Pure]> {
-  let summary = "The graph in a format that docs/formats.md describes";
+  let summary = "The graph in a format that docs/internals/plans.md describes";
   let description = [{
     ```mlir
     %plan = gnn_host.plan "tiles" {rows = 64, columns = 64, task_tiles = 16}

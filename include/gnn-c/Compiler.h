@@ -59,7 +59,7 @@ GNNC_API GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *m
                                            GnncExecutable **executable);
 
 /** Rewrites a model's layers into primitives, and gives `receive` those as JSON, for a caller that
- *  computes them in another way. docs/embedding.md has the format. Since version 7. */
+ *  computes them in another way. docs/reference/c-api.md has the format. Since version 7. */
 GNNC_API GnncError *gnncListPrimitives(const char *mlir, size_t size,
                                        void (*receive)(void *user, const char *json, size_t size),
                                        void *user);

@@ -1,5 +1,5 @@
-/* Reading graph files, as docs/graph-files.md describes. In libgnnc-runtime and libgnnc, since
- * version 5. Errors and ownership are as in Runtime.h. */
+/* Reading graph files, as docs/reference/graph-files.md describes. In libgnnc-runtime and libgnnc,
+ * since version 5. Errors and ownership are as in Runtime.h. */
 #ifndef GNN_C_GRAPHFILE_H
 #define GNN_C_GRAPHFILE_H
 

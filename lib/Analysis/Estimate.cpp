@@ -1,4 +1,4 @@
-// The constants are fitted to timings on an H100; docs/scheduling.md has the method.
+// The constants are fitted to timings on an H100; docs/internals/cost-model.md has the method.
 
 #include "lib/Analysis/Estimate.h"
 

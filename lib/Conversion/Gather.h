@@ -33,7 +33,7 @@ public:
   Message message;
   EdgeRun run;
   Expr thread;
-  /// The item's fields: see docs/formats.md.
+  /// The item's fields: see docs/internals/plans.md.
   Expr target;
   Expr team;
 

@@ -1,4 +1,4 @@
-// What gnn-graph does. docs/gnn-graph.md describes each command.
+// What gnn-graph does. docs/reference/gnn-graph.md describes each command.
 #ifndef GNN_LIB_GRAPHTOOL_COMMANDS_H
 #define GNN_LIB_GRAPHTOOL_COMMANDS_H
 

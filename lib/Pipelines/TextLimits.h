@@ -5,7 +5,7 @@
 
 namespace gnn {
 
-/// Throws a runtime::Error that starts with `name`, if the MLIR is past a limit of docs/limits.md.
+/// Throws a runtime::Error, starting with `name`, if the MLIR is past docs/reference/limits.md.
 /// Call it before parsing users' text: MLIR's parser and printer recurse without a bound.
 void checkTextLimits(llvm::StringRef text, llvm::StringRef name);
 

@@ -1,4 +1,4 @@
-// An executable as JSON. docs/executable.md describes the format.
+// An executable as JSON. docs/reference/executable.md describes the format.
 
 #include "runtime/Execution/Executable.h"
 #include "runtime/Support/Error.h"

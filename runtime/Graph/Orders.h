@@ -1,4 +1,4 @@
-// Orders list every row once. docs/reordering.md describes them.
+// Orders list every row once. docs/internals/reordering.md describes them.
 #ifndef GNN_RUNTIME_GRAPH_ORDERS_H
 #define GNN_RUNTIME_GRAPH_ORDERS_H
 

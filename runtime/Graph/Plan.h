@@ -12,7 +12,7 @@ namespace gnn::runtime {
 
 class Completion;
 
-/// Names a layout of a graph's arrays. docs/formats.md lists the kinds and their parameters.
+/// Names a layout of a graph's arrays. docs/internals/plans.md lists the kinds and parameters.
 struct PlanFormat {
   std::string kind;
   std::map<std::string, int64_t> parameters;

@@ -1,4 +1,4 @@
-// The builders of each plan format. docs/formats.md describes their arrays.
+// The builders of each plan format. docs/internals/plans.md describes their arrays.
 #ifndef GNN_RUNTIME_GRAPH_PLANNERS_H
 #define GNN_RUNTIME_GRAPH_PLANNERS_H
 

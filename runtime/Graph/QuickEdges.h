@@ -1,4 +1,4 @@
-// What a quick graph holds, and its one kind of plan. docs/formats.md describes that.
+// What a quick graph holds, and its one kind of plan. docs/internals/plans.md describes that.
 #ifndef GNN_RUNTIME_GRAPH_QUICKEDGES_H
 #define GNN_RUNTIME_GRAPH_QUICKEDGES_H
 

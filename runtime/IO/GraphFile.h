@@ -19,7 +19,7 @@ enum class Direction : uint8_t {
   Both
 };
 
-/// Settles what a file leaves open. docs/graph-files.md has the defaults.
+/// Settles what a file leaves open. docs/reference/graph-files.md has the defaults.
 struct GraphReadOptions {
   /// The id of the first node: 0 or 1.
   std::optional<int64_t> indexBase = {};
@@ -46,8 +46,8 @@ struct GraphFile {
   std::vector<std::string> assumptions;
 };
 
-/// Reads any format of docs/graph-files.md, whatever the file is called. Errors start with the
-/// path.
+/// Reads any format of docs/reference/graph-files.md, whatever the file is called. Errors start
+/// with the path.
 GraphFile readGraphFile(const std::filesystem::path &path, const GraphReadOptions &options = {});
 
 /// Labels or assumptions as text, each followed by a newline.

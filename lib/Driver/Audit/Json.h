@@ -5,7 +5,7 @@
 
 namespace gnn::driver {
 
-/// A report, or a part of one. docs/reports.md describes the format.
+/// A report, or a part of one. docs/reference/reports.md describes the format.
 using Json = nlohmann::ordered_json;
 
 } // namespace gnn::driver

@@ -195,7 +195,7 @@ class Handle:
 
 
 def list_primitives(mlir_text: str) -> Any:
-    """A model with its layers rewritten into primitives. docs/embedding.md has the format."""
+    """A model with its layers rewritten into primitives. docs/reference/c-api.md has the format."""
     text, received = mlir_text.encode(), []
     receive = ReceiveFunction(lambda _, start, size: received.append(ctypes.string_at(start, size)))
     check(library.gnncListPrimitives(text, len(text), receive, None))

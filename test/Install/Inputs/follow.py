@@ -20,7 +20,8 @@ for name, target in {
 }.items():
     (folder / name).symlink_to(target)
 
-section = (root / "docs/guide.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+page = (root / "docs/guide/getting-started.md").read_text()
+section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
 blocks = re.findall(r"^```(\w+)\n(.*?)^```$", section, re.M | re.S)
 assert "text" in dict(blocks), "the section shows no output"
 runners = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
