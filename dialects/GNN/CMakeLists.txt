@@ -2,6 +2,6 @@ gnn_dialect_tablegen(GNN gnn)
 gnn_tablegen(GraphOps.td GNNInterfaces.h.inc -gen-op-interface-decls)
 gnn_tablegen(GraphOps.td GNNInterfaces.cpp.inc -gen-op-interface-defs)
 gnn_compiler_library(GNNDialect
-  Formula.cpp FormulaSyntax.cpp GNNAttrs.cpp GNNDialect.cpp GraphOps.cpp LayerOps.cpp RowOps.cpp
-  ScheduleOps.cpp TileForms.cpp
+  Formula.cpp FormulaSyntax.cpp Fusion.cpp GNNAttrs.cpp GNNDialect.cpp GraphOps.cpp LayerOps.cpp
+  ProductRoles.cpp RowOps.cpp TileForms.cpp
   LINK MLIRArithDialect MLIRFunctionInterfaces MLIRIR MLIRMathDialect)

@@ -67,7 +67,7 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError, int rows, int columns, 
 
 LogicalResult RolesAttr::verify(ErrorEmitter emitError, Instruction /*instruction*/, int stages,
                                 int producerWarps, int rowWarps, int featureWarps,
-                                bool /*skipZeros*/) {
+                                bool /*skipZeros*/, bool /*tf32*/) {
   if (stages < 1 || stages > 16)
     return emitError() << "stages must be from 1 to 16, but is " << stages;
   if (producerWarps != 0 &&

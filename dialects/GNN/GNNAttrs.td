@@ -85,24 +85,37 @@ def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {
 }
 
 def GNN_RolesAttr : GNN_Attr<"Roles", "roles"> {
-  let summary = "Divides attention or an edge map on tiles among a block's warps";
+  let summary = "Divides an op on tiles among a block's warps";
   let description = [{
-    The warps and stages mean what a `gnn.pipeline`'s do. Feature warps take whole heads.
-
     ```mlir
-    #gnn.roles<instruction = wgmma, stages = 2, producer_warps = 2, row_warps = 4,
+    #gnn.roles<instruction = wgmma, stages = 3, producer_warps = 2, row_warps = 4,
                feature_warps = 1>
     ```
+
+    Here two *producer* warps copy each tile's bitmap and feature rows into the next of three
+    buffers in shared memory, the *stages*. Four *consumer* warps multiply each filled stage on
+    Tensor Cores, and each keeps a quarter of the output's rows. There are
+    `row_warps * feature_warps` consumers. In attention and edge maps, each takes 16 rows and whole
+    heads.
+
+    `mma` is `mma.sync`, or `mma.sp` on sparse tiles, for sm_80 and later. `wgmma` needs sm_90a,
+    dense tiles, 16-bit features, and row warps in fours. With `mma`, an `f32` is split into three
+    `bf16` terms that add up to it, and each instruction's products join the sums by an ordinary
+    addition.
+
+    With `skip_zeros`, a sum or mean skips each `mma` whose part of the tile has no edge. Attention
+    scores only the edges, instead of every element of the tile; its score can't have a dot product.
   }];
   let parameters = (ins
       EnumParameter<GNN_Instruction>:$instruction,
-      AttrParameter<"int", "stages in the shared-memory ring">:$stages,
-      AttrParameter<"int", "warps that fill stages; with 0, the consumers do">:$producer_warps,
-      AttrParameter<"int", "bands of rows that the consumer warps divide a window into">:$row_warps,
-      AttrParameter<"int", "bands of heads that they divide it into">:$feature_warps,
+      AttrParameter<"int", "stages in the shared-memory ring: 1 to 16">:$stages,
+      AttrParameter<"int", "warps that fill stages: 1, 2, 4 or 8; with 0, the consumers do">
+          :$producer_warps,
+      AttrParameter<"int", "parts that the consumers divide the output's rows into">:$row_warps,
+      AttrParameter<"int", "parts that they divide its features into">:$feature_warps,
+      DefaultValuedParameter<"bool", "false", "does no work where there is no edge">:$skip_zeros,
       DefaultValuedParameter<"bool", "false",
-          "lanes score only their own edges, not every element; for scores without a dot product">
-          :$skip_zeros);
+          "keeps two terms of an `f32`: 16 bits, where TF32 has 11">:$tf32);
 }
 
 #endif

@@ -68,11 +68,6 @@ def GNN_TilesType : GNN_Type<"Tiles", "tiles"> {
   let description = "A graph's adjacency as bitmap tiles. See `gnn.condense`.";
 }
 
-def GNN_StageType : GNN_Type<"Stage", "stage"> {
-  let summary = "pipeline stage";
-  let description = "The shared memory that holds one tile's bitmap and feature rows.";
-}
-
 def GNN_Float : AnyTypeOf<[F16, BF16, F32]>;
 
 class GNN_TensorOf<list<int> ranks, code shape, string summary> : ConfinedType<

@@ -93,7 +93,12 @@ static LogicalResult verifyMessage(EdgeOp op) {
   if (isa<TilesType>(op.getGraph().getType()) || isa_and_present<TilingAttr>(op.getScheduleAttr()))
     if (StringRef obstacle = getTilingObstacle(op); !obstacle.empty())
       return op.emitOpError("can't run on tiles: ") << obstacle;
-  return success();
+  auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr());
+  if (!roles)
+    return success();
+  if (!ScoreForm::match(op))
+    return verifyProductRoles(cast<AggregateOp>(*op), roles);
+  return roles.getTf32() ? op.emitOpError("has tf32, but the features are not f32") : success();
 }
 
 LogicalResult AggregateOp::verify() {

@@ -35,6 +35,22 @@ def GNN_ReverseOp : GNN_Op<"reverse", [Pure]> {
   let assemblyFormat = "$graph attr-dict";
 }
 
+def GNN_CondenseOp : GNN_Op<"condense", [Pure]> {
+  let summary = "A graph as bitmap tiles (TC-GNN's sparse graph translation)";
+  let description = [{
+    Each window of `rows` destinations keeps only the sources that send to it. Those columns are
+    packed, `columns` at a time, into tiles with a bit per edge. A repeated edge repeats its
+    column. The tiles are built once per graph, when a model is bound to it.
+
+    ```mlir
+    %tiles = gnn.condense %graph <rows = 64, columns = 64, features = 128, task_tiles = 16>
+    ```
+  }];
+  let arguments = (ins GNN_GraphType:$graph, GNN_TilingAttr:$tiling);
+  let results = (outs GNN_TilesType:$result);
+  let assemblyFormat = "$graph $tiling attr-dict";
+}
+
 def GNN_DegreeOp : GNN_Op<"degree", [Pure]> {
   let summary = "The number of edges into each destination";
   let description = [{
@@ -101,7 +117,8 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
     A softmax may have a third result, of the second's type. It is the factor that makes
     `exp(score - second result)` add up to 1 despite that result's rounding, and 1 with no edges.
 
-    `schedule` is a `#gnn.gather` or a `#gnn.tiling`; on tiles, attention's is a `#gnn.roles`.
+    `schedule` is a `#gnn.gather` or a `#gnn.tiling`; on tiles, it is a `#gnn.roles`. With those, a
+    `column_scale` is applied to a copy of the features, which is rounded to their element type.
 
     ```mlir
     %y = gnn.aggregate sum %graph (%xj = source %x : tensor<?x16xf16>,

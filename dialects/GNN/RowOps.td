@@ -2,14 +2,13 @@
 #ifndef GNN_DIALECTS_GNN_ROWOPS_TD
 #define GNN_DIALECTS_GNN_ROWOPS_TD
 
-include "dialects/GNN/GNNDialect.td"
+include "dialects/GNN/LegacyOps.td"
 
 def GNN_MapOp : GNN_Op<"map", [Pure, IsolatedFromAbove, SingleBlock]> {
   let summary = "Computes each row from the inputs' rows at the same place";
   let description = [{
     The region is a formula. An input has the result's rows, or is a `tensor<WIDTH>`: one row for
-    all. A `fused` map runs in the kernel of the op before it: an aggregation or product that its
-    input comes from, or a map that sums the heads of the same rows.
+    all.
 
     ```mlir
     %y = gnn.map (%v = %x : tensor<?x16xf16>, %s = %scale : tensor<?xf32>) -> tensor<?x16xf16> {
@@ -18,7 +17,7 @@ def GNN_MapOp : GNN_Op<"map", [Pure, IsolatedFromAbove, SingleBlock]> {
     }
     ```
   }];
-  let arguments = (ins Variadic<GNN_Tensor>:$inputs, UnitAttr:$fused);
+  let arguments = (ins Variadic<GNN_Tensor>:$inputs, GNN_LegacyFused:$fused);
   let results = (outs GNN_Tensor:$result);
   let regions = (region SizedRegion<1>:$formula);
   let hasCustomAssemblyFormat = 1;
@@ -31,15 +30,14 @@ def GNN_CombineOp : GNN_Op<"combine", [Pure]> {
   let description = [{
     `out[i, o] = sum over k of features[i, k] * weight[o, k]`, accumulated in `f32`.
     The weight is `[out, in]`, as torch stores it, or `[in, out]` if `transposed`. All three have
-    one element type. A `fused` product runs on Tensor Cores, in the kernel of the aggregation that
-    its features come from.
+    one element type.
 
     ```mlir
     %h = gnn.combine %x, %w : tensor<?x128xf16>, tensor<16x128xf16> -> tensor<?x16xf16>
     ```
   }];
   let arguments = (ins GNN_Features:$features, GNN_Weight:$weight, UnitAttr:$transposed,
-                       UnitAttr:$fused);
+                       GNN_LegacyFused:$fused);
   let results = (outs GNN_Features:$result);
   let assemblyFormat = [{
     (`fused` $fused^)? $features `,` $weight (`transposed` $transposed^)? attr-dict `:`
@@ -72,14 +70,11 @@ class GNN_ReshapingOp<string mnemonic> : GNN_Op<mnemonic, [Pure]> {
 def GNN_SumRowsOp : GNN_ReshapingOp<"sum_rows"> {
   let summary = "Adds all rows together, in `f32` and in a fixed order";
   let description = [{
-    If `fused`, it runs in the kernel of the op before it: a map whose result it sums, or a
-    `gnn.outer` whose left factor it sums.
-
     ```mlir
     %db = gnn.sum_rows %dy : tensor<?x16xf16> -> tensor<16xf32>
     ```
   }];
-  let arguments = (ins GNN_Rows:$input, UnitAttr:$fused);
+  let arguments = (ins GNN_Rows:$input, GNN_LegacyFused:$fused);
   let results = (outs GNN_Bias:$result);
   let assemblyFormat = "(`fused` $fused^)? $input attr-dict `:` type($input) `->` type($result)";
 }

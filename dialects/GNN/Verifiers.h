@@ -12,6 +12,9 @@ mlir::LogicalResult verifyProduct(mlir::Operation *op, mlir::Value features, mli
 /// Checks the region of a `gnn.map`, `gnn.aggregate` or `gnn.edge_map`, and its tensors' widths.
 mlir::LogicalResult verifyFormula(mlir::Operation *op);
 
+/// Checks the schedule of a sum or mean that tiles can compute.
+mlir::LogicalResult verifyProductRoles(AggregateOp op, RolesAttr roles);
+
 } // namespace gnn
 
 #endif

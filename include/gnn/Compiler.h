@@ -16,7 +16,8 @@ void registerPasses();
 
 // On failure, the functions below have emitted a diagnostic.
 
-/// The module's one model, at whatever stage of compilation it is.
+/// The module's one model, at whatever stage of compilation it is. Any old syntax in it is
+/// first replaced, as by `--gnn-upgrade`.
 mlir::FailureOr<mlir::func::FuncOp> findModel(mlir::ModuleOp module);
 
 /// The model's tensor arguments and results, with what each dynamic dimension counts.

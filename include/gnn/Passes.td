@@ -3,6 +3,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+def UpgradePass : Pass<"gnn-upgrade", "mlir::ModuleOp"> {
+  let summary = "Replaces the syntax of gnnc 0.1 in a stored model";
+  let description = [{
+    Ops marked `fused` move into a `gnn.fusion`, with the op before them. A `gnn.pipeline` becomes a
+    `gnn.aggregate` with a `#gnn.roles` schedule. Kernels that the module already has are kept.
+
+    Every tool and pass that needs it does this by itself. Run it to bring a file up to date.
+  }];
+}
+
 def AttachProfilePass : Pass<"gnn-attach-profile", "mlir::ModuleOp"> {
   let summary = "Reads a graph file and puts its profile on the model's graph argument";
   let description = [{
@@ -47,7 +57,8 @@ def FusePass : Pass<"gnn-fuse", "mlir::ModuleOp"> {
     Needs primitives. Moves maps into maps, edge maps into the ops that read them, and each
     `gnn.edge_softmax` into the sums that it weights; any other is expanded. Merges sums that read
     the same wide rows, and writes a message that is linear in the source as a sparse product, which
-    may use tiles. Drops repeated and unused ops. An op that has a schedule or is `fused` is kept.
+    may use tiles. Drops repeated and unused ops. An op that has a schedule, or is in a
+    `gnn.fusion`, is kept.
 
     A value that is no longer stored stays in `f32`, where it was rounded to its type. A map that
     casts to a 16-bit type is left alone.
@@ -58,7 +69,7 @@ def FusePass : Pass<"gnn-fuse", "mlir::ModuleOp"> {
 def OrderProductsPass : Pass<"gnn-order-products", "mlir::ModuleOp"> {
   let summary = "Multiplies by each weight on the side of an aggregation that makes it narrower";
   let description = [{
-    Needs fused primitives. Moves a `gnn.combine` across a sum or mean of source features, with or
+    Runs after `--gnn-fuse`. Moves a `gnn.combine` across a sum or mean of source features, with or
     without a multiple of the node's own. Equal widths keep their order. It changes which
     intermediate is rounded.
   }];
@@ -89,10 +100,10 @@ def DifferentiatePass : Pass<"gnn-differentiate", "mlir::ModuleOp"> {
 def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
   let summary = "Moves the maps and products that follow an aggregation into its kernel";
   let description = [{
-    Needs primitives. Marks each such `gnn.map` as `fused`. If the aggregation has no schedule yet,
-    and the cost model or the `fuse_combine` technique says so, it marks a `gnn.combine` too, after
-    moving one with a square weight past the aggregation. Values inside a kernel stay in `f32`,
-    except as a product's operand.
+    Needs primitives. Puts an aggregation and each such `gnn.map` in a `gnn.fusion`. If the
+    aggregation has no schedule yet, and the cost model or the `fuse_combine` technique says so, it
+    adds a `gnn.combine` too, after moving one with a square weight past the aggregation. Values
+    inside a kernel stay in `f32`, except as a product's operand.
 
     In the same way, a map joins an `f32` product that has a kernel of its own, a `gnn.sum_rows`
     joins such a `gnn.outer` of the same rows or else the map that it sums, other maps of that map's
@@ -122,10 +133,9 @@ def CondensePass : Pass<"gnn-condense", "mlir::ModuleOp"> {
 def AssignWarpRolesPass : Pass<"gnn-assign-warp-roles", "mlir::ModuleOp"> {
   let summary = "Divides each op on tiles between producer and consumer warps";
   let description = [{
-    Replaces each sum or mean on a condensed graph by a `gnn.pipeline`, with the instruction,
-    warp counts and stages that suit its tiling, the target and `gnn.techniques`. A column scale
-    moves to `gnn.load_rows`, where the scaled features are rounded to their element type. Attention
-    and edge maps get the same choices as a `#gnn.roles`, unless they have one.
+    Gives each op on a condensed graph that has no schedule a `#gnn.roles`: the instruction, warp
+    counts and stages that suit its tiling, the target and `gnn.techniques`. From then on, features
+    with a column scale are rounded to their element type once they are scaled.
   }];
 }
 

@@ -1,4 +1,4 @@
 gnn_compiler_library(GNNAnalysis
-  CostModel.cpp Epilogues.cpp Estimate.cpp GatherSchedules.cpp Model.cpp RowExtents.cpp Target.cpp
-  TileSchedules.cpp TileShape.cpp WarpRoles.cpp Workload.cpp
-  LINK GNNDialect MLIRFuncDialect)
+  CostModel.cpp Epilogues.cpp Estimate.cpp Fingerprint.cpp GatherSchedules.cpp Model.cpp
+  RowExtents.cpp Target.cpp TileSchedules.cpp TileShape.cpp Upgrade.cpp WarpRoles.cpp Workload.cpp
+  LINK GNNDialect GNNHostDialect MLIRFuncDialect)

@@ -3,16 +3,14 @@
 #include "dialects/GNN/Formula.h"
 #include "lib/Analysis/TileShape.h"
 
-#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
 namespace gnn {
 
 bool isFused(Operation *op) {
-  return op && TypeSwitch<Operation *, bool>(op)
-                   .Case<MapOp, CombineOp, SumRowsOp>([](auto typed) { return typed.getFused(); })
-                   .Default(false);
+  return op && getKernelOp(op) != op && op->getPrevNode() && !isa<OutputOp>(op);
 }
 
 bool hasOwnKernel(CombineOp op) {
@@ -36,6 +34,15 @@ SmallVector<Operation *> getFusedOps(Operation *op) {
 
 bool hasFusedProduct(Operation *op) {
   return llvm::any_of(getFusedOps(op), llvm::IsaPred<CombineOp>);
+}
+
+bool isOnlyReturned(Value tensor) {
+  return llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return isa<OutputOp>(user)
+               ? isOnlyReturned(user->getParentOp()->getResult(use.getOperandNumber()))
+               : isa<func::ReturnOp>(user);
+  });
 }
 
 StringRef getProductObstacle(Operation *aggregation, CombineOp op) {
@@ -63,30 +70,37 @@ static bool sharesRowsWith(MapOp leader, Value input) {
          llvm::is_contained(leader.getInputs(), input);
 }
 
+/// `op` may not be in the fusion yet, and then reads what that outputs.
+static bool takes(Operation *op, Value value) {
+  return llvm::is_contained(llvm::map_range(op->getOperands(), lookThroughFusion), value);
+}
+
 /// Maps of the same rows take turns with their sums, in a kernel that reads those rows once.
-static StringRef getObstacleAmongSums(MapOp leader, Operation *previous, Operation *op) {
+static StringRef getObstacleAmongSums(ArrayRef<Operation *> members, Operation *op) {
   constexpr size_t kMostOps = 8;
+  auto leader = cast<MapOp>(members.front());
+  Operation *previous = members.back();
   auto isPlain = [&](Operation *map) {
     FormulaShape formula(map);
     return !formula.joinsFeatures && formula.width == widthOf(leader) &&
            map->getResult(0).getType() == leader.getType();
   };
   if (isa<MapOp>(previous)) {
-    bool sumsIt = isa<SumRowsOp>(op) && op->getOperand(0) == previous->getResult(0);
+    bool sumsIt = isa<SumRowsOp>(op) && takes(op, previous->getResult(0));
     return sumsIt && isPlain(previous) ? "" : "it doesn't sum the map before it";
   }
   auto isShared = [&](Value input) { return sharesRowsWith(leader, input); };
   if (!isa<MapOp>(op) || !isPlain(op) || llvm::none_of(op->getOperands(), isShared) ||
-      llvm::is_contained(op->getOperands(), previous->getResult(0)))
+      takes(op, previous->getResult(0)))
     return "it is no map of the same rows as the one that was summed";
-  auto before = llvm::make_range(leader->getIterator(), previous->getIterator());
-  return llvm::hasNItemsOrMore(before, kMostOps - 1) ? "that kernel has four sums already" : "";
+  return members.size() >= kMostOps ? "that kernel has four sums already" : "";
 }
 
-static StringRef getObstacleAfterMap(MapOp leader, Operation *previous, Operation *op) {
+static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *op) {
+  auto leader = cast<MapOp>(members.front());
   FormulaShape formula(leader);
   if (!formula.joinsFeatures)
-    return getObstacleAmongSums(leader, previous, op);
+    return getObstacleAmongSums(members, op);
   if (!isa<MapOp>(op))
     return "only a map can follow one that sums heads";
   FormulaShape own(op);
@@ -99,26 +113,24 @@ static StringRef getObstacleAfterMap(MapOp leader, Operation *previous, Operatio
   return "";
 }
 
-StringRef getFusingObstacle(Operation *leader, Operation *previous, Operation *op) {
-  if (auto outer = dyn_cast_if_present<OuterOp>(leader); outer && hasOwnKernel(outer)) {
+StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
+  Operation *leader = members.front();
+  Operation *previous = members.back();
+  if (auto outer = dyn_cast<OuterOp>(leader); outer && hasOwnKernel(outer)) {
     bool sumsIt = isa<SumRowsOp>(op) && op->getOperand(0) == outer.getLeft() && previous == leader;
     return sumsIt ? "" : "it doesn't sum the left factor of the outer product before it";
   }
-  auto map = dyn_cast_if_present<MapOp>(leader);
-  auto product = dyn_cast_if_present<CombineOp>(leader);
-  if (!map && !isa_and_present<AggregateOp, PipelineOp>(leader) &&
-      !(product && hasOwnKernel(product)))
+  auto map = dyn_cast<MapOp>(leader);
+  auto product = dyn_cast<CombineOp>(leader);
+  if (!map && !isa<AggregateOp>(leader) && !(product && hasOwnKernel(product)))
     return "it follows no aggregation, map, or product with a kernel of its own";
   Value passed = map && FormulaShape(map).joinsFeatures ? Value() : previous->getResult(0);
-  for (Value operand : op->getOperands()) {
-    Operation *maker = operand.getDefiningOp();
-    if (operand != passed && maker &&
-        (maker == leader || llvm::is_contained(getFusedOps(leader), maker)))
+  for (Value operand : llvm::map_range(op->getOperands(), lookThroughFusion))
+    if (operand != passed && llvm::is_contained(members, operand.getDefiningOp()))
       return "it takes another value from that kernel";
-  }
   if (map)
-    return getObstacleAfterMap(map, previous, op);
-  if (!llvm::is_contained(op->getOperands(), passed))
+    return getObstacleAfterMap(members, op);
+  if (!takes(op, passed))
     return "it doesn't take the first result of the op before it";
   if (auto combine = dyn_cast<CombineOp>(op))
     return getProductObstacle(leader, combine);

@@ -1,30 +1,32 @@
-// The ops that run in the kernel of the op before them.
+// Which fusions have a kernel. A fusion's first op is its leader, and the others are fused ops.
 #ifndef GNN_LIB_ANALYSIS_EPILOGUES_H
 #define GNN_LIB_ANALYSIS_EPILOGUES_H
 
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 
 namespace gnn {
 
+/// Whether `op`, which may be null, is in a fusion and follows its leader.
 bool isFused(mlir::Operation *op);
 
 /// Whether a product that isn't fused has a kernel of its own, rather than cuBLASLt's.
 bool hasOwnKernel(CombineOp op);
 bool hasOwnKernel(OuterOp op);
 
-/// The `fused` ops that directly follow `op`.
+/// The ops that follow `op` in its fusion, if it is in one.
 llvm::SmallVector<mlir::Operation *> getFusedOps(mlir::Operation *op);
 
 /// Whether any of them is a product.
 bool hasFusedProduct(mlir::Operation *op);
 
+/// Whether the model returns a tensor and nothing reads it, in its fusion or after it.
+bool isOnlyReturned(mlir::Value tensor);
+
 /// Why a product of this shape can't run in `aggregation`'s kernel; empty if it can.
 llvm::StringRef getProductObstacle(mlir::Operation *aggregation, CombineOp op);
 
-/// Why `op` can't run in `leader`'s kernel, after `previous`; empty if it can. `previous` is the
-/// leader or the last of its fused ops.
-llvm::StringRef getFusingObstacle(mlir::Operation *leader, mlir::Operation *previous,
-                                  mlir::Operation *op);
+/// Why `op` can't run in one kernel with `members`, after them; empty if it can.
+llvm::StringRef getFusingObstacle(llvm::ArrayRef<mlir::Operation *> members, mlir::Operation *op);
 
 } // namespace gnn
 

@@ -1,6 +1,7 @@
 #include "lib/Analysis/Model.h"
 
 #include "gnn/Compiler.h"
+#include "lib/Analysis/Upgrade.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -45,7 +46,7 @@ FailureOr<func::FuncOp> findModel(ModuleOp module) {
   if (models.size() != 1)
     return emitError(module.getLoc(), "expected one model (a func.func), but found ")
            << models.size();
-  if (failed(verifyModel(models.front())))
+  if (failed(upgradeSyntax(module)) || failed(verifyModel(models.front())))
     return failure();
   return models.front();
 }

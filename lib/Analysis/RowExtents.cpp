@@ -1,3 +1,4 @@
+#include "dialects/GNN/Fusion.h"
 #include "lib/Analysis/Model.h"
 
 #include "llvm/ADT/IntEqClasses.h"
@@ -43,14 +44,12 @@ public:
           join(softmax.getScores(), Edges);
           join(softmax.getResult(), Edges);
         })
-        .Case([&](PipelineOp pipeline) {
-          Count sources = classOf(Endpoint::Source, pipeline.getTiles());
-          Count destinations = classOf(Endpoint::Destination, pipeline.getTiles());
-          join(pipeline.getLoadRows().getFeatures(), sources);
-          join(pipeline.getLoadRows().getColumnScale(), sources);
-          join(pipeline.getProduct().weights, Edges);
-          join(pipeline.getRowScale(), destinations);
-          join(pipeline.getResult(), destinations);
+        .Case([&](FusionOp fusion) {
+          for (Operation *member : getMembers(fusion))
+            add(member);
+          for (Value output : fusion.getOutputs())
+            if (hasRows(output))
+              join(output, idOf(lookThroughFusion(output)));
         })
         .Case<BiasOp, ActivateOp, MapOp, CombineOp, OuterOp, MergeHeadsOp, RepeatHeadsOp>(
             [&](Operation *rowWise) {

@@ -25,16 +25,9 @@ TileShape::TileShape(TilingAttr tiling, const ScoreForm &form)
   }
 }
 
-TileShape::TileShape(PipelineOp op) : TileShape(op.getTiling(), op.getProduct()) {
-  MultiplyOp multiply = op.getMultiply();
-  instruction = multiply.getInstruction();
-  skipsZeros = multiply.getSkipZeros();
-  if (isF32())
-    terms = multiply.getTf32() ? 2 : 3;
-  stages = static_cast<int>(op.getStages());
-  producerWarps = static_cast<int>(op.getProducerWarps());
-  rowWarps = static_cast<int>(op.getRowWarps());
-  featureWarps = static_cast<int>(op.getFeatureWarps());
+TileShape::TileShape(AggregateOp op)
+    : TileShape(op.getGraph().getDefiningOp<CondenseOp>().getTiling(), op.matchProduct()) {
+  setRoles(cast<RolesAttr>(op.getScheduleAttr()));
 }
 
 void TileShape::setRoles(RolesAttr roles) {
@@ -44,11 +37,13 @@ void TileShape::setRoles(RolesAttr roles) {
   rowWarps = roles.getRowWarps();
   featureWarps = roles.getFeatureWarps();
   skipsZeros = roles.getSkipZeros();
+  if (isF32())
+    terms = roles.getTf32() ? 2 : 3;
 }
 
 RolesAttr TileShape::getRoles(MLIRContext *context) const {
   return RolesAttr::get(context, instruction, stages, producerWarps, rowWarps, featureWarps,
-                        skipsZeros);
+                        skipsZeros, /*tf32=*/terms == 2);
 }
 
 int TileShape::valuesPerColumn(Value tensor) const {

@@ -30,7 +30,8 @@ struct TileShape {
   // These two leave the roles to be filled in.
   TileShape(TilingAttr tiling, const SparseProduct &product);
   TileShape(TilingAttr tiling, const ScoreForm &form);
-  explicit TileShape(PipelineOp op);
+  /// Of a sum or mean that has its roles.
+  explicit TileShape(AggregateOp op);
 
   void setRoles(RolesAttr roles);
   RolesAttr getRoles(mlir::MLIRContext *context) const;

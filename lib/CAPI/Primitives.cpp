@@ -1,6 +1,6 @@
 #include "lib/CAPI/Primitives.h"
 
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
 
@@ -95,6 +95,7 @@ FailureOr<std::string> listPrimitives(ModuleOp module) {
   FailureOr<func::FuncOp> model = findModel(module);
   if (failed(model) || failed(passes.run(module)))
     return failure();
+  dissolveFusions(*model);
   return llvm::formatv("{0}", json::Value(Lister().list(model->front()))).str();
 }
 

@@ -8,7 +8,7 @@ namespace gnn {
 
 /// What becomes of the sums for one of an aggregation's results, whichever kernel made them.
 struct Reduction {
-  /// `op` is a `gnn.aggregate` or a `gnn.pipeline` of `graph`, and `plan` its schedule's plan.
+  /// `op` is a `gnn.aggregate` of `graph`, and `plan` its schedule's plan.
   template <typename Op>
   Reduction(ProgramBuilder &program, Op op, mlir::Value graph, mlir::Value plan, unsigned index = 0)
       : reducer(op.getReducer()), graph(graph), rowScale(op.getRowScale()),

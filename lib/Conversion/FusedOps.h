@@ -5,8 +5,8 @@
 
 namespace gnn {
 
-/// Runs the `fused` ops that follow an aggregation's result, and stores each value that something
-/// else reads. Maps stay in a thread's registers. A product is the whole block's work, so the rows
+/// Runs the ops that follow a result in its fusion, and stores each value that the fusion
+/// outputs. Maps stay in a thread's registers. A product is the whole block's work, so the rows
 /// before it each wait in a slot in shared memory.
 class FusedOps {
 public:

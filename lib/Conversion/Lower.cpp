@@ -1,14 +1,13 @@
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
 #include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Fingerprint.h"
 #include "lib/Conversion/Lowerings.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
@@ -19,16 +18,6 @@ namespace gnn {
 
 namespace {
 
-std::string fingerprintOf(func::FuncOp model) {
-  // Kernels lowered for the plans of another format version must be built again.
-  std::string text = (Twine(runtime::Executable::kVersion) + getArch(model)).str();
-  llvm::raw_string_ostream stream(text);
-  // The flags are spelled out so that the command line's printing options don't matter.
-  model->print(stream,
-               OpPrintingFlags().printGenericOpForm().useLocalScope().enableDebugInfo(false));
-  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
-}
-
 void eraseWithKernels(host::ProgramOp program) {
   SymbolTable symbols(program->getParentOp());
   for (auto launch : program.getOps<host::LaunchOp>())
@@ -38,8 +27,11 @@ void eraseWithKernels(host::ProgramOp program) {
 }
 
 LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
-  if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr()))
-    return lowerScoresOnTiles(program, op, roles);
+  if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr())) {
+    if (isSoftmax(op) || isa<EdgeMapOp>(*op))
+      return lowerScoresOnTiles(program, op, roles);
+    return lowerPipeline(program, cast<AggregateOp>(*op));
+  }
   if (isa<TilesType>(op.getGraph().getType()))
     return op.emitOpError("has no warp roles; run --gnn-assign-warp-roles first");
   if (!op.getScheduleAttr())
@@ -53,14 +45,13 @@ LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
   return success();
 }
 
-LogicalResult verifyFusedOps(func::FuncOp model) {
-  Operation *leader = nullptr;
-  for (Operation &op : model.getOps()) {
-    if (!isFused(&op))
-      leader = &op;
-    else if (StringRef obstacle = getFusingObstacle(leader, op.getPrevNode(), &op);
-             !obstacle.empty())
-      return op.emitOpError("can't be fused: ") << obstacle;
+LogicalResult verifyFusions(func::FuncOp model) {
+  for (FusionOp fusion : model.getOps<FusionOp>()) {
+    SmallVector<Operation *> members = getMembers(fusion);
+    for (size_t i = 1; i < members.size(); ++i)
+      if (StringRef obstacle = getFusingObstacle(ArrayRef(members).take_front(i), members[i]);
+          !obstacle.empty())
+        return members[i]->emitOpError("can't be fused: ") << obstacle;
   }
   return success();
 }
@@ -81,14 +72,13 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
         widthOf(tensor) > kMostFeatures)
       return op->emitOpError("has ")
              << widthOf(tensor) << " features, but at most " << kMostFeatures << " are supported";
-  if (isFused(op))
+  if (isFused(op)) // Its leader's kernel has it.
     return success();
   LogicalResult result = success();
   TypeSwitch<Operation *>(op)
       .Case<SelfLoopsOp, ReverseOp, CondenseOp>([](Operation *) {}) // Their users' plans.
       .Case([&](EdgeOp edges) { result = lowerEdgeOp(program, edges); })
       .Case([&](EdgeSoftmaxOp) { result = op->emitOpError("has no kernel; run --gnn-fuse first"); })
-      .Case([&](PipelineOp pipeline) { result = lowerPipeline(program, pipeline); })
       .Case([&](MapOp map) { lowerMap(program, map); })
       .Case([&](DegreeOp degree) { lowerDegree(program, degree); })
       .Case([&](CombineOp combine) { lowerCombine(program, combine); })
@@ -108,7 +98,7 @@ LogicalResult lowerModule(ModuleOp module) {
   if (failed(model))
     return failure();
   FailureOr<RowExtents> extents = RowExtents::infer(*model);
-  if (failed(extents) || failed(verifyFusedOps(*model)))
+  if (failed(extents) || failed(verifyFusions(*model)))
     return failure();
   std::string fingerprint = fingerprintOf(*model);
   for (auto earlier : llvm::to_vector(module.getOps<host::ProgramOp>())) {
@@ -117,8 +107,11 @@ LogicalResult lowerModule(ModuleOp module) {
     eraseWithKernels(earlier);
   }
   ProgramBuilder program(*model, *extents, fingerprint);
-  return success(llvm::all_of(model->getOps(),
-                              [&](Operation &op) { return succeeded(lowerOp(program, &op)); }));
+  for (Operation &kernel : model->getOps())
+    for (Operation *op : getMembers(&kernel))
+      if (failed(lowerOp(program, op)))
+        return failure();
+  return success();
 }
 
 struct Lower : impl::LowerPassBase<Lower> {

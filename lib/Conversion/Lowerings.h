@@ -10,7 +10,7 @@ void lowerMap(ProgramBuilder &program, MapOp op);
 void lowerDegree(ProgramBuilder &program, DegreeOp op);
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
 void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
-mlir::LogicalResult lowerPipeline(ProgramBuilder &program, PipelineOp op);
+mlir::LogicalResult lowerPipeline(ProgramBuilder &program, AggregateOp op);
 mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles);
 
 void lowerCombine(ProgramBuilder &program, CombineOp op);

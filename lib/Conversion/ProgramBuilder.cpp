@@ -39,7 +39,7 @@ ProgramBuilder::ProgramBuilder(func::FuncOp model, const RowExtents &extents, St
       buffers[argument] = addBuffer(argument);
   for (Value result : model.getBody().front().back().getOperands()) {
     results.push_back(addBuffer(result));
-    buffers.try_emplace(result, results.back());
+    buffers.try_emplace(lookThroughFusion(result), results.back());
   }
 }
 
@@ -80,6 +80,7 @@ bool ProgramBuilder::dependsOnlyOnGraph(Value tensor) const {
 }
 
 Value ProgramBuilder::bufferOf(Value tensor) {
+  tensor = lookThroughFusion(tensor);
   if (Value buffer = buffers.lookup(tensor))
     return buffer;
   Value buffer = allocate(rowsOf(tensor), widthOf(tensor), getElementTypeOrSelf(tensor));

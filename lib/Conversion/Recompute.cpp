@@ -19,12 +19,12 @@ static Expr loadWeight(KernelBuilder &kernel, Expr weights, Expr id, Value graph
 }
 
 Recompute::Recompute(KernelBuilder &kernel, Operation *op) : kernel(kernel) {
-  auto pipeline = dyn_cast<PipelineOp>(op);
+  auto pipeline = gnn::isSoftmax(op) ? nullptr : cast<AggregateOp>(op);
   if (!pipeline)
     attention = ScoreForm::match(cast<EdgeOp>(op));
-  graph = pipeline ? pipeline.getTiles() : cast<EdgeOp>(op).getGraph();
+  graph = cast<EdgeOp>(op).getGraph();
   SparseProduct product = attention ? SparseProduct{attention->tensorOf(attention->value), nullptr}
-                                    : pipeline.getProduct();
+                                    : pipeline.matchProduct();
   Value csr = kernel.getProgram().plan(graph, "csr");
   offsets = kernel.planArray(csr, "offsets");
   columns = kernel.planArray(csr, "columns", "csr_");
@@ -34,7 +34,7 @@ Recompute::Recompute(KernelBuilder &kernel, Operation *op) : kernel(kernel) {
               widthOf(product.features)};
   weights = kernel.tensor("weights", product.weights);
   if (pipeline)
-    columnScales = kernel.tensor("column_scales", pipeline.getLoadRows().getColumnScale());
+    columnScales = kernel.tensor("column_scales", pipeline.getColumnScale());
 }
 
 void Recompute::unlessFinite(Expr row, Expr feature, Expr sums, int count, Expr divisor) {

@@ -9,7 +9,7 @@ namespace gnn {
 /// non-finite is made again from the row's true edges.
 class Recompute {
 public:
-  /// `op` is a `gnn.pipeline`, or attention. Adds the parameters that it needs to the kernel.
+  /// `op` is a sparse product, or attention. Adds the parameters that it needs to the kernel.
   Recompute(KernelBuilder &kernel, mlir::Operation *op);
 
   /// Attention's sums come out as its results times `divisor`, if that is set.

@@ -121,8 +121,7 @@ void launchAdditions(ProgramBuilder &program, ArrayRef<PartialSum> sums) {
 
 void addPartials(ProgramBuilder &program, const PartialSum &sum) {
   program.waitingSums.push_back(sum);
-  if (program.waitingSums.size() == kMostWaiting ||
-      !llvm::all_of(sum.result.getUsers(), llvm::IsaPred<func::ReturnOp>))
+  if (program.waitingSums.size() == kMostWaiting || !isOnlyReturned(sum.result))
     finishSums(program);
 }
 

@@ -97,9 +97,9 @@ private:
     if (shape.isF32())
       run.summation = Summation::Subtotals;
     run.width = tiles.operands.front().global.width;
-    Message message = describeProduct(tiles.operands.front().global,
-                                      kernel.tensor("weights", tiles.pipeline.getProduct().weights),
-                                      tiles.pipeline.getTiles());
+    Message message = describeProduct(
+        tiles.operands.front().global,
+        kernel.tensor("weights", tiles.pipeline.matchProduct().weights), tiles.pipeline.getGraph());
     sumEdges(kernel, message, {lanesPerRow, 1, chunk, kUnroll}, run, values);
   }
 

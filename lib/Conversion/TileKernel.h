@@ -153,7 +153,7 @@ struct TileKernel {
   mlir::Value plan;
   int64_t width;
   /// Null unless the kernel is a sparse product.
-  PipelineOp pipeline;
+  AggregateOp pipeline;
   std::optional<Epilogue> epilogue;
   /// If set, it stages the source values.
   StageFiller *filler = nullptr;
@@ -191,7 +191,7 @@ void storeBand(TileKernel &tiles, const Consumer &consumer, int band, const Band
                Expr firstPartial, Expr sums);
 
 /// Adds the kernel that lays the edges' weights out as whole tiles, and returns their buffer.
-mlir::Value spreadWeights(ProgramBuilder &program, PipelineOp op, mlir::Value plan);
+mlir::Value spreadWeights(ProgramBuilder &program, AggregateOp op, mlir::Value plan);
 
 } // namespace gnn
 

@@ -24,14 +24,9 @@ public:
     if (tiles.filler)
       tiles.filler->fetch(loader, {step, stage});
     kernel.create<kernel::BarrierWaitOp>(tiles.drained + stage, lastTurn);
-    bool rowsComeFirst =
-        tiles.pipeline && isa<LoadRowsOp>(tiles.pipeline.getProducer().front().front());
-    if (!rowsComeFirst)
-      loadTile(tile, stage);
+    loadTile(tile, stage);
     for (const StagedArray &rows : tiles.operands)
       loadRows(rows, stage);
-    if (rowsComeFirst)
-      loadTile(tile, stage);
     if (!tiles.filler)
       for (const StagedValues &values : tiles.sourceValues)
         loadValues(values, step, stage);

@@ -8,10 +8,10 @@ using namespace mlir;
 namespace gnn {
 
 /// A thread takes one bitmap word, and writes its lane's eight values of each A fragment in it.
-Value spreadWeights(ProgramBuilder &program, PipelineOp op, Value plan) {
+Value spreadWeights(ProgramBuilder &program, AggregateOp op, Value plan) {
   constexpr int kValues = 8;
   TileShape shape(op);
-  Value tensor = op.getProduct().weights;
+  Value tensor = op.matchProduct().weights;
   Type element = getElementTypeOrSelf(tensor);
   Value tileCount = program.count(plan, "tiles");
   Value buffer = program.allocate(tileCount, shape.weightElements(), element);
@@ -23,7 +23,7 @@ Value spreadWeights(ProgramBuilder &program, PipelineOp op, Value plan) {
   Expr edgeIds = kernel.planArray(plan, "bit_edge_ids");
   Expr weights = kernel.tensor("weights", tensor);
   Matrix out{kernel.parameter("out", buffer), shape.weightElements()};
-  SelfLoopsOp loops = getSelfLoops(op.getTiles());
+  SelfLoopsOp loops = getSelfLoops(op.getGraph());
   int steps = std::min(shape.steps(), 4);
 
   forEachChunk(kernel, tileCount, shape.bitmapWords(), 1, [&](Expr tile, Expr word) {

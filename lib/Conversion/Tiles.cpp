@@ -114,17 +114,16 @@ static void sumSegment(TileKernel &tiles, const Consumer &consumer, Segment &seg
   }
 }
 
-LogicalResult lowerPipeline(ProgramBuilder &program, PipelineOp op) {
+LogicalResult lowerPipeline(ProgramBuilder &program, AggregateOp op) {
   TileShape shape(op);
-  if (failed(verifyTarget(op.getMultiply(), shape)) || failed(verifyResources(op, shape)))
+  if (failed(verifyTarget(op, shape)) || failed(verifyResources(op, shape)))
     return failure();
   int64_t width = widthOf(op.getResult());
-  Value plan = planTiles(program, op.getTiles(), shape.isWeighted);
-  LoadRowsOp load = op.getLoadRows();
+  Value plan = planTiles(program, op.getGraph(), shape.isWeighted);
   PreparedRows operand =
-      prepareRows(program, load.getFeatures(), kAccessBytes, load.getColumnScale());
+      prepareRows(program, op.matchProduct().features, kAccessBytes, op.getColumnScale());
   Value weights = shape.isWeighted ? spreadWeights(program, op, plan) : nullptr;
-  Reduction reduction(program, op, op.getTiles(), plan);
+  Reduction reduction(program, op, op.getGraph(), plan);
   reduction.tiled = op;
 
   KernelBuilder kernel(program, "tiles", shape.threads(),
@@ -145,7 +144,7 @@ LogicalResult lowerPipeline(ProgramBuilder &program, PipelineOp op) {
 LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles) {
   std::optional<ScoreForm> matched = ScoreForm::match(op);
   if (!matched)
-    return op.emitOpError("can't take #gnn.roles: a sum's warp roles are a gnn.pipeline");
+    return op.emitOpError("is neither attention nor an edge map");
   const ScoreForm &form = *matched;
   Value graph = op.getGraph();
   if (!graph.getDefiningOp<CondenseOp>())

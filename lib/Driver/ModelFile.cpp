@@ -1,6 +1,6 @@
 #include "lib/Driver/ModelFile.h"
 
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 #include "gnn/Compiler.h"
 #include "lib/Driver/Report.h"
 #include "lib/Driver/Schedules.h"
@@ -161,8 +161,8 @@ runtime::ElementType ModelFile::precisionOf(size_t result) {
       return runtime::ElementType::BF16;
     if (type.isF16())
       precision = runtime::ElementType::F16;
-    if (Operation *producer = slice[next].getDefiningOp())
-      producer->walk([&](Operation *op) { slice.insert_range(op->getOperands()); });
+    if (Operation *producer = lookThroughFusion(slice[next]).getDefiningOp())
+      slice.insert_range(producer->getOperands());
   }
   return precision;
 }
@@ -170,7 +170,10 @@ runtime::ElementType ModelFile::precisionOf(size_t result) {
 bool ModelFile::allowsTf32() {
   func::FuncOp model = source().model;
   bool allows = getForced(model, Technique::Tf32).value_or(false);
-  model.walk([&](MultiplyOp multiply) { allows |= multiply.getTf32(); });
+  model.walk([&](AggregateOp op) {
+    auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr());
+    allows |= roles && roles.getTf32();
+  });
   return allows;
 }
 

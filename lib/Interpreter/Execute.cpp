@@ -1,6 +1,6 @@
 #include "lib/Interpreter/Execute.h"
 
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 #include "lib/Interpreter/CompileFormula.h"
 #include "runtime/Support/Error.h"
 
@@ -79,8 +79,16 @@ public:
           for (auto [value, result] : llvm::zip_equal(aggregate->getResults(), results))
             define(value, std::move(result));
         })
+        .Case([&](FusionOp fusion) {
+          for (Operation *member : getMembers(fusion))
+            execute(*member);
+          for (Value output : fusion.getOutputs()) {
+            TensorView tensor = values.tensors.at(lookThroughFusion(output));
+            values.tensors[output] = tensor;
+          }
+        })
         .Case<GcnOp, BiasOp, ActivateOp, DegreeOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp,
-              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, PipelineOp>(
+              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp>(
             [&](auto typed) { define(typed, compute(typed, elementType(typed))); })
         .Default([](Operation *other) {
           reject("the interpreter can't run ", other->getName().getStringRef().str());
@@ -112,7 +120,7 @@ private:
     return inputs;
   }
 
-  /// Applies a function of two numbers to the elements of two values.tensors.
+  /// Applies a function of two numbers to the elements of two tensors.
   HostTensor zip(std::string_view function, Value rows, Value other, ElementType type) const {
     Formula formula;
     std::array operands = {formula.addInput(widthOf(rows)), formula.addInput(widthOf(other))};
@@ -149,6 +157,16 @@ private:
   std::vector<HostTensor> compute(AggregateOp op) const {
     Aggregation aggregation{edgeInputs(op), toReduction(op.getReducer()),
                             ifPresent(op.getRowScale()), ifPresent(op.getColumnScale())};
+    // Tensor Cores multiply a copy of the features that is scaled, and rounded to their type.
+    HostTensor scaled;
+    if (op.getColumnScale() && isa_and_present<RolesAttr>(op.getScheduleAttr())) {
+      Value features = op.matchProduct().features;
+      scaled = zip("arith.mulf", features, op.getColumnScale(), elementType(features));
+      llvm::find_if(aggregation.inputs, [](const Input &input) {
+        return input.axis == Axis::Source;
+      })->tensor = scaled.view();
+      aggregation.columnScale.reset();
+    }
     return aggregate(graphOf(op.getGraph()), aggregation, compileFormula(op, op.getInputs()),
                      llvm::map_to_vector(op->getResults(), elementType));
   }
@@ -186,29 +204,6 @@ private:
 
   HostTensor compute(RepeatHeadsOp op, ElementType type) const {
     return repeatHeads(values.tensors.at(op.getInput()), widthOf(op), type);
-  }
-
-  HostTensor compute(PipelineOp op, ElementType type) const {
-    LoadRowsOp load = op.getLoadRows();
-    TensorView rows = values.tensors.at(load.getFeatures());
-    HostTensor scaled;
-    if (Value scale = load.getColumnScale()) {
-      scaled = zip("arith.mulf", load.getFeatures(), scale, rows.type);
-      rows = scaled.view();
-    }
-    Aggregation aggregation{{{rows, Axis::Source}},
-                            toReduction(op.getReducer()),
-                            ifPresent(op.getRowScale()),
-                            std::nullopt};
-    Formula message;
-    auto value = message.addInput(widthOf(load.getFeatures()));
-    if (Value weights = op.getProduct().weights) {
-      aggregation.inputs.push_back({values.tensors.at(weights), Axis::Edge});
-      value = message.addCall("arith.mulf", std::array{value, message.addInput(1)});
-    }
-    message.addResult(value, widthOf(op));
-    return std::move(
-        aggregate(graphOf(op.getTiles()), aggregation, std::move(message), {&type, 1}).front());
   }
 
   Values &values;

@@ -1,4 +1,4 @@
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 #include "gnn/Passes.h"
 
 using namespace mlir;
@@ -17,9 +17,10 @@ struct Condense : impl::CondensePassBase<Condense> {
       auto tiling = dyn_cast_if_present<TilingAttr>(op.getScheduleAttr());
       if (!tiling)
         return;
-      Value &tiles = condensed[{op->getBlock(), op.getGraph(), tiling}];
+      Operation *kernel = getKernelOp(op);
+      Value &tiles = condensed[{kernel->getBlock(), op.getGraph(), tiling}];
       if (!tiles) {
-        OpBuilder builder(op);
+        OpBuilder builder(kernel);
         tiles = CondenseOp::create(builder, op.getLoc(), op.getGraph(), tiling);
       }
       op.getGraphMutable().assign(tiles);

@@ -1,4 +1,5 @@
 // Gives a model the arguments and results of a stage of its gradient.
+#include "dialects/GNN/Fusion.h"
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
 #include "lib/Analysis/Model.h"
@@ -33,14 +34,12 @@ SmallVector<Value> getTensorArguments(func::FuncOp model) {
 
 /// Schedules suit the ops that they were chosen for, and gradients change those.
 LogicalResult dropDecisions(func::FuncOp model) {
-  for (Operation &op : model.getOps()) {
-    if (isa<CondenseOp>(op))
-      return op.emitOpError(
-          "can't be differentiated; run --gnn-differentiate before --gnn-condense");
-    TypeSwitch<Operation *>(&op)
-        .Case([](EdgeOp edges) { edges.removeScheduleAttr(); })
-        .Case<MapOp, CombineOp, SumRowsOp>([](auto epilogue) { epilogue.setFused(false); });
-  }
+  if (auto tiles = model.getOps<CondenseOp>(); !tiles.empty())
+    return (*tiles.begin())
+        .emitOpError("can't be differentiated; run --gnn-differentiate before --gnn-condense");
+  dissolveFusions(model);
+  for (EdgeOp op : model.getOps<EdgeOp>())
+    op.removeScheduleAttr();
   for (Operation &lowered : llvm::make_early_inc_range(*model->getBlock()))
     if (&lowered != model)
       lowered.erase();

@@ -2,9 +2,8 @@
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Model.h"
+#include "lib/Analysis/Upgrade.h"
 #include "lib/Transforms/OrderProducts.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -22,63 +21,70 @@ bool takesProduct(Operation *aggregation, CombineOp combine) {
          paysToFuseProduct(aggregate, combine, getProfile(aggregate.getGraph()));
 }
 
-/// Puts `op` right after the ops of a kernel, by moving either, unless other ops must come between.
-bool bringTogether(ArrayRef<Operation *> kernel, Operation *op) {
+/// Puts `op` right after `kernel`, by moving either, unless other ops must come between.
+bool bringTogether(Operation *kernel, Operation *op) {
   auto isReady = [&](Value operand) {
     Operation *maker = operand.getDefiningOp();
-    return !maker || !kernel.back()->isBeforeInBlock(maker);
+    return !maker || !kernel->isBeforeInBlock(maker);
   };
   if (llvm::all_of(op->getOperands(), isReady)) {
-    op->moveAfter(kernel.back());
+    op->moveAfter(kernel);
     return true;
   }
-  for (Operation *member : kernel)
-    for (Operation *user : member->getUsers())
-      if (Operation *reader = op->getBlock()->findAncestorOpInBlock(*user);
-          !llvm::is_contained(kernel, reader) && reader->isBeforeInBlock(op))
-        return false;
-  for (Operation *member : kernel)
-    member->moveBefore(op);
+  for (Operation *user : kernel->getUsers())
+    if (op->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(op))
+      return false;
+  kernel->moveBefore(op);
   return true;
 }
 
 /// The later ops, in order, that take the last result of a kernel or share rows with its first map.
-SmallVector<Operation *> findCandidates(ArrayRef<Operation *> kernel) {
-  SmallVector<Value> tensors{kernel.back()->getResult(0)};
-  if (auto map = dyn_cast<MapOp>(kernel.front()))
+/// None is in a fusion.
+SmallVector<Operation *> findCandidates(Operation *kernel) {
+  SmallVector<Operation *> members = getMembers(kernel);
+  SmallVector<Value> tensors;
+  for (Value result : kernel->getResults())
+    if (lookThroughFusion(result) == members.back()->getResult(0))
+      tensors.push_back(result);
+  if (auto map = dyn_cast<MapOp>(members.front()))
     for (Value input : map.getInputs())
       if (hasDynamicRows(cast<RankedTensorType>(input.getType())))
         tensors.push_back(input);
   SmallVector<Operation *> candidates;
   for (Value tensor : tensors)
     for (Operation *user : tensor.getUsers())
-      if (user->getBlock() == kernel.back()->getBlock() && kernel.back()->isBeforeInBlock(user))
+      if (user->getBlock() == kernel->getBlock() && kernel->isBeforeInBlock(user))
         candidates.push_back(user);
   llvm::sort(candidates, std::mem_fn(&Operation::isBeforeInBlock));
   return candidates;
 }
 
 bool foldNext(Operation *leader) {
-  SmallVector<Operation *> kernel{leader};
-  kernel.append(getFusedOps(leader));
+  Operation *kernel = getKernelOp(leader);
+  SmallVector<Operation *> members = getMembers(kernel);
   for (Operation *op : findCandidates(kernel)) {
-    if (isFused(op) || isFused(op->getNextNode()) ||
-        !getFusingObstacle(leader, kernel.back(), op).empty())
+    if (!getFusingObstacle(members, op).empty())
       continue;
     auto combine = dyn_cast<CombineOp>(op);
     if ((combine && !takesProduct(leader, combine)) || !bringTogether(kernel, op))
       continue;
-    TypeSwitch<Operation *>(op).Case<MapOp, CombineOp, SumRowsOp>(
-        [](auto typed) { typed.setFused(true); });
+    dissolveFusion(kernel);
+    members.push_back(op);
+    createFusion(members);
     return true;
   }
   return false;
 }
 
-template <typename... Leaders>
+template <typename Leader>
 void foldInto(func::FuncOp model) {
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(model.getOps())))
-    while (isa<Leaders...>(op) && !isFused(op) && foldNext(op)) {
+  SmallVector<Operation *> leaders;
+  for (Operation &kernel : model.getOps())
+    if (Operation *first = getMembers(&kernel).front(); isa<Leader>(first))
+      leaders.push_back(first);
+  // An earlier leader may have taken a later one.
+  for (Operation *leader : leaders)
+    while (!isFused(leader) && foldNext(leader)) {
     }
 }
 
@@ -93,17 +99,19 @@ void foldIntoOuter(SumRowsOp sum) {
     auto comesLater = [&](Operation *user) {
       return outer->isBeforeInBlock(sum->getBlock()->findAncestorOpInBlock(*user));
     };
-    if (sum.getFused() || isFused(outer->getNextNode()) ||
-        !getFusingObstacle(outer, outer, sum).empty() || !llvm::all_of(sum->getUsers(), comesLater))
+    if (!getFusingObstacle(outer.getOperation(), sum).empty() ||
+        !llvm::all_of(sum->getUsers(), comesLater))
       continue;
     sum->moveAfter(outer);
-    sum.setFused(true);
+    createFusion({outer, sum});
     return;
   }
 }
 
 struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
   void runOnOperation() override {
+    if (failed(upgradeSyntax(getOperation())))
+      return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>()) {
       // A square weight costs the same on either side, but only after can it join the kernel.
       for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>()))
@@ -111,7 +119,7 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
             llvm::any_of(combine->getUsers(),
                          [&](Operation *user) { return takesProduct(user, combine); }))
           moveAfterAggregation(combine);
-      foldInto<AggregateOp, PipelineOp>(model);
+      foldInto<AggregateOp>(model);
       foldInto<CombineOp>(model);
       for (SumRowsOp sum : llvm::to_vector(model.getOps<SumRowsOp>()))
         foldIntoOuter(sum);

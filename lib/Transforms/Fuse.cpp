@@ -2,8 +2,12 @@
 #include "lib/Transforms/Fuse.h"
 
 #include "gnn/Passes.h"
-#include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Model.h"
+#include "lib/Analysis/Upgrade.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
 
 using namespace mlir;
 
@@ -13,11 +17,11 @@ namespace gnn {
 #include "gnn/Passes.h.inc"
 
 bool isDecided(Operation *op) {
-  if (isFused(op) || isFused(op->getNextNode()))
+  if (isa<FusionOp>(getKernelOp(op)))
     return true;
   if (auto edges = dyn_cast<EdgeOp>(op))
     return edges.getScheduleAttr() || isa<TilesType>(edges.getGraph().getType());
-  return isa<CondenseOp, PipelineOp>(op);
+  return isa<CondenseOp>(op);
 }
 
 bool replaceIfSound(Operation *op, Operation *replacement) {
@@ -27,11 +31,30 @@ bool replaceIfSound(Operation *op, Operation *replacement) {
   return true;
 }
 
+/// Drops a fusion's unused results, and the members that only those needed.
+static void trimFusion(FusionOp fusion) {
+  SmallVector<Operation *> members = getMembers(fusion);
+  if (llvm::none_of(fusion.getOutputs(), std::mem_fn(&Value::use_empty)) &&
+      llvm::none_of(members, isOpTriviallyDead))
+    return;
+  dissolveFusion(fusion);
+  SmallVector<Operation *> used;
+  for (Operation *member : llvm::reverse(members))
+    if (isOpTriviallyDead(member))
+      member->erase();
+    else
+      used.insert(used.begin(), member);
+  if (used.size() > 1)
+    createFusion(used);
+}
+
 void eraseUnusedOps(func::FuncOp model) {
   for (Block &block : model.getBody())
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
       if (isOpTriviallyDead(&op))
         op.erase();
+      else if (auto fusion = dyn_cast<FusionOp>(op))
+        trimFusion(fusion);
 }
 
 namespace {
@@ -41,24 +64,21 @@ bool mayRewrite(Operation *op) {
 }
 
 bool reuseEqualOps(func::FuncOp model) {
+  // CSE would replace a fusion's member by an equal op outside it. So each op that must stay is
+  // numbered meanwhile, which makes it equal to no other.
+  constexpr StringLiteral kNumber = "decided";
+  IRRewriter rewriter(model.getContext());
+  int64_t count = 0;
+  for (Operation &kernel : model.getOps())
+    for (Operation *op : getMembers(&kernel))
+      if (isDecided(op))
+        op->setDiscardableAttr(kNumber, rewriter.getI64IntegerAttr(count++));
+  DominanceInfo dominance;
   bool hasChanged = false;
-  std::unordered_map<size_t, SmallVector<Operation *, 1>> earlierByHash;
-  for (Operation &op : model.getOps()) {
-    auto &similar =
-        earlierByHash[llvm::hash_combine(op.getName(), llvm::hash_combine_range(op.getOperands()))];
-    auto *equal = llvm::find_if(similar, [&](Operation *earlier) {
-      return earlier->getOperands() == op.getOperands() &&
-             OperationEquivalence::isEquivalentTo(earlier, &op,
-                                                  OperationEquivalence::IgnoreLocations);
-    });
-    if (equal == similar.end()) {
-      similar.push_back(&op);
-    } else if (mayRewrite(&op)) {
-      op.replaceAllUsesWith(*equal);
-      hasChanged = true;
-    }
-  }
-  eraseUnusedOps(model);
+  eliminateCommonSubExpressions(rewriter, dominance, model, &hasChanged);
+  for (Operation &kernel : model.getOps())
+    for (Operation *op : getMembers(&kernel))
+      op->removeDiscardableAttr(kNumber);
   return hasChanged;
 }
 
@@ -112,6 +132,8 @@ bool applyEverywhere(func::FuncOp model) {
 
 struct Fuse : impl::FusePassBase<Fuse> {
   void runOnOperation() override {
+    if (failed(upgradeSyntax(getOperation())))
+      return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>())
       if (failed(fusePrimitives(model)))
         return signalPassFailure();

@@ -1,6 +1,7 @@
 #ifndef GNN_LIB_TRANSFORMS_FUSE_H
 #define GNN_LIB_TRANSFORMS_FUSE_H
 
+#include "dialects/GNN/Fusion.h"
 #include "lib/Transforms/FormulaBuilder.h"
 #include "runtime/Execution/Signature.h"
 

@@ -11,7 +11,7 @@ bool comesFromEdgeOp(Value tensor) {
   llvm::SetVector<Value> pending;
   pending.insert(tensor);
   for (size_t next = 0; next < pending.size(); ++next) {
-    Operation *op = pending[next].getDefiningOp();
+    Operation *op = lookThroughFusion(pending[next]).getDefiningOp();
     if (isa_and_present<EdgeMapOp, EdgeSoftmaxOp>(op))
       return true;
     if (isa_and_present<MapOp>(op))

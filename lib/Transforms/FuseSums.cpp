@@ -131,9 +131,11 @@ bool isComputedFrom(Operation *op, Operation *earlier) {
   llvm::SetVector<Operation *> needed;
   needed.insert(op);
   for (size_t next = 0; next < needed.size(); ++next)
-    for (Value operand : needed[next]->getOperands())
-      if (Operation *maker = operand.getDefiningOp(); maker && !maker->isBeforeInBlock(earlier))
-        needed.insert(maker);
+    for (Operation *member : getMembers(needed[next]))
+      for (Value operand : member->getOperands())
+        if (Operation *maker = operand.getDefiningOp();
+            maker && !getKernelOp(maker)->isBeforeInBlock(earlier))
+          needed.insert(getKernelOp(maker));
   return needed.contains(earlier);
 }
 

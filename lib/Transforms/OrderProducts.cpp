@@ -1,6 +1,7 @@
 #include "lib/Transforms/OrderProducts.h"
 
 #include "gnn/Passes.h"
+#include "lib/Analysis/Upgrade.h"
 #include "lib/Transforms/Fuse.h"
 
 using namespace mlir;
@@ -80,6 +81,8 @@ CombineOp copyProduct(OpBuilder builder, CombineOp combine, Value features) {
 
 struct OrderProducts : impl::OrderProductsPassBase<OrderProducts> {
   void runOnOperation() override {
+    if (failed(upgradeSyntax(getOperation())))
+      return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>())
       if (failed(orderProducts(model)))
         return signalPassFailure();

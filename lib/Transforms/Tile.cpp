@@ -1,6 +1,7 @@
 #include "gnn/Passes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
+#include "lib/Analysis/Upgrade.h"
 
 using namespace mlir;
 
@@ -15,6 +16,8 @@ struct Tile : impl::TilePassBase<Tile> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(upgradeSyntax(getOperation())))
+      return signalPassFailure();
     getOperation().walk([&](EdgeOp op) {
       if (op.getScheduleAttr() || isa<TilesType>(op.getGraph().getType()))
         return;

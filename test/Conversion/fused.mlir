@@ -15,16 +15,19 @@
 !x = tensor<?x32xf16>
 #gather = #gnn.gather<lanes = 4, features = 32, unroll = 2, warps = 2, piece = 8, split = 64, sort_span = 64>
 func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<32x32xf16>) -> !x {
-  %sum, %statistics = gnn.aggregate softmax %g (%xj = source %x : !x) schedule #gather
-      -> !x, tensor<?x2xf32> {
-    %score = gnn.head_sum %xj heads 2 x 16
-    gnn.yield %xj, %score
+  %y = gnn.fusion -> !x {
+    %sum, %statistics = gnn.aggregate softmax %g (%xj = source %x : !x) schedule #gather
+        -> !x, tensor<?x2xf32> {
+      %score = gnn.head_sum %xj heads 2 x 16
+      gnn.yield %xj, %score
+    }
+    %bent = gnn.map (%v = %sum : !x) -> !x {
+      %tanh = math.tanh %v : f32
+      gnn.yield %tanh
+    }
+    %product = gnn.combine %bent, %w : !x, tensor<32x32xf16> -> !x
+    gnn.output %product : !x
   }
-  %bent = gnn.map fused (%v = %sum : !x) -> !x {
-    %tanh = math.tanh %v : f32
-    gnn.yield %tanh
-  }
-  %y = gnn.combine fused %bent, %w : !x, tensor<32x32xf16> -> !x
   return %y : !x
 }
 
@@ -32,8 +35,12 @@ func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<32x32xf16>) -> !x {
 
 !x = tensor<?x4xf32>
 func.func @model(%g: !gnn.graph, %x: !x) -> !x {
-  // expected-error @below {{can't be fused: it follows no aggregation, map, or product}}
-  %y = gnn.map fused (%v = %x : !x) -> !x { gnn.yield %v }
+  %y = gnn.fusion -> !x {
+    %merged = gnn.merge_heads %x : !x -> !x
+    // expected-error @below {{can't be fused: it follows no aggregation, map, or product}}
+    %copy = gnn.map (%v = %merged : !x) -> !x { gnn.yield %v }
+    gnn.output %copy : !x
+  }
   return %y : !x
 }
 
@@ -41,9 +48,12 @@ func.func @model(%g: !gnn.graph, %x: !x) -> !x {
 
 !x = tensor<?x4xf32>
 func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<4x4xf32>) -> !x {
-  %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
-  // expected-error @below {{can't be fused: its features' rows are not a multiple of 64 bytes}}
-  %y = gnn.combine fused %sum, %w : !x, tensor<4x4xf32> -> !x
+  %y = gnn.fusion -> !x {
+    %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
+    // expected-error @below {{can't be fused: its features' rows are not a multiple of 64 bytes}}
+    %product = gnn.combine %sum, %w : !x, tensor<4x4xf32> -> !x
+    gnn.output %product : !x
+  }
   return %y : !x
 }
 
@@ -52,9 +62,12 @@ func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<4x4xf32>) -> !x {
 !x = tensor<?x32xf32>
 #gather = #gnn.gather<lanes = 4, features = 16, unroll = 2, warps = 2, piece = 8, split = 64, sort_span = 64>
 func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<32x32xf32>) -> !x {
-  // expected-error @below {{is cut into 2 slabs, but a fused product needs whole rows}}
-  %sum = gnn.aggregate sum %g (%xj = source %x : !x) schedule #gather -> !x { gnn.yield %xj }
-  %y = gnn.combine fused %sum, %w : !x, tensor<32x32xf32> -> !x
+  %y = gnn.fusion -> !x {
+    // expected-error @below {{is cut into 2 slabs, but a fused product needs whole rows}}
+    %sum = gnn.aggregate sum %g (%xj = source %x : !x) schedule #gather -> !x { gnn.yield %xj }
+    %product = gnn.combine %sum, %w : !x, tensor<32x32xf32> -> !x
+    gnn.output %product : !x
+  }
   return %y : !x
 }
 

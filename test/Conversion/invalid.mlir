@@ -116,16 +116,10 @@ func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
 
 func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
   %tiles = gnn.condense %g <rows = 64, columns = 16, features = 16, task_tiles = 4>
-  %y = gnn.pipeline sum %tiles stages 2 -> tensor<?x16xf16>
-  producer warps 1 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.load_bitmap %stage
-    gnn.load_rows %stage, %x : tensor<?x16xf16>
-  } consumer warps 4 x 1 {
-  ^bb0(%stage: !gnn.stage):
-    // expected-error @below {{needs sm_90a for wgmma, but the target is sm_80}}
-    gnn.multiply wgmma %stage
-  }
+  // expected-error @below {{needs sm_90a for wgmma, but the target is sm_80}}
+  %y = gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : tensor<?x16xf16>)
+      schedule #gnn.roles<instruction = wgmma, stages = 2, producer_warps = 1, row_warps = 4,
+                          feature_warps = 1> -> tensor<?x16xf16> { gnn.yield %xj }
   return %y : tensor<?x16xf16>
 }
 
@@ -134,15 +128,9 @@ func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
 func.func @model(%g: !gnn.graph, %x: tensor<?x16xf16>) -> tensor<?x16xf16> {
   %tiles = gnn.condense %g <rows = 16, columns = 128, features = 128, task_tiles = 4>
   // expected-error-re @below {{needs {{[0-9]+}} bytes of shared memory, but sm_80 gives a block 166912}}
-  %y = gnn.pipeline sum %tiles stages 6 -> tensor<?x16xf16>
-  producer warps 1 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.load_bitmap %stage
-    gnn.load_rows %stage, %x : tensor<?x16xf16>
-  } consumer warps 1 x 1 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.multiply mma %stage
-  }
+  %y = gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : tensor<?x16xf16>)
+      schedule #gnn.roles<instruction = mma, stages = 6, producer_warps = 1, row_warps = 1,
+                          feature_warps = 1> -> tensor<?x16xf16> { gnn.yield %xj }
   return %y : tensor<?x16xf16>
 }
 
@@ -166,15 +154,9 @@ module attributes {gnn.arch = "sm_90a"} {
   func.func @model(%g: !gnn.graph, %x: !x) -> !x {
     %tiles = gnn.condense %g <rows = 256, columns = 64, features = 128, task_tiles = 4>
     // expected-error @below {{needs 96 registers a thread for wgmma, but 24 warps leave each 80}}
-    %y = gnn.pipeline sum %tiles stages 2 -> !x
-    producer warps 8 {
-    ^bb0(%stage: !gnn.stage):
-      gnn.load_bitmap %stage
-      gnn.load_rows %stage, %x : !x
-    } consumer warps 16 x 1 {
-    ^bb0(%stage: !gnn.stage):
-      gnn.multiply wgmma %stage
-    }
+    %y = gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : !x)
+        schedule #gnn.roles<instruction = wgmma, stages = 2, producer_warps = 8, row_warps = 16,
+                            feature_warps = 1> -> !x { gnn.yield %xj }
     return %y : !x
   }
 }

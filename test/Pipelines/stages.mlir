@@ -7,7 +7,7 @@
 // CHECK: gnn.profile = #gnn.profile<destinations = 320
 // CHECK: schedule #gnn.gather<lanes = 2, features = 8, unroll = 1, warps = 2, piece = 5, split = 60, sort_span = 7>
 // CHECK: %[[TILES:.+]] = gnn.condense %{{.+}} <rows = 32, columns = 16, features = 16, task_tiles = 3>
-// CHECK: gnn.pipeline mean %[[TILES]]
+// CHECK: gnn.aggregate mean %[[TILES]] {{.*}} schedule #gnn.roles
 // CHECK: gnn.map
 
 // --gnn-pipeline is these passes, and gives the same bytes from any stage.

@@ -5,13 +5,8 @@
 module attributes {gnn.arch = "sm_90a"} {
 
 // CHECK-LABEL: @hopper
-// CHECK-SAME: %[[X:[^:]+]]: tensor<?x128xf16>, %[[S:[^:]+]]: tensor<?xf32>
-// CHECK: gnn.pipeline mean %{{.+}} row_scale(%[[S]] : tensor<?xf32>) stages 3
-// CHECK-NEXT: producer warps 1
-// CHECK: gnn.load_bitmap
-// CHECK-NEXT: gnn.load_rows %stage, %[[X]] column_scale(%[[S]] : tensor<?xf32>)
-// CHECK-NEXT: consumer warps 4 x 1
-// CHECK: gnn.multiply wgmma
+// CHECK: gnn.aggregate mean {{.*}} row_scale({{.*}}) column_scale({{.*}}) schedule
+// CHECK-SAME: #gnn.roles<instruction = wgmma, stages = 3, producer_warps = 1, row_warps = 4, feature_warps = 1>
 func.func @hopper(%g: !gnn.graph, %x: !x, %s: !s) {
   %t = gnn.condense %g <rows = 64, columns = 64, features = 128, task_tiles = 8>
   gnn.aggregate mean %t : !gnn.tiles (%xj = source %x : !x)
@@ -21,9 +16,7 @@ func.func @hopper(%g: !gnn.graph, %x: !x, %s: !s) {
 
 // One block fills the SM, which leaves room for more producers and stages.
 // CHECK-LABEL: @tall
-// CHECK: stages 4
-// CHECK-NEXT: producer warps 4
-// CHECK: consumer warps 8 x 1
+// CHECK: stages = 4, producer_warps = 4, row_warps = 8, feature_warps = 1>
 func.func @tall(%g: !gnn.graph, %x: !x) {
   %t = gnn.condense %g <rows = 128, columns = 128, features = 128, task_tiles = 8>
   gnn.aggregate sum %t : !gnn.tiles (%xj = source %x : !x) -> !x { gnn.yield %xj }
@@ -31,8 +24,7 @@ func.func @tall(%g: !gnn.graph, %x: !x) {
 }
 
 // CHECK-LABEL: @too_short_for_wgmma
-// CHECK: consumer warps 1 x 2
-// CHECK: gnn.multiply mma
+// CHECK: instruction = mma, {{.*}} row_warps = 1, feature_warps = 2>
 func.func @too_short_for_wgmma(%g: !gnn.graph, %x: !x) {
   %t = gnn.condense %g <rows = 32, columns = 32, features = 128, task_tiles = 8>
   gnn.aggregate sum %t : !gnn.tiles (%xj = source %x : !x) -> !x { gnn.yield %xj }
@@ -40,10 +32,7 @@ func.func @too_short_for_wgmma(%g: !gnn.graph, %x: !x) {
 }
 
 // CHECK-LABEL: @weighted_float
-// CHECK: producer warps 0
-// CHECK: gnn.load_weights
-// CHECK: consumer warps 1 x 4
-// CHECK: gnn.multiply mma %stage{{ *$}}
+// CHECK: instruction = mma, {{.*}} producer_warps = 0, row_warps = 1, feature_warps = 4>
 func.func @weighted_float(%g: !gnn.graph, %x: tensor<?x128xf32>, %w: !s) {
   %t = gnn.condense %g <rows = 64, columns = 32, features = 128, task_tiles = 8>
   gnn.aggregate sum %t : !gnn.tiles (%xj = source %x : tensor<?x128xf32>, %wji = edge %w : !s)
@@ -54,8 +43,18 @@ func.func @weighted_float(%g: !gnn.graph, %x: tensor<?x128xf32>, %w: !s) {
   return
 }
 
+// CHECK-LABEL: @by_hand
+// CHECK: stages = 7
+func.func @by_hand(%g: !gnn.graph, %x: !x) {
+  %t = gnn.condense %g <rows = 16, columns = 16, features = 16, task_tiles = 8>
+  gnn.aggregate sum %t : !gnn.tiles (%xj = source %x : !x)
+      schedule #gnn.roles<instruction = mma, stages = 7, producer_warps = 1, row_warps = 1,
+                          feature_warps = 1> -> !x { gnn.yield %xj }
+  return
+}
+
 // CHECK-LABEL: @not_condensed
-// CHECK-NEXT: gnn.aggregate
+// CHECK-NOT: #gnn.roles
 func.func @not_condensed(%g: !gnn.graph, %x: !x) {
   gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
   return
@@ -67,9 +66,8 @@ func.func @not_condensed(%g: !gnn.graph, %x: !x) {
 
 // A narrow output is divided by rows, and a wide one by features.
 // CHECK-LABEL: @ampere
-// CHECK: consumer warps 2 x 1
-// CHECK: gnn.multiply mma
-// CHECK: consumer warps 1 x 4
+// CHECK: instruction = mma, {{.*}} row_warps = 2, feature_warps = 1>
+// CHECK: row_warps = 1, feature_warps = 4>
 func.func @ampere(%g: !gnn.graph, %narrow: tensor<?x16xf16>, %wide: tensor<?x128xf16>) {
   %a = gnn.condense %g <rows = 256, columns = 64, features = 16, task_tiles = 8>
   gnn.aggregate sum %a : !gnn.tiles (%xj = source %narrow : tensor<?x16xf16>)

@@ -3,8 +3,11 @@
 // The sum moves down, past what its map needs. A second reader doesn't stop the folding.
 // CHECK-LABEL: @moves_down
 // CHECK-NEXT: gnn.combine %
-// CHECK-NEXT: %[[SUM:.*]] = gnn.aggregate
-// CHECK: gnn.map fused (%{{.*}} = %[[SUM]]
+// CHECK-NEXT: %[[OUT:.*]]:2 = gnn.fusion
+// CHECK-NEXT:   %[[SUM:.*]] = gnn.aggregate
+// CHECK:        %[[Y:.*]] = gnn.map (%{{.*}} = %[[SUM]]
+// CHECK:        gnn.output %[[SUM]], %[[Y]] :
+// CHECK:      return %[[OUT]]#1, %[[OUT]]#0
 !x = tensor<?x4xf32>
 func.func @moves_down(%g: !gnn.graph, %x: !x, %w: tensor<4x4xf32>) -> (!x, !x) {
   %sum = gnn.aggregate max %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
@@ -20,7 +23,7 @@ func.func @moves_down(%g: !gnn.graph, %x: !x, %w: tensor<4x4xf32>) -> (!x, !x) {
 
 // One map needs whole heads, and the other needs the first, which reads the sum.
 // CHECK-LABEL: @stays
-// CHECK-NOT: fused
+// CHECK-NOT: gnn.fusion
 !x = tensor<?x4xf32>
 func.func @stays(%g: !gnn.graph, %x: !x) -> !x {
   %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
@@ -38,8 +41,10 @@ func.func @stays(%g: !gnn.graph, %x: !x) -> !x {
 // -----
 
 // CHECK-LABEL: @square_weight
-// CHECK-NEXT: %[[SUM:.*]] = gnn.aggregate
-// CHECK: gnn.combine fused %[[SUM]]
+// CHECK-NEXT: gnn.fusion
+// CHECK-NEXT:   %[[SUM:.*]] = gnn.aggregate
+// CHECK:        %[[Y:.*]] = gnn.combine %[[SUM]]
+// CHECK-NEXT:   gnn.output %[[Y]] :
 !x = tensor<?x32xf16>
 module attributes {gnn.techniques = {fuse_combine = true}} {
   func.func @square_weight(%g: !gnn.graph, %x: !x, %w: tensor<32x32xf16>) -> !x {
@@ -52,7 +57,7 @@ module attributes {gnn.techniques = {fuse_combine = true}} {
 // -----
 
 // CHECK-LABEL: @forced_off
-// CHECK-NOT: fused
+// CHECK-NOT: gnn.fusion
 !x = tensor<?x128xf32>
 module attributes {gnn.techniques = {fuse_combine = false}} {
   func.func @forced_off(%g: !gnn.graph, %x: !x, %w: tensor<128x128xf32>) -> !x {
@@ -66,9 +71,9 @@ module attributes {gnn.techniques = {fuse_combine = false}} {
 
 // The cost model takes the product for a large sparse graph, and leaves it for a small one.
 // CHECK-LABEL: @large
-// CHECK: gnn.combine fused
+// CHECK: gnn.fusion
 // CHECK-LABEL: @small
-// CHECK: gnn.combine %
+// CHECK-NOT: gnn.fusion
 !x = tensor<?x128xf32>
 #large = #gnn.profile<destinations = 1000000, sources = 1000000, edges = 3000000, max_degree = 9,
     window_columns = [2000000, 1500000, 1300000, 1200000, 1100000, 1000000, 1000000, 1000000],
@@ -84,5 +89,33 @@ func.func @large(%g: !gnn.graph {gnn.profile = #large}, %x: !x, %w: tensor<128x1
 func.func @small(%g: !gnn.graph {gnn.profile = #small}, %x: !x, %w: tensor<128x128xf32>) -> !x {
   %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
   %y = gnn.combine %sum, %w : !x, tensor<128x128xf32> -> !x
+  return %y : !x
+}
+
+// -----
+
+// A fusion that is there already grows, and no longer outputs what only its new member reads.
+// CHECK-LABEL: @grows
+// CHECK-NEXT: gnn.fusion -> tensor<?x4xf32> {
+// CHECK-NEXT:   gnn.aggregate
+// CHECK:        math.tanh
+// CHECK:        math.exp
+// CHECK:        gnn.output
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+!x = tensor<?x4xf32>
+func.func @grows(%g: !gnn.graph, %x: !x) -> !x {
+  %first = gnn.fusion -> !x {
+    %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
+    %bent = gnn.map (%s = %sum : !x) -> !x {
+      %tanh = math.tanh %s : f32
+      gnn.yield %tanh
+    }
+    gnn.output %bent : !x
+  }
+  %y = gnn.map (%v = %first : !x) -> !x {
+    %exp = math.exp %v : f32
+    gnn.yield %exp
+  }
   return %y : !x
 }

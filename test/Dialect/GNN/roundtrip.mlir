@@ -98,39 +98,27 @@ func.func @schedules(%g: !gnn.graph, %tiles: !gnn.tiles, %x: !x) {
   return
 }
 
-// CHECK-LABEL: @pipelines
-// CHECK-SAME: %[[X:[^ ]+]]: tensor<?x16xf16>, %[[WIDE:.+]]: tensor<?x16xf32>, %[[S:.+]]: tensor<?xf32>)
-func.func @pipelines(%g: !gnn.graph, %x: !x, %wide: tensor<?x16xf32>, %s: !s) {
-  // CHECK-NEXT: %[[TILES:.+]] = gnn.condense
+// CHECK-LABEL: @roles
+func.func @roles(%g: !gnn.graph, %x: tensor<?x16xf32>) {
   %tiles = gnn.condense %g <rows = 64, columns = 16, features = 16, task_tiles = 4>
-  // CHECK-NEXT: gnn.pipeline mean %[[TILES]] row_scale(%[[S]] : tensor<?xf32>) stages 3 -> tensor<?x16xf16>
-  // CHECK-NEXT: producer warps 2 {
-  // CHECK-NEXT: ^bb0(%stage: !gnn.stage):
-  // CHECK-NEXT:   gnn.load_bitmap %stage
-  // CHECK-NEXT:   gnn.load_rows %stage, %[[X]] column_scale(%[[S]] : tensor<?xf32>) : tensor<?x16xf16>
-  // CHECK-NEXT: } consumer warps 4 x 1 {
-  // CHECK-NEXT: ^bb0(%stage: !gnn.stage):
-  // CHECK-NEXT:   gnn.multiply wgmma %stage{{$}}
-  gnn.pipeline mean %tiles row_scale(%s : !s) stages 3 -> !x
-  producer warps 2 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.load_bitmap %stage
-    gnn.load_rows %stage, %x column_scale(%s : !s) : !x
-  } consumer warps 4 x 1 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.multiply wgmma %stage
-  }
-  // CHECK: producer warps 0 {
-  // CHECK: gnn.load_weights %stage, %[[S]] : tensor<?xf32>
-  // CHECK: gnn.multiply mma %stage skip_zeros tf32
-  gnn.pipeline sum %tiles stages 2 -> tensor<?x16xf32>
-  producer warps 0 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.load_rows %stage, %wide : tensor<?x16xf32>
-    gnn.load_weights %stage, %s : !s
-  } consumer warps 2 x 1 {
-  ^bb0(%stage: !gnn.stage):
-    gnn.multiply mma %stage tf32 skip_zeros
+  // CHECK: schedule #gnn.roles<instruction = mma, stages = 2, producer_warps = 0, row_warps = 2, feature_warps = 1, skip_zeros = true, tf32 = true>
+  gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : tensor<?x16xf32>)
+      schedule #gnn.roles<instruction = mma, stages = 2, producer_warps = 0, row_warps = 2,
+                          feature_warps = 1, tf32 = true, skip_zeros = true>
+      -> tensor<?x16xf32> { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @fusion
+func.func @fusion(%g: !gnn.graph, %x: !x) {
+  // CHECK-NEXT: %{{.*}}:2 = gnn.fusion -> tensor<?x16xf16>, tensor<16xf32> {
+  %both:2 = gnn.fusion -> !x, tensor<16xf32> {
+    // CHECK-NEXT: %[[COPY:.*]] = gnn.edge_map
+    %copy = gnn.edge_map %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
+    // CHECK: %[[SUM:.*]] = gnn.sum_rows %[[COPY]]
+    %sum = gnn.sum_rows %copy : !x -> tensor<16xf32>
+    // CHECK-NEXT: gnn.output %[[COPY]], %[[SUM]] : tensor<?x16xf16>, tensor<16xf32>
+    gnn.output %copy, %sum : !x, tensor<16xf32>
   }
   return
 }
@@ -164,8 +152,8 @@ func.func @attention(%g: !gnn.graph, %x: !x {gnn.rows = "destinations"}, %seed: 
 
 // CHECK-LABEL: @dense
 func.func @dense(%x: !x, %w: tensor<16x4xf16>) {
-  // CHECK-NEXT: gnn.combine fused %{{.*}}, %{{.*}} transposed :
-  %narrow = gnn.combine fused %x, %w transposed : !x, tensor<16x4xf16> -> tensor<?x4xf16>
+  // CHECK-NEXT: gnn.combine %{{.*}}, %{{.*}} transposed :
+  %narrow = gnn.combine %x, %w transposed : !x, tensor<16x4xf16> -> tensor<?x4xf16>
   // CHECK-NEXT: gnn.outer
   gnn.outer %x, %narrow : !x, tensor<?x4xf16> -> tensor<16x4xf16>
   // CHECK-NEXT: gnn.sum_rows %{{.*}} : tensor<?x16xf16> -> tensor<16xf32>
@@ -174,7 +162,7 @@ func.func @dense(%x: !x, %w: tensor<16x4xf16>) {
   gnn.merge_heads %x : !x -> tensor<?x4xf16>
   // CHECK-NEXT: gnn.repeat_heads
   gnn.repeat_heads %narrow : tensor<?x4xf16> -> !x
-  // CHECK-NEXT: gnn.map fused (
-  gnn.map fused (%v = %w : tensor<16x4xf16>) -> tensor<16x4xf32> { gnn.yield %v }
+  // CHECK-NEXT: gnn.map (
+  gnn.map (%v = %w : tensor<16x4xf16>) -> tensor<16x4xf32> { gnn.yield %v }
   return
 }

@@ -3,7 +3,7 @@
     AGGREGATE: mean 41xf16 mma weighted rows=32 warps=2x1
 
 The third word is `gather`, `mma` or `wgmma`. Each KEY=VALUE replaces a default below. The other
-words are `weighted`, `scaled` (by rows and by columns), `looped`, and gnn.multiply's keywords.
+words are `weighted`, `scaled` (by rows and by columns), `looped`, `skip_zeros` and `tf32`.
 """
 
 import re
@@ -43,33 +43,28 @@ class Aggregation:
     def scale(self, keyword):
         return f"{keyword}({self.typed(keyword)})" if self.scaled else ""
 
-    def gather(self):
+    def aggregate(self, graph, schedule):
         inputs, message = f"%xj = source {self.typed('x')}", "gnn.yield %xj"
         if self.weighted:
             inputs += f", %wji = edge {self.typed('weights')}"
             message = "%message = arith.mulf %wji, %xj : f32 gnn.yield %message"
-        return f"""%y{self.index} = gnn.aggregate {self.reducer} {self.graph} ({inputs})
+        return f"""%y{self.index} = gnn.aggregate {self.reducer} {graph} ({inputs})
             {self.scale("row_scale")} {self.scale("column_scale")}
-            schedule #gnn.gather{parameters(settings(GATHER.split() + self.words))}
-            -> {self.type} {{ {message} }}"""
+            schedule {schedule} -> {self.type} {{ {message} }}"""
+
+    def gather(self):
+        schedule = parameters(settings(GATHER.split() + self.words))
+        return self.aggregate(self.graph, f"#gnn.gather{schedule}")
 
     def pipeline(self):
         tiling = settings(f"{TILING} {ROLES}".split() + self.words)
         stages, producers, warps = map(tiling.pop, settings(ROLES.split()))
-        tile = f"weights %stage, {self.typed('weights')}" if self.weighted else "bitmap %stage"
-        own_words = ["weighted", "scaled", "looped"]
-        keywords = [word for word in self.words if "=" not in word and word not in own_words]
-        return f"""%tiles{self.index} = gnn.condense {self.graph} {parameters(tiling)}
-        %y{self.index} = gnn.pipeline {self.reducer} %tiles{self.index} {self.scale("row_scale")}
-            stages {stages} -> {self.type}
-        producer warps {producers} {{
-        ^bb0(%stage: !gnn.stage):
-          gnn.load_{tile}
-          gnn.load_rows %stage, %x{self.index} {self.scale("column_scale")} : {self.type}
-        }} consumer warps {warps.replace("x", " x ")} {{
-        ^bb0(%stage: !gnn.stage):
-          gnn.multiply {self.kind} %stage {" ".join(keywords)}
-        }}"""
+        roles = {"instruction": self.kind, "stages": stages, "producer_warps": producers}
+        roles["row_warps"], roles["feature_warps"] = warps.split("x")
+        roles |= {flag: "true" for flag in ("skip_zeros", "tf32") if flag in self.words}
+        tiles = f"%tiles{self.index}"
+        return f"""{tiles} = gnn.condense {self.graph} {parameters(tiling)}
+        {self.aggregate(f"{tiles} : !gnn.tiles", f"#gnn.roles{parameters(roles)}")}"""
 
 
 def read_aggregations(test):

@@ -43,25 +43,21 @@ def tile_shape(element):
 def tiles(name, graph, reducer, width, element):
     rows, columns, features, stages, row_warps, feature_warps = tile_shape(element)
     sparse = kind == "mma" and columns >= 32 and rng.random() < 0.4
-    skip_zeros = "skip_zeros" if kind == "mma" and rng.random() < 0.3 else ""
-    features_name, features_type = argument(width, element)
-    load_tile = "gnn.load_bitmap %stage"
+    skip_zeros = kind == "mma" and rng.random() < 0.3
+    inputs, message = "%xj = source {} : {}".format(*argument(width, element)), "gnn.yield %xj"
     if rng.random() < 0.4:
-        load_tile = "gnn.load_weights %stage, {} : {}".format(*argument(None, element))
+        inputs += ", %wji = edge {} : {}".format(*argument(None, element))
+        message = "%message = arith.mulf %xj, %wji : f32 gnn.yield %message"
     body.append(f"""{name}_tiles = gnn.condense {graph}
         <rows = {rows}, columns = {columns}, features = {features},
          task_tiles = {rng.choice([0, 1, 3, 16])}, order = {rng.choice(ORDERS)},
          min_edges = {rng.choice([1, 1, 2, 5])}, sparse = {str(sparse).lower()}>
-    {name} = gnn.pipeline {reducer} {name}_tiles {scale("row_scale")} stages {stages}
-        -> {tensor(width, element)}
-    producer warps {rng.choice([0, 1, 2, 4])} {{
-    ^bb0(%stage: !gnn.stage):
-      {load_tile}
-      gnn.load_rows %stage, {features_name} {scale("column_scale")} : {features_type}
-    }} consumer warps {row_warps} x {feature_warps} {{
-    ^bb0(%stage: !gnn.stage):
-      gnn.multiply {kind} %stage {skip_zeros}
-    }}""")
+    {name} = gnn.aggregate {reducer} {name}_tiles : !gnn.tiles ({inputs})
+        {scale("row_scale")} {scale("column_scale")}
+        schedule #gnn.roles<instruction = {kind}, stages = {stages},
+            producer_warps = {rng.choice([0, 1, 2, 4])}, row_warps = {row_warps},
+            feature_warps = {feature_warps}, skip_zeros = {str(skip_zeros).lower()}>
+        -> {tensor(width, element)} {{ {message} }}""")
 
 
 body.append("%looped = gnn.self_loops %graph fill 2.0")

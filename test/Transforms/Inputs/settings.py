@@ -99,7 +99,7 @@ def find_decisions(case, element, constants, trains):
     passes = [f"--gnn-differentiate=wrt={wrt}"] * trains
     lowered = optimize(text, *passes, "--gnn-pipeline=arch=sm_90a")
     schedules = r"#gnn\.(?:gather|roles)<.*?>|<rows = .*?>"
-    return re.findall(rf'{schedules}|gnn\.\w+ fused|launch @\w+|"ring_factors"', lowered)
+    return re.findall(rf'{schedules}|gnn\.(?:fusion|output)|launch @\w+|"ring_factors"', lowered)
 
 
 def main():

@@ -1,0 +1,83 @@
+#include "dialects/GNN/Fusion.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+bool FusionOp::canHold(Operation *op) {
+  return isa<AggregateOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp, OuterOp, SumRowsOp,
+             MergeHeadsOp, RepeatHeadsOp>(op);
+}
+
+LogicalResult FusionOp::verifyRegions() {
+  if (!(*this)->getAttrs().empty())
+    return emitOpError("takes no attributes; put them on its ops");
+  Block &chain = *getBody();
+  auto output = chain.empty() ? nullptr : dyn_cast<OutputOp>(chain.back());
+  if (chain.getNumArguments() != 0 || !output || output == &chain.front())
+    return emitOpError("needs a region with no arguments, of some ops and then gnn.output");
+  for (Operation &member : chain.without_terminator())
+    if (!canHold(&member))
+      return member.emitOpError("can't be in a gnn.fusion, which holds primitives on tensors");
+  if (output.getOperandTypes() != getResultTypes())
+    return output.emitOpError("gives (")
+           << output.getOperandTypes() << "), but its fusion's results are (" << getResultTypes()
+           << ")";
+  for (auto [index, tensor] : llvm::enumerate(output.getTensors()))
+    if (tensor.getParentBlock() != &chain)
+      return output.emitOpError("operand #") << index << " is not computed in its fusion";
+  return success();
+}
+
+Operation *getKernelOp(Operation *op) {
+  return isa_and_present<FusionOp>(op->getParentOp()) ? op->getParentOp() : op;
+}
+
+SmallVector<Operation *> getMembers(Operation *kernel) {
+  auto fusion = dyn_cast<FusionOp>(kernel);
+  if (!fusion)
+    return {kernel};
+  return llvm::to_vector(llvm::make_pointer_range(fusion.getBody()->without_terminator()));
+}
+
+Value lookThroughFusion(Value value) {
+  auto fusion = value.getDefiningOp<FusionOp>();
+  if (!fusion)
+    return value;
+  return fusion.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
+}
+
+FusionOp createFusion(ArrayRef<Operation *> ops) {
+  auto isOutside = [&](OpOperand &use) { return !llvm::is_contained(ops, use.getOwner()); };
+  SmallVector<Value> outputs;
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUses(), isOutside))
+        outputs.push_back(result);
+
+  ImplicitLocOpBuilder builder(ops.front()->getLoc(), ops.front());
+  auto fusion = FusionOp::create(builder, ValueRange(outputs).getTypes());
+  for (auto [output, result] : llvm::zip_equal(outputs, fusion.getOutputs()))
+    output.replaceUsesWithIf(result, isOutside);
+  builder.createBlock(&fusion.getChain());
+  auto end = OutputOp::create(builder, outputs);
+  for (Operation *op : ops)
+    op->moveBefore(end);
+  return fusion;
+}
+
+void dissolveFusion(Operation *kernel) {
+  auto fusion = dyn_cast<FusionOp>(kernel);
+  if (!fusion)
+    return;
+  for (Operation *member : getMembers(fusion))
+    member->moveBefore(fusion);
+  fusion.replaceAllUsesWith(fusion.getBody()->back().getOperands());
+  fusion.erase();
+}
+
+void dissolveFusions(Operation *root) {
+  root->walk([](FusionOp fusion) { dissolveFusion(fusion); });
+}
+
+} // namespace gnn

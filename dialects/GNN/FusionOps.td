@@ -1,0 +1,56 @@
+// Groups of primitives that share a kernel.
+#ifndef GNN_DIALECTS_GNN_FUSIONOPS_TD
+#define GNN_DIALECTS_GNN_FUSIONOPS_TD
+
+include "dialects/GNN/GNNDialect.td"
+
+def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
+  let summary = "Primitives that run as one kernel";
+  let description = [{
+    Here a bias is added to each sum before it is stored, and `%sum` never reaches memory:
+
+    ```mlir
+    %y = gnn.fusion -> tensor<?x16xf16> {
+      %sum = gnn.aggregate sum %graph (%xj = source %x : tensor<?x16xf16>) -> tensor<?x16xf16> {
+        gnn.yield %xj
+      }
+      %biased = gnn.map (%s = %sum : tensor<?x16xf16>, %b = %bias : tensor<16xf16>)
+          -> tensor<?x16xf16> {
+        %total = arith.addf %s, %b : f32
+        gnn.yield %total
+      }
+      gnn.output %biased : tensor<?x16xf16>
+    }
+    ```
+
+    The region computes what its ops would outside it, except that values passed between them may
+    stay in `f32`. It may use any value of the model. Its results are those that `gnn.output` lists.
+
+    Any chain of primitives is valid. The first op and its schedule decide the kernel's loops, and
+    `--gnn-lower` reports a chain that it has no kernel for. It has these:
+
+    | First op | Followed by |
+    |---|---|
+    | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too |
+    | An `f32` `gnn.combine` on sm_90a, from 64 or 128 features to at most 512 | Maps, each of the result before it |
+    | An `f32` `gnn.outer` on sm_90a, whose widths are multiples of 64 up to 256 | A `gnn.sum_rows` of its left factor |
+    | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows |
+    | Any other `gnn.map` | Its `gnn.sum_rows`; then up to three more maps of the same rows, each with its own |
+  }];
+  let results = (outs Variadic<GNN_Tensor>:$outputs);
+  let regions = (region SizedRegion<1>:$chain);
+  let assemblyFormat = "(`->` type($outputs)^)? attr-dict-with-keyword $chain";
+  let extraClassDeclaration = [{
+    /// Whether `op` is a primitive that computes tensors.
+    static bool canHold(mlir::Operation *op);
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def GNN_OutputOp : GNN_Op<"output", [Pure, Terminator, HasParent<"FusionOp">]> {
+  let summary = "The tensors that a `gnn.fusion` stores, one for each result";
+  let arguments = (ins Variadic<GNN_Tensor>:$tensors);
+  let assemblyFormat = "attr-dict ($tensors^ `:` type($tensors))?";
+}
+
+#endif
