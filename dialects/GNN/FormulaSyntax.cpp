@@ -123,7 +123,7 @@ ParseResult AggregateOp::parse(OpAsmParser &parser, OperationState &state) {
   Arguments elements;
   int32_t rowScales = 0;
   int32_t columnScales = 0;
-  if (parseEnum(parser, "'sum', 'mean', 'max', 'min' or 'softmax'", reducer) ||
+  if (parseEnum(parser, "'sum', 'mean', 'max', 'min', 'var', 'std' or 'softmax'", reducer) ||
       parseEdges(parser, state, elements, properties.endpoints) ||
       parseScale(parser, state, "row_scale", rowScales) ||
       parseScale(parser, state, "column_scale", columnScales) ||

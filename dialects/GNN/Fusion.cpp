@@ -5,8 +5,10 @@ using namespace mlir;
 namespace gnn {
 
 bool FusionOp::canHold(Operation *op) {
-  return isa<AggregateOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp, OuterOp, SumRowsOp,
-             MergeHeadsOp, RepeatHeadsOp>(op);
+  if (auto aggregate = dyn_cast<AggregateOp>(op))
+    return !isSpread(aggregate.getReducer());
+  return isa<EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp, OuterOp, SumRowsOp, MergeHeadsOp,
+             RepeatHeadsOp>(op);
 }
 
 LogicalResult FusionOp::verifyRegions() {

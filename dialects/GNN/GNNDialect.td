@@ -92,7 +92,8 @@ class GNN_EnumAttr<EnumInfo info, string mnemonic> : EnumAttr<GNN_Dialect, info,
 
 def GNN_Reducer : GNN_Enum<"Reducer", "reducer", [
     I32EnumCase<"Sum", 0, "sum">, I32EnumCase<"Mean", 1, "mean">, I32EnumCase<"Max", 2, "max">,
-    I32EnumCase<"Min", 3, "min">, I32EnumCase<"Softmax", 4, "softmax">]>;
+    I32EnumCase<"Min", 3, "min">, I32EnumCase<"Softmax", 4, "softmax">,
+    I32EnumCase<"Var", 5, "var">, I32EnumCase<"Std", 6, "std">]>;
 def GNN_ReducerAttr : GNN_EnumAttr<GNN_Reducer, "reducer">;
 
 def GNN_Endpoint : GNN_Enum<"Endpoint", "what a message's input has a row for", [

@@ -62,6 +62,9 @@ inline bool isLinear(Reducer reducer) {
   return reducer == Reducer::Sum || reducer == Reducer::Mean;
 }
 
+/// Whether it takes two passes over the edges, which `--gnn-decompose` writes out.
+inline bool isSpread(Reducer reducer) { return reducer == Reducer::Var || reducer == Reducer::Std; }
+
 } // namespace gnn
 
 #include "dialects/GNN/GNNInterfaces.h.inc"

@@ -114,6 +114,9 @@ LogicalResult AggregateOp::verify() {
     return emitOpError() << stringifyReducer(getReducer()) << " has one result, but this has "
                          << getNumResults();
   }
+  if (isSpread(getReducer()) && (getRowScale() || getColumnScale() || getScheduleAttr()))
+    return emitOpError() << stringifyReducer(getReducer())
+                         << " takes no scales or schedule; --gnn-decompose writes it as two means";
   return verifyEdgeOp(*this);
 }
 

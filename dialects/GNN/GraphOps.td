@@ -112,6 +112,7 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
     |---|---|---|
     | `sum`, `mean` | One or more messages | One for each. `mean` divides by the number of edges |
     | `max`, `min` | A message | Its extreme, or NaN if any message is |
+    | `var`, `std` | A message | Its variance, with no correction, or the root of that. As in PyG, `std` is 0 where the variance is at most 1e-5. They take no scales or schedule: `--gnn-decompose` writes each as two means |
     | `softmax` | A message, and a score for each head | The messages weighted by the softmax of the destination's scores; and, in `f32`, the logarithm of the sum of the scores' exponentials. It takes no scales |
 
     A softmax may have a third result, of the second's type. It is the factor that makes

@@ -13,15 +13,18 @@ static LogicalResult verifyBias(Operation *op, Value bias, Value result) {
          << widthOf(bias) << " elements, but the result has " << widthOf(result) << " columns";
 }
 
-LogicalResult GcnOp::verify() {
-  if (addsSelfLoops() && !getNormalize())
-    return emitOpError("adds self loops only when it normalizes");
-  if (addsSelfLoops() && gnn::getSelfLoops(getGraph()))
-    return emitOpError("is given a graph that has its self loops already; set self_loops = false");
-  if (failed(verifyProduct(*this, getFeatures(), getWeight(), getResult())))
-    return failure();
-  return getBias() ? verifyBias(*this, getBias(), getResult()) : success();
+/// Nothing if `aggr` is not the name of a reducer.
+static std::optional<Reducer> findAggr(Operation *op) {
+  Attribute aggr = op->getDiscardableAttr("aggr");
+  if (!aggr)
+    return Reducer::Sum;
+  auto name = dyn_cast<StringAttr>(aggr);
+  return name ? symbolizeReducer(name) : std::nullopt;
 }
+
+Reducer GcnOp::getReducer() { return findAggr(*this).value_or(Reducer::Sum); }
+
+Reducer GinOp::getReducer() { return findAggr(*this).value_or(Reducer::Sum); }
 
 static LogicalResult verifyWidth(Operation *op, StringRef name, Value tensor, int64_t wanted) {
   if (!tensor || widthOf(tensor) == wanted)
@@ -54,12 +57,6 @@ static LogicalResult verifyGivenOnce(Operation *op, StringRef name, Attribute at
 }
 
 template <typename Layer>
-static LogicalResult verifySlope(Layer op) {
-  return verifyGivenOnce(op, "negative_slope", op.getNegativeSlopeAttr(),
-                         op.getNegativeSlopeValue());
-}
-
-template <typename Layer>
 static LogicalResult verifyAttention(Layer op) {
   int64_t width = widthOf(op.getFeatures());
   int64_t heads = op.getHeads();
@@ -74,10 +71,43 @@ static LogicalResult verifyAttention(Layer op) {
   bool drops = dropout > 0 || op.getDropoutValue();
   if (seed ? widthOf(seed) != 1 || !getElementTypeOrSelf(seed).isF32() : drops)
     return op.emitOpError("dropout needs a seed, of type tensor<1xf32>");
+  if (failed(verifyWidth(op, "the second result", op.getWeights(), heads)))
+    return failure();
   return verifyWidth(op, "the result", op.getResult(), op.getConcat() ? width : width / heads);
 }
 
+/// What `gnn.gat` and `gnn.gatv2` share. `edges` is their edge tensor, or null.
+template <typename Layer>
+static LogicalResult verifyGat(Layer op, Value edges) {
+  Value loops = op.getLoopValues();
+  if (failed(verifyAttention(op)) || failed(verifyLoops(op)) ||
+      failed(verifyGivenOnce(op, "negative_slope", op.getNegativeSlopeAttr(),
+                             op.getNegativeSlopeValue())) ||
+      failed(verifyGivenOnce(op, "its loops' values", op.getFillAttr(), loops)))
+    return failure();
+  if (op.getWeights() && op.getSelfLoops())
+    return op.emitOpError("returns weights only with self_loops = false");
+  if (loops && !(edges && op.getSelfLoops()))
+    return op.emitOpError("has loop_values, which need self loops and values on the edges");
+  return loops ? verifyWidth(op, "loop_values", loops, widthOf(edges)) : success();
+}
+
+LogicalResult GcnOp::verify() {
+  if (!findAggr(*this) || getReducer() == Reducer::Softmax || isSpread(getReducer()))
+    return emitOpError(R"(aggr must be "sum", "mean", "max" or "min")");
+  if (addsSelfLoops() && !getNormalize())
+    return emitOpError("adds self loops only when it normalizes");
+  if (addsSelfLoops() && gnn::getSelfLoops(getGraph()))
+    return emitOpError("is given a graph that has its self loops already; set self_loops = false");
+  if (failed(getWeight() ? verifyWeight(*this, getFeatures(), getWeight(), getResult())
+                         : verifyWidths(*this, getFeatures(), {{"the result", getResult()}})))
+    return failure();
+  return getBias() ? verifyBias(*this, getBias(), getResult()) : success();
+}
+
 LogicalResult GinOp::verify() {
+  if (!findAggr(*this) || getReducer() == Reducer::Softmax)
+    return emitOpError(R"(aggr must be "sum", "mean", "max", "min", "var" or "std")");
   if (failed(verifyWidth(*this, "eps", getEps(), 1)))
     return failure();
   return verifyWidths(*this, getFeatures(),
@@ -88,7 +118,7 @@ LogicalResult GinOp::verify() {
 
 LogicalResult SageOp::verify() {
   if (getReducer() == Reducer::Softmax)
-    return emitOpError("reduces by sum, mean, max or min");
+    return emitOpError("reduces by sum, mean, max, min, var or std");
   if (failed(verifyProduct(*this, getFeatures(), getWeight(), getResult())))
     return failure();
   if (getDestinations() && !getRootWeight())
@@ -100,7 +130,7 @@ LogicalResult SageOp::verify() {
 }
 
 LogicalResult GatOp::verify() {
-  if (failed(verifyAttention(*this)) || failed(verifySlope(*this)) || failed(verifyLoops(*this)) ||
+  if (failed(verifyGat(*this, getEdgeScores())) ||
       failed(verifyWidth(*this, "edge_scores", getEdgeScores(), getHeads())))
     return failure();
   if (getDestinations() && !getAttDst())
@@ -111,7 +141,7 @@ LogicalResult GatOp::verify() {
 }
 
 LogicalResult Gatv2Op::verify() {
-  if (failed(verifyAttention(*this)) || failed(verifySlope(*this)) || failed(verifyLoops(*this)))
+  if (failed(verifyGat(*this, getEdgeFeatures())))
     return failure();
   return verifyWidths(*this, getFeatures(),
                       {{"destinations", getDestinations()},
@@ -120,10 +150,11 @@ LogicalResult Gatv2Op::verify() {
 }
 
 LogicalResult TransformerOp::verify() {
-  if (failed(verifyAttention(*this)) ||
-      failed(verifyWidths(
-          *this, getFeatures(),
-          {{"query", getQuery()}, {"key", getKey()}, {"edge_features", getEdgeFeatures()}})))
+  if (failed(verifyAttention(*this)) || failed(verifyWidths(*this, getFeatures(),
+                                                            {{"query", getQuery()},
+                                                             {"key", getKey()},
+                                                             {"edge_features", getEdgeFeatures()},
+                                                             {"edge_values", getEdgeValues()}})))
     return failure();
   if (!getBeta().empty() && (getBeta().size() != 3 || !getRoot()))
     return emitOpError("beta is three vectors, and needs a root");

@@ -3,6 +3,31 @@
 
 include "dialects/GNN/GNNDialect.td"
 
+defvar GNN_EdgeWeightFormat = "(`edge_weight` `(` $edge_weight^ `:` type($edge_weight) `)`)?";
+
+// `aggr` is a plain attribute. Stored bytecode lists an op's properties by position, so it can't be
+// read once the op has another.
+defvar GNN_AggrDeclaration = [{
+  /// What the `aggr` attribute names; `sum` without one.
+  Reducer getReducer();
+}];
+
+def GNN_GcnScaleOp : GNN_Op<"gcn_scale", [Pure]> {
+  let summary = "The factor that GCN's normalization gives each node";
+  let description = [{
+    `out[i] = 1 / sqrt(d[i])`, where `d` is the weighted in-degree, or 0 where that is 0. As the
+    `row_scale` and `column_scale` of a `gnn.aggregate`, it does what PyG's `gcn_norm` does.
+
+    ```mlir
+    %scale = gnn.gcn_scale %graph edge_weight(%w : tensor<?xf16>) : tensor<?xf32>
+    ```
+  }];
+  let arguments = (ins GNN_GraphType:$graph, Optional<GNN_Scalars>:$edge_weight);
+  let results = (outs GNN_Scalars:$result);
+  let assemblyFormat = !strconcat("$graph", !strconcat(GNN_EdgeWeightFormat, ""),
+      "attr-dict `:` type($result)");
+}
+
 def GNN_GcnOp : GNN_Op<"gcn", [Pure, AttrSizedOperandSegments]> {
   let summary = "A graph convolution, as PyG's GCNConv";
   let description = [{
@@ -13,23 +38,26 @@ def GNN_GcnOp : GNN_Op<"gcn", [Pure, AttrSizedOperandSegments]> {
     `gnn.self_loops`), unless `self_loops = false`. With `improved` and edge weights, an added
     loop weighs 2. `normalize = false` drops both the degrees and the loops.
 
+    Without a `weight`, `x[j]` is taken as it is. `aggr = "mean"`, or any other reducer but
+    `softmax`, `var` and `std`, replaces the sum. The result may have another element type.
+
     ```mlir
     %y = gnn.gcn %graph, %x weight(%w : tensor<16x128xf16>) bias(%b : tensor<16xf16>)
         : tensor<?x128xf16> -> tensor<?x16xf16>
     ```
   }];
-  let arguments = (ins GNN_GraphType:$graph, GNN_Features:$features, GNN_Weight:$weight,
+  let arguments = (ins GNN_GraphType:$graph, GNN_Features:$features, Optional<GNN_Weight>:$weight,
                        Optional<GNN_Bias>:$bias, Optional<GNN_Scalars>:$edge_weight,
                        DefaultValuedAttr<BoolAttr, "true">:$normalize,
                        OptionalAttr<BoolAttr>:$self_loops, UnitAttr:$improved);
   let results = (outs GNN_Features:$result);
   let assemblyFormat = [{
-    $graph `,` $features `weight` `(` $weight `:` type($weight) `)`
+    $graph `,` $features (`weight` `(` $weight^ `:` type($weight) `)`)?
     (`bias` `(` $bias^ `:` type($bias) `)`)?
     (`edge_weight` `(` $edge_weight^ `:` type($edge_weight) `)`)?
     attr-dict `:` type($features) `->` type($result)
   }];
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = GNN_AggrDeclaration # [{
     bool addsSelfLoops() { return getSelfLoops().value_or(getNormalize()); }
   }];
   let hasVerifier = 1;
@@ -44,8 +72,9 @@ def GNN_GinOp : GNN_Op<"gin", [Pure, AttrSizedOperandSegments]> {
   let description = [{
     `out[i] = (1 + eps) * x[i] + sum over edges j>i of x[j]`
 
-    With `edge_features`, the message is `relu(x[j] + e[j,i])`. `eps` is 0 if absent. On a bipartite
-    graph, `destinations` is `x[i]`. An existing loop counts like any edge.
+    An `edge_weight` multiplies `x[j]`. With `edge_features`, the message is `relu(x[j] + e[j,i])`.
+    `aggr = "max"`, or any other reducer but `softmax`, replaces the sum. `eps` is 0 if absent. On a
+    bipartite graph, `destinations` is `x[i]`. An existing loop counts like any edge.
 
     ```mlir
     %y = gnn.gin %graph, %x eps(%eps : tensor<1xf32>) : tensor<?x16xf16> -> tensor<?x16xf16>
@@ -53,21 +82,23 @@ def GNN_GinOp : GNN_Op<"gin", [Pure, AttrSizedOperandSegments]> {
   }];
   let arguments = (ins GNN_GraphType:$graph, GNN_Features:$features,
                        Optional<GNN_Features>:$destinations, Optional<GNN_Bias>:$eps,
-                       Optional<GNN_Features>:$edge_features);
+                       Optional<GNN_Features>:$edge_features, Optional<GNN_Scalars>:$edge_weight);
   let results = (outs GNN_Features:$result);
   let assemblyFormat = !strconcat("$graph `,` $features", !strconcat(GNN_DestinationsFormat, ""),
-      "(`eps` `(` $eps^ `:` type($eps) `)`)?", !strconcat(GNN_EdgeFeaturesFormat, ""), !strconcat(GNN_TypesFormat, ""));
+      "(`eps` `(` $eps^ `:` type($eps) `)`)?", !strconcat(GNN_EdgeFeaturesFormat, ""),
+      !strconcat(GNN_EdgeWeightFormat, ""), !strconcat(GNN_TypesFormat, ""));
+  let extraClassDeclaration = GNN_AggrDeclaration;
   let hasVerifier = 1;
 }
 
 def GNN_SageOp : GNN_Op<"sage", [Pure, AttrSizedOperandSegments]> {
-  let summary = "GraphSAGE, as PyG's SAGEConv";
+  let summary = "GraphSAGE, as PyG's SAGEConv and GraphConv";
   let description = [{
     `out[i] = weight * (reduce over edges j>i of x[j]) + bias + root_weight * x[i]`
 
-    The reducer is `sum`, `mean`, `max` or `min`. `destinations` is `x[i]` on a bipartite graph, or
-    where `features` have been projected. `normalize` divides each row of the result by its length,
-    or by 1e-12 if that is more.
+    The reducer is any but `softmax`. An `edge_weight` multiplies `x[j]`. `destinations` is `x[i]` on
+    a bipartite graph, or where `features` have been projected. `normalize` divides each row of the
+    result by its length, or by 1e-12 if that is more.
 
     ```mlir
     %y = gnn.sage mean %graph, %x weight(%w : tensor<16x128xf16>) bias(%b : tensor<16xf16>)
@@ -77,12 +108,12 @@ def GNN_SageOp : GNN_Op<"sage", [Pure, AttrSizedOperandSegments]> {
   let arguments = (ins GNN_ReducerAttr:$reducer, GNN_GraphType:$graph, GNN_Features:$features,
                        Optional<GNN_Features>:$destinations, GNN_Weight:$weight,
                        Optional<GNN_Bias>:$bias, Optional<GNN_Weight>:$root_weight,
-                       UnitAttr:$normalize);
+                       Optional<GNN_Scalars>:$edge_weight, UnitAttr:$normalize);
   let results = (outs GNN_Features:$result);
   let assemblyFormat = !strconcat("`` $reducer $graph `,` $features", !strconcat(GNN_DestinationsFormat, ""), [{
     `weight` `(` $weight `:` type($weight) `)` (`bias` `(` $bias^ `:` type($bias) `)`)?
     (`root_weight` `(` $root_weight^ `:` type($root_weight) `)`)?
-  }], !strconcat(GNN_TypesFormat, ""));
+  }], !strconcat(GNN_EdgeWeightFormat, ""), !strconcat(GNN_TypesFormat, ""));
   let hasVerifier = 1;
 }
 
@@ -97,14 +128,17 @@ class GNN_AttentionOp<string mnemonic> : GNN_Op<mnemonic, [Pure, AttrSizedOperan
                            DefaultValuedOptionalAttr<F32Attr, "0.0">:$dropout,
                            DefaultValuedAttr<ConfinedAttr<I32Attr, [IntNonNegative]>, "0">:$stream);
   dag gatArguments = (ins Optional<GNN_Number>:$negative_slope_value,
+                          Optional<GNN_Rows>:$loop_values,
                           DefaultValuedOptionalAttr<F32Attr, "0.2">:$negative_slope,
                           DefaultValuedAttr<BoolAttr, "true">:$self_loops,
                           OptionalAttr<F32Attr>:$fill);
-  string slopeFormat =
-      "(`negative_slope` `(` $negative_slope_value^ `:` type($negative_slope_value) `)`)?";
+  string gatFormat = "(`loop_values` `(` $loop_values^ `:` type($loop_values) `)`)?"
+      # "(`negative_slope` `(` $negative_slope_value^ `:` type($negative_slope_value) `)`)?";
   string tailFormat = "(`dropout` `(` $dropout_value^ `:` type($dropout_value) `)`)?"
-      # "(`seed` `(` $seed^ `:` type($seed) `)`)?" # !strconcat(GNN_TypesFormat, "");
-  let results = (outs GNN_Features:$result);
+      # "(`seed` `(` $seed^ `:` type($seed) `)`)?" # !strconcat(GNN_TypesFormat, "")
+      # "(`,` type($weights)^)?";
+  let results = (outs GNN_Features:$result, Optional<GNN_Rows>:$weights);
+  let extraClassDeclaration = "mlir::RankedTensorType getType() { return getResult().getType(); }";
   let hasVerifier = 1;
 }
 
@@ -120,9 +154,12 @@ def GNN_GatOp : GNN_AttentionOp<"gat"> {
     is multiplied into that weight. `concat = false` averages the heads.
 
     Unless `self_loops = false`, each node's loops are replaced by one, as by `gnn.self_loops`.
-    That loop's edge values are `fill`, or if it is absent, the mean of the node's other incoming
-    edges'. `dropout` drops that share of the weights, by `gnn.random` of `seed` and `stream`, and
-    scales up the rest. Give each layer its own stream.
+    That loop's edge values are `fill`, or the node's row of `loop_values`, or with neither, the mean
+    of the node's other incoming edges'. `dropout` drops that share of the weights, by `gnn.random`
+    of `seed` and `stream`, and scales up the rest. Give each layer its own stream.
+
+    A second result has each edge's weights, after dropout, with a column for each head. It needs
+    `self_loops = false`, since an added loop has no row in it.
 
     ```mlir
     %y = gnn.gat %graph, %z att_src(%s : tensor<128xf16>) att_dst(%d : tensor<128xf16>)
@@ -146,7 +183,7 @@ def GNN_GatOp : GNN_AttentionOp<"gat"> {
   let assemblyFormat = !strconcat("$graph `,` $features", !strconcat(GNN_DestinationsFormat, ""), [{
     `att_src` `(` $att_src `:` type($att_src) `)` (`att_dst` `(` $att_dst^ `:` type($att_dst) `)`)?
     (`edge_scores` `(` $edge_scores^ `:` type($edge_scores) `)`)?
-  }], slopeFormat, tailFormat);
+  }], gatFormat, tailFormat);
 }
 
 def GNN_Gatv2Op : GNN_AttentionOp<"gatv2"> {
@@ -166,7 +203,7 @@ def GNN_Gatv2Op : GNN_AttentionOp<"gatv2"> {
                             Optional<GNN_Features>:$edge_features),
                        headArguments, gatArguments);
   let assemblyFormat = !strconcat("$graph `,` $features", !strconcat(GNN_DestinationsFormat, ""),
-      "`att` `(` $att `:` type($att) `)`", !strconcat(GNN_EdgeFeaturesFormat, ""), slopeFormat,
+      "`att` `(` $att `:` type($att) `)`", !strconcat(GNN_EdgeFeaturesFormat, ""), gatFormat,
       tailFormat);
 }
 
@@ -175,7 +212,8 @@ def GNN_TransformerOp : GNN_AttentionOp<"transformer"> {
   let description = [{
     For each of `heads` of `C` features, the sum `m` of `v[j] + e[j,i]` over edges j>i, weighted by the
     softmax of `query[i] . (key[j] + e[j,i]) / sqrt(C)`. `v` is `features` and `e` is `edge_features`.
-    No loops are added. `concat` and `dropout` are as in `gnn.gat`.
+    `edge_values` are added to `v[j]` alone. No loops are added. `concat`, `dropout` and a second
+    result are as in `gnn.gat`, except that the weights are those before dropout.
 
     `root`, the result `r` of `lin_skip`, is added to `m`. `beta` is the three thirds of `lin_beta`'s
     weight. With it the result is `b * r + (1 - b) * m`, where `b = sigmoid(beta . [m, r, m - r])`.
@@ -188,10 +226,11 @@ def GNN_TransformerOp : GNN_AttentionOp<"transformer"> {
   let arguments = !con((ins GNN_GraphType:$graph, GNN_Features:$features, GNN_Features:$query,
                             GNN_Features:$key, Optional<GNN_Features>:$edge_features,
                             Optional<GNN_Features>:$root, Variadic<GNN_Bias>:$beta),
-                       headArguments);
+                       headArguments, (ins Optional<GNN_Features>:$edge_values));
   let assemblyFormat = !strconcat([{
     $graph `,` $features `query` `(` $query `:` type($query) `)` `key` `(` $key `:` type($key) `)`
   }], !strconcat(GNN_EdgeFeaturesFormat, ""), [{
+    (`edge_values` `(` $edge_values^ `:` type($edge_values) `)`)?
     (`root` `(` $root^ `:` type($root) `)`)? (`beta` `(` $beta^ `:` type($beta) `)`)?
   }], tailFormat);
 }

@@ -28,18 +28,16 @@ LogicalResult MapOp::verify() {
 
 LogicalResult MapOp::verifyRegions() { return verifyFormula(*this); }
 
-static LogicalResult verifyElementTypes(Operation *op, Value weight, Value features, Value result) {
-  Type element = getElementTypeOrSelf(weight);
-  for (Value other : {features, result})
-    if (getElementTypeOrSelf(other) != element)
-      return op->emitOpError("weight is ")
-             << element << ", but the " << (other == result ? "result is " : "features are ")
-             << getElementTypeOrSelf(other);
-  return success();
+static LogicalResult verifyElementType(Operation *op, Value weight, StringRef subject,
+                                       Value other) {
+  if (getElementTypeOrSelf(other) == getElementTypeOrSelf(weight))
+    return success();
+  return op->emitOpError("weight is ") << getElementTypeOrSelf(weight) << ", but the " << subject
+                                       << " " << getElementTypeOrSelf(other);
 }
 
-LogicalResult verifyProduct(Operation *op, Value features, Value weight, Value result,
-                            bool isTransposed) {
+LogicalResult verifyWeight(Operation *op, Value features, Value weight, Value result,
+                           bool isTransposed) {
   ArrayRef<int64_t> shape = cast<RankedTensorType>(weight.getType()).getShape();
   std::array<StringRef, 2> sides{" rows", " columns"};
   if (shape[!isTransposed] != widthOf(features))
@@ -51,7 +49,14 @@ LogicalResult verifyProduct(Operation *op, Value features, Value weight, Value r
     return op->emitOpError("weight has ")
            << shape[isTransposed] << sides[isTransposed] << ", but the result has "
            << widthOf(result) << " columns";
-  return verifyElementTypes(op, weight, features, result);
+  return verifyElementType(op, weight, "features are", features);
+}
+
+LogicalResult verifyProduct(Operation *op, Value features, Value weight, Value result,
+                            bool isTransposed) {
+  if (failed(verifyWeight(op, features, weight, result, isTransposed)))
+    return failure();
+  return verifyElementType(op, weight, "result is", result);
 }
 
 LogicalResult CombineOp::verify() {

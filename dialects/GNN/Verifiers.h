@@ -5,7 +5,11 @@
 
 namespace gnn {
 
-/// Checks `result = features * transpose(weight)`.
+/// Checks that a weight fits the features, and gives rows as wide as the result's.
+mlir::LogicalResult verifyWeight(mlir::Operation *op, mlir::Value features, mlir::Value weight,
+                                 mlir::Value result, bool isTransposed = false);
+
+/// Checks `result = features * transpose(weight)`, where all three have one element type.
 mlir::LogicalResult verifyProduct(mlir::Operation *op, mlir::Value features, mlir::Value weight,
                                   mlir::Value result, bool isTransposed = false);
 

@@ -45,8 +45,8 @@ def SetTechniquesPass : Pass<"gnn-set-techniques", "mlir::ModuleOp"> {
 def DecomposePass : Pass<"gnn-decompose", "mlir::ModuleOp"> {
   let summary = "Rewrites layers, biases and activations into primitives";
   let description = [{
-    Attention becomes one `gnn.aggregate softmax`. Each intermediate feature tensor is rounded to the
-    layer's element type; degrees, scores and lengths stay in `f32`.
+    Attention becomes one `gnn.aggregate softmax`, and a `var` or `std` two means. Each intermediate
+    feature tensor is rounded to the layer's element type; degrees, scores and lengths stay in `f32`.
   }];
   let dependentDialects = ["::gnn::GNNDialect"];
 }

@@ -19,20 +19,31 @@ public:
   void add(Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case([&](GcnOp gcn) {
-          classes.join(Sources, Destinations);
-          join(gcn.getFeatures(), Sources);
-          join(gcn.getEdgeWeight(), Edges);
-          join(gcn.getResult(), Destinations);
+          if (gcn.getNormalize())
+            classes.join(Sources, Destinations);
+          addLayer(gcn, {}, {gcn.getEdgeWeight()});
         })
-        .Case([&](GinOp gin) { addLayer(gin, {ownRows(gin)}, gin.getEdgeFeatures()); })
-        .Case(
-            [&](SageOp sage) { addLayer(sage, {sage.getRootWeight() ? ownRows(sage) : nullptr}); })
+        .Case([&](GcnScaleOp scale) {
+          join(scale.getEdgeWeight(), Edges);
+          join(scale.getResult(), classOf(Endpoint::Destination, scale.getGraph()));
+        })
+        .Case([&](GinOp gin) {
+          addLayer(gin, {ownRows(gin)}, {gin.getEdgeFeatures(), gin.getEdgeWeight()});
+        })
+        .Case([&](SageOp sage) {
+          addLayer(sage, {sage.getRootWeight() ? ownRows(sage) : nullptr}, {sage.getEdgeWeight()});
+        })
         .Case([&](GatOp gat) {
-          addLayer(gat, {gat.getAttDst() ? ownRows(gat) : nullptr}, gat.getEdgeScores());
+          addLayer(gat, {gat.getAttDst() ? ownRows(gat) : nullptr, gat.getLoopValues()},
+                   {gat.getEdgeScores(), gat.getWeights()});
         })
-        .Case([&](Gatv2Op gat) { addLayer(gat, {ownRows(gat)}, gat.getEdgeFeatures()); })
+        .Case([&](Gatv2Op gat) {
+          addLayer(gat, {ownRows(gat), gat.getLoopValues()},
+                   {gat.getEdgeFeatures(), gat.getWeights()});
+        })
         .Case([&](TransformerOp layer) {
-          addLayer(layer, {layer.getQuery(), layer.getRoot()}, layer.getEdgeFeatures());
+          addLayer(layer, {layer.getQuery(), layer.getRoot()},
+                   {layer.getEdgeFeatures(), layer.getEdgeValues(), layer.getWeights()});
           join(layer.getKey(), idOf(layer.getFeatures()));
         })
         .Case([&](AgnnOp agnn) { addLayer(agnn, {agnn.getFeatures()}); })
@@ -97,12 +108,14 @@ private:
   }
 
   template <typename Layer>
-  void addLayer(Layer op, std::initializer_list<Value> destinations, Value edges = nullptr) {
+  void addLayer(Layer op, std::initializer_list<Value> destinations,
+                std::initializer_list<Value> edges = {}) {
     join(op.getFeatures(), classOf(Endpoint::Source, op.getGraph()));
     join(op.getResult(), classOf(Endpoint::Destination, op.getGraph()));
     for (Value tensor : destinations)
       join(tensor, idOf(op.getResult()));
-    join(edges, Edges);
+    for (Value tensor : edges)
+      join(tensor, Edges);
   }
 
   void addEdgeOp(EdgeOp op) {

@@ -48,8 +48,11 @@ Reduction toReduction(Reducer reducer) {
     return Reduction::Min;
   case Reducer::Softmax:
     return Reduction::Softmax;
+  case Reducer::Var:
+  case Reducer::Std:
+    break;
   }
-  llvm_unreachable("unknown reducer");
+  llvm_unreachable("the reducer is no primitive");
 }
 
 bool isVector(Value tensor) {

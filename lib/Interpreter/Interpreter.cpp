@@ -14,6 +14,16 @@ namespace {
 
 using runtime::reject;
 
+/// A layer is defined by what it decomposes to. Only a plain GCN is also computed directly, as a
+/// check on the decomposition.
+bool needsDecomposing(Operation &op) {
+  if (auto gcn = dyn_cast<GcnOp>(op))
+    return !gcn.getWeight() || gcn.getReducer() != Reducer::Sum;
+  if (auto aggregate = dyn_cast<AggregateOp>(op))
+    return isSpread(aggregate.getReducer());
+  return isa<GcnScaleOp, GinOp, SageOp, GatOp, Gatv2Op, TransformerOp, AgnnOp>(op);
+}
+
 bool hasType(const TensorView &tensor, Type type) {
   auto expected = dyn_cast<RankedTensorType>(type);
   return expected && findElementType(expected.getElementType()) == tensor.type &&
@@ -65,11 +75,8 @@ gnn::interpret(func::FuncOp model, const runtime::EdgeList &graph,
   try {
     if (!model.getBody().hasOneBlock())
       runtime::reject("a model's body is one block");
-    // These layers are defined by what they decompose to.
     OwningOpRef<func::FuncOp> decomposed;
-    if (llvm::any_of(model.getOps(), [](Operation &op) {
-          return isa<GinOp, SageOp, GatOp, Gatv2Op, TransformerOp, AgnnOp>(op);
-        })) {
+    if (llvm::any_of(model.getOps(), reference::needsDecomposing)) {
       decomposed = model = model.clone();
       decomposeLayers(model);
     }

@@ -19,6 +19,8 @@ Term readEdges(FormulaBuilder &formula, Layer op, Value tensor) {
   if (!op.getSelfLoops())
     return element;
   Term isLoop = formula.create<IsLoopOp>();
+  if (Value loops = op.getLoopValues())
+    return select(isLoop, formula.read(loops), element);
   if (std::optional<APFloat> fill = op.getFill())
     return select(isLoop, formula.number(fill->convertToFloat()), element);
   auto sum = [&](Type type, Term message) {
@@ -61,6 +63,21 @@ Term applyDropout(Layer op, Term message) {
   return rate > 0 ? drop(rate, rate < 1 ? 1 / (1 - rate) : 0.0) : message;
 }
 
+/// Makes the second result of a layer that has one: each edge's weights.
+template <typename Layer>
+void replaceWeights(ImplicitLocOpBuilder &builder, Layer op, Term score) {
+  Value weights = op.getWeights();
+  if (!weights)
+    return;
+  FormulaBuilder &formula = *score.owner;
+  Value scores = formula.edgeMap(op.getGraph(), getF32Type(weights), score);
+  Term weight = formula.read(EdgeSoftmaxOp::create(builder, op.getGraph(), scores), Endpoint::Edge);
+  // PyG's GAT returns its weights after dropout, and its transformer before.
+  if (!isa<TransformerOp>(*op))
+    weight = applyDropout(op, weight);
+  weights.replaceAllUsesWith(formula.edgeMap(op.getGraph(), weights.getType(), weight));
+}
+
 /// Drops weights, attends and merges heads. Returns an element of the result.
 template <typename Layer>
 Term attend(ImplicitLocOpBuilder &builder, Layer op, Value graph, Term message, Term score) {
@@ -68,6 +85,7 @@ Term attend(ImplicitLocOpBuilder &builder, Layer op, Value graph, Term message, 
   message = applyDropout(op, message);
   Type joined = op.getFeatures().getType().clone(op.getType().getElementType());
   Value heads = weighBySoftmax(graph, joined, op.getHeads(), message, score);
+  replaceWeights(builder, op, score);
   if (op.getConcat() || op.getHeads() == 1)
     return formula.read(heads);
   return formula.read(MergeHeadsOp::create(builder, getF32Type(op.getResult()), heads)) /
@@ -120,6 +138,8 @@ Value decomposeAttention(ImplicitLocOpBuilder &builder, TransformerOp op) {
     message += edge;
     key += edge;
   }
+  if (op.getEdgeValues())
+    message += formula.read(op.getEdgeValues(), Endpoint::Edge);
   int64_t headWidth = message.width() / op.getHeads();
   Term score = headSum(formula.read(op.getQuery()) * key, op.getHeads(), message.width()) *
                (1 / std::sqrt(headWidth));

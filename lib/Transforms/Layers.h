@@ -6,6 +6,7 @@
 
 namespace gnn {
 
+// Each returns the layer's first result. If it has a second, they replace its uses themselves.
 mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, GatOp op);
 mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, Gatv2Op op);
 mlir::Value decomposeAttention(mlir::ImplicitLocOpBuilder &builder, TransformerOp op);

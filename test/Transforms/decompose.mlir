@@ -143,3 +143,23 @@ func.func @gat(%g: !gnn.graph, %x: !x, %a: !b, %seed: tensor<1xf32>) -> tensor<?
       {heads = 2 : i32, concat = false, dropout = 0.5 : f32, stream = 3 : i32} : !x -> tensor<?x2xf16>
   return %y : tensor<?x2xf16>
 }
+
+// CHECK-LABEL: @deviation
+func.func @deviation(%g: !gnn.graph, %x: !x) -> !x {
+  // CHECK-NEXT: %[[MEAN:.+]] = gnn.aggregate mean {{.*}} -> tensor<?x4xf32>
+  // CHECK:      %[[VARIANCE:.+]] = gnn.aggregate mean {{.*}} destination %[[MEAN]] {{.*}} -> tensor<?x4xf32>
+  // CHECK:      gnn.map (%{{.+}} = %[[VARIANCE]] : tensor<?x4xf32>) -> tensor<?x4xf16>
+  // CHECK:        math.sqrt
+  %y = gnn.aggregate std %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
+  return %y : !x
+}
+
+// CHECK-LABEL: @weights
+func.func @weights(%g: !gnn.graph, %x: !x) -> !e {
+  // CHECK:      %[[SCORES:.+]] = gnn.edge_map {{.*}} -> tensor<?xf32>
+  // CHECK:      %[[SOFTMAX:.+]] = gnn.edge_softmax %{{.+}}, %[[SCORES]]
+  // CHECK-NEXT: %[[WEIGHTS:.+]] = gnn.edge_map {{.*}} edge %[[SOFTMAX]] {{.*}} -> tensor<?xf16>
+  // CHECK:      return %[[WEIGHTS]]
+  %y, %weights = gnn.transformer %g, %x query(%x : !x) key(%x : !x) : !x -> !x, !e
+  return %weights : !e
+}

@@ -21,7 +21,7 @@ func.func @gin1(%g: !gnn.graph, %x: !x, %n: !n) {
 }
 
 func.func @sage2(%g: !gnn.graph, %x: !x, %w: !w) {
-  // expected-error @+1 {{reduces by sum, mean, max or min}}
+  // expected-error @+1 {{reduces by sum, mean, max, min, var or std}}
   %y = gnn.sage softmax %g, %x weight(%w : !w) : !x -> !x
   return
 }
@@ -128,5 +128,62 @@ func.func @transformer14(%g: !gnn.graph, %x: !x, %n: !n) {
 func.func @transformer15(%g: !gnn.graph, %x: !x, %b: !b) {
   // expected-error @+1 {{beta is three vectors, and needs a root}}
   %y = gnn.transformer %g, %x query(%x : !x) key(%x : !x) root(%x : !x) beta(%b : !b) : !x -> !x
+  return
+}
+
+func.func @gcn_aggr(%g: !gnn.graph, %x: !x) {
+  // expected-error @+1 {{aggr must be "sum", "mean", "max" or "min"}}
+  %y = gnn.gcn %g, %x {aggr = "var"} : !x -> !x
+  return
+}
+
+func.func @gcn_without_weight(%g: !gnn.graph, %x: !x) {
+  // expected-error @+1 {{the result has width 2, but 4 is needed}}
+  %y = gnn.gcn %g, %x : !x -> !n
+  return
+}
+
+func.func @gin_aggr(%g: !gnn.graph, %x: !x) {
+  // expected-error @+1 {{aggr must be "sum", "mean", "max", "min", "var" or "std"}}
+  %y = gnn.gin %g, %x {aggr = "median"} : !x -> !x
+  return
+}
+
+func.func @scaled_spread(%g: !gnn.graph, %x: !x, %s: tensor<?xf32>) {
+  // expected-error @+1 {{std takes no scales or schedule}}
+  %y = gnn.aggregate std %g (%xj = source %x : !x) row_scale(%s : tensor<?xf32>) -> !x {
+    gnn.yield %xj
+  }
+  return
+}
+
+func.func @weights_of_added_loops(%g: !gnn.graph, %x: !x, %b: !b) {
+  // expected-error @+1 {{returns weights only with self_loops = false}}
+  %y:2 = gnn.gatv2 %g, %x att(%b : !b) {heads = 2 : i32} : !x -> !x, !n
+  return
+}
+
+func.func @wide_weights(%g: !gnn.graph, %x: !x) {
+  // expected-error @+1 {{the second result has width 2, but 1 is needed}}
+  %y:2 = gnn.transformer %g, %x query(%x : !x) key(%x : !x) : !x -> !x, !n
+  return
+}
+
+func.func @loops_without_edges(%g: !gnn.graph, %x: !x, %b: !b) {
+  // expected-error @+1 {{has loop_values, which need self loops and values on the edges}}
+  %y = gnn.gatv2 %g, %x att(%b : !b) loop_values(%x : !x) : !x -> !x
+  return
+}
+
+func.func @narrow_loops(%g: !gnn.graph, %x: !x, %n: !n, %b: !b) {
+  // expected-error @+1 {{loop_values has width 2, but 4 is needed}}
+  %y = gnn.gatv2 %g, %x att(%b : !b) edge_features(%x : !x) loop_values(%n : !n) : !x -> !x
+  return
+}
+
+func.func @two_fills(%g: !gnn.graph, %x: !x, %b: !b) {
+  // expected-error @+1 {{has its loops' values both as an attribute and as an operand}}
+  %y = gnn.gatv2 %g, %x att(%b : !b) edge_features(%x : !x) loop_values(%x : !x)
+      {fill = 0.0 : f32} : !x -> !x
   return
 }

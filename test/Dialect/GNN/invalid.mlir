@@ -157,7 +157,7 @@ func.func @f(%g: !gnn.graph) {
 // -----
 
 func.func @f(%g: !gnn.graph, %x: tensor<?x4xf32>) {
-  // expected-error @below {{expected 'sum', 'mean', 'max', 'min' or 'softmax'}}
+  // expected-error @below {{expected 'sum', 'mean', 'max', 'min', 'var', 'std' or 'softmax'}}
   gnn.aggregate median %g (%xj = source %x : tensor<?x4xf32>) -> tensor<?x4xf32> { gnn.yield %xj }
   return
 }

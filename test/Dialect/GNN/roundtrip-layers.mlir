@@ -32,6 +32,25 @@ func.func @layers(%g: !gnn.graph, %x: !x, %e: !x, %s: !n, %b: !b, %w: !w, %one: 
   return
 }
 
+// CHECK-LABEL: @options
+func.func @options(%g: !gnn.graph, %x: !x, %e: tensor<?xf32>, %s: !n, %b: !b, %w: !w) {
+  // CHECK: gnn.gcn_scale %arg0 edge_weight(%arg2 : tensor<?xf32>) : tensor<?xf32>
+  %0 = gnn.gcn_scale %g edge_weight(%e : tensor<?xf32>) : tensor<?xf32>
+  // CHECK: gnn.gcn %arg0, %arg1 {aggr = "max"} : tensor<?x4xf16> -> tensor<?x4xf32>
+  %1 = gnn.gcn %g, %x {aggr = "max"} : !x -> tensor<?x4xf32>
+  // CHECK: gnn.gin %arg0, %arg1 edge_weight(%arg2 : tensor<?xf32>) {aggr = "var"}
+  %2 = gnn.gin %g, %x edge_weight(%e : tensor<?xf32>) {aggr = "var"} : !x -> !x
+  // CHECK: gnn.sage std %arg0, %arg1 weight({{.*}}) edge_weight(%arg2 :
+  %3 = gnn.sage std %g, %x weight(%w : !w) edge_weight(%e : tensor<?xf32>) : !x -> !x
+  // CHECK: gnn.gat %arg0, %arg1 att_src({{.*}}) edge_scores({{.*}}) loop_values(%arg3 :
+  %4 = gnn.gat %g, %x att_src(%b : !b) edge_scores(%s : !n) loop_values(%s : !n)
+      {heads = 2 : i32} : !x -> !x
+  // CHECK: gnn.transformer {{.*}} edge_values(%arg1 : {{.*}} -> tensor<?x4xf16>, tensor<?x2xf16>
+  %5:2 = gnn.transformer %g, %x query(%x : !x) key(%x : !x) edge_values(%x : !x)
+      {heads = 2 : i32} : !x -> !x, !n
+  return
+}
+
 // A stored model in generic form may list no sizes for the `dropout` and `negative_slope` operands.
 // CHECK-LABEL: @stored
 func.func @stored(%g: !gnn.graph, %x: !x, %b: !b, %one: !one) {
