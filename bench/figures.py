@@ -13,7 +13,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import render
 from results import Results
 from suite import SECTIONS, SLOW_SECTIONS
 
@@ -75,6 +74,8 @@ def main() -> None:
         results.merge(path)
         results.save()
     is_complete = args.render_only or supervise(args.results)
+    import render  # Needs matplotlib, which measuring doesn't.
+
     print(render.write(Results(args.results), args.page))
     if not is_complete:
         raise SystemExit(f"some measurements failed or are missing: see {args.results}")

@@ -1,11 +1,10 @@
 """The tables of SDDMM, attention, whole layers and training."""
 
-from collections.abc import Callable
 from statistics import geometric_mean
 
 import suite
-from markdown import count, extreme, folded, graphs_of, join, number, passed, table
-from results import Key, Results, Row
+from markdown import beside_baseline, by_graph, count, extreme, folded, join, number, passed, table
+from results import Results, Row
 from tables import PEERS_NOTE
 
 # Each ratio's heading, and whether its worst is its largest.
@@ -54,23 +53,11 @@ def _means(results: Results, section: str, name: str) -> str:
             graphs = f"{len(found)}" + f" ({failed} failed)" * (failed > 0)
             mean = f"{geometric_mean(found.values()):.2f}x"
             rows.append([_label(fields), graphs, mean, extreme(found, worst_is_largest)])
-    return table(["case", "graphs", f"{heading}, geometric mean", "worst graph"], rows)
+    return table(["case", "graphs", heading, "worst graph"], rows)
 
 
-def _by_graph(
-    results: Results, section: str, head: list[str], cells: Callable[[Row], list[str]]
-) -> str:
-    def line(row: Row) -> list[str]:
-        return [
-            row["graph"],
-            *(["failed", *[""] * (len(head) - 1)] if "failure" in row else cells(row)),
-        ]
-
-    blocks = (
-        folded(_label(fields), table(["graph", *head], map(line, results.select(**fields))))
-        for fields in _cases(results, section)
-    )
-    return join(*blocks)
+def _columns(results: Results, section: str) -> dict[str, tuple[str, str]]:
+    return {_label(each): (each["case"], each["variant"]) for each in _cases(results, section)}
 
 
 def _fusion_means(results: Results) -> str:
@@ -89,7 +76,7 @@ def _fusion_means(results: Results) -> str:
             cells = [mean, extreme(gains, False), extreme(gains, True)]
         span = " to ".join(map(str, dict.fromkeys(launches[:1] + launches[-1:])))
         rows.append([_label(fields), count(results, **fields), span, *cells])
-    head = ["launches", "over `no-fuse_combine`, geometric mean", "worst graph", "best"]
+    head = ["launches", "speed-up over `no-fuse_combine`", "worst graph", "best"]
     return table(["case", "graphs", *head], rows)
 
 
@@ -102,55 +89,35 @@ def summary(results: Results, section: str) -> str:
 
 
 def sddmm(results: Results) -> str:
-    def cells(row: Row) -> list[str]:
-        return [number(row["baseline_ms"]), number(row["ms"]), f"{ratios(row)['speedup']:.2f}x"]
-
-    head = ["cuSPARSE, ms", "gnnc, ms", "over cuSPARSE"]
-    return join(summary(results, "sddmm"), _by_graph(results, "sddmm", head, cells))
+    block = by_graph(results, "sddmm", _columns(results, "sddmm"), beside_baseline)
+    return folded("Each graph: gnnc's ms / cuSPARSE's ms", block)
 
 
 def attention(results: Results) -> str:
-    def cells(row: Row) -> list[str]:
-        return [number(row["sum_ms"]), number(row["ms"]), f"{row['ms'] / row['sum_ms']:.2f}x"]
-
     peers = []
     for kind, names in suite.ATTENTION_PEER_NAMES.items():
         rows = (
-            [
-                row["graph"],
-                *map(number, [*_quoted(row), row["ms"]]),
-                f"{ratios(row)['over_peers']:.2f}x",
-            ]
+            [row["graph"], *map(number, _quoted(row)), f"{ratios(row)['over_peers']:.2f}x"]
             for row in passed(results, section="attention", case=f"{kind}-float16")
             if _quoted(row)
         )
         quoted = (f"{name}, ms (quoted)" for name in names)
-        peers.append(table([f"{kind}-float16", *quoted, "gnnc, ms", "over the fastest peer"], rows))
-    head = ["sum, ms", "attention, ms", "time over the sum's"]
+        peers.append(table([f"{kind}-float16", *quoted, "speed-up over the fastest"], rows))
+    columns = _columns(results, "attention")
+    times = by_graph(results, "attention", columns, lambda row: number(row["ms"]))
     return join(
-        summary(results, "attention"),
-        *peers,
-        PEERS_NOTE * any(peers),
-        _by_graph(results, "attention", head, cells),
+        _means(results, "attention", "over_sum"),
+        folded("Each graph: gnnc's ms", times),
+        folded("Other attention kernels", join(*peers, PEERS_NOTE * any(peers))),
     )
 
 
 def layers(results: Results) -> str:
-    def cell(graph: str, case: str, variant: str) -> str:
-        row = results.rows.get(Key("layers", graph, case, variant))
-        if row is None or "failure" in row:
-            return "" if row is None else "failed"
+    def cell(row: Row) -> str:
         return f"{number(row['ms'])} ({row['launches']})"
 
-    head = ["graph", *(f"`{variant}`" if variant else "default" for variant in suite.FUSIONS)]
-    blocks = []
-    for case in dict.fromkeys(fields["case"] for fields in _cases(results, "layers")):
-        rows = (
-            [graph, *(cell(graph, case, variant) for variant in suite.FUSIONS)]
-            for graph in graphs_of(results, "layers")
-        )
-        blocks.append(folded(f"{case}: ms (launches)", table(head, rows)))
-    return join(_fusion_means(results), *blocks)
+    times = by_graph(results, "layers", _columns(results, "layers"), cell)
+    return join(_fusion_means(results), folded("Each graph: ms (launches)", times))
 
 
 def training(results: Results) -> str:

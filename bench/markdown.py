@@ -1,8 +1,8 @@
 """What every table of results is made with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from results import Results, Row
+from results import Key, Results, Row
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -44,5 +44,30 @@ def count(results: Results, **fields: str) -> str:
     return str(good) if good == tried else f"{good} ({tried - good} failed)"
 
 
-def graphs_of(results: Results, section: str) -> list[str]:
-    return list(dict.fromkeys(row["graph"] for row in results.select(section=section)))
+def by_graph(
+    results: Results,
+    section: str,
+    columns: dict[str, tuple[str, str]],
+    cell: Callable[[Row], str],
+) -> str:
+    """A line for each graph. `columns` gives each heading's case and variant."""
+
+    def text(key: Key) -> str:
+        row = results.rows.get(key)
+        return "" if row is None else "failed" if "failure" in row else cell(row)
+
+    graphs = dict.fromkeys(key.graph for key in results.rows if key.section == section)
+    lines = (
+        [graph, *(text(Key(section, graph, *column)) for column in columns.values())]
+        for graph in graphs
+    )
+    return table(["graph", *columns], (line for line in lines if any(line[1:])))
+
+
+def columns_of(cases: Iterable[object]) -> dict[str, tuple[str, str]]:
+    """A column for each case, with its default settings."""
+    return {str(case): (str(case), "") for case in cases}
+
+
+def beside_baseline(row: Row) -> str:
+    return f"{number(row['ms'])} / {number(row['baseline_ms'])}"

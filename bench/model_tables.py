@@ -28,21 +28,22 @@ def summary(results: Results) -> str:
         ]
         for case in _cases(results)
     )
-    head = ["over PyG, geometric mean", "worst graph", "on a `Graph`"]
+    head = ["over PyG", "worst graph", "on a `Graph`"]
     head += ["autocast over float32", "worst graph"]
     return table(["case", "graphs", *head], rows)
 
 
 def _line(row: Row) -> list[str]:
     if "failure" in row:
-        return [row["graph"], "failed", *[""] * 6]
+        return [row["case"], row["graph"], "failed", *[""] * 6]
     ms, theirs = row["ms"], row.get("baseline_ms")
     return [
+        row["case"],
         row["graph"],
         number(theirs) if theirs else "fails",
         number(ms),
         f"{theirs / ms:.2f}x" if theirs else "",
-        number(row["graph_ms"]),
+        number(row["graph_ms"]) if "graph_ms" in row else "",
         number(row["peak_bytes"] / 1e9),
         number(row["autocast_ms"]) if "autocast_ms" in row else "overflows",
         f"{row['autocast_error']:.1e}" if "autocast_error" in row else "",
@@ -50,10 +51,7 @@ def _line(row: Row) -> list[str]:
 
 
 def models(results: Results) -> str:
-    head = ["graph", "PyG, ms", "gnnc, ms", "over PyG", "on a `Graph`, ms", "gnnc's peak, GB"]
-    head += ["autocast, ms", "its error"]
-    blocks = (
-        folded(case, table(head, map(_line, results.select(section="models", case=case))))
-        for case in _cases(results)
-    )
-    return join(summary(results), *blocks)
+    head = ["case", "graph", "PyG, ms", "gnnc, ms", "over PyG", "on a `Graph`, ms"]
+    head += ["gnnc's peak, GB", "autocast, ms", "its error"]
+    rows = (row for case in _cases(results) for row in results.select(section="models", case=case))
+    return join(summary(results), folded("Each graph", table(head, map(_line, rows))))

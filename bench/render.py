@@ -4,9 +4,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 import chart
-import energy_tables
 import layer_tables
 import model_tables
+import summary_table
 import tables
 from results import Results, replace_text
 
@@ -28,10 +28,12 @@ def write(results: Results, page: Path) -> str:
     svg, svg_path = chart.draw(results), page.with_suffix(".svg")
     blocks = {
         "hardware": tables.hardware(results),
-        "summary": tables.summary(results),
+        "summary": summary_table.summary(results),
         "chart": svg and f"![Speed-up over cuSPARSE on each graph]({quote(svg_path.name)})\n",
+        "graphs": tables.graphs(results),
+        "floor": tables.floor(results),
         "times": tables.times(results),
-        "energy": energy_tables.energy(results),
+        "energy": tables.energy(results),
         "ablation": tables.ablation(results),
         "autotuning": tables.autotuning(results),
         "peers": tables.peers(results),
@@ -49,5 +51,5 @@ def write(results: Results, page: Path) -> str:
     replace_text(page, text)
     shown = ("summary", "autotuning", "preparation", "compilation", "failures")
     summaries = [layer_tables.summary(results, name) for name in layer_tables.BLOCKS]
-    summaries += [model_tables.summary(results), energy_tables.summary(results)]
+    summaries.append(model_tables.summary(results))
     return "\n".join(filter(None, [*summaries, *map(blocks.get, shown)]))

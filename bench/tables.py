@@ -3,64 +3,87 @@
 from statistics import geometric_mean
 
 import suite
-from markdown import count, extreme, folded, graphs_of, join, number, passed, ratios_of, table
-from results import Key, Results, Row
+from markdown import (
+    beside_baseline,
+    by_graph,
+    columns_of,
+    count,
+    extreme,
+    folded,
+    join,
+    number,
+    passed,
+    ratios_of,
+    table,
+)
+from results import Results, Row
 
 PEERS_NOTE = (
-    "The peers' times are quoted from an earlier measurement of their own code\n"
-    f"({suite.PEERS_MEASURED_ON}); this command doesn't rerun them.\n"
+    "The other kernels' times are quoted from a separate measurement of their own code\n"
+    f"({suite.PEERS_MEASURED_ON}). This command doesn't run them.\n"
 )
 
 
 def hardware(results: Results) -> str:
-    used = {row["run"] for row in results.rows.values()}
-    head = ["run", "GPU", "a copy moves", "CPU cores", "gnnc", "CUDA", "torch", "seed"]
-    rows = (
-        [
-            name[:16].replace("T", " "),
-            run["gpu"],
-            f"{run['copy_bytes_per_ms'] / 1e9:.2f} TB/s",
-            *(run[field] for field in ("cpu_cores", "gnnc", "cuda", "torch", "seed")),
-        ]
-        for name, run in results.runs.items()
-        if name in used
+    runs = [results.runs[name] for name in {row["run"] for row in results.rows.values()}]
+    if not runs:
+        return ""
+
+    def every(field: str) -> str:
+        return " or ".join(sorted({str(run[field]) for run in runs}))
+
+    copy = geometric_mean(run["copy_bytes_per_ms"] for run in runs) / 1e9
+    return (
+        f"GPU: {every('gpu')}, on which a copy moves {copy:.1f} TB/s. "
+        f"CPU cores: {every('cpu_cores')}.\nSoftware: gnnc {every('gnnc')}, CUDA {every('cuda')} "
+        f"and torch {every('torch')}. Seed: {every('seed')}.\n"
     )
-    return table(head, rows)
 
 
-def summary(results: Results) -> str:
-    rows = []
-    for case in map(str, suite.CASES):
-        fields = {"section": "cusparse", "case": case}
-        if speedups := ratios_of(results, "baseline_ms", "ms", **fields):
-            floors = ratios_of(results, "ms", "floor_ms", **fields)
-            means = (f"{geometric_mean(ratios.values()):.2f}x" for ratios in (speedups, floors))
-            rows.append([case, count(results, **fields), *means, extreme(speedups, False)])
-    head = ["case", "graphs", "over cuSPARSE, geometric mean", "time over the floor", "worst graph"]
-    return table(head, rows)
+def graphs(results: Results) -> str:
+    sizes = {
+        row["graph"]: [f"{row[field]:,}" for field in ("nodes", "edges")]
+        for row in passed(results, section="cusparse")
+    }
+    rows = ([graph, *cells] for graph, cells in sizes.items())
+    return folded("The graphs' sizes", table(["graph", "nodes", "edges"], rows))
+
+
+def floor(results: Results) -> str:
+    def cell(case: suite.Case) -> str:
+        ratios = ratios_of(results, "ms", "floor_ms", section="cusparse", case=str(case))
+        return f"{geometric_mean(ratios.values()):.2f}x" if ratios else ""
+
+    shapes = sorted({(case.weighted, case.width) for case in suite.CASES})
+    head = (f"{width}" + ", weighted" * weighted for weighted, width in shapes)
+    rows = (
+        [dtype, *(cell(suite.Case(dtype, width, weighted)) for weighted, width in shapes)]
+        for dtype in suite.TYPES
+    )
+    return table(["features", *head], (row for row in rows if any(row[1:])))
 
 
 def times(results: Results) -> str:
-    def cells(row: Row) -> list[str]:
-        if "failure" in row:
-            return [row["graph"], "", "", "", "failed", "", ""]
-        sizes = (f"{row[field]:,}" for field in ("nodes", "edges"))
-        ms = (number(row[field]) for field in ("baseline_ms", "ms", "floor_ms"))
-        return [row["graph"], *sizes, *ms, f"{row['baseline_ms'] / row['ms']:.2f}x"]
+    def of_type(dtype: str) -> str:
+        cases = columns_of(sorted(case for case in suite.CASES if case.dtype == dtype))
+        block = by_graph(results, "cusparse", cases, beside_baseline)
+        return folded(f"Each graph in {dtype}: gnnc's ms / cuSPARSE's ms", block)
 
-    head = ["nodes", "edges", "cuSPARSE, ms", "gnnc, ms", "floor, ms", "over cuSPARSE"]
-    blocks = []
-    for case in suite.CASES:
-        rows = map(cells, results.select(section="cusparse", case=str(case)))
-        block = table([str(case), *head], rows)
-        blocks.append(block if case in suite.MAIN_CASES else folded(str(case), block))
-    return join(*blocks)
+    return join(*map(of_type, suite.TYPES))
 
 
-def _relative_time(results: Results, key: Key) -> str:
-    row = results.rows.get(key)
-    if row is None or "failure" in row:
-        return "" if row is None else "failed"
+def energy(results: Results) -> str:
+    def cell(row: Row) -> str:
+        return " / ".join(
+            f"{number(row[side + 'joules'] * 1e3)} mJ at {number(row[side + 'watts'])} W"
+            for side in ("", "baseline_")
+        )
+
+    block = by_graph(results, "energy", columns_of(suite.MAIN_CASES), cell)
+    return folded("Each graph: gnnc / cuSPARSE", block)
+
+
+def _relative_time(row: Row) -> str:
     return f"{row['ms'] / row['default_ms']:.2f}" if row["changed"] else "="
 
 
@@ -80,7 +103,7 @@ def _beside_default(results: Results, **fields: str) -> list[str]:
 _BESIDE_DEFAULT = [
     "graphs",
     "changed",
-    "time over the default's, geometric mean",
+    "time over the default's",
     "slowest of the changed",
     "fastest",
 ]
@@ -92,18 +115,12 @@ def ablation(results: Results) -> str:
         fields = {"section": "ablation", "case": str(case)}
         variants = [v for v in suite.ablations(case) if results.select(variant=v, **fields)]
         totals = ([f"`{v}`", *_beside_default(results, variant=v, **fields)] for v in variants)
-        details = (
-            [
-                graph,
-                *(_relative_time(results, Key(graph=graph, variant=v, **fields)) for v in variants),
-            ]
-            for graph in graphs_of(results, "ablation")
-        )
+        columns = {variant: (str(case), variant) for variant in variants}
         blocks += [
             table([str(case), *_BESIDE_DEFAULT], totals),
             folded(
-                f"{case} by graph; = is the default's program",
-                table(["graph", *variants], details),
+                f"Each graph in {case.dtype}, with = where the program didn't change",
+                by_graph(results, "ablation", columns, _relative_time),
             ),
         ]
     return join(*blocks)
@@ -117,7 +134,7 @@ def autotuning(results: Results) -> str:
             kept = sum(not row["changed"] for row in passed(results, **fields))
             mean = f"{geometric_mean(ratios.values()):.3f}x"
             rows.append([case, count(results, **fields), kept, mean, extreme(ratios, True)])
-    head = ["case", "graphs", "choice kept", "cost model's time over autotuning's, geometric mean"]
+    head = ["case", "graphs", "choice kept", "cost model's time over autotuning's"]
     return table([*head, "worst graph"], rows)
 
 
@@ -132,7 +149,7 @@ def peers(results: Results) -> str:
                 ours = [number(row["ms"]), f"{min(quoted) / row['ms']:.2f}x"]
             rows.append([row["graph"], *map(number, quoted), *ours])
         names = (f"{name}, ms (quoted)" for name in suite.PEER_NAMES[case.dtype])
-        blocks.append(table([str(case), *names, "gnnc, ms", "over the fastest peer"], rows))
+        blocks.append(table([str(case), *names, "gnnc, ms", "speed-up over the fastest"], rows))
     return join(*blocks, PEERS_NOTE) if any(blocks) else ""
 
 
@@ -167,7 +184,7 @@ def compilation(results: Results) -> str:
         for row in passed(results, section="compilation")
         for i, (cold, cached) in enumerate(zip(row["cold"], row["cached"], strict=True))
     )
-    return table(["model", "kernels", "cold, s", "cold, s a kernel", "cached on disk, ms"], rows)
+    return table(["model", "kernels", "cold, s", "per kernel, s", "cached on disk, ms"], rows)
 
 
 def failures(results: Results) -> str:

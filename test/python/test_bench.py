@@ -109,18 +109,20 @@ def test_every_section_reaches_the_page(figures, tmp_path):
     assert not ablated["no-sparse"]
 
     text = page.read_text()
-    assert text.startswith("Before\n<!-- summary -->\n\n| case |")
+    assert text.startswith("Before\n<!-- summary -->\n\n|  | against |")
     assert "<!-- end summary -->\nAfter\n" in text
-    assert "| float32x41 | 1 | 3.00x |" in text
+    assert "| Sum of 41 features | cuSPARSE | 1 |" + " 3.00x | 3.00x (reddit-like) |" * 2 in text
+    assert "| reddit-like |" + " 1.00 / 3.00 |" * 6 in text
     assert "| reddit-like-planted | 4.43 | 1.00 | 4.43x |" in text
-    assert "| float16x128 | 1 | 3.00x | 3.00x (reddit-like) |" in text.split("<!-- energy -->")[1]
-    assert "| reddit-like | 1,200 | 400 | 400 | 400 | 3.00x |" in text
-    assert "| dot-float32 | 1 | 5.00x | 5.00x (reddit-like) |" in text
-    assert "| reddit-like | 18.5 | 15.9 | 1.00 | 15.90x |" in text
+    assert "| Energy for a sum | cuSPARSE | 1 | 3.00x | 3.00x (reddit-like) |" in text
+    assert "| reddit-like | 400 mJ at 400 W / 1,200 mJ at 400 W |" in text
+    assert "| SDDMM | cuSPARSE | 1 |" + " 5.00x | 5.00x (reddit-like) |" * 2 in text
+    assert "| reddit-like | 18.5 | 15.9 | 15.90x |" in text
     assert "| gin-float16, `fuse_combine` | 1 | 2 | 1.00x |" in text
-    names = "hardware times ablation autotuning sddmm attention layers training preparation"
+    assert "GPU: stand-in" in text
+    names = "graphs floor times ablation autotuning sddmm attention layers training preparation"
     for name in [*names.split(), "compilation"]:
-        assert f"<!-- {name} -->\n\n| " in text
+        assert "\n|---|" in text.split(f"<!-- {name} -->")[1].split(f"<!-- end {name} -->")[0]
     assert "3.00" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
     assert figures("--render-only").returncode == 0
     assert page.read_text() == text
@@ -138,7 +140,8 @@ def test_failures_lose_nothing_else_and_runs_merge(figures, tmp_path):
 
     assert figures("a", "--sections=cusparse", results="later.json").returncode == 0
     assert figures("--render-only", "--merge=later.json").returncode == 0
-    assert "| float16x41 | 1 (1 failed) | 3.00x |" in (tmp_path / "page.md").read_text()
+    page = (tmp_path / "page.md").read_text()
+    assert "| Sum of 41 features | cuSPARSE | 1 (1 failed) and 2 | 3.00x |" in page
 
     other = tmp_path / "other.json"
     other.write_text((tmp_path / "later.json").read_text().replace("stand-in", "other GPU"))
