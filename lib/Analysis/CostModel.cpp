@@ -18,7 +18,8 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// The given order is kept unless another saves this much: it streams rows in and out in order.
+/// Another order must be this much faster to be chosen, because the given order reads and writes
+/// rows sequentially.
 constexpr double kReorderingPenalty = 1.02;
 
 struct Ranked {
@@ -38,7 +39,7 @@ ProfileAttr assumeProfile(MLIRContext *context) {
   return ProfileAttr::get(context, kNodes, kNodes, kEdges, 1024, columns, columns, /*repeats=*/0);
 }
 
-/// A technique that only tiles have brings them with it.
+/// Forcing on a technique that exists only on tiles also forces tiles on.
 std::optional<bool> areTilesForced(EdgeOp op) {
   if (std::optional<bool> tiles = getForced(op, Technique::Tiles))
     return tiles;
@@ -48,8 +49,9 @@ std::optional<bool> areTilesForced(EdgeOp op) {
   return std::nullopt;
 }
 
-/// Tiles round scaled features to their own type, and in f16 a small scale flushes them to zero.
-/// The root of a degree is safe: PyG's GCN scales by it twice before it rounds.
+/// Tiles round scaled features back to their own type, so in f16 a small scale flushes them to
+/// zero. GCN's inverse root of the degree is allowed, because PyG loses more: it applies that scale
+/// twice before it rounds.
 bool mayUnderflowOnTiles(EdgeOp edges) {
   auto op = dyn_cast<AggregateOp>(*edges);
   Value features = op ? op.matchProduct().features : nullptr;
@@ -79,7 +81,8 @@ bool isPartOfDropout(Value input) {
   });
 }
 
-/// Attention's weights are rounded after a message's factor scales them. Dropout's is safe.
+/// On tiles, attention's weights are multiplied by the message's factor and then rounded, so a tiny
+/// factor flushes them to zero in f16. Only dropout's factor is known to be safe.
 bool hasUnknownFactor(EdgeOp op) {
   std::optional<ScoreForm> form = ScoreForm::match(op);
   return form && form->obstacle.empty() && form->value && form->element().isF16() &&
@@ -90,7 +93,8 @@ bool hasUnknownFactor(EdgeOp op) {
          });
 }
 
-/// From L2, tiles read no faster than a gather does: they gain only by reading less.
+/// If the features fit in L2, tiles load a row no faster than a gather does. They can then win only
+/// by loading fewer rows.
 bool mayGainFromTiles(const Workload &work) {
   return work.edges > 1.3 * work.columns(64) ||
          work.sources * work.rowBytes() > work.target.gpu.l2Bytes;
@@ -104,7 +108,8 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
   if (!tiles && (mayUnderflowOnTiles(op) || hasUnknownFactor(op)))
     tiles = false;
   std::optional<bool> reorder = getForced(op, Technique::Reorder);
-  // A graph that has no profile may be a quick one, whose plans serve only such gathers.
+  // With no profile, the graph may be a quick one. Its plan supports only gathers in the given
+  // order.
   if (!profile) {
     profile = assumeProfile(op.getContext());
     tiles = tiles.value_or(false);
@@ -140,7 +145,8 @@ std::string describe(const Ranked &ranked) {
                        stringifyRowOrder(ranked.order), ranked.time);
 }
 
-/// Sets the choice beside the best of the other kind, and the best in the other order.
+/// Compares the choice with the best schedule of the other kind, and with the best one in the other
+/// row order.
 std::string explain(EdgeOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
   const Ranked &best = ranking.front();
   Workload work(op, profile, best.order);
@@ -182,7 +188,8 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
   if (std::optional<bool> forced = getForced(op, Technique::FuseCombine))
     return *forced;
   ProfileAttr known = profile ? profile : assumeProfile(op.getContext());
-  // The product's registers and whole rows slow the gathering, which long rows can't make up for.
+  // A fused product slows the gather on every edge, because it needs registers and whole rows. It
+  // saves time only once for each node, so it doesn't pay at high degrees.
   constexpr int64_t kLongestRows = 24;
   if (hasOwnKernel(combine) || known.getEdges() > kLongestRows * known.getDestinations())
     return false;

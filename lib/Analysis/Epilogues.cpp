@@ -75,7 +75,8 @@ static bool takes(Operation *op, Value value) {
   return llvm::is_contained(llvm::map_range(op->getOperands(), lookThroughFusion), value);
 }
 
-/// Maps of the same rows take turns with their sums, in a kernel that reads those rows once.
+/// Several maps that read the same tensor can share one kernel, which reads it once. Each map must
+/// be followed by the sum of its rows.
 static StringRef getObstacleAmongSums(ArrayRef<Operation *> members, Operation *op) {
   constexpr size_t kMostOps = 8;
   auto leader = cast<MapOp>(members.front());

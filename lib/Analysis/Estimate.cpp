@@ -31,32 +31,32 @@ constexpr double kWgmma = 1.8e-9;
 constexpr double kMma = 5e-9;
 constexpr double kMmaOfTerms = 16e-9;
 
-// The same, for attention and edge maps: what the gather adds for each edge, access or head,
+// The same units, for attention and edge maps. What a gather adds for each edge, access or head.
 constexpr double kSoftmaxEdge = 2e-6;
 constexpr double kSoftmaxAccess = 1e-6;
 constexpr double kDotAccess = 0.66e-6;
 constexpr double kGatherDraw = 3.4e-6;
 constexpr double kGatherResult = 2.7e-6;
-// and what tiles take for each row that they stage, sum, and multiply-add with `mma`;
+// What tiles take for each row that they load, each sum, and each multiply-add with `mma`.
 constexpr double kScoreColumn = 8e-6;
 constexpr double kScoreSum = 0.61e-6;
 constexpr double kScoreMma = 6.3e-9;
-// for each head of each element of a tile, by how it is weighed or stored;
+// What tiles take for each head of each element, by how its weight is computed or stored.
 constexpr double kFactoredElement = 0.23e-6;
 constexpr double kScoredElement = 0.52e-6;
 constexpr double kSkippedElement = 0.37e-6;
 constexpr double kStoredElement = 0.23e-6;
-// and for each head of each edge that they walk or look up the id of, and each edge that they
-// store.
+// What tiles take to visit an edge or look up its id, for each head, and to store an edge.
 constexpr double kWalkedEdge = 1.4e-6;
 constexpr double kFoundEdge = 7.3e-6;
 constexpr double kStoredEdge = 7.2e-6;
 
-/// A tile kernel has fewer warps to gather with.
+/// The edges that hybrid tiles leave out are gathered by fewer warps than a gather kernel has.
 constexpr double kRestSlowdown = 3;
 /// Rows that end inside a sector cost more to write out of order.
 constexpr double kScatterSlowdown = 1.8;
-/// The norm that stands for a maximum of times that overlap imperfectly.
+/// DRAM, L2 and the SMs work at the same time, but not perfectly. Their times are combined by a
+/// p-norm with this p, which lies between their sum and their maximum.
 constexpr double kOverlap = 2.6;
 
 /// What a schedule asks of the GPU.
@@ -116,8 +116,8 @@ struct Demand {
   double issue = 0;
 };
 
-/// The share of a window's columns that have one edge. By Good and Turing's argument, it is the
-/// exponent at which the number of distinct columns grows with the window's height.
+/// The share of a window's columns that have only one edge. By the Good-Turing estimate, this is
+/// the exponent with which the number of distinct columns grows with the window's height.
 double loneShare(const Workload &work, int height) {
   return std::clamp(1 + std::log2(work.columns(2 * height) / work.columns(height / 2)) / 2, 0.0,
                     1.0);
@@ -161,7 +161,7 @@ double estimateScores(const Workload &work, const TileShape &shape) {
     element = kSkippedElement;
     edge += kWalkedEdge * demand.slabHeads();
   } else if (shape.findsEdges) {
-    element += kFoundEdge / 2; // Whether it is an edge or not.
+    element += kFoundEdge / 2; // Paid for every element, even if it is no edge.
   }
   double products = (shape.instruction == Instruction::Wgmma ? kWgmma : kScoreMma) *
                     shape.features * (shape.hasKeys + shape.hasValues);
@@ -218,7 +218,8 @@ double estimateProductTime(CombineOp op, double rows, bool isFused) {
   constexpr double kFusedHalves = 8e-9;
   constexpr double kFusedFloats = 31e-9;
   constexpr double kLibraryFloats = 48e-9;
-  // The last blocks' products overlap nothing, which costs as much as this many more rows.
+  // When the last blocks multiply, no gathering is left to overlap with. That costs as much as this
+  // many more rows.
   constexpr double kTailRows = 45e3;
   double streamingRate = Target::of(op).gpu.streamingRate;
   int elementBytes = bytesOf(op.getType().getElementType());

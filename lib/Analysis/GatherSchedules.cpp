@@ -5,7 +5,7 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// No row is this long.
+/// A row length at which rows are, in practice, never split.
 constexpr int kNever = 1 << 24;
 
 struct Group {
@@ -15,16 +15,19 @@ struct Group {
   bool pad = false;
 };
 
-/// A cache line at a time, with many edges in flight: for long rows, and for caches.
+/// Reads one cache line of each source row, with many edges in flight. This suits nodes with many
+/// edges, and keeps more rows in the caches.
 Group narrowGroup(const Workload &work) {
   int vector = kAccessBytes / work.elementBytes;
   bool pads = work.alignment() < kAccessBytes;
-  // Padded rows straddle lines, so a second, short slab would read many of them again.
+  // Padded rows cross cache lines, so a short second slab would fetch many lines again. Allow two
+  // lines in a slab instead.
   int features = powerOfTwoFor(work.width, 1, (pads ? 2 : 1) * kLineBytes / work.elementBytes);
   return {std::max(features / vector, 1), features, 8, pads};
 }
 
-/// Several vectors to a lane, so that more rows are in flight: for short rows.
+/// Gives each lane several vectors. A row then needs fewer lanes, so more rows are in flight, which
+/// suits nodes with few edges.
 Group wideGroup(const Workload &work, int vectors, int unroll) {
   int vector = kAccessBytes / work.elementBytes;
   int features = powerOfTwoFor(work.width, 1, vectors * kLineBytes / work.elementBytes);
@@ -33,15 +36,16 @@ Group wideGroup(const Workload &work, int vectors, int unroll) {
   return {lanes, features, unroll};
 }
 
-/// For widths that 16-byte loads don't divide, read in place.
+/// For rows whose size isn't a multiple of 16 bytes. Reads them with narrower loads, and makes no
+/// padded copy.
 Group unalignedGroup(const Workload &work, int mostLanes, int unroll) {
   int vector = work.alignment() / work.elementBytes;
   int features = powerOfTwoFor(work.width, 1, 64 * vector);
   return {std::min(features / vector, mostLanes), features, unroll};
 }
 
-/// Keeps each head whole, and takes up to `mostHeads` of them. A lane has `vectors` vectors, or
-/// more if a warp is too small for that.
+/// A group that covers up to `mostHeads` whole heads. Each lane loads `vectors` vectors, or more if
+/// the group would otherwise be wider than a warp.
 Group headGroup(const Workload &work, int vectors, int loadsInFlight, int mostHeads = kWarpSize) {
   constexpr int kMostPerLane = 32;
   int heads = powerOfTwoFor(work.formula.heads, 1, mostHeads);
@@ -57,14 +61,17 @@ Group headGroup(const Workload &work, int vectors, int loadsInFlight, int mostHe
 
 /// The best guess first.
 SmallVector<Group> listHeadGroups(const Workload &work) {
-  // The gradient of a maximum must sum its heads in the same order in both directions.
+  // The backward pass of a maximum computes each message again, and compares it with the result.
+  // Both passes must add a head's features in the same order, so there is only one choice.
   if (EdgeOp op = work.op; !op.getFormula().getOps<RoundOp>().empty() && work.formula.joinsFeatures)
     return {headGroup(work, 1, 8)};
-  // Few lanes to a row give a small block enough rows to share a fused product's weight.
+  // With few lanes for each row, even a small block has enough rows to be worth loading a fused
+  // product's weight.
   if (work.needsWholeRows)
     return {headGroup(work, work.meanDegree() < 6 ? 4 : work.elementBytes, 8),
             headGroup(work, 2, 8), headGroup(work, 4, 8)};
-  // Scores and destination rows take registers, and more warps then beat more loads in each.
+  // Scores and destination rows need registers. Fewer loads in flight then leave room for more
+  // warps, which is faster.
   bool isCrowded = isSoftmax(work.op) && work.gatheredRows == 1;
   int loads = isCrowded ? 4 : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
@@ -83,11 +90,11 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
 /// Whether narrower slabs keep more of the features in a cache.
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
   double cached = work.target.gpu.l2SureBytes;
-  // Long rows make a slab's fixed costs small, and any saving in L1 worth having.
+  // With many edges in a row, the fixed cost of another slab is small, so any saving in L1 pays.
   if (work.sources * work.rowBytes() < cached || work.meanDegree() > 128)
     return true;
   double saved = work.misses(cached, wide.features) - work.misses(cached, narrow.features);
-  // Each slab also reads the plan, and starts every row, again.
+  // The saving must outweigh reading the plan and starting every row once more for each slab.
   return saved > 0.03 * work.edges + work.rows;
 }
 
@@ -127,7 +134,8 @@ Group obeySlabs(const Workload &work, Group group) {
   return group;
 }
 
-/// Cuts rows finely enough to keep every SM busy, times `coarseness`.
+/// Cuts long rows into pieces that are short enough to keep every SM busy. `coarseness` scales the
+/// pieces' length.
 GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
   constexpr int kSmallestSplit = 1024;
   constexpr int kLargestHub = 4096;
@@ -138,16 +146,18 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   double shortest = std::min(work.meanDegree() / 2, 64.0);
   int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
   bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;
-  // On a small graph a second kernel costs much, so a larger block takes whole hubs if it can.
+  // On a small graph, launching a second kernel to add partial sums is a large share of the time.
+  // So use a larger block, if that lets one block sum a whole hub.
   bool takesHubs = isSmall && work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
   int warps = takesHubs || group.lanes < 4 ? 8 : 4;
-  // Blocks that are small, and so many, overlap one's product with another's gathering.
+  // Small blocks fit several to an SM, so one block can gather while another multiplies.
   if (work.needsWholeRows)
     warps = std::max(group.lanes * kBand / kWarpSize, 4);
   int groups = warps * kWarpSize / group.lanes;
   int unroll = std::max(group.unroll / powerOfTwoFor(work.gatheredRows, 1, 8), 1);
   int split = takesHubs ? kLargestHub : std::max(piece * groups, kSmallestSplit);
-  // Sorting all rows starts the longest first, but scatters neighbours.
+  // Sorting all rows by length lets the longest start first, but separates rows that share
+  // neighbours. So it is done only if the graph fits in L2.
   int sortSpan = isSmall && work.maxDegree > 4 * piece ? 1 << 20 : 16 * std::max(groups, 16);
   if (work.forced(Technique::Balance) == false) {
     piece = split = kNever;

@@ -13,7 +13,7 @@ namespace {
 /// graph's own counts.
 class RowClasses {
 public:
-  /// The first classes.
+  /// The graph's three counts are the first classes.
   enum Count : uint8_t { Sources, Destinations, Edges };
 
   void add(Operation *op) {
@@ -156,7 +156,7 @@ FailureOr<RowExtents> RowExtents::infer(func::FuncOp model) {
   RowExtents result;
   result.isSquare = rows.same(RowClasses::Sources, RowClasses::Destinations);
   for (auto [tensor, id] : rows.ids) {
-    // A tensor that never meets the graph is taken to have a row per node.
+    // A tensor that no op relates to the graph is assumed to have a row per node.
     auto extent = runtime::Extent::Nodes;
     if (rows.same(id, RowClasses::Edges))
       extent = runtime::Extent::Edges;

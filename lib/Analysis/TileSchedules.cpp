@@ -13,7 +13,8 @@ struct Tile {
   int minEdges = 1;
 };
 
-/// The shapes that keep enough blocks resident, and that have each been fastest somewhere.
+/// Tile shapes for a sparse product. Each leaves room for several blocks on an SM, and was the
+/// fastest on some graph.
 SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   int wide = powerOfTwoFor(work.width, 16, 128);
   int narrow = std::min(wide, 64);
@@ -29,8 +30,9 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   return shapes;
 }
 
-/// A warp takes whole heads, and with more than four of them its registers run out. Dot-product
-/// attention takes one head after another anyway, so more and smaller blocks hide its waits better.
+/// Tile shapes for attention and edge maps. A warp computes whole heads, and has registers for at
+/// most four. Dot-product attention computes its heads one after another, so it gets fewer heads in
+/// each block, and more blocks to hide latency.
 SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, bool hasWgmma) {
   int head = powerOfTwoFor(form.shape.headWidth(), kBand, kWidestWarp);
   int whole = powerOfTwoFor(head * form.shape.heads, head, 2 * kWidestWarp);
@@ -67,17 +69,19 @@ TilingAttr withTasks(TilingAttr tiling, int taskTiles) {
                          tiling.getSparse());
 }
 
-/// The columns whose work outweighs starting a block and storing its sums.
+/// The fewest columns that a block should process, so that its work outweighs the fixed cost of
+/// starting it and storing its sums.
 double smallestTask(const Workload &work, const TileShape &shape, bool splitsWindows) {
   if (shape.isF32())
     return shape.isHybrid && splitsWindows ? 2048 : 512;
   double streaming = (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
-  // Partial sums are written and read again, in f32.
+  // A split window also writes its partial sums in f32 and reads them back.
   return splitsWindows && shape.hasValues ? std::max(streaming, 24.0 * shape.rows) : streaming;
 }
 
-/// A small graph is one wave of blocks. A large one's tasks hold most windows whole, yet stay
-/// short, so that the waves are many and the blocks in flight work on rows near each other.
+/// How many tiles each block processes. A small graph is divided so that all blocks run at once. In
+/// a large graph, a task is long enough to hold most windows whole, but short enough that the
+/// blocks run in many waves. The blocks that run together then work on nearby rows, and share L2.
 int tilesPerTask(const Workload &work, TilingAttr tiling) {
   constexpr double kWaves = 6;
   TileShape shape = chooseRoles(work.op, tiling);
@@ -85,12 +89,15 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   double windowColumns = work.columns(shape.rows) / windows + shape.columns;
   double perSm = windowColumns * windows * work.slabs(shape.features) / work.target.gpu.sms;
   double resident = std::clamp(shape.blocksPerSm(work.target), 1, 16);
-  // Tasks come out well below their limit, as windows don't divide evenly.
+  // Windows don't pack evenly into tasks, so the average task is well below this limit. Raising the
+  // limit makes up for that.
   double slack = resident == 1 ? 1.7 : 1.5;
+  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the SMs better.
   if (shape.isF32())
-    slack /= 2; // Its blocks are bound by arithmetic, and more of them even out better.
+    slack /= 2;
+  // Attention with factored weights is also limited by arithmetic, but less than f32 is.
   if (shape.isFactored)
-    slack = 1.2; // So are these, if less so.
+    slack = 1.2;
   double oneWave = slack * perSm / std::min(resident, 4.0);
   double task = std::max(oneWave, 256.0);
   if (oneWave > (shape.isF32() ? 512 : 32 * shape.rows)) {

@@ -55,7 +55,9 @@ int64_t TileShape::slabs(int64_t width) const {
   return llvm::divideCeilSigned(hasScores() ? width / headWidth * headFeatures : width, features);
 }
 
-/// Sums take it on their way out, and a band of queries, which is as large, on its way in.
+/// A consumer warp uses this buffer for three things in turn: to load 16 rows of 16-bit queries, to
+/// hold attention weights if it skips zeros, and to store 8 rows of f32 sums. The queries take as
+/// many bytes as the sums.
 int TileShape::stagingWords() const {
   int weights = hasScores() && skipsZeros ? warpHeads() * columns * kBand / 2 : 0;
   return std::max(kStagedRows * stagingStride(), weights);
@@ -74,7 +76,8 @@ int TileShape::sharedBytes() const {
          onesElements() * elementBytes;
 }
 
-// A quarter of the SM's warps share each file of 512 registers a lane.
+// An SM has four register files. Each serves a quarter of its warps, and has 512 registers per
+// lane.
 constexpr int kRegisterFiles = 4;
 constexpr int kRegistersPerFile = 512;
 
@@ -85,7 +88,8 @@ int TileShape::mostRegisters() const {
 
 int TileShape::scoreRegisters() const {
   int queries = hasKeys ? (instruction == Instruction::Mma ? warpFeatures() : headFeatures) / 4 : 0;
-  if (!hasValues) // A head's dot products, the edges' ids, and every head's results.
+  // An edge map holds one head's dot products, the edges' ids, and every head's results.
+  if (!hasValues)
     return 48 + elementsPerLane() * (4 + warpHeads()) / 2 +
            (instruction == Instruction::Mma ? queries : 0);
   if (skipsZeros)

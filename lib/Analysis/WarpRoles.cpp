@@ -13,8 +13,9 @@ constexpr int kMostConsumers = 16;
 /// More stages than this add nothing to the bytes that an SM has in flight.
 constexpr int kMostStages = 4;
 
-/// C-allocation: divides the output tile among the consumer warps. `byFeatures` forces that on or
-/// off; left open, `wgmma` divides only rows, since its warps share each B fragment anyway.
+/// Divides the output tile among the consumer warps. `byFeatures` says whether to divide its
+/// features as well as its rows (the `c_allocation` technique). By default `wgmma` divides only
+/// rows, because its warps already share each B fragment.
 void divideOutput(TileShape &shape, std::optional<bool> byFeatures) {
   int bands = shape.rows / kBand;
   int needed =
@@ -27,12 +28,14 @@ void divideOutput(TileShape &shape, std::optional<bool> byFeatures) {
     shape.rowWarps = std::min(bands, kMostConsumers / shape.featureWarps);
     return;
   }
-  // Each band of rows loads, and for f32 splits, every B fragment again: features go first.
+  // Warps that take different rows each load the same B fragments, and for f32 each splits them
+  // too. So divide the features first.
   shape.featureWarps = std::clamp(shape.features / 32, 1, shape.isF32() ? kMostConsumers : needed);
   shape.rowWarps = std::max(needed / shape.featureWarps, 1);
 }
 
-/// A warp for each 8 KiB of a stage, but no second one at the price of a resident block.
+/// Gives one producer warp for each 8 KiB of a stage. Takes fewer if their registers would mean
+/// that fewer blocks fit on an SM.
 void addProducers(TileShape &shape) {
   shape.producerWarps = 1;
   int blocks = shape.blocksByRegisters();
@@ -42,7 +45,8 @@ void addProducers(TileShape &shape) {
     shape.producerWarps /= 2;
 }
 
-/// The most stages that cost no resident blocks, or else two.
+/// Takes as many stages as shared memory allows without reducing the blocks on an SM, but at least
+/// two if they fit.
 void deepenRing(TileShape &shape, const Target &target) {
   for (shape.stages = kMostStages; shape.stages > 2; --shape.stages)
     if (shape.blocksPerSm(target) == shape.blocksByRegisters())
@@ -51,7 +55,8 @@ void deepenRing(TileShape &shape, const Target &target) {
     shape.stages = 1;
 }
 
-/// A warp has one band, as a row's softmax is the work of four lanes, and as many heads as it can.
+/// Each warp takes 16 rows, so that a row's softmax stays within four lanes, and as many heads as
+/// it can hold.
 TileShape chooseScoreRoles(const ScoreForm &form, TilingAttr tiling) {
   Target target = Target::of(form.op);
   TileShape shape(tiling, form);
@@ -75,7 +80,8 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
     return chooseScoreRoles(*form, tiling);
   Target target = Target::of(op);
   TileShape shape(tiling, cast<AggregateOp>(*op).matchProduct());
-  // Only f32's three instructions to a fragment cost more than the vote that skips them.
+  // Testing for an empty fragment takes a warp vote. That pays only for f32, where skipping saves
+  // three instructions.
   shape.skipsZeros =
       getForced(op, Technique::SkipZeros)
           .value_or(shape.isF32() && !shape.isWeighted && !shape.isHybrid && shape.features >= 64);
@@ -86,7 +92,8 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
       !shape.skipsZeros)
     shape.instruction = Instruction::Wgmma;
   divideOutput(shape, getForced(op, Technique::CAllocation));
-  // Splitting f32 keeps every warp busy, so a producer's registers do more in a consumer.
+  // Splitting f32 into bf16 terms is the bottleneck, so registers are better spent on more
+  // consumers than on producers.
   if (getForced(op, Technique::Specialize).value_or(!shape.isF32()))
     addProducers(shape);
   deepenRing(shape, target);

@@ -14,10 +14,10 @@ namespace gnn {
 
 using runtime::kProfiledWindowHeights;
 
-/// Counts are divided by, so an empty graph counts as the smallest one.
+/// The cost model divides by these counts, so it treats 0 as 1.
 static double atLeastOne(int64_t count) { return static_cast<double>(std::max<int64_t>(count, 1)); }
 
-/// The inputs of which each edge reads a whole row of its own.
+/// The inputs from which each edge loads a whole row of features.
 static SmallVector<Value> findGathered(EdgeOp op, int64_t width) {
   SmallVector<Value> gathered;
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
@@ -72,7 +72,7 @@ double Workload::misses(double bytes, int features) const {
     bool isWholeGraph = i == kProfiledWindowHeights.size();
     double total = isWholeGraph ? std::min(sources, fetched) : atLeastOne(windowColumns[i]);
     double each = isWholeGraph ? total : total / std::max(rows / kProfiledWindowHeights[i], 1.0);
-    // Between two heights, reuse is taken to be a power of a window's columns.
+    // The cache's size falls between two profiled heights, so interpolate on a log-log scale.
     if (each > capacity)
       return fetched * std::pow(total / fetched, std::log(capacity / held) / std::log(each / held));
     held = each;
