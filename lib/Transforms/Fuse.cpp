@@ -64,21 +64,19 @@ bool mayRewrite(Operation *op) {
 }
 
 bool reuseEqualOps(func::FuncOp model) {
-  // CSE would replace a fusion's member by an equal op outside it. So each op that must stay is
-  // numbered meanwhile, which makes it equal to no other.
-  constexpr StringLiteral kNumber = "decided";
+  // CSE would replace a fusion's member by an equal op outside it, and compare every two fusions,
+  // which have no operands to hash. So each op that must stay is numbered meanwhile.
   IRRewriter rewriter(model.getContext());
+  StringAttr number = rewriter.getStringAttr("decided");
   int64_t count = 0;
-  for (Operation &kernel : model.getOps())
-    for (Operation *op : getMembers(&kernel))
-      if (isDecided(op))
-        op->setDiscardableAttr(kNumber, rewriter.getI64IntegerAttr(count++));
+  model.walk([&](Operation *op) {
+    if (isDecided(op))
+      op->setDiscardableAttr(number, rewriter.getI64IntegerAttr(count++));
+  });
   DominanceInfo dominance;
   bool hasChanged = false;
   eliminateCommonSubExpressions(rewriter, dominance, model, &hasChanged);
-  for (Operation &kernel : model.getOps())
-    for (Operation *op : getMembers(&kernel))
-      op->removeDiscardableAttr(kNumber);
+  model.walk([&](Operation *op) { op->removeDiscardableAttr(number); });
   return hasChanged;
 }
 
