@@ -1,6 +1,5 @@
 add_subdirectory(Support)
 add_subdirectory(Graph)
-add_subdirectory(IO)
 add_subdirectory(Device)
 add_subdirectory(Execution)
 add_subdirectory(Cuda)

@@ -32,7 +32,7 @@ file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *Test.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/test/(Emulator|Faults|Fuzz|Tuning)/")
 add_executable(gnn-unit-tests ${unit_tests})
 target_link_libraries(gnn-unit-tests PRIVATE
-  GNNCuda GNNDeviceHeader GNNExecution GNNGraph GNNIO GTest::gmock GTest::gtest_main)
+  GNNCuda GNNDeviceHeader GNNExecution GNNGraph GNNIO GNNMeters GTest::gmock GTest::gtest_main)
 target_compile_options(gnn-unit-tests PRIVATE $<$<CONFIG:Release>:-O0>)
 gnn_check(gnn-unit-tests --gtest_brief=1)
 

@@ -1,10 +1,10 @@
 #include "lib/Driver/Options.h"
 
-#include "lib/Driver/Audit/RecordedOptions.h"
-#include "lib/Driver/FileFlags.h"
+#include "lib/CommandLine/FileFlags.h"
+#include "lib/Driver/Reports/RecordedOptions.h"
+#include "lib/IO/Destination.h"
+#include "lib/IO/File.h"
 #include "runtime/Execution/Arch.h"
-#include "runtime/IO/Destination.h"
-#include "runtime/IO/File.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
@@ -61,9 +61,9 @@ void checkFilesToWrite(const Options &options) {
     std::error_code missing;
     if (fs::path folder = fs::absolute(path).parent_path(); !fs::is_directory(folder, missing))
       reject(path, ": can't be written: there is no folder ", folder.string());
-    runtime::checkWritable(path);
+    io::checkWritable(path);
     for (const auto &[otherFlag, other] : taken)
-      if (!other.empty() && runtime::wouldOverwrite(path, other))
+      if (!other.empty() && io::wouldOverwrite(path, other))
         reject(path, ": ", flag, " would overwrite the file given as ", otherFlag);
     taken.emplace_back(flag, path);
   }
@@ -73,7 +73,7 @@ void checkFilesToWrite(const Options &options) {
 void makeWayOnStandardOutput(const Options &options) {
   const char *writer = options.cudaFile == "-" ? "--emit-cuda" : nullptr;
   for (const auto &[flag, path] : filesToWrite(options)) {
-    if (runtime::descriptorAt(runtime::destinationOf(path)) != STDOUT_FILENO)
+    if (io::descriptorAt(io::destinationOf(path)) != STDOUT_FILENO)
       continue;
     if (writer)
       reject(writer, " and ", flag, " can't both write to standard output");
@@ -111,7 +111,7 @@ void checkOptions(const Options &options) {
   if (options.graph.empty())
     reject("--graph is missing: give an edge list, Matrix Market, a SciPy .npz or an edge_index");
   if (!options.arch.empty())
-    runtime::withOrigin("--arch", [&] { return runtime::Arch::parse(options.arch); });
+    io::withOrigin("--arch", [&] { return runtime::Arch::parse(options.arch); });
   if (options.autotune && options.device == Device::Cpu)
     reject("--autotune needs a GPU, but --device is cpu");
   if (options.autotune && options.quick)
@@ -138,7 +138,7 @@ Options Options::parse(int argc, char **argv) {
                                     cl::desc("<model, at any stage, or saved executable>"));
   static cl::opt<std::string> graph("graph", file, ours,
                                     cl::desc("The graph: an edge list, a matrix or an edge_index"));
-  static GraphFlags graphFlags(category);
+  static cli::GraphFlags graphFlags(category);
   static cl::list<std::string> inputs(
       "inputs", cl::value_desc("[NAME=]FILE"), ours,
       cl::desc("Input tensors: safetensors, or NAME=FILE.npy. May repeat"));
@@ -178,7 +178,7 @@ Options Options::parse(int argc, char **argv) {
       "verify", file, ours, cl::desc("Repeat a report's run, and fail unless the bits match"));
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "gnnc " GNN_VERSION "\n"; });
-  rejectFlagsAsFileNames({argv, argv + argc});
+  cli::rejectFlagsAsFileNames({argv, argv + argc});
   cl::ParseCommandLineOptions(argc, argv, "Compiles a GNN model for a graph, and runs it\n");
 
   // An unset shell variable must not quietly turn a flag off.

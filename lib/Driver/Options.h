@@ -1,8 +1,8 @@
 #ifndef GNN_LIB_DRIVER_OPTIONS_H
 #define GNN_LIB_DRIVER_OPTIONS_H
 
-#include "lib/Driver/Audit/Json.h"
-#include "lib/Driver/GraphFlags.h"
+#include "lib/Audit/Json.h"
+#include "lib/CommandLine/GraphFlags.h"
 
 #include <cstdint>
 #include <memory>
@@ -40,8 +40,8 @@ struct Options {
 
   std::string model;
   std::string graph;
-  const GraphFlags *graphFlags = nullptr;
-  runtime::GraphReadOptions graphReading;
+  const cli::GraphFlags *graphFlags = nullptr;
+  io::GraphReadOptions graphReading;
   std::vector<InputFile> inputs;
   /// Present with --random-inputs.
   std::optional<uint32_t> seed;
@@ -63,7 +63,7 @@ struct Options {
   std::string report;
   std::string verify;
   /// The report in that file.
-  std::shared_ptr<const Json> recorded;
+  std::shared_ptr<const audit::Json> recorded;
 };
 
 } // namespace gnn::driver

@@ -1,16 +1,17 @@
 #include "lib/Driver/RunMain.h"
 
-#include "lib/Driver/Audit/Audit.h"
-#include "lib/Driver/Check.h"
-#include "lib/Driver/Inputs.h"
-#include "lib/Driver/ModelFile.h"
-#include "lib/Driver/Report.h"
+#include "lib/Audit/Meters/Replay.h"
+#include "lib/CommandLine/Console.h"
+#include "lib/Driver/Model/ModelFile.h"
+#include "lib/Driver/Reports/Audit.h"
+#include "lib/Driver/Tensors/Check.h"
+#include "lib/Driver/Tensors/Inputs.h"
+#include "lib/Driver/Tensors/Print.h"
+#include "lib/IO/File.h"
+#include "lib/IO/Tensors/TensorFile.h"
 #include "runtime/Cuda/KernelCache.h"
 #include "runtime/Cuda/Nvrtc.h"
-#include "runtime/Cuda/Replay.h"
 #include "runtime/Execution/Program.h"
-#include "runtime/IO/File.h"
-#include "runtime/IO/TensorFile.h"
 
 #include <algorithm>
 
@@ -20,13 +21,13 @@ namespace {
 using namespace runtime;
 
 /// Nothing if the interpreter is to run the model, or nothing is.
-std::optional<Accelerator> chooseAccelerator(const Options &options, bool knowsArch,
-                                             const OpenAccelerator &open) {
+std::optional<audit::Accelerator> chooseAccelerator(const Options &options, bool knowsArch,
+                                                    const OpenAccelerator &open) {
   if (options.device == Device::Cpu || (!options.runs() && !options.autotune && knowsArch))
     return std::nullopt;
   bool times = options.autotune || options.replays > 0;
   try {
-    Accelerator accelerator = open(options.arch);
+    audit::Accelerator accelerator = open(options.arch);
     if (times && !accelerator.place.isGpu())
       throw Error(ErrorKind::Unavailable, concat(accelerator.name, " is not one"));
     return accelerator;
@@ -38,7 +39,7 @@ std::optional<Accelerator> chooseAccelerator(const Options &options, bool knowsA
                                      " needs a GPU, but ", error.what()));
     if (options.device == Device::Gpu)
       throw Error(error.kind, concat("--device=gpu, but ", error.what()));
-    note(error.what());
+    cli::note(error.what());
     return std::nullopt;
   }
 }
@@ -63,8 +64,8 @@ void applyScheduleOptions(const Options &options, ModelFile &model) {
 
 void emit(const Options &options, const Executable &executable) {
   auto write = [&](const std::string &path, std::string_view what, std::string_view contents) {
-    writeFile(path, contents);
-    report("wrote the ", what, " for ", executable.arch, " to ", path);
+    io::writeFile(path, contents);
+    cli::report("wrote the ", what, " for ", executable.arch, " to ", path);
   };
   if (options.cudaFile == "-")
     std::cout << executable.cuda;
@@ -81,8 +82,8 @@ Program::Submit replayer(const Options &options, const Place &place) {
   if (options.replays == 0)
     return nullptr;
   return [place, replays = options.replays](const auto &enqueue) {
-    double milliseconds = timeReplays(place, enqueue, replays);
-    report("as one CUDA graph, a run took ", milliseconds, " ms: the median of ", replays);
+    double milliseconds = audit::timeReplays(place, enqueue, replays);
+    cli::report("as one CUDA graph, a run took ", milliseconds, " ms: the median of ", replays);
   };
 }
 
@@ -120,8 +121,8 @@ void deliver(const Options &options, const Signature &signature,
   }
   if (options.output.empty())
     return;
-  writeTensorFile(options.output, named);
-  report("wrote the results to ", options.output);
+  io::writeTensorFile(options.output, named);
+  cli::report("wrote the results to ", options.output);
 }
 
 struct Compiled {
@@ -131,17 +132,17 @@ struct Compiled {
 };
 
 Compiled compile(const Options &options, ModelFile &model, const EdgeList &edges,
-                 const Place &place, const std::string &arch, Costs &costs) {
+                 const Place &place, const std::string &arch, audit::Costs &costs) {
   Compiled compiled;
   // The first call opens the GPU, which is no part of preparing a graph.
   synchronize(place);
-  timed(costs.prepareMs, [&] {
+  audit::timed(costs.prepareMs, [&] {
     compiled.graph =
         Graph::fromEdgeList(place, edges, options.quick ? Effort::Quick : Effort::Full);
     if (!options.quick && !model.isCompiled())
       compiled.graph->profile(place);
   });
-  timed(costs.compileMs, [&] {
+  audit::timed(costs.compileMs, [&] {
     tuning::CompileOptions how{.arch = arch, .explain = options.explain};
     compiled.tuned =
         options.autotune ? model.autotune(*compiled.graph, place, how) : options.tunedSchedules;
@@ -150,22 +151,22 @@ Compiled compile(const Options &options, ModelFile &model, const EdgeList &edges
   return compiled;
 }
 
-std::vector<HostTensor> runKernels(const Options &options, const Accelerator &accelerator,
+std::vector<HostTensor> runKernels(const Options &options, const audit::Accelerator &accelerator,
                                    const Compiled &compiled, std::span<const TensorView> inputs,
-                                   Costs &costs) {
+                                   audit::Costs &costs) {
   const Place &place = accelerator.place;
   const Executable &executable = compiled.executable;
   std::unique_ptr<Backend> backend =
-      timed(costs.loadMs, [&] { return accelerator.createBackend(executable); });
+      audit::timed(costs.loadMs, [&] { return accelerator.createBackend(executable); });
   // Binding would build these itself, and so hide their time.
   if (!options.report.empty())
-    timed(costs.prepareMs, [&] {
+    audit::timed(costs.prepareMs, [&] {
       for (const PlanFormat &format : executable.plans)
         compiled.graph->plan(place, format);
       synchronize(place);
     });
-  Program program =
-      timed(costs.bindMs, [&] { return Program(executable, *compiled.graph, place, *backend); });
+  Program program = audit::timed(
+      costs.bindMs, [&] { return Program(executable, *compiled.graph, place, *backend); });
   costs.planBytes = compiled.graph->planBytes();
   costs.workspaceBytes = program.workspaceBytes();
   return program.runFromHost(place, inputs, replayer(options, place),
@@ -176,25 +177,25 @@ std::vector<HostTensor> runKernels(const Options &options, const Accelerator &ac
 }
 
 void run(const Options &options, const OpenAccelerator &open) {
-  Costs costs;
+  audit::Costs costs;
   Audit audit(options);
-  ModelFile model = timed(costs.readMs, [&] { return ModelFile(options.model); });
+  ModelFile model = audit::timed(costs.readMs, [&] { return ModelFile(options.model); });
   audit.addModel(model);
   const Signature &signature = model.signature();
   std::string arch = requestedArch(options, model);
   applyScheduleOptions(options, model);
-  GraphFile file = timed(costs.readMs, [&] {
+  io::GraphFile file = audit::timed(costs.readMs, [&] {
     return options.graphFlags->read(options.graph, "note: ", options.graphReading);
   });
   audit.addGraph(file);
-  withOrigin(options.graph, [&] { signature.check(sizeOf(file.edges)); });
+  io::withOrigin(options.graph, [&] { signature.check(sizeOf(file.edges)); });
   std::vector<HostTensor> tensors;
   if (options.runs())
-    tensors = timed(costs.readMs, [&] { return gatherInputs(options, signature, file); });
+    tensors = audit::timed(costs.readMs, [&] { return gatherInputs(options, signature, file); });
   std::vector<TensorView> inputs = viewsOf(tensors);
   audit.addInputs(signature, inputs);
 
-  std::optional<Accelerator> accelerator = chooseAccelerator(options, !arch.empty(), open);
+  std::optional<audit::Accelerator> accelerator = chooseAccelerator(options, !arch.empty(), open);
   if (arch.empty() && accelerator)
     arch = accelerator->arch;
   if (arch.empty() && options.emits())
@@ -203,7 +204,7 @@ void run(const Options &options, const OpenAccelerator &open) {
     accelerator->place.allocator = costs.gpuMemory.allocator();
   Place place = accelerator ? accelerator->place : Place();
   if (auto why = whyCacheIsIgnored(); why && (place.isGpu() || !options.cubinFile.empty()))
-    note(*why);
+    cli::note(*why);
   Compiled compiled;
   if (accelerator || options.emits()) {
     compiled = compile(options, model, file.edges, place, arch, costs);
@@ -215,19 +216,19 @@ void run(const Options &options, const OpenAccelerator &open) {
   std::vector<HostTensor> results;
   if (accelerator) {
     results = runKernels(options, *accelerator, compiled, inputs, costs);
-    report("ran on ", accelerator->name, ", compiled for ", compiled.executable.arch);
+    cli::report("ran on ", accelerator->name, ", compiled for ", compiled.executable.arch);
   } else {
-    results = timed(costs.runMs, [&] { return model.interpret(file.edges, inputs); });
-    report("ran on the CPU, in the reference interpreter");
+    results = audit::timed(costs.runMs, [&] { return model.interpret(file.edges, inputs); });
+    cli::report("ran on the CPU, in the reference interpreter");
   }
   audit.addProgram(accelerator, compiled.executable, compiled.tuned);
   audit.addOutputs(signature, viewsOf(results));
-  costs.hostBytes = peakHostBytes();
+  costs.hostBytes = audit::peakHostBytes();
 
   if (options.check && accelerator) {
     checkResults(model, file.edges, tensors, results);
   } else if (options.check) {
-    report("check: there was nothing to compare, as the interpreter itself ran the model");
+    cli::report("check: there was nothing to compare, as the interpreter itself ran the model");
   }
   deliver(options, signature, results);
   audit.addOutputFile();
@@ -239,6 +240,6 @@ void run(const Options &options, const OpenAccelerator &open) {
 } // namespace gnn::driver
 
 int gnn::runMain(int argc, char **argv, const OpenAccelerator &openAccelerator) {
-  return driver::exitStatusOf(
+  return cli::exitStatusOf(
       [&] { driver::run(driver::Options::parse(argc, argv), openAccelerator); });
 }

@@ -3,12 +3,11 @@
 #define GNN_LIB_GRAPHTOOL_COMMANDS_H
 
 #include "lib/GraphTool/Schedule.h"
-#include "runtime/IO/GraphFile.h"
+#include "lib/IO/Graphs/GraphFile.h"
 
 namespace gnn::graph_tool {
 
-void printInfo(const std::string &path, const runtime::GraphFile &file, const Sum &sum,
-               bool asJson);
+void printInfo(const std::string &path, const io::GraphFile &file, const Sum &sum, bool asJson);
 
 /// An SVG picture, whose panels are at most `cells` across.
 std::string plot(const std::string &title, const runtime::EdgeList &edges, const Sum &sum,

@@ -1,13 +1,13 @@
 #include "lib/GraphTool/GraphMain.h"
 
-#include "lib/Driver/FileFlags.h"
-#include "lib/Driver/GraphFlags.h"
-#include "lib/Driver/Report.h"
+#include "lib/CommandLine/Console.h"
+#include "lib/CommandLine/FileFlags.h"
+#include "lib/CommandLine/GraphFlags.h"
 #include "lib/GraphTool/Commands.h"
+#include "lib/IO/Destination.h"
+#include "lib/IO/File.h"
+#include "lib/IO/Graphs/GraphWriter.h"
 #include "runtime/Execution/Arch.h"
-#include "runtime/IO/Destination.h"
-#include "runtime/IO/File.h"
-#include "runtime/IO/GraphWriter.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -39,7 +39,7 @@ cl::OptionCategory &category() {
 void parse(const Arguments &arguments, const char *overview) {
   cl::HideUnrelatedOptions(category());
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "gnnc " GNN_VERSION "\n"; });
-  driver::rejectFlagsAsFileNames(arguments);
+  cli::rejectFlagsAsFileNames(arguments);
   cl::ParseCommandLineOptions(arguments.size(), arguments.data(), overview);
 }
 
@@ -57,10 +57,10 @@ struct NumberFlag : cl::opt<int> {
 };
 
 struct InputFlags {
-  GraphFile read() const { return reading.read(path); }
+  io::GraphFile read() const { return reading.read(path); }
 
   cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("GRAPH"), cl::cat(category())};
-  driver::GraphFlags reading{category()};
+  cli::GraphFlags reading{category()};
 };
 
 struct OutputFlags {
@@ -74,10 +74,10 @@ struct OutputFlags {
       reject(given, ": can't be written: there is no folder ", folder.string());
     if (!input)
       return given;
-    if (wouldOverwrite(given, input->path.getValue()))
+    if (io::wouldOverwrite(given, input->path.getValue()))
       reject(given, ": the output would overwrite the graph");
     if (const std::string &map = input->reading.mapFile();
-        !map.empty() && wouldOverwrite(given, map))
+        !map.empty() && io::wouldOverwrite(given, map))
       reject(given, ": the output would overwrite --relabel's map");
     return given;
   }
@@ -92,8 +92,8 @@ struct OutputFlags {
 struct SumFlags {
   Sum sum() const {
     if (type != "f16" && type != "bf16" && type != "f32")
-      reject("--type takes f16, bf16 or f32, but was given ", excerpt(type));
-    withOrigin("--arch", [&] { return Arch::parse(arch); });
+      reject("--type takes f16, bf16 or f32, but was given ", io::excerpt(type));
+    io::withOrigin("--arch", [&] { return Arch::parse(arch); });
     return {width.within(1, 1 << 16), type, arch, llvm::join(techniques, ",")};
   }
 
@@ -108,8 +108,8 @@ struct SumFlags {
                                    cl::cat(category())};
 };
 
-void writeGraph(const std::string &path, const GraphFile &graph, GraphFormat format) {
-  writeGraphFile(path, graph, format);
+void writeGraph(const std::string &path, const io::GraphFile &graph, io::GraphFormat format) {
+  io::writeGraphFile(path, graph, format);
   std::cerr << "wrote " << graph.edges.destinationCount << " rows, " << graph.edges.sourceCount
             << " columns and " << graph.edges.sources.size() << " edges to " << path << '\n';
 }
@@ -135,7 +135,7 @@ void runPlot(const Arguments &arguments) {
   Sum sum = scheduling.sum();
   int cellCount = cells.within(1, 2048);
   std::string title = fs::path(input.path.getValue()).filename();
-  writeFile(path, plot(title, input.read().edges, sum, cellCount));
+  io::writeFile(path, plot(title, input.read().edges, sum, cellCount));
   std::cerr << "wrote the plot to " << path << '\n';
 }
 
@@ -144,7 +144,7 @@ void runConvert(const Arguments &arguments) {
   static OutputFlags output;
   parse(arguments, "Writes a graph as .mtx, .npz, or an edge list in .edges or .txt\n");
   const std::string &path = output.path(&input);
-  GraphFormat format = graphFormatOf(path);
+  io::GraphFormat format = io::graphFormatOf(path);
   writeGraph(path, input.read(), format);
 }
 
@@ -163,7 +163,8 @@ void runGenerate(const Arguments &arguments) {
                                                   {"communities", GraphKind::Communities},
                                                   {"power-law", GraphKind::PowerLaw}};
   if (!kinds.contains(kind))
-    reject("the kind of graph must be uniform, communities or power-law, but is ", excerpt(kind));
+    reject("the kind of graph must be uniform, communities or power-law, but is ",
+           io::excerpt(kind));
   for (const NumberFlag *flag : {&size, &mixing})
     if (flag->getNumOccurrences() > 0 && kinds.at(kind) != GraphKind::Communities)
       reject("--", flag->ArgStr.str(), " is for communities, but the kind is ", kind.getValue());
@@ -171,8 +172,8 @@ void runGenerate(const Arguments &arguments) {
   Recipe recipe{kinds.at(kind), nodes.within(1, kMost), degree.within(0, kMost),
                 seed,           size.within(1, kMost),  mixing.within(0, 100)};
   const std::string &path = output.path();
-  GraphFormat format = graphFormatOf(path);
-  GraphFile graph;
+  io::GraphFormat format = io::graphFormatOf(path);
+  io::GraphFile graph;
   graph.edges = generate(recipe);
   writeGraph(path, graph, format);
 }
@@ -184,11 +185,11 @@ void run(int argc, char **argv) {
     reject("a command is missing\n", kUsage);
   std::string command = argv[1];
   if (command == "--help" || command == "-h")
-    return driver::report(kUsage);
+    return cli::report(kUsage);
   if (command == "--version")
-    return driver::report("gnnc " GNN_VERSION);
+    return cli::report("gnnc " GNN_VERSION);
   if (!commands.contains(command))
-    reject("there is no command ", excerpt(command), "\n", kUsage);
+    reject("there is no command ", io::excerpt(command), "\n", kUsage);
   std::string name = "gnn-graph " + command;
   Arguments arguments(argv + 1, argv + argc);
   arguments.front() = name.c_str();
@@ -199,5 +200,5 @@ void run(int argc, char **argv) {
 } // namespace gnn::graph_tool
 
 int gnn::graphMain(int argc, char **argv) {
-  return driver::exitStatusOf([&] { graph_tool::run(argc, argv); });
+  return cli::exitStatusOf([&] { graph_tool::run(argc, argv); });
 }

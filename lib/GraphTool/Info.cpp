@@ -1,4 +1,4 @@
-#include "lib/Driver/Report.h"
+#include "lib/CommandLine/Console.h"
 #include "lib/GraphTool/Commands.h"
 #include "lib/GraphTool/Layout.h"
 
@@ -49,7 +49,7 @@ Json describeTiles(const EdgeList &edges, const Graph &graph, const Schedule &sc
           {"after", describe(countCondensedTiles(graph, schedule, /*clustered=*/true))}};
 }
 
-Json gatherInfo(const std::string &path, const GraphFile &file, const Sum &sum) {
+Json gatherInfo(const std::string &path, const io::GraphFile &file, const Sum &sum) {
   const EdgeList &edges = file.edges;
   std::shared_ptr graph = Graph::fromEdgeList(Place(), edges);
   Schedule schedule = scheduleSum(*graph, sum);
@@ -84,18 +84,18 @@ Json gatherInfo(const std::string &path, const GraphFile &file, const Sum &sum) 
 
 template <typename... Values>
 void printLine(const char *format, Values &&...values) {
-  driver::report(llvm::formatv(format, std::forward<Values>(values)...).str());
+  cli::report(llvm::formatv(format, std::forward<Values>(values)...).str());
 }
 
 void printText(const Json &info, const Sum &sum) {
   for (const char *key : {"rows", "columns", "edges"})
     printLine("{0,-12}{1}", key, info[key].dump());
-  driver::report("weight_sum  ", std::setprecision(15), info["weight_sum"].get<double>(),
-                 info["weighted"].get<bool>() ? "" : " (no weights, so 1 for each edge)");
-  driver::report("self_loops  ", info["self_loops"], "\n");
+  cli::report("weight_sum  ", std::setprecision(15), info["weight_sum"].get<double>(),
+              info["weighted"].get<bool>() ? "" : " (no weights, so 1 for each edge)");
+  cli::report("self_loops  ", info["self_loops"], "\n");
 
   const char *columns = "{0,-12}{1,8} {2,7} {3,9:F1} {4,7} {5,7} {6,7}";
-  driver::report("                 min  median      mean     p99     max   zeros");
+  cli::report("                 min  median      mean     p99     max   zeros");
   for (const char *key : {"in_degree", "out_degree"}) {
     const Json &degrees = info[key];
     printLine(columns, key, degrees["min"].dump(), degrees["median"].dump(),
@@ -113,18 +113,18 @@ void printText(const Json &info, const Sum &sum) {
               tiles[key]["density"].get<double>(), tiles[key]["compression"].get<double>());
 
   const Json &schedule = info["schedule"];
-  driver::report("\nfor ", sum.describe());
-  driver::report("schedule    ", schedule["attribute"].get<std::string>());
-  driver::report("on tiles    ", schedule["tiled_edges"], " edges");
-  driver::report("why         ", schedule["reason"].get<std::string>());
+  cli::report("\nfor ", sum.describe());
+  cli::report("schedule    ", schedule["attribute"].get<std::string>());
+  cli::report("on tiles    ", schedule["tiled_edges"], " edges");
+  cli::report("why         ", schedule["reason"].get<std::string>());
 }
 
 } // namespace
 
-void printInfo(const std::string &path, const GraphFile &file, const Sum &sum, bool asJson) {
+void printInfo(const std::string &path, const io::GraphFile &file, const Sum &sum, bool asJson) {
   Json info = gatherInfo(path, file, sum);
   if (asJson)
-    driver::report(info.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
+    cli::report(info.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
   else
     printText(info, sum);
 }

@@ -1,8 +1,8 @@
 #include "lib/Pipelines/ToolFiles.h"
 
+#include "lib/IO/Destination.h"
+#include "lib/IO/File.h"
 #include "lib/Pipelines/TextLimits.h"
-#include "runtime/IO/Destination.h"
-#include "runtime/IO/File.h"
 
 #include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/WithColor.h"
@@ -11,7 +11,7 @@ namespace gnn {
 
 void rejectOverwriting(const std::string &outputPath, const std::string &path,
                        std::string_view role) {
-  if (outputPath != "-" && runtime::wouldOverwrite(outputPath, path))
+  if (outputPath != "-" && io::wouldOverwrite(outputPath, path))
     runtime::reject(outputPath, ": -o would overwrite ", role);
 }
 
@@ -30,7 +30,7 @@ mlir::LogicalResult processFile(const std::string &inputPath, const std::string 
     llvm::raw_string_ostream stream(output);
     if (mlir::failed(process(std::move(input), stream)))
       return mlir::failure();
-    runtime::writeFile(outputPath, output);
+    io::writeFile(outputPath, output);
     return mlir::success();
   } catch (const runtime::Error &error) {
     llvm::WithColor::error() << error.what() << "\n";

@@ -4,8 +4,8 @@
 #include "gnn/Passes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
+#include "lib/IO/Graphs/GraphFile.h"
 #include "runtime/Graph/Graph.h"
-#include "runtime/IO/GraphFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -33,7 +33,7 @@ struct AttachProfile : impl::AttachProfilePassBase<AttachProfile> {
     }
     try {
       runtime::Place host;
-      runtime::GraphFile file = runtime::readGraphFile(graph.getValue());
+      io::GraphFile file = io::readGraphFile(graph.getValue());
       for (const std::string &assumption : file.assumptions)
         emitRemark(UnknownLoc::get(&getContext())) << graph.getValue() << ": " << assumption;
       setProfile(*model, runtime::Graph::fromEdgeList(host, file.edges)->profile(host));

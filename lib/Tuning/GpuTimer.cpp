@@ -1,7 +1,7 @@
 #include "lib/Tuning/Timer.h"
 
+#include "lib/Audit/Meters/Replay.h"
 #include "runtime/Cuda/Gpu.h"
-#include "runtime/Cuda/Replay.h"
 #include "runtime/Execution/Program.h"
 
 #include <algorithm>
@@ -61,7 +61,7 @@ public:
         for (int run = 0; run < runs; ++run)
           program.run(stream, all.first(inputs), all.subspan(inputs), workspace.data());
       };
-      return timeReplays(place, enqueue, replays) / runs;
+      return audit::timeReplays(place, enqueue, replays) / runs;
     };
     double ms = timeRuns(1, 1);
     if (kFewestReplays * ms > kBudgetMs)

@@ -1,8 +1,8 @@
 #include "lib/Tuning/Store.h"
 
+#include "lib/IO/File.h"
 #include "runtime/Cuda/KernelCache.h"
 #include "runtime/Cuda/PrivateFolder.h"
-#include "runtime/IO/File.h"
 #include "runtime/Support/Sha256.h"
 
 #include <nlohmann/json.hpp>
@@ -70,7 +70,7 @@ void Store::save(const Key &key, const Result &result) const {
                 {"schedule", result.schedule},
                 {"ms", result.ms},
                 {"cost_model_ms", result.costModelMs ? json(*result.costModelMs) : json()}};
-  runtime::writeFile(file, entry.dump(1) + "\n");
+  io::writeFile(file, entry.dump(1) + "\n");
 }
 
 } // namespace gnn::tuning

@@ -1,7 +1,7 @@
 #include "runtime/CAPI/Convert.h"
 #include "runtime/CAPI/Handles.h"
+#include "runtime/Cuda/CaptureWatch.h"
 #include "runtime/Cuda/Gpu.h"
-#include "runtime/Cuda/Replay.h"
 #include "runtime/Execution/Program.h"
 
 using namespace gnn::runtime;

@@ -23,7 +23,7 @@ static Order orderFromEnvironment() {
 }
 
 /// Pretends that 100 W are drawn, in steps of 50 ms.
-static gnn::runtime::EnergyCounter openFakeCounter() {
+static gnn::audit::EnergyCounter openFakeCounter() {
   if (!std::getenv("GNN_EMULATOR_ENERGY"))
     throw gnn::runtime::Error(gnn::runtime::ErrorKind::Unavailable,
                               "the emulator has no energy counter");
@@ -36,13 +36,13 @@ static gnn::runtime::EnergyCounter openFakeCounter() {
 
 int main(int argc, char **argv) {
   return gnn::runMain(argc, argv, [](const std::string &arch) {
-    return gnn::Accelerator{.name = "emulator",
-                            .arch = arch.empty() ? "sm_90a" : arch,
-                            .place = {},
-                            .createBackend =
-                                [order = orderFromEnvironment()](const auto &model) {
-                                  return gnn::emulator::createEmulatedBackend(model, order);
-                                },
-                            .openEnergyCounter = openFakeCounter};
+    return gnn::audit::Accelerator{.name = "emulator",
+                                   .arch = arch.empty() ? "sm_90a" : arch,
+                                   .place = {},
+                                   .createBackend =
+                                       [order = orderFromEnvironment()](const auto &model) {
+                                         return gnn::emulator::createEmulatedBackend(model, order);
+                                       },
+                                   .openEnergyCounter = openFakeCounter};
   });
 }

@@ -1,4 +1,4 @@
-# The runtime again, under ASan and UBSan, for its tests and for the fuzzer.
+# The runtime and the file readers again, under ASan and UBSan, for their tests and for the fuzzer.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   return()
 endif()
@@ -11,7 +11,7 @@ target_compile_options(GNNSanitizers INTERFACE
 target_compile_definitions(GNNSanitizers INTERFACE _GLIBCXX_ASSERTIONS)
 target_link_options(GNNSanitizers INTERFACE -fsanitize=address,undefined)
 # These supply the include paths, and whatever has no instrumented copy.
-target_link_libraries(GNNSanitizers INTERFACE GNNCuda GNNDeviceHeader GNNIO)
+target_link_libraries(GNNSanitizers INTERFACE GNNCuda GNNDeviceHeader GNNIO GNNMeters)
 
 # gnn_sanitized_library(<name> <runtime libraries>...): their sources, instrumented. Planners are
 # compiled as C++, for the host alone, except those that use CUB.
@@ -39,14 +39,14 @@ endfunction()
 set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL TRUE)
 gnn_sanitized_library(GNNSanitizedParsers GNNExecution GNNIO GNNSupport)
 target_compile_options(GNNSanitizedParsers PRIVATE -fsanitize=fuzzer-no-link)
-gnn_sanitized_library(GNNSanitizedRest GNNCuda GNNGraph)
+gnn_sanitized_library(GNNSanitizedRest GNNCuda GNNGraph GNNMeters)
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl)
 target_include_directories(GNNSanitizedRest SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${cccl})
 
 # The readers of reports and of the tuning store need LLVM's Support, as it is, and none of MLIR.
 # As one unit, they compile the JSON library once.
-set(record_readers Driver/Audit/RecordedOptions.cpp Driver/Audit/ReportFile.cpp
-  Driver/Audit/Verifier.cpp Tuning/Store.cpp)
+set(record_readers Audit/ReportFile.cpp Audit/Verifier.cpp Driver/Reports/RecordedOptions.cpp
+  Tuning/Store.cpp)
 list(TRANSFORM record_readers PREPEND ${PROJECT_SOURCE_DIR}/lib/)
 add_library(GNNSanitizedRecords OBJECT ${record_readers})
 target_link_libraries(GNNSanitizedRecords PUBLIC

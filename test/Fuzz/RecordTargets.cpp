@@ -1,10 +1,10 @@
 // The targets for what the tools record as JSON: reports, and the tuning store's entries.
 
-#include "lib/Driver/Audit/RecordedOptions.h"
-#include "lib/Driver/Audit/ReportFile.h"
-#include "lib/Driver/Audit/Verifier.h"
+#include "lib/Audit/ReportFile.h"
+#include "lib/Audit/Verifier.h"
+#include "lib/Driver/Reports/RecordedOptions.h"
+#include "lib/IO/File.h"
 #include "lib/Tuning/Store.h"
-#include "runtime/IO/File.h"
 #include "test/Fuzz/Properties.h"
 #include "test/Fuzz/Targets.h"
 
@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 namespace gnn::fuzz {
 namespace {
 
-using driver::Json;
+using audit::Json;
 
 /// These readers take only files.
 const fs::path &scratchFolder() {
@@ -42,7 +42,7 @@ void overwrite(const fs::path &file, std::string_view contents) {
 bool verifies(const Json &run, const Json &recorded) {
   std::streambuf *output = std::cout.rdbuf(nullptr);
   llvm::scope_exit restore([&] { std::cout.rdbuf(output); });
-  driver::Verifier verifier("report", recorded);
+  audit::Verifier verifier("report", recorded);
   for (const char *section : {"options", "model", "graph", "inputs", "device", "versions",
                               "schedule", "source", "outputs"})
     verifier.compare(section, run[section]);
@@ -71,7 +71,7 @@ bool fuzzReport(std::string_view input) {
             "a run is repeated with the recorded options");
 
   overwrite(file, report.dump());
-  require(driver::readReport(file) == report, "a written report reads back");
+  require(audit::readReport(file) == report, "a written report reads back");
   Json run = report;
   run["outputs"] = Json::array({{{"name", "y"}, {"sha256", "no recorded hash"}}});
   require(!verifies(run, report), "other bits are never verified");
@@ -94,7 +94,7 @@ bool fuzzTuningEntry(std::string_view input) {
                 again->costModelMs == saved.costModelMs,
             "a saved result reads back");
   else
-    require(!found && runtime::readFile(file) == input && Json::parse(input)["version"] > 1,
+    require(!found && io::readFile(file) == input && Json::parse(input)["version"] > 1,
             "only a later version's entry is left alone");
   return found.has_value();
 }

@@ -1,4 +1,4 @@
-#include "runtime/IO/File.h"
+#include "lib/IO/File.h"
 #include "test/Fuzz/Targets.h"
 
 #include <gtest/gtest.h>
@@ -13,7 +13,7 @@ namespace {
 std::set<std::string> seedsOf(const std::string &target) {
   std::set<std::string> seeds;
   for (const auto &file : std::filesystem::directory_iterator(GNN_SEEDS "/" + target))
-    seeds.insert(runtime::readFile(file));
+    seeds.insert(io::readFile(file));
   return seeds;
 }
 

@@ -1,13 +1,13 @@
 #include "test/Fuzz/Targets.h"
 
+#include "lib/IO/Decode.h"
+#include "lib/IO/Graphs/GraphFormats.h"
+#include "lib/IO/Graphs/GraphWriter.h"
+#include "lib/IO/Tensors/Npy.h"
+#include "lib/IO/Tensors/Safetensors.h"
+#include "lib/IO/ZipWriter.h"
 #include "runtime/Execution/Executable.h"
 #include "runtime/Graph/PlanFormats.h"
-#include "runtime/IO/Decode.h"
-#include "runtime/IO/GraphFormats.h"
-#include "runtime/IO/GraphWriter.h"
-#include "runtime/IO/Npy.h"
-#include "runtime/IO/Safetensors.h"
-#include "runtime/IO/ZipWriter.h"
 #include "test/Fuzz/Properties.h"
 
 #include <algorithm>
@@ -16,6 +16,7 @@
 namespace gnn::fuzz {
 namespace {
 
+using namespace io;
 using namespace runtime;
 
 bool areBelow(const std::vector<int32_t> &ids, int64_t count) {

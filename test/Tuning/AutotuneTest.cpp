@@ -3,9 +3,9 @@
 #include "gnn/Compiler.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
+#include "lib/IO/File.h"
 #include "lib/Pipelines/Pipelines.h"
 #include "lib/Tuning/Trial.h"
-#include "runtime/IO/File.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 
 #include "mlir/Parser/Parser.h"
@@ -145,7 +145,7 @@ TEST_F(AutotuneTest, TunesALayersScaledAggregationOnSelfLoops) {
     })");
   EXPECT_NE(schedule, costModelChoice);
   EXPECT_THAT(remarks, testing::Not(HasSubstr("passed over")));
-  EXPECT_THAT(runtime::readFile(entries().at(0)), HasSubstr("gnn.self_loops"));
+  EXPECT_THAT(io::readFile(entries().at(0)), HasSubstr("gnn.self_loops"));
 }
 
 TEST_F(AutotuneTest, PassesOverWhatDoesNotFit) {
@@ -165,28 +165,28 @@ TEST_F(AutotuneTest, PassesOverWhatDoesNotFit) {
 TEST_F(AutotuneTest, TunesAgainOverADamagedEntry) {
   tune(kModel, "no-tiles");
   fs::path file = entries().at(0);
-  std::string sound = runtime::readFile(file);
+  std::string sound = io::readFile(file);
   for (const std::string &damaged : {sound.substr(0, sound.size() / 2), std::string("[]"),
                                      replaced(sound, "#gnn.gather<", "#gnn.gather<x"),
                                      replaced(sound, "\"fake\"", "\"other\"")}) {
-    runtime::writeFile(file, damaged);
+    io::writeFile(file, damaged);
     tune(kModel, "no-tiles");
-    EXPECT_EQ(runtime::readFile(file), sound);
+    EXPECT_EQ(io::readFile(file), sound);
   }
 }
 
 TEST_F(AutotuneTest, LeavesALaterVersionAlone) {
   tune(kModel, "no-tiles");
   fs::path file = entries().at(0);
-  std::string later = replaced(runtime::readFile(file), "\"version\": 1", "\"version\": 2");
-  runtime::writeFile(file, later);
+  std::string later = replaced(io::readFile(file), "\"version\": 1", "\"version\": 2");
+  io::writeFile(file, later);
   tune(kModel, "no-tiles");
   EXPECT_GT(timer.measured, 0);
-  EXPECT_EQ(runtime::readFile(file), later);
+  EXPECT_EQ(io::readFile(file), later);
 }
 
 TEST_F(AutotuneTest, OnlyWarnsIfItCannotStore) {
-  runtime::writeFile(cache / "tuning", "not a folder");
+  io::writeFile(cache / "tuning", "not a folder");
   EXPECT_THAT(tune(kModel, "no-tiles"), HasSubstr("#gnn.gather"));
   EXPECT_THAT(remarks, HasSubstr("isn't stored"));
 }

@@ -1,6 +1,6 @@
 #include "lib/Tuning/Store.h"
 
-#include "runtime/IO/File.h"
+#include "lib/IO/File.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 #include "test/Runtime/Execution/Sample.h"
 #include "test/Runtime/Processes.h"
@@ -51,7 +51,7 @@ TEST_F(StoreTest, DeeplyNestedJsonIsOnlyDamage) {
   for (const std::string &text :
        {deep, concat(R"({"format": "gnnc-tuning", "version": 1, "key": )", deep, "}"),
         concat(R"({"format": )", deep, R"(, "version": 1})")}) {
-    writeFile(file, text);
+    io::writeFile(file, text);
     EXPECT_EQ(stored(), '-');
     save('b');
     EXPECT_EQ(stored(), 'b');

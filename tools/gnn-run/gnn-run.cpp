@@ -1,6 +1,6 @@
+#include "lib/Audit/Meters/Nvml.h"
 #include "lib/Driver/RunMain.h"
 #include "runtime/Cuda/Gpu.h"
-#include "runtime/Cuda/Nvml.h"
 
 using namespace gnn::runtime;
 
@@ -9,9 +9,9 @@ int main(int argc, char **argv) {
     Place place;
     place.device = 0;
     GpuInfo gpu = describeGpu(place.device);
-    return gnn::Accelerator{
+    return gnn::audit::Accelerator{
         gpu.name, gpu.arch, place,
         [place](const Executable &executable) { return createGpuBackend(executable, place); },
-        [place] { return openEnergyCounter(uuidOf(place.device)); }};
+        [place] { return gnn::audit::openEnergyCounter(gnn::audit::uuidOf(place.device)); }};
   });
 }

@@ -1,6 +1,6 @@
 #include "runtime/Cuda/Gpu.h"
 
-#include "runtime/Cuda/Replay.h"
+#include "lib/Audit/Meters/Replay.h"
 #include "runtime/Execution/Program.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 #include "test/Runtime/Execution/Sample.h"
@@ -29,7 +29,7 @@ protected:
                           const std::vector<TensorView> &inputs = {}) {
     std::shared_ptr<Graph> graph = Graph::fromEdgeList(place, {nodes, nodes, {}, {}});
     Program program(executable, *graph, place, *createGpuBackend(executable, place));
-    auto asCudaGraph = [&](const auto &enqueue) { timeReplays(place, enqueue, 1); };
+    auto asCudaGraph = [&](const auto &enqueue) { audit::timeReplays(place, enqueue, 1); };
     return toDoubles(program.runFromHost(place, inputs, asCudaGraph).at(0).view());
   }
 

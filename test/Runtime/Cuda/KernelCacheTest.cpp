@@ -1,6 +1,6 @@
 #include "runtime/Cuda/KernelCache.h"
 
-#include "runtime/IO/File.h"
+#include "lib/IO/File.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 #include "test/Runtime/Execution/Sample.h"
 #include "test/Runtime/Processes.h"
@@ -85,7 +85,7 @@ TEST_F(KernelCache, EveryKindOfDamageIsNoticedAndRepaired) {
   fs::path cubin = folder / "kernels.cubin";
   const std::function<void()> damages[] = {
       [&] { fs::resize_file(cubin, 0); },
-      [&] { writeFile(cubin, cubinOf(0).replace(1000, 1, "y")); },
+      [&] { io::writeFile(cubin, cubinOf(0).replace(1000, 1, "y")); },
       [&] { fs::remove(folder / "kernels.cubin.sha256"); },
       [&] {
         fs::copy(other, folder, fs::copy_options::overwrite_existing | fs::copy_options::recursive);
@@ -94,7 +94,7 @@ TEST_F(KernelCache, EveryKindOfDamageIsNoticedAndRepaired) {
       [&] { ASSERT_TRUE(fs::remove(cubin) && mkfifo(cubin.c_str(), S_IRWXU) == 0); },
       [&] {
         fs::remove_all(folder);
-        writeFile(folder, "not a folder");
+        io::writeFile(folder, "not a folder");
       }};
   for (const auto &damage : damages) {
     SCOPED_TRACE(&damage - damages);
@@ -205,13 +205,13 @@ TEST_F(KernelCache, EvictsOnlyItsOwnFiles) {
                        cache / std::string(64, 'a') / "data"};
   for (const fs::path &file : others) {
     fs::create_directory(file.parent_path());
-    writeFile(file, "kept");
+    io::writeFile(file, "kept");
   }
   setenv("GNNC_CACHE_MIB", "0", 1);
   write(1);
   EXPECT_THAT(listingOf(cache), SizeIs(others.size()));
   for (const fs::path &file : others)
-    EXPECT_EQ(readFile(file), "kept");
+    EXPECT_EQ(io::readFile(file), "kept");
 }
 
 TEST_F(KernelCache, RejectsASizeThatIsNone) {

@@ -1,0 +1,29 @@
+#ifndef GNN_LIB_DRIVER_TENSORS_CHECK_H
+#define GNN_LIB_DRIVER_TENSORS_CHECK_H
+
+#include "runtime/Support/Tensor.h"
+
+#include <functional>
+#include <random>
+
+namespace gnn::driver {
+
+/// Reports `norm(found - expected) / norm(expected)` over the finite elements, and rejects one that
+/// is above the tolerance of `precision`, which `allowsTf32` widens for float32.
+/// NaNs and infinities must be in the same places.
+///
+/// A result whose terms cancel, such as the gradient of attention's key bias, is mostly rounding
+/// noise. `expectedIfNudged` samples that noise, which then bounds the error instead. Its
+/// probes are asked for in order.
+void checkResult(const std::string &name, const runtime::TensorView &found,
+                 const runtime::TensorView &expected, runtime::ElementType precision,
+                 bool allowsTf32,
+                 const std::function<runtime::TensorView(size_t probe)> &expectedIfNudged);
+
+/// The tensor with each element moved up or down by about a unit in its last place. A lone element
+/// may be a seed, and stays.
+runtime::HostTensor nudged(const runtime::HostTensor &tensor, std::mt19937 &directions);
+
+} // namespace gnn::driver
+
+#endif
