@@ -3,5 +3,5 @@ gnn_tablegen(GraphOps.td GNNInterfaces.h.inc -gen-op-interface-decls)
 gnn_tablegen(GraphOps.td GNNInterfaces.cpp.inc -gen-op-interface-defs)
 gnn_compiler_library(GNNDialect
   Formula.cpp FormulaSyntax.cpp Fusion.cpp GNNAttrs.cpp GNNDialect.cpp GraphOps.cpp LayerOps.cpp
-  ProductRoles.cpp RowOps.cpp TileForms.cpp
+  GpuSizes.cpp ProductRoles.cpp RowOps.cpp TileForms.cpp
   LINK MLIRArithDialect MLIRFunctionInterfaces MLIRIR MLIRMathDialect)

@@ -1,5 +1,7 @@
 #include "dialects/GNN/GNNOps.h"
 
+#include "dialects/GNN/GpuSizes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -104,6 +106,8 @@ static LogicalResult verifyTechniques(Operation *op, Attribute attribute) {
 LogicalResult GNNDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
   if (attribute.getName() == kTechniquesAttr)
     return verifyTechniques(op, attribute.getValue());
+  if (attribute.getName() == GpuSizes::kAttr)
+    return GpuSizes::verify(attribute.getValue(), op->getLoc());
   if (attribute.getName() != kArchAttr)
     return op->emitError("unknown attribute ") << attribute.getName();
   auto arch = dyn_cast<StringAttr>(attribute.getValue());

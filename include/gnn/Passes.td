@@ -27,6 +27,10 @@ def SetTargetPass : Pass<"gnn-set-target", "mlir::ModuleOp"> {
   let description = [{
     `sm_90a` may use `wgmma` and runs on compute capability 9.0 alone. Any other architecture,
     from `sm_80` on, uses `mma.sync`. A module with no target is compiled for `sm_80`.
+
+    Schedules are sized for an H100 SXM, unless the module describes another GPU:
+    `gnn.gpu = {sms = 108, l2_bytes = 41943040, shared_bytes_per_sm = 167936}`. `gnn-run` and the C
+    API read that from the device, when they compile for its own architecture.
   }];
   let options = [Option<"arch", "arch", "std::string", "\"sm_80\"", "Such as sm_80 or sm_90a">];
   let dependentDialects = ["::gnn::GNNDialect"];

@@ -194,10 +194,11 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
   if (hasOwnKernel(combine) || known.getEdges() > kLongestRows * known.getDestinations())
     return false;
   auto rows = static_cast<double>(known.getDestinations());
+  Costs costs = Target::of(op).costs;
   return rankSchedules(op, profile, /*addsProduct=*/true).front().time +
-             estimateProductTime(combine, rows, /*isFused=*/true) <
+             estimateProductTime(costs, combine, rows, /*isFused=*/true) <
          rankSchedules(op, profile).front().time +
-             estimateProductTime(combine, rows, /*isFused=*/false);
+             estimateProductTime(costs, combine, rows, /*isFused=*/false);
 }
 
 SmallVector<Attribute> listCandidates(EdgeOp op, ProfileAttr profile) {

@@ -8,7 +8,7 @@ namespace gnn {
 
 double estimateTime(const Workload &work, GatherAttr gather);
 double estimateTime(const Workload &work, TilingAttr tiling);
-double estimateProductTime(CombineOp op, double rows, bool isFused);
+double estimateProductTime(const Costs &costs, CombineOp op, double rows, bool isFused);
 
 } // namespace gnn
 

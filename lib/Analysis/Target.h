@@ -6,7 +6,7 @@
 
 namespace gnn {
 
-/// A GPU's sizes and rates. They steer schedules, and never decide whether a kernel can run.
+/// A GPU's sizes. They steer schedules, and never decide whether a kernel can run.
 struct GpuModel {
   int sms;
   /// The threads of a gather that an SM holds at once.
@@ -20,17 +20,17 @@ struct GpuModel {
   double l2SureBytes;
   /// The footprint that stays in L2 from one kernel to the next.
   double l2WarmBytes;
+};
 
-  // Bytes per microsecond: of gathered rows from DRAM and L2, of padding rows into a copy, and of
-  // a dense product's rows.
-  double dramRate;
-  double l2Rate;
-  double copyRate;
-  double streamingRate;
+/// How fast the GPU does each kind of work. Only an H100 has been measured. Its figures serve other
+/// GPUs too, since a choice between schedules depends only on their ratios.
+struct Costs {
+#define GNN_COST(name, value) double name = value;
+#include "lib/Analysis/Costs.def"
 };
 
 struct Target {
-  /// The target that `gnn.arch` names on `op` or around it.
+  /// The target that `gnn.arch` and `gnn.gpu` describe, on `op` or around it.
   static Target of(mlir::Operation *op);
 
   llvm::StringRef arch;
@@ -38,6 +38,7 @@ struct Target {
   /// The most shared memory that one block can have.
   int sharedBytes;
   GpuModel gpu;
+  Costs costs = {};
 };
 
 } // namespace gnn

@@ -1,5 +1,6 @@
 #include "lib/Tuning/Autotune.h"
 
+#include "dialects/GNN/GpuSizes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
 #include "lib/Tuning/Trial.h"
@@ -101,12 +102,23 @@ std::string describe(const Result &result) {
   return llvm::formatv("{0}; the cost model's choice takes {1:F4} ms", time, *result.costModelMs);
 }
 
+/// The candidates if the GPU weren't described. A result that was stored without its sizes is one
+/// of these.
+SmallVector<Attribute> listDefaultCandidates(EdgeOp op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  Attribute sizes = module->removeAttr(GpuSizes::kAttr);
+  SmallVector<Attribute> candidates = listCandidates(op, getProfile(op.getGraph()));
+  if (sizes)
+    module->setAttr(GpuSizes::kAttr, sizes);
+  return candidates;
+}
+
 void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
   SetVector<Attribute> schedules;
   schedules.insert_range(listCandidates(op, getProfile(op.getGraph())));
   // A stored schedule is only matched, never parsed: one that is no candidate is tuned again.
-  auto adopt = [&](const Result &result, const Twine &origin) {
-    for (Attribute schedule : schedules)
+  auto adopt = [&](const Result &result, ArrayRef<Attribute> known, const Twine &origin) {
+    for (Attribute schedule : known)
       if (textOf(schedule) == result.schedule) {
         op.setScheduleAttr(schedule);
         if (explain)
@@ -118,11 +130,13 @@ void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
 
   Trial trial(op);
   Key key = trial.key(timer.gpuName());
-  if (std::optional<Result> stored = store.find(key); stored && adopt(*stored, "as stored"))
+  if (std::optional<Result> stored = store.find(key);
+      stored && (adopt(*stored, schedules.getArrayRef(), "as stored") ||
+                 adopt(*stored, listDefaultCandidates(op), "as stored")))
     return;
   std::vector<Candidate> candidates = compileCandidates(trial, schedules.getArrayRef(), timer);
   Result result = race(candidates, timer);
-  adopt(result, "among " + Twine(candidates.size()) + " schedules");
+  adopt(result, schedules.getArrayRef(), "among " + Twine(candidates.size()) + " schedules");
 
   bool lackedMemory = false;
   for (const Candidate &candidate : candidates) {

@@ -1,5 +1,7 @@
 #include "lib/Tuning/Compile.h"
 
+#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/GpuSizes.h"
 #include "gnn/Compiler.h"
 #include "lib/Pipelines/Pipelines.h"
 #include "lib/Target/Executable/Serializer.h"
@@ -9,13 +11,26 @@ using namespace mlir;
 
 namespace gnn::tuning {
 
-FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Graph &graph,
-                                       const runtime::Place &place, const CompileOptions &options) {
+void attachGpuSizes(ModuleOp module, const runtime::GpuInfo &gpu, StringRef arch) {
+  StringRef target = module->hasAttr(GNNDialect::kArchAttr) ? getArch(module) : arch;
+  if (target == gpu.arch && !GpuSizes::of(module))
+    GpuSizes{gpu.sms, gpu.l2Bytes, gpu.sharedBytesPerSm}.attachTo(module);
+}
+
+LogicalResult prepare(ModuleOp module, const runtime::Graph &graph, const runtime::Place &place,
+                      StringRef arch) {
+  if (place.isGpu())
+    attachGpuSizes(module, runtime::describeGpu(place.device), arch);
   // What is compiled for one quick graph is to serve them all, so nothing is measured on it.
   auto profile = graph.isQuick() ? std::nullopt : std::optional(graph.profile(place));
-  if (failed(prepareToSchedule(module, profile, options.arch)))
+  return prepareToSchedule(module, profile, arch);
+}
+
+FailureOr<runtime::Executable> compile(ModuleOp module, const runtime::Graph &graph,
+                                       const runtime::Place &place, const CompileOptions &options) {
+  if (failed(prepare(module, graph, place, options.arch)))
     return failure();
-  if (options.autotune && profile) {
+  if (options.autotune && !graph.isQuick()) {
     // A model whose tensors disagree is reported as such, not through its trials.
     if (failed(getSignature(*module.getOps<func::FuncOp>().begin())))
       return failure();

@@ -124,7 +124,11 @@ GpuInfo describeGpu(int device) {
   cudaDeviceProp properties{};
   checkCuda(cudaGetDeviceProperties(&properties, device), "querying the GPU");
   Arch arch{.capability = capability, .isExclusive = capability == kHopper};
-  return {properties.name, arch.name()};
+  return {.name = properties.name,
+          .arch = arch.name(),
+          .sms = properties.multiProcessorCount,
+          .l2Bytes = properties.l2CacheSize,
+          .sharedBytesPerSm = static_cast<int64_t>(properties.sharedMemPerMultiprocessor)};
 }
 
 std::unique_ptr<Backend> createGpuBackend(const Executable &executable, const Place &place,

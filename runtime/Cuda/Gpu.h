@@ -13,6 +13,9 @@ struct GpuInfo {
   std::string name;
   /// The best target for it: "sm_90a" on compute capability 9.0, otherwise "sm_80" and the like.
   std::string arch;
+  int64_t sms = 0;
+  int64_t l2Bytes = 0;
+  int64_t sharedBytesPerSm = 0;
 };
 
 /// Throws an Error of kind Unavailable if there is no such GPU, or it is older than sm_80.

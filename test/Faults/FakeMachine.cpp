@@ -45,6 +45,9 @@ GNN_FAKE(cudaDeviceGetAttribute, (value, which, device), int *value, cudaDeviceA
 
 GNN_FAKE(cudaGetDeviceProperties, (properties, device), cudaDeviceProp *properties, int device) {
   gpu.name.copy(properties->name, sizeof(properties->name) - 1);
+  properties->multiProcessorCount = 108;
+  properties->l2CacheSize = 40 << 20;
+  properties->sharedMemPerMultiprocessor = 164 << 10;
   return cudaSuccess;
 }
 

@@ -83,6 +83,11 @@ TEST_F(Faults, AnOldGpu) {
   EXPECT_EQ(gpu.loadedLibraries, 1);
 }
 
+TEST_F(Faults, AGpuGivesItsOwnSizes) {
+  fakeMachine.gpu.emplace();
+  EXPECT_THAT(describeGpu(0), testing::FieldsAre("Fake A100", "sm_80", 108, 40 << 20, 164 << 10));
+}
+
 TEST_F(Faults, AMissingNvrtcIsFoundOnceItIsInstalled) {
   inNewProcess([&] {
     FakeGpu &gpu = fakeMachine.gpu.emplace();

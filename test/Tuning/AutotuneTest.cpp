@@ -1,10 +1,12 @@
 #include "lib/Tuning/Autotune.h"
 
+#include "dialects/GNN/GpuSizes.h"
 #include "gnn/Compiler.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
 #include "lib/IO/File.h"
 #include "lib/Pipelines/Pipelines.h"
+#include "lib/Tuning/Compile.h"
 #include "lib/Tuning/Trial.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 
@@ -69,6 +71,7 @@ protected:
   std::string tune(const std::string &model = kModel, const std::string &techniques = "") {
     auto module = mlir::parseSourceString<mlir::ModuleOp>(model, &context);
     EXPECT_TRUE(succeeded(setTechniques(*module, techniques)));
+    attachGpuSizes(*module, gpu, arch);
     EXPECT_TRUE(succeeded(prepareToSchedule(*module, profile, arch)));
     AggregateOp last;
     module->walk([&](AggregateOp op) { last = op; });
@@ -89,6 +92,7 @@ protected:
   static constexpr int kNodes = 8192;
   runtime::Profile profile{kNodes, kNodes, int64_t{kNodes} * kNodes, kNodes};
   std::string arch = "sm_90a";
+  runtime::GpuInfo gpu;
   FakeTimer timer;
   std::string costModelChoice;
   std::string remarks;
@@ -105,6 +109,30 @@ TEST_F(AutotuneTest, StoresAFasterSchedule) {
   EXPECT_EQ(tune(replaced(kModel, "@sum", "@renamed")), schedule);
   EXPECT_EQ(timer.measured, 0);
   EXPECT_THAT(remarks, HasSubstr("as stored"));
+}
+
+const runtime::GpuInfo kSmallGpu{"small", "sm_90a", 16, 4 << 20, 100 << 10};
+
+TEST_F(AutotuneTest, KeepsAResultStoredWithoutTheGpusSizes) {
+  timer.rivalMs = 2;
+  std::string stored = tune();
+  gpu = kSmallGpu;
+  EXPECT_EQ(tune(), stored);
+  EXPECT_NE(costModelChoice, stored);
+  EXPECT_EQ(timer.measured, 0);
+}
+
+TEST_F(AutotuneTest, AGpusSizesServeOnlyItsOwnArchitecture) {
+  auto smsFor = [&](const std::string &attributes, const char *arch) {
+    auto module = mlir::parseSourceString<mlir::ModuleOp>(
+        "module attributes {" + attributes + "} {" + kModel + "}", &context);
+    attachGpuSizes(*module, kSmallGpu, arch);
+    return GpuSizes::of(*module).value_or(GpuSizes()).sms;
+  };
+  EXPECT_EQ(smsFor("", "sm_90a"), 16);
+  EXPECT_EQ(smsFor("", "sm_80"), 0);
+  EXPECT_EQ(smsFor(R"(gnn.arch = "sm_80")", "sm_90a"), 0);
+  EXPECT_EQ(smsFor("gnn.gpu = {sms = 7, l2_bytes = 1, shared_bytes_per_sm = 1}", "sm_90a"), 7);
 }
 
 TEST_F(AutotuneTest, KeepsTheCostModelsChoiceWithinNoise) {

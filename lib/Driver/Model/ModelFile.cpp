@@ -7,7 +7,6 @@
 #include "lib/IO/File.h"
 #include "lib/Interpreter/Interpreter.h"
 #include "lib/Pipelines/Diagnostics.h"
-#include "lib/Pipelines/Pipelines.h"
 #include "lib/Pipelines/TextLimits.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -87,7 +86,7 @@ OwningOpRef<ModuleOp> ModelFile::unscheduledCopy(const runtime::Graph &graph,
                                                  const runtime::Place &place,
                                                  const std::string &arch) {
   OwningOpRef<ModuleOp> copy = source().module->clone();
-  if (failed(prepareToSchedule(*copy, graph.profile(place), arch)))
+  if (failed(tuning::prepare(*copy, graph, place, arch)))
     throw cli::Diagnosed();
   return copy;
 }
