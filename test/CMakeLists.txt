@@ -8,7 +8,7 @@ add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
 add_dependencies(check-gnn-lit
-  gnn-emulate gnn-graph gnn-opt gnn-run gnn-translate gnnc gnnc-runtime)
+  gnn-emulate gnn-estimate gnn-graph gnn-opt gnn-run gnn-translate gnnc gnnc-runtime)
 
 add_custom_target(check-gnn)
 add_dependencies(check-gnn check-gnn-lit)
