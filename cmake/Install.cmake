@@ -6,6 +6,7 @@ set(tools gnn-graph gnn-opt gnn-run gnn-translate)
 set_property(TARGET gnnc-runtime PROPERTY EXPORT_NAME runtime)
 install(TARGETS gnnc gnnc-runtime ${tools} EXPORT gnncTargets COMPONENT core)
 install(DIRECTORY include/gnn-c TYPE INCLUDE COMPONENT core)
+install(FILES LICENSE THIRD_PARTY_NOTICES TYPE DOC COMPONENT core)
 install(EXPORT gnncTargets NAMESPACE gnnc:: DESTINATION ${package_dir} COMPONENT core)
 
 configure_package_config_file(cmake/gnncConfig.cmake.in gnncConfig.cmake

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,12 @@ def prefix(wheel, tmp_path_factory):
 def test_is_small_and_serves_any_python(wheel):
     assert "-py3-none-linux_" in wheel.name
     assert wheel.stat().st_size < 25e6
+
+
+def test_carries_its_licence_and_notices(wheel):
+    (metadata,) = (p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
+    for name in "LICENSE", "THIRD_PARTY_NOTICES":
+        assert (metadata / "licenses" / name).read_bytes() == (ROOT / name).read_bytes()
 
 
 def test_binaries_need_only_the_system(prefix):
