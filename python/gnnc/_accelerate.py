@@ -43,7 +43,7 @@ def _obstacle(layer: Any) -> str:
         return f"{kind.__name__} has its own forward"
     if not isinstance(layer, Layer) and "forward" in vars(layer):
         return "this layer has its own forward"
-    return str(ours._obstacle(layer, reducers_of(layer)))
+    return str(ours._gnnc_obstacle(layer, reducers_of(layer)))
 
 
 def _blank(kind: type) -> Any:

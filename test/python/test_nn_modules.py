@@ -225,3 +225,24 @@ ERRORS = {
 def test_an_error_names_its_cause(message, may_fall_back):
     with pytest.raises(ValueError, match=message):
         ERRORS[message]()
+
+
+@pytest.mark.parametrize("name", EVERY_LAYER)
+def test_a_layer_leaves_ordinary_names_to_its_subclasses(name):
+    added = {*dir(getattr(gnnc.nn, name))} - {*dir(getattr(pyg, name))}
+    ordinary = {each for each in added if not each.startswith(("_gnnc_", "__"))}
+    assert ordinary == {"_pyg_class", "_is_strict"}
+
+
+def test_a_subclass_has_private_members_of_its_own():
+    class Wrapping(gnnc.nn.GCNConv):
+        def forward(self, x, edge_index):
+            self._edges = edge_index
+            return self._forward(x)
+
+        def _forward(self, x):
+            return super().forward(x, self._edges)
+
+    ours, theirs, inputs = Wrapping(5, 3), pyg.GCNConv(5, 3), inputs_for("GCNConv")
+    ours.load_state_dict(theirs.state_dict())
+    assert_close(ours(*inputs), theirs(*inputs))

@@ -69,11 +69,13 @@ class Heads(NamedTuple):
 
 
 class Attention(Layer):
-    _known_reducers = ("sum",)
-    _takes_lists = False
-    _node_dim = 0
+    _gnnc_known_reducers = ("sum",)
+    _gnnc_takes_lists = False
+    _gnnc_node_dim = 0
 
-    def _rows(self, x: Features, adjacency: Edges, size: Size = None) -> tuple[Any, Any, Sizes]:
+    def _gnnc_rows(
+        self, x: Features, adjacency: Edges, size: Size = None
+    ) -> tuple[Any, Any, Sizes]:
         first, second, sizes = sides(self, x, adjacency, size)
         if first.dim() != 2 or (second is not None and second.dim() != 2):
             name = type(self).__name__

@@ -31,19 +31,19 @@ __all__ = ["GATConv", "GATv2Conv"]
 
 
 class _Additive(Attention):
-    def _edges(self, adjacency: Edges) -> Any:
+    def _gnnc_edges(self, adjacency: Edges) -> Any:
         merges = self.add_self_loops and is_matrix(adjacency)
         return without_repeats(adjacency) if merges else adjacency
 
-    def _projections(self, ends: list[Any], own: Tensor | None) -> list[Tensor | None]:
+    def _gnnc_projections(self, ends: list[Any], own: Tensor | None) -> list[Tensor | None]:
         residual = projection(member(self, "res"), own)
         return joined(projection(*ends[0]), projection(*ends[1]), residual)
 
-    def _edge_terms(self, edge_attr: Tensor) -> Tensor:
+    def _gnnc_edge_terms(self, edge_attr: Tensor) -> Tensor:
         """What edge features add to a score, ahead of its leaky ReLU."""
         raise NotImplementedError
 
-    def _run(
+    def _gnnc_run(
         self,
         op: str,
         tensors: list[Tensor | None],
@@ -63,8 +63,8 @@ class _Additive(Attention):
         if self_loops and returns_weights:
             adjacency, edge_attr = replace_loops(adjacency, min(sizes), edge_attr, loop_attr)
             self_loops, loop_attr = False, None
-        edges = None if edge_attr is None else self._edge_terms(edge_attr)
-        loops = None if loop_attr is None else self._edge_terms(loop_attr)
+        edges = None if edge_attr is None else self._gnnc_edge_terms(edge_attr)
+        loops = None if loop_attr is None else self._gnnc_edge_terms(loop_attr)
         options = op, (self.heads, self.concat), self_loops, returns_weights
         bias, device = member(self, "bias"), adjacency.device
         slope = scalar("negative_slope", self.negative_slope, device)
@@ -77,7 +77,7 @@ class _Additive(Attention):
             adjacency = with_values(given, edge_list(adjacency), results[1])
         return out, (adjacency, results[1])
 
-    def _run_on_part(
+    def _gnnc_run_on_part(
         self,
         op: str,
         ends: list[Any],
@@ -92,7 +92,9 @@ class _Additive(Attention):
 
         def step(piece: Piece) -> Any:
             tensors = [piece.sources, None, None, piece.destinations, *[None] * 5, *vectors]
-            return self._run(op, tensors, piece.graph, sizes_of(piece.graph), piece.edges, False)
+            return self._gnnc_run(
+                op, tensors, piece.graph, sizes_of(piece.graph), piece.edges, False
+            )
 
         sent, queries = (None if x is None else lin(x) for lin, x in ends)
         assert sent is not None
@@ -108,7 +110,7 @@ class GATConv(_Additive, pyg.GATConv):
 
     _pyg_class = pyg.GATConv
 
-    def _edge_terms(self, edge_attr: Tensor) -> Tensor:
+    def _gnnc_edge_terms(self, edge_attr: Tensor) -> Tensor:
         lin: Any = self.lin_edge
         att: Any = self.att_edge
         if not is_plain(lin) or lin.bias is not None:
@@ -124,12 +126,12 @@ class GATConv(_Additive, pyg.GATConv):
         size: Size = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
-        return self._forward(x, edge_index, edge_attr, size, return_attention_weights)
+        return self._gnnc_forward(x, edge_index, edge_attr, size, return_attention_weights)
 
-    def _compiled(self, *arguments: Any) -> Attended:
+    def _gnnc_compiled(self, *arguments: Any) -> Attended:
         _, x, edge_index, edge_attr, size, return_attention_weights = arguments
-        first, second, sizes = self._rows(x, edge_index, size)
-        edge_index = self._edges(edge_index)
+        first, second, sizes = self._gnnc_rows(x, edge_index, size)
+        edge_index = self._gnnc_edges(edge_index)
         lin = member(self, "lin")
         ends: list[Any] = (
             [(lin, first), (lin, second)]
@@ -143,9 +145,11 @@ class GATConv(_Additive, pyg.GATConv):
         edge_attr = edge_features(edge_index, edge_attr) if has_edge_map else None
         returns = bool(return_attention_weights)
         if isinstance(edge_index, SplitGraph):
-            return self._run_on_part("gat", ends, vectors, second, edge_index, edge_attr, returns)
-        tensors = [*self._projections(ends, second), *vectors]
-        return self._run("gat", tensors, edge_index, sizes, edge_attr, returns)
+            return self._gnnc_run_on_part(
+                "gat", ends, vectors, second, edge_index, edge_attr, returns
+            )
+        tensors = [*self._gnnc_projections(ends, second), *vectors]
+        return self._gnnc_run("gat", tensors, edge_index, sizes, edge_attr, returns)
 
 
 class GATv2Conv(_Additive, pyg.GATv2Conv):
@@ -156,7 +160,7 @@ class GATv2Conv(_Additive, pyg.GATv2Conv):
 
     _pyg_class = pyg.GATv2Conv
 
-    def _edge_terms(self, edge_attr: Tensor) -> Tensor:
+    def _gnnc_edge_terms(self, edge_attr: Tensor) -> Tensor:
         if self.lin_edge is None:
             raise UnsupportedInput("GATv2Conv takes edge_attr only if it has an edge_dim")
         terms: Tensor = self.lin_edge(edge_attr)
@@ -169,12 +173,12 @@ class GATv2Conv(_Additive, pyg.GATv2Conv):
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
-        return self._forward(x, edge_index, edge_attr, return_attention_weights)
+        return self._gnnc_forward(x, edge_index, edge_attr, return_attention_weights)
 
-    def _compiled(self, *arguments: Any) -> Attended:
+    def _gnnc_compiled(self, *arguments: Any) -> Attended:
         _, x, edge_index, edge_attr, return_attention_weights = arguments
-        first, second, sizes = self._rows(x, edge_index)
-        edge_index = self._edges(edge_index)
+        first, second, sizes = self._gnnc_rows(x, edge_index)
+        edge_index = self._gnnc_edges(edge_index)
         if second is None:
             raise UnsupportedInput("GATv2Conv needs the destinations' features, not None")
         ends: list[Any] = [(member(self, "lin_l"), first), (member(self, "lin_r"), second)]
@@ -183,6 +187,8 @@ class GATv2Conv(_Additive, pyg.GATv2Conv):
         vectors = [member(self, "att"), None]
         edge_attr, returns = edge_features(edge_index, edge_attr), bool(return_attention_weights)
         if isinstance(edge_index, SplitGraph):
-            return self._run_on_part("gatv2", ends, vectors, second, edge_index, edge_attr, returns)
-        tensors = [*self._projections(ends, second), *vectors]
-        return self._run("gatv2", tensors, edge_index, sizes, edge_attr, returns)
+            return self._gnnc_run_on_part(
+                "gatv2", ends, vectors, second, edge_index, edge_attr, returns
+            )
+        tensors = [*self._gnnc_projections(ends, second), *vectors]
+        return self._gnnc_run("gatv2", tensors, edge_index, sizes, edge_attr, returns)

@@ -74,9 +74,9 @@ def _kept(weight: Tensor) -> Tensor:
 
 
 class _Normalized(Layer):
-    _known_reducers = REDUCERS
-    _takes_lists = False
-    _caches: ClassVar[tuple[str, ...]] = "_cached_edge_index", "_cached_adj_t"
+    _gnnc_known_reducers = REDUCERS
+    _gnnc_takes_lists = False
+    _gnnc_caches: ClassVar[tuple[str, ...]] = "_cached_edge_index", "_cached_adj_t"
     _cached_edge_index: Any
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -86,7 +86,7 @@ class _Normalized(Layer):
             state["_cached_edge_index"] = cache if old.normalize else old[:2]
         super().__setstate__(state)
 
-    def _edges(
+    def _gnnc_edges(
         self, adjacency: Edges, weight: Tensor | None, normalize: bool, improved: bool = False
     ) -> _Edges:
         if not normalize:
@@ -99,7 +99,7 @@ class _Normalized(Layer):
         fill = 2.0 if improved and weight is not None else 1.0
         return _Edges(adjacency, weight, True, fill if self.add_self_loops else 0.0, is_sparse)
 
-    def _recall(
+    def _gnnc_recall(
         self, x: Tensor, adjacency: Edges, weight: Tensor | None, improved: bool = False
     ) -> _Edges:
         """With `cached`, the first call's edges, which are worth planning in full."""
@@ -107,8 +107,8 @@ class _Normalized(Layer):
         if isinstance(cache, _Cache):
             return cache.edges
         if cache is not None:
-            return self._edges(cache[0], cache[1], normalize=False)
-        edges = self._edges(adjacency, weight, self.normalize, improved)
+            return self._gnnc_edges(cache[0], cache[1], normalize=False)
+        edges = self._gnnc_edges(adjacency, weight, self.normalize, improved)
         if not (self.normalize and self.cached):
             return edges
         sizes, adjacency = sides(self, x, edges.adjacency, None)[2], edges.adjacency
@@ -121,14 +121,14 @@ class _Normalized(Layer):
         self._cached_edge_index = _Cache(edges, sizes[0], self.flow, x.dtype)
         return edges
 
-    def _part_matrix(
+    def _gnnc_part_matrix(
         self, reducers: Reducers, part: SplitGraph, edges: _Edges, x: Tensor, dropout: float = 0
     ) -> PartMatrix:
         check_for_part(self)
         sides(self, x, part, None)
         return PartMatrix(part, reducers[0], edges.weight, edges.normalize, edges.fill, dropout > 0)
 
-    def _multiply(
+    def _gnnc_multiply(
         self,
         build: Build,
         options: tuple[object, ...],
@@ -154,26 +154,26 @@ class GCNConv(_Normalized, pyg.GCNConv):
     _pyg_class = pyg.GCNConv
 
     def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Any:
-        return self._forward(x, edge_index, edge_weight)
+        return self._gnnc_forward(x, edge_index, edge_weight)
 
-    def _compiled(self, *arguments: Any) -> Tensor:
+    def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edge_index, edge_weight = arguments
         check_single(self, x)
-        edges = self._recall(x, edge_index, edge_weight, self.improved)
+        edges = self._gnnc_recall(x, edge_index, edge_weight, self.improved)
         lin, bias = member(self, "lin"), member(self, "bias")
         is_product = is_dense(x) and is_plain(lin) and member(lin, "bias") is None
         # PyG normalizes in x's type, which autocast leaves as it is.
         options = reducers[0], x.dtype if edges.normalize and edges.weight is None else None
         if isinstance(edges.adjacency, SplitGraph):
-            matrix = self._part_matrix(reducers, edges.adjacency, edges, x)
+            matrix = self._gnnc_part_matrix(reducers, edges.adjacency, edges, x)
             # The narrower rows are the ones to send.
             sends_x = is_product and is_linear(reducers) and not narrows(lin)
             out: Tensor = lin(matrix.times(x)) if sends_x else matrix.times(lin(x))
         elif is_product and x.dim() == 2:
             weight = member(lin, "weight")
-            return self._multiply(gcn_model, options, edges, x, weight, bias, roles="xrwp")
+            return self._gnnc_multiply(gcn_model, options, edges, x, weight, bias, roles="xrwp")
         else:
-            out = self._multiply(gcn_model, options, edges, lin(x), None, None, roles="rrpp")
+            out = self._gnnc_multiply(gcn_model, options, edges, lin(x), None, None, roles="rrpp")
         return out if bias is None else out + bias
 
 
@@ -181,29 +181,29 @@ class SGConv(_Normalized, pyg.SGConv):
     """`lin(A^K x)`, where A is GCNConv's matrix. `cached` keeps the first call's `A^K x`."""
 
     _pyg_class = pyg.SGConv
-    _caches = ("_cached_x",)
+    _gnnc_caches = ("_cached_x",)
     _cached_x: Tensor | None
 
     def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Any:
-        return self._forward(x, edge_index, edge_weight)
+        return self._gnnc_forward(x, edge_index, edge_weight)
 
-    def _compiled(self, *arguments: Any) -> Any:
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edge_index, edge_weight = arguments
         lin, options = self.lin, (reducers[0], self.K)
         if self._cached_x is not None:
             x = self._cached_x.detach()
         elif self.K > 0:
             check_single(self, x)
-            edges = self._edges(edge_index, edge_weight, True)
+            edges = self._gnnc_edges(edge_index, edge_weight, True)
             if isinstance(edge_index, SplitGraph):
-                matrix = self._part_matrix(reducers, edge_index, edges, x)
+                matrix = self._gnnc_part_matrix(reducers, edge_index, edges, x)
                 for _ in range(self.K):
                     x = matrix.times(x)
             elif x.dim() == 2 and not self.cached and is_plain(lin):
                 parameters = lin.weight, lin.bias
-                return self._multiply(sgc_model, options, edges, x, *parameters, roles="xrwp")
+                return self._gnnc_multiply(sgc_model, options, edges, x, *parameters, roles="xrwp")
             else:
-                x = self._multiply(sgc_model, options, edges, x, None, None, roles="rrpp")
+                x = self._gnnc_multiply(sgc_model, options, edges, x, None, None, roles="rrpp")
             if self.cached:
                 self._cached_x = x.detach()
         return lin(x)
@@ -215,9 +215,9 @@ class APPNP(_Normalized, pyg.APPNP):
     _pyg_class = pyg.APPNP
 
     def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Any:
-        return self._forward(x, edge_index, edge_weight)
+        return self._gnnc_forward(x, edge_index, edge_weight)
 
-    def _compiled(self, *arguments: Any) -> Any:
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edge_index, edge_weight = arguments
         if self.K <= 0:
             return x
@@ -225,13 +225,15 @@ class APPNP(_Normalized, pyg.APPNP):
         alpha, dropout = self.alpha, dropout_share(self)
         if isinstance(alpha, Tensor) and alpha.numel() != 1:
             raise UnsupportedInput(f"alpha must be one number, but has shape {list(alpha.shape)}")
-        edges = self._recall(x, edge_index, edge_weight)
+        edges = self._gnnc_recall(x, edge_index, edge_weight)
         if isinstance(edges.adjacency, SplitGraph):
-            matrix = self._part_matrix(reducers, edges.adjacency, edges, x, dropout)
+            matrix = self._gnnc_part_matrix(reducers, edges.adjacency, edges, x, dropout)
             return matrix.personalized(x, self.K, alpha, dropout)
         if isinstance(alpha, Tensor):
             alpha = alpha.to(x.device).reshape(1)
         else:
             alpha = scalar("alpha", alpha, x.device)
         numbers = alpha, *dropout_inputs(dropout, x.device)
-        return self._multiply(appnp_model, (reducers[0], self.K), edges, x, *numbers, roles="rrppp")
+        return self._gnnc_multiply(
+            appnp_model, (reducers[0], self.K), edges, x, *numbers, roles="rrppp"
+        )

@@ -67,7 +67,7 @@ def _split(nn: Any) -> tuple[list[str], list[Tensor | None], list[Any]]:
 
 
 class _Isomorphism(Layer):
-    def _run(
+    def _gnnc_run(
         self,
         reducers: Reducers,
         x: Features,
@@ -104,12 +104,12 @@ class GINConv(_Isomorphism, pyg.GINConv):
     _pyg_class = pyg.GINConv
 
     def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Any:
-        return self._forward(x, edge_index, size)
+        return self._gnnc_forward(x, edge_index, size)
 
-    def _compiled(self, *arguments: Any) -> Any:
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edges, size = arguments
         values = matrix_values(edges) if self.fuse else None
-        return self._run(reducers, x, edges, size, values, None)
+        return self._gnnc_run(reducers, x, edges, size, values, None)
 
 
 class GINEConv(_Isomorphism, pyg.GINEConv):
@@ -120,13 +120,13 @@ class GINEConv(_Isomorphism, pyg.GINEConv):
     def forward(
         self, x: Features, edge_index: Edges, edge_attr: Tensor | None = None, size: Size = None
     ) -> Any:
-        return self._forward(x, edge_index, edge_attr, size)
+        return self._gnnc_forward(x, edge_index, edge_attr, size)
 
-    def _compiled(self, *arguments: Any) -> Any:
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edges, edge_attr, size = arguments
         edge_attr, lin = edge_features(edges, edge_attr), member(self, "lin")
         if edge_attr is None:
             raise UnsupportedInput("GINEConv needs edge_attr")
-        return self._run(
+        return self._gnnc_run(
             reducers, x, edges, size, None, edge_attr if lin is None else lin(edge_attr)
         )

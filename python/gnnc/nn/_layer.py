@@ -34,54 +34,55 @@ def _note_fallback(layer: str, reason: str) -> bool:
 class Layer(MessagePassing):
     """Comes before PyG's class among a layer's bases, and adds no state to it.
 
-    TorchScript would try to compile a property, so there are none.
+    TorchScript would try to compile a property, so there are none. Names start with `_gnnc`, since
+    a user's subclass may well have a `_forward` or an `_edges` of its own.
     """
 
     # The class that `forward` falls back to.
     _pyg_class: ClassVar[Any]
-    _known_reducers: ClassVar[tuple[str, ...]] = (*REDUCERS, "var", "std")
-    _takes_lists: ClassVar[bool] = True
-    _node_dim: ClassVar[int] = -2
+    _gnnc_known_reducers: ClassVar[tuple[str, ...]] = (*REDUCERS, "var", "std")
+    _gnnc_takes_lists: ClassVar[bool] = True
+    _gnnc_node_dim: ClassVar[int] = -2
     # Attributes in which PyG's class keeps something from one call to the next.
-    _caches: ClassVar[tuple[str, ...]] = ()
+    _gnnc_caches: ClassVar[tuple[str, ...]] = ()
     # `accelerate` sets it on a layer.
     _is_strict = False
 
-    def _compiled(self, *arguments: Any) -> Any:
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
         """Takes the reducers and then `forward`'s arguments. May raise UnsupportedInput."""
         raise NotImplementedError
 
     @classmethod
-    def _obstacle(cls, layer: Any, reducers: tuple[str, ...]) -> str:
+    def _gnnc_obstacle(cls, layer: Any, reducers: tuple[str, ...]) -> str:
         """Why no call of `layer`, as it is now, can be compiled. It may still be PyG's own."""
         original = cls._pyg_class
         if reason := class_obstacle(type(layer), original) or instance_obstacle(layer, original):
             return reason
-        is_known = len(reducers) == 1 or (cls._takes_lists and len(reducers) > 1)
+        is_known = len(reducers) == 1 or (cls._gnnc_takes_lists and len(reducers) > 1)
         for name in reducers:
-            is_known = is_known and name in cls._known_reducers
+            is_known = is_known and name in cls._gnnc_known_reducers
         if not is_known:
             kind = type(layer.aggr_module).__name__
             return f"no kernel does what its aggr_module, a {kind}, does with its options and hooks"
-        return "" if layer.node_dim == cls._node_dim else f"it has node_dim={layer.node_dim}"
+        return "" if layer.node_dim == cls._gnnc_node_dim else f"it has node_dim={layer.node_dim}"
 
-    def _forward(self, x: Any, edges: Any, *rest: Any) -> Any:
+    def _gnnc_forward(self, x: Any, edges: Any, *rest: Any) -> Any:
         reducers = reducers_of(self)
-        if reason := self._obstacle(self, reducers) or input_obstacle(self, x, edges):
-            return self._fall_back(reason, x, edges, *rest)
+        if reason := self._gnnc_obstacle(self, reducers) or input_obstacle(self, x, edges):
+            return self._gnnc_fall_back(reason, x, edges, *rest)
         if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
         try:
-            return self._compiled(reducers, x, edges, *rest)
+            return self._gnnc_compiled(reducers, x, edges, *rest)
         except UnsupportedInput as refusal:
             if self._is_strict or not isinstance(edges, Tensor):
                 raise
             try:
-                return self._fall_back(refusal.args[0], x, edges, *rest)
+                return self._gnnc_fall_back(refusal.args[0], x, edges, *rest)
             except Exception as failure:
                 raise refusal from failure
 
-    def _fall_back(self, reason: str, x: Any, edges: Any, *rest: Any) -> Any:
+    def _gnnc_fall_back(self, reason: str, x: Any, edges: Any, *rest: Any) -> Any:
         name = type(self).__name__
         if self._is_strict:
             raise NotImplementedError(f"{name} is strict, and this call isn't compiled: {reason}")
@@ -94,13 +95,13 @@ class Layer(MessagePassing):
             edges = _edges_for_pyg(edges, x, self.node_dim)
         return super().forward(x, edges, *rest)
 
-    def _plain_class(self) -> Any:
+    def _gnnc_plain_class(self) -> Any:
         """The class that this one only adds gnnc's `forward` to. None for a user's own subclass."""
         return type(self).__dict__.get("_replaced_class") or type(self).__dict__.get("_pyg_class")
 
     def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
         """PyG generates `propagate` from the source of the classes, which it looks up by name."""
-        kind, plain = type(self), self._plain_class()
+        kind, plain = type(self), self._gnnc_plain_class()
         if plain is None:
             name = self._pyg_class.__name__
             if "_pyg_class" in vars(next(k for k in kind.__mro__ if k.__name__ == name)):
@@ -115,7 +116,7 @@ class Layer(MessagePassing):
 
     def __prepare_scriptable__(self) -> Any:
         """TorchScript compiles a twin that has PyG's `forward`, and shares all else."""
-        kind = self._plain_class()
+        kind = self._gnnc_plain_class()
         if kind is None:
             kind = type(self)
             if "_pyg_class" in vars(next(k for k in kind.__mro__ if "forward" in vars(k))):

@@ -33,6 +33,6 @@ def with_message_passing(layer: Any, state: dict[str, Any]) -> dict[str, Any]:
     reducers, aggr = state.pop("_reducers"), state.pop("aggr")
     if isinstance(aggr, list) or aggr not in ("add", *reducers):
         aggr = list(reducers) if isinstance(aggr, list) else reducers[0]
-    MessagePassing.__init__(layer, aggr, flow=state["flow"], node_dim=layer._node_dim)
-    caches = dict.fromkeys(layer._caches)
+    MessagePassing.__init__(layer, aggr, flow=state["flow"], node_dim=layer._gnnc_node_dim)
+    caches = dict.fromkeys(layer._gnnc_caches)
     return {**vars(layer), **caches, **state, "_modules": layer._modules | state["_modules"]}

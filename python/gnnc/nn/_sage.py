@@ -62,7 +62,7 @@ def _sage(options: tuple[Any, ...], types: Types) -> str:
 
 
 class _Rooted(Layer):
-    def _run(
+    def _gnnc_run(
         self,
         reducers: Reducers,
         sent: Tensor,
@@ -108,9 +108,9 @@ class SAGEConv(_Rooted, pyg.SAGEConv):
     _pyg_class = pyg.SAGEConv
 
     def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Any:
-        return self._forward(x, edge_index, size)
+        return self._gnnc_forward(x, edge_index, size)
 
-    def _compiled(self, *arguments: Any) -> Tensor:
+    def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edges, size = arguments
         if isinstance(x, Tensor) and not self.root_weight:
             x = x, None  # The graph may be rectangular.
@@ -119,7 +119,9 @@ class SAGEConv(_Rooted, pyg.SAGEConv):
             sent = self.lin(sent).relu()
         values = matrix_values(edges) if self.fuse else None
         own, names = own if self.root_weight else None, ("lin_l", "lin_r")
-        return self._run(reducers, sent, own, edges, sizes, values, names, bool(self.normalize))
+        return self._gnnc_run(
+            reducers, sent, own, edges, sizes, values, names, bool(self.normalize)
+        )
 
 
 class GraphConv(_Rooted, pyg.GraphConv):
@@ -134,10 +136,10 @@ class GraphConv(_Rooted, pyg.GraphConv):
         edge_weight: Tensor | None = None,
         size: Size = None,
     ) -> Any:
-        return self._forward(x, edge_index, edge_weight, size)
+        return self._gnnc_forward(x, edge_index, edge_weight, size)
 
-    def _compiled(self, *arguments: Any) -> Tensor:
+    def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edges, edge_weight, size = arguments
         sent, own, sizes = sides(self, x, edges, size)
         weight = edge_weights(self, edges, edge_weight)
-        return self._run(reducers, sent, own, edges, sizes, weight, ("lin_rel", "lin_root"))
+        return self._gnnc_run(reducers, sent, own, edges, sizes, weight, ("lin_rel", "lin_root"))

@@ -101,7 +101,7 @@ class TransformerConv(Attention, pyg.TransformerConv):
     """
 
     _pyg_class = pyg.TransformerConv
-    _caches = ("_alpha",)
+    _gnnc_caches = ("_alpha",)
 
     def forward(
         self,
@@ -110,21 +110,21 @@ class TransformerConv(Attention, pyg.TransformerConv):
         edge_attr: Tensor | None = None,
         return_attention_weights: bool | None = None,
     ) -> Any:
-        return self._forward(x, edge_index, edge_attr, return_attention_weights)
+        return self._gnnc_forward(x, edge_index, edge_attr, return_attention_weights)
 
-    def _compiled(self, *arguments: Any) -> Attended:
+    def _gnnc_compiled(self, *arguments: Any) -> Attended:
         _, x, edge_index, edge_attr, return_attention_weights = arguments
-        sent, own, sizes = self._rows(x, edge_index)
+        sent, own, sizes = self._gnnc_rows(x, edge_index)
         if own is None:
             raise UnsupportedInput("TransformerConv needs the destinations' features, not None")
         returns_weights = isinstance(return_attention_weights, bool)  # As in PyG, even if False.
         if isinstance(edge_index, SplitGraph):
             check_for_part(self, returns_weights)
-            return edge_index._row_by_row(self._step, sent, own, edge_attr)
+            return edge_index._row_by_row(self._gnnc_step, sent, own, edge_attr)
         query = projection(member(self, "lin_query"), own)
         key = projection(member(self, "lin_key"), sent)
         value = projection(member(self, "lin_value"), sent)
-        edges, raw = self._edge_terms(edge_features(edge_index, edge_attr))
+        edges, raw = self._gnnc_edge_terms(edge_features(edge_index, edge_attr))
         gate = member(self, "lin_beta") if self.root_weight else None
         gates_later = gate is not None and not (
             raw is None and is_plain(gate) and gate.bias is None
@@ -146,12 +146,12 @@ class TransformerConv(Attention, pyg.TransformerConv):
             out = share * root + (1 - share) * out
         return (out, (edge_index, results[1])) if returns_weights else out
 
-    def _step(self, piece: Piece) -> Any:
+    def _gnnc_step(self, piece: Piece) -> Any:
         """The inputs are what ranks send, as one row of them gives both a key and a value."""
         x = piece.sources, piece.destinations
-        return self._compiled(("sum",), x, piece.graph, piece.edges, None)
+        return self._gnnc_compiled(("sum",), x, piece.graph, piece.edges, None)
 
-    def _edge_terms(self, edge_attr: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+    def _gnnc_edge_terms(self, edge_attr: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """What is added to keys and values, and what is added to values alone."""
         if self.lin_edge is not None:
             if edge_attr is None:
@@ -170,25 +170,25 @@ class AGNNConv(Attention, pyg.AGNNConv):
     """The sum of `x[j]` over edges j>i, weighted by the softmax of `beta * cosine(x[i], x[j])`."""
 
     _pyg_class = pyg.AGNNConv
-    _node_dim = -2
+    _gnnc_node_dim = -2
 
     def forward(self, x: Tensor, edge_index: Edges) -> Any:
-        return self._forward(x, edge_index)
+        return self._gnnc_forward(x, edge_index)
 
-    def _compiled(self, *arguments: Any) -> Tensor:
+    def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         _, x, edges = arguments
         check_single(self, x)
-        sizes, options, beta = self._rows(x, edges)[2], (self.add_self_loops,), self.beta
+        sizes, options, beta = self._gnnc_rows(x, edges)[2], (self.add_self_loops,), self.beta
         if isinstance(edges, SplitGraph):
             check_for_part(self)
-            return edges._row_by_row(self._step, x, beta * _unit_rows(x), None)
+            return edges._row_by_row(self._gnnc_step, x, beta * _unit_rows(x), None)
         if self.add_self_loops and is_matrix(edges):
             edges = without_repeats(edges)
         out = run(_agnn, options, edges, sizes, x, beta, roles="rp", reverse=is_reversed(self))[0]
         is_widened = x.dtype is not beta.dtype or is_gpu_autocast(x)
         return writable(out).float() if is_widened else writable(out)
 
-    def _step(self, piece: Piece) -> Tensor:
+    def _gnnc_step(self, piece: Piece) -> Tensor:
         tensors = piece.sources, piece.destinations, _unit_rows(piece.sources)
         options = (self.add_self_loops,)
         return run(_rectangular_agnn, options, piece.graph, None, *tensors, roles="rrr")[0]
