@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.nn.utils import parametrize
 from torch_geometric.nn import MessagePassing
 
 from gnnc import nn
@@ -63,6 +64,15 @@ def _compiled_class(kind: type) -> Any:
     return type(kind.__name__, (kind, _counterpart(kind)), members)
 
 
+def _convert(layer: Any) -> None:
+    kind = type(layer)
+    if parametrize.is_parametrized(layer):
+        # torch has derived a class for this layer alone, and will go back to that class's base.
+        layer.__class__ = type(kind.__name__, (_compiled_class(kind.__bases__[0]),), {**vars(kind)})
+    else:
+        layer.__class__ = _compiled_class(kind)
+
+
 def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
     """Turns each PyG layer that gnnc.nn has into gnnc's, in place, and reports on every layer.
 
@@ -84,7 +94,7 @@ def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
         if name in report.left:
             continue
         if not isinstance(layer, Layer):
-            layer.__class__ = _compiled_class(layer.__class__)
+            _convert(layer)
         if strict:
             layer._is_strict = True
         report.swapped[name] = type(layer).__name__

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 import torch
 import torch_geometric.nn as pyg
+from torch.nn.utils import parametrize
 from torch.testing import assert_close
 
 import gnnc
@@ -168,6 +169,19 @@ def test_a_subclass_stays_itself():
         assert isinstance(twin, gnnc.nn.GCNConv)
         assert torch.equal(twin(*inputs), layer(*inputs))
     assert gnnc.accelerate(layer).swapped == {"": "Configured"}
+
+
+@pytest.mark.parametrize("build", [lambda: pyg.GCNConv(5, 4), Configured])
+def test_a_parametrization_can_be_removed_afterwards(build):
+    layer, inputs = build(), inputs_for("GCNConv")
+    kind = type(layer)
+    parametrize.register_parametrization(layer, "bias", torch.nn.Sigmoid())
+    assert_accelerates(layer, *inputs)
+    expected = copy.deepcopy(layer)(*inputs)
+    parametrize.remove_parametrizations(layer, "bias")
+    assert isinstance(layer, kind)
+    assert isinstance(layer, gnnc.nn.GCNConv)
+    assert_close(pickle.loads(pickle.dumps(layer))(*inputs), expected)
 
 
 def test_explains_a_layer(device):
