@@ -246,3 +246,17 @@ def test_a_subclass_has_private_members_of_its_own():
     ours, theirs, inputs = Wrapping(5, 3), pyg.GCNConv(5, 3), inputs_for("GCNConv")
     ours.load_state_dict(theirs.state_dict())
     assert_close(ours(*inputs), theirs(*inputs))
+
+
+def test_attention_on_int32_edges_returns_pygs_edges():
+    x, edges = inputs_for("GCNConv")
+    layers = twins("GATConv", 5, 3)
+    assert_close(*[layer(x, edges.int(), return_attention_weights=True) for layer in layers])
+
+
+def test_the_cache_reads_as_pygs_pair():
+    layers, inputs = twins("GCNConv", 5, 3, cached=True), inputs_for("GCNConv")
+    for layer in layers:
+        layer(*inputs)
+        assert len(layer._cached_edge_index) == 2
+    assert_close(*[tuple(layer._cached_edge_index) for layer in layers])

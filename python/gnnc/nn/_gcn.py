@@ -53,6 +53,9 @@ class _Cache:
     def __init__(self, edges: _Edges, nodes: int | None, flow: str, dtype: torch.dtype) -> None:
         self.edges, self._nodes, self._flow, self._dtype = edges, nodes, flow, dtype
 
+    def __len__(self) -> int:
+        return 2
+
     def __getitem__(self, position: int) -> Any:
         return self._normalized[position]
 

@@ -73,7 +73,9 @@ def replace_loops(
     """An edge_index with the new loops in it, in PyG's order, and its features."""
     edges = adjacency.edge_index() if isinstance(adjacency, Graph) else edge_list(adjacency)
     kept = (edges[0] != edges[1]).nonzero()[:, 0]
-    loops = torch.arange(nodes, dtype=edges.dtype, device=edges.device).expand(2, -1)
+    # PyG's loops are int64, and widen an int32 edge_index.
+    dtype = edges.dtype if is_matrix(adjacency) else torch.int64
+    loops = torch.arange(nodes, dtype=dtype, device=edges.device).expand(2, -1)
     edges = torch.cat([edges[:, kept], loops], 1)
     if edge_attr is not None and loop_attr is not None:
         edge_attr = torch.cat([edge_attr[kept], loop_attr[:nodes]])
