@@ -188,6 +188,14 @@ def test_plans_that_do_not_fit_are_given_up(g, bound, cheap, monkeypatch):
     assert [sums(*g) for _ in range(30)] == [G_SUMS] * 30
 
 
+@needs_gpu
+def test_edges_that_a_module_moves_to_another_device():
+    holder, x = torch.nn.Module(), column(G_FEATURES, "cpu")
+    holder.edges = torch.nn.Parameter(edge_index_of(G_EDGES).contiguous(), requires_grad=False)
+    assert sums(holder.edges, x) == G_SUMS
+    assert sums(holder.cuda().edges, x.cuda()) == G_SUMS
+
+
 def capture(step):
     with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
         outputs = step()

@@ -48,8 +48,10 @@ class _Sightings:
         # Whether a tensor's edges have ever changed while its version did not.
         self.has_hidden_writes = False
 
-    def uses_of(self, adjacency: Tensor, edges: Tensor) -> dict[Any, Any]:
-        state = None if adjacency.is_inference() else adjacency._version, edges.shape, edges.dtype
+    def uses_of(self, adjacency: Tensor, edges: Tensor, gpu: int) -> dict[Any, Any]:
+        version = None if adjacency.is_inference() else adjacency._version
+        # `Module.to` moves a parameter, and leaves both its id and its version.
+        state = version, edges.shape, edges.dtype, gpu
         key = id(adjacency)
         entry = self.tensors.get(key)
         if entry is None or entry[1] != state:
@@ -204,10 +206,10 @@ def on_edges(adjacency: Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> 
         if adjacency.layout is not torch.strided:
             sizes = sizes_of(adjacency, reverse)
         edges = edge_list(adjacency)
-    uses = _seen.uses_of(adjacency, edges)
+    gpu = edges.get_device()
+    uses = _seen.uses_of(adjacency, edges, gpu)
     if edges.stride(1) != 1:
         edges = edges.contiguous()
-    gpu = edges.get_device()
     stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
     use = stream, sizes, reverse, torch._C._get_deterministic_algorithms()
     if stream and (capture := current_capture(gpu)):
