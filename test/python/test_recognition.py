@@ -147,6 +147,22 @@ def test_equal_edges_in_new_tensors_are_prepared_once(g, bound, cheap):
     assert bound[3][0]() is None
 
 
+def test_a_first_call_on_prepared_edges_is_enough_to_capture_it(g, bound, cheap, monkeypatch):
+    edges, x = g
+    for _ in range(20):
+        spmm(edges, x)
+    wide = x.repeat(1, 59)  # No other test has compiled this.
+    expected = spmm(edges, wide)
+    assert kinds(bound) == ["quick", "prepared", "prepared"]
+    monkeypatch.delattr(Model, "compile")
+    if x.is_cuda:
+        captured, found = capture(lambda: spmm(edges, wide))
+        captured.replay()
+    else:
+        found = spmm(gnnc.Graph.from_edge_index(edges, 4, quick=True), wide)
+    assert torch.equal(found, expected)
+
+
 def test_different_edges_are_never_prepared(device, bound, cheap):
     x = torch.ones(30, 1, device=device)
     for _ in range(30):

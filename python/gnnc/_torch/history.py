@@ -88,6 +88,10 @@ def history_of(shape: Shape, fingerprint: bytes) -> History:
         return _histories.setdefault(key, History(shape, fingerprint))
 
 
+def is_prepared_unasked(graph: Graph) -> bool:
+    return graph in _prepared
+
+
 def is_any_prepared(shape: Shape) -> bool:
     if not _prepared:
         return False

@@ -15,6 +15,7 @@ from gnnc._torch.autograd import Stages, record
 from gnnc._torch.constants import untraced
 from gnnc._torch.executable import Executable, Training
 from gnnc._torch.graph import Graph
+from gnnc._torch.history import is_prepared_unasked
 from gnnc._torch.program import Program
 from gnnc._torch.recognition import Launched, on_edges
 from gnnc._torch.scheduling import DEFAULT, Scheduling
@@ -88,15 +89,22 @@ class Model:
         known = self._bound.setdefault(graph, {})
         if wrt in known:
             return known[wrt]
+        if is_prepared_unasked(graph) and (graph.device, wrt) not in self._for_quick_graphs:
+            # A capture of this call will use a quick graph, and can't compile for it then.
+            loop = torch.zeros(2, 1, dtype=torch.int32, device=graph.device)
+            self._bind(Graph._from_edges(loop, (1, 1), quick=True), wrt)
+        bound = self._bind(graph, wrt)
+        # Binding in a capture computes nothing until a replay, so later calls can't rely on it.
+        return bound if current_capture(graph._memory.gpu) else known.setdefault(wrt, bound)
+
+    def _bind(self, graph: Graph, wrt: tuple[int, ...]) -> Program | Stages:
         if not graph.is_quick:
             code = self.compile(graph, wrt)
         elif (key := (graph.device, wrt)) in self._for_quick_graphs:
             code = self._for_quick_graphs[key]
         else:
             code = self._for_quick_graphs[key] = self.compile(graph, wrt)
-        bound = Stages(code, graph) if isinstance(code, Training) else Program(code, graph)
-        # Binding in a capture computes nothing until a replay, so later calls can't rely on it.
-        return bound if current_capture(graph._memory.gpu) else known.setdefault(wrt, bound)
+        return Stages(code, graph) if isinstance(code, Training) else Program(code, graph)
 
     def compile(self, graph: Graph, wrt: tuple[int, ...] = ()) -> Executable | Training:
         if not wrt:
