@@ -65,7 +65,7 @@ def _compiled_class(kind: type) -> Any:
 
 
 def _convert(layer: Any) -> None:
-    kind = type(layer)
+    kind: Any = type(layer)
     if parametrize.is_parametrized(layer):
         # torch has derived a class for this layer alone, and will go back to that class's base.
         layer.__class__ = type(kind.__name__, (_compiled_class(kind.__bases__[0]),), {**vars(kind)})

@@ -8,6 +8,7 @@ from math import prod
 
 import torch
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 from gnnc._native import capi
 
@@ -79,7 +80,7 @@ def active_transform() -> str:
         return "torch.func"
     if forward_ad._current_level >= 0:
         return "forward-mode differentiation"
-    return "torch.jit.trace" if torch._C._is_tracing() else ""
+    return "torch.jit.trace" if not is_compiling() and torch._C._is_tracing() else ""
 
 
 def is_any_autocast_on() -> bool:
