@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from gnnc._torch.evaluator import evaluate
 from gnnc._torch.executable import Training
@@ -32,12 +33,17 @@ class Stages:
         self.ports, self.run = self.forward.ports, self.forward.run
         self.row_bytes = 2 * self.forward.row_bytes
 
-    def run_backward(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def run_backward(
+        self, inputs: Sequence[Tensor], may_be_transformed: bool = True
+    ) -> list[Tensor]:
+        """Nothing if the inputs are batched or carry tangents, which no kernel sees."""
         bound, guards = self._backward, self.training.guards
         program = Program(self.training.backward, bound) if isinstance(bound, Graph) else bound
-        for matches in guards:
+        for matches in guards if forward_ad._current_level < 0 else ():
             if matches(*inputs):
                 return program.run(inputs, is_familiar=True)
+        if may_be_transformed and is_transformed(inputs):
+            return []
         gradients = program.run(inputs)
         has_rows = [bool(port.rows) for port in program.ports]
         if len(guards) < _MOST_GUARDS and (guard := guard_for(inputs, has_rows)):
@@ -92,15 +98,15 @@ class _Recorded(torch.autograd.Function):
         training = stages.training
         results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
         given = gradients[: training.result_count]
-        if present := [gradient for gradient in given if gradient is not None]:
-            if torch.is_grad_enabled() or is_transformed(present):
-                found = _differentiate_with_torch(context, given)
-            else:
+        if given[0] is not None or any(gradient is not None for gradient in given):
+            found: Sequence[Tensor] = ()
+            if not torch.is_grad_enabled():
                 read = [*context.saved_tensors[: len(training.saved)]]
                 for i in training.gradients:
                     gradient = given[i]
                     read.append(stages.forward.zero_output(i) if gradient is None else gradient)
                 found = stages.run_backward(read)
+            found = found or _differentiate_with_torch(context, given)
             for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
                 results[1 + i] = gradient if gradient.shape == shape else gradient.reshape(shape)
         if len(gradients) > len(given):

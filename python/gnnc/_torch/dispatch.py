@@ -1,8 +1,9 @@
 """The one way from tensors to a model's results, for layers, ops and compiled models."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import is_grad_enabled
@@ -25,9 +26,24 @@ from gnnc._torch.watching import interprets
 Build = Callable[[Any, Any], str]
 Tensors = Sequence[torch.Tensor | None]
 
+# A call that has run: a test for tensors like its own, their device, its model and its gradients.
+Familiar = tuple[Guard, torch.device, Model, tuple[int, ...]]
+
+
+class NotedCall(NamedTuple):
+    kind: Familiar
+    adjacency: Adjacency
+    sizes: Sizes
+    reverse: bool
+    inputs: list[torch.Tensor]
+    results: list[torch.Tensor]
+
+
+# While it is set, it gets each call that is like an earlier one.
+noted_calls: ContextVar[list[NotedCall] | None] = ContextVar("gnnc.noted_calls", default=None)
+
 _models: dict[tuple[object, ...], Model] = {}
-# Calls that have run: a test for tensors like theirs, their device and model, and its gradients.
-_familiar: dict[tuple[object, ...], list[tuple[Guard, torch.device, Model, tuple[int, ...]]]] = {}
+_familiar: dict[tuple[object, ...], list[Familiar]] = {}
 
 
 def check_tensors(**tensors: object) -> None:
@@ -180,13 +196,15 @@ def run(
         *map(type, tensors),
     )
     matches: Guard | None
-    for matches, device, model, wrt in _familiar.get(key, ()):
+    for kind in _familiar.get(key, ()):
+        matches, device, model, wrt = kind
         if matches(*inputs) and (device.type != "cpu" or build is own_text or interprets()):
             sizes = sizes or _count_nodes(model.text, adjacency, inputs)
-            if wrt:
-                launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
-                return record(launch, inputs)
-            return model.launch(adjacency, sizes, reverse, wrt, inputs, device)[2]
+            launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
+            results = record(launch, inputs) if wrt else launch()[2]
+            if (noted := noted_calls.get()) is not None:
+                noted.append(NotedCall(kind, adjacency, sizes, reverse, inputs, results))
+            return results
 
     if torch._C._is_tracing():
         raise NotImplementedError("gnnc's ops don't run under torch.jit.trace: use torch.compile")

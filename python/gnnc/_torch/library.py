@@ -103,7 +103,7 @@ def _forward(
 def _backward(
     _description: str, token: torch.Tensor, _counts: Counts, _device: torch.device, inputs: Tensors
 ) -> Tensors:
-    return list(tokens.owner(token).run_backward(inputs))
+    return list(tokens.owner(token).run_backward(inputs, may_be_transformed=False))
 
 
 def _empty_outputs(description: str, stage: str, counts: Counts, device: torch.device) -> Tensors:

@@ -30,6 +30,13 @@ def is_unobserved(module: Module) -> bool:
     )
 
 
+def hook_tables(modules: list[Module]) -> list[dict[Any, Any]]:
+    """Where the hooks are that a call of one of these modules would run."""
+    names = "_forward_pre_hooks", "_forward_hooks", "_backward_hooks", "_backward_pre_hooks"
+    tables = [getattr(module, name) for module in modules for name in names]
+    return [*tables, *(getattr(_modules, f"_global{name}") for name in names)]
+
+
 def drop_lazy_hooks(state: dict[str, Any]) -> None:
     """Removes what LazyModuleMixin added to a module's attributes."""
     for name in "_initialize_hook", "_load_hook":

@@ -22,7 +22,14 @@ def _filled(value: float, device: torch.device) -> torch.Tensor:
 @functools.lru_cache(maxsize=256)
 def _kept(value: float, device: torch.device, _stream: int, _name: str) -> torch.Tensor:
     with torch.inference_mode(False):
-        return _filled(value, device)
+        kept = _filled(value, device)
+    vars(kept)["is_kept_scalar"] = True
+    return kept
+
+
+def is_kept_scalar(tensor: torch.Tensor) -> bool:
+    """Whether `scalar` gives this tensor for its value each time, on this stream."""
+    return "is_kept_scalar" in vars(tensor)
 
 
 def scalar(name: str, value: float, device: torch.device) -> torch.Tensor:

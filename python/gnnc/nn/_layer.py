@@ -1,10 +1,12 @@
 """What turns a PyG layer into gnnc's: a `forward` that is compiled where it can be."""
 
 import inspect
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 
@@ -14,9 +16,16 @@ from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.pieces import SplitGraph
+from gnnc._torch.warm_calls import modes_of
 from gnnc._torch.watching import current_watch, interprets
 from gnnc.nn._migration import with_message_passing
-from gnnc.nn._obstacles import class_obstacle, input_obstacle, instance_obstacle, reducers_of
+from gnnc.nn._obstacles import (
+    class_obstacle,
+    input_obstacle,
+    instance_obstacle,
+    no_warm_calls,
+    reducers_of,
+)
 
 # PyG generates code that imports * from the module of each base class.
 __all__: list[str] = []
@@ -32,7 +41,7 @@ def _note_fallback(layer: str, reason: str) -> bool:
 
 
 class Layer(MessagePassing):
-    """Comes before PyG's class among a layer's bases, and adds no state to it.
+    """Comes before PyG's class among a layer's bases, and adds nothing that a pickle keeps.
 
     TorchScript would try to compile a property, so there are none. Names start with `_gnnc`, since
     a user's subclass may well have a `_forward` or an `_edges` of its own.
@@ -67,6 +76,20 @@ class Layer(MessagePassing):
         return "" if layer.node_dim == cls._gnnc_node_dim else f"it has node_dim={layer.node_dim}"
 
     def _gnnc_forward(self, x: Any, edges: Any, *rest: Any) -> Any:
+        if is_compiling() or (modes := modes_of(x, edges, rest)) is None:
+            return self._gnnc_decide(x, edges, *rest)
+        warm = self.__dict__.get("_gnnc_warm")
+        if warm is None or not warm.describes(self):
+            # A user's subclass may compute its options.
+            if "_pyg_class" not in vars(type(self)):
+                return self._gnnc_decide(x, edges, *rest)
+            warm = self.__dict__["_gnnc_warm"] = no_warm_calls(self)
+            warm.start(self)
+        elif (result := warm.repeat(modes, x, edges)) is not None:
+            return result
+        return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
+
+    def _gnnc_decide(self, x: Any, edges: Any, *rest: Any) -> Any:
         reducers = reducers_of(self)
         if reason := self._gnnc_obstacle(self, reducers) or input_obstacle(self, x, edges):
             return self._gnnc_fall_back(reason, x, edges, *rest)
@@ -124,9 +147,15 @@ class Layer(MessagePassing):
                 kind = type(kind.__name__, (kind,), members)
         twin = object.__new__(kind)
         vars(twin).update(vars(self))
+        vars(twin).pop("_gnnc_warm", None)
         if cache := vars(self).get("_cached_edge_index"):
             twin._cached_edge_index = cache[0], cache[1]
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        state.pop("_gnnc_warm", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state if "inspector" in state else with_message_passing(self, state))

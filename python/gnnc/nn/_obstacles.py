@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
-from torch_geometric.nn import aggr
+from torch_geometric.nn import Linear, aggr
 
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.constants import constant
@@ -17,6 +17,7 @@ from gnnc._torch.graph import Graph
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.tensors import active_transform
+from gnnc._torch.warm_calls import WarmCalls
 
 _GENERATED = "propagate", "edge_updater"
 _STEPS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update", *_GENERATED)
@@ -125,3 +126,22 @@ def _features_obstacle(x: object) -> str:
     if len(shape) > 1 and (shape[-1] == 0 or (len(shape) > 2 and 0 in shape[:-2])):
         return "its features have no columns"
     return ""
+
+
+_PURE = {
+    *_REDUCERS,
+    aggr.MultiAggregation,
+    Linear,
+    torch.nn.Linear,
+    torch.nn.ReLU,
+    torch.nn.Sequential,
+}
+
+
+def _is_pure(module: Any) -> bool:
+    return type(module) in _PURE and not getattr(module, "inplace", False) and is_unobserved(module)
+
+
+def no_warm_calls(layer: Any) -> WarmCalls:
+    """They last until an obstacle may have appeared."""
+    return WarmCalls(layer, [vars(layer)[name] for name in _HOOKS], _steps_of, _is_pure)
