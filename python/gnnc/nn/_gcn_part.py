@@ -32,11 +32,11 @@ class PartMatrix:
         if weights is None:
             degrees = (part._looped_degrees if fill else part._degrees)[:, None]
         else:
-            degrees = part._add_up(lambda piece: self._gnnc_step(piece, "sum", 0.0), None, weights)
+            degrees = part._add_up(lambda piece: self._step(piece, "sum", 0.0), None, weights)
         is_zero = degrees == 0
         self._scale = degrees.masked_fill(is_zero, 1).rsqrt().masked_fill(is_zero, 0)
 
-    def _gnnc_step(
+    def _step(
         self, piece: Piece, reducer: str, dropout: float, row_scale: Tensor | None = None
     ) -> Tensor:
         options = reducer, self._fill if piece.has_own_nodes else 0.0
@@ -50,7 +50,7 @@ class PartMatrix:
 
     def times(self, x: Tensor, dropout: float = 0.0) -> Tensor:
         part, rows = self._part, fold(x)
-        step = partial(self._gnnc_step, reducer=self._reducer, dropout=dropout)
+        step = partial(self._step, reducer=self._reducer, dropout=dropout)
         part._check_rows("x", rows, part.num_nodes, "nodes")
         if self._reducer == "sum":
             # A hub's sum may fit float16 only once it is scaled, so the kernel does that.
