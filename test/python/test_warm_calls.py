@@ -130,6 +130,15 @@ def test_a_step_that_returns_its_input_still_runs():
     assert_same(warm_twins(build, "cpu"), *inputs("cpu"))
 
 
+@pytest.mark.parametrize(("name", "arguments"), [("GCNConv", (4, 4)), ("APPNP", (2, 0.1))])
+def test_a_cached_graph_outlasts_a_later_one(name, arguments):
+    layer, (x, edges) = getattr(gnnc.nn, name)(*arguments, cached=True), inputs("cpu")
+    first, later = (gnnc.Graph.from_edge_index(each, 6) for each in (edges, edges[:, :3]))
+    for _ in range(4):
+        expected = layer(x, first)
+    assert_close(layer(x, later), expected)
+
+
 def test_dropout_draws_anew():
     layer, given = gnnc.nn.GATConv(4, 2, dropout=0.5), inputs("cpu")
     assert len({tuple(layer(*given).flatten().tolist()) for _ in range(6)}) == 6

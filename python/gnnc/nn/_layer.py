@@ -80,8 +80,8 @@ class Layer(MessagePassing):
             return self._gnnc_decide(x, edges, *rest)
         warm = self.__dict__.get("_gnnc_warm")
         if warm is None or not warm.describes(self):
-            # A user's subclass may compute its options.
-            if "_pyg_class" not in vars(type(self)):
+            # A user's subclass may compute its options, and a cache replaces the given edges.
+            if "_pyg_class" not in vars(type(self)) or vars(self).get("_cached_edge_index"):
                 return self._gnnc_decide(x, edges, *rest)
             warm = self.__dict__["_gnnc_warm"] = no_warm_calls(self)
             warm.start(self)
