@@ -79,7 +79,7 @@ def attentions(heads: int, head_width: int) -> dict[str, str]:
 
 def models() -> dict[str, str]:
     """Each model's MLIR, by name."""
-    found = {}
+    found: dict[str, str] = {}
     for width, element in product((16, 32, 41, 64, 128, 256), ("f16", "f32")):
         found |= {f"{name}_{width}x{element}": text for name, text in sums(width, element).items()}
     for heads, width in (1, 64), (1, 128), (4, 32), (8, 16):

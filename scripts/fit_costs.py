@@ -56,7 +56,7 @@ def open_cost_model(tool: Path, samples: Path) -> Iterator[CostModel]:
         def estimate(constants: Vector) -> Vector:
             line = json.dumps(dict(zip(present, constants, strict=True)))
             print(line, file=process.stdin, flush=True)
-            return np.array(json.loads(receive())) / 1000
+            return np.array([microseconds / 1000 for microseconds in json.loads(receive())])
 
         present = json.loads(receive())
         yield CostModel(list(present), np.array(list(present.values()), float), estimate)
