@@ -258,6 +258,22 @@ def test_a_hidden_write_that_only_a_replay_makes_gives_nan(on_gpu):
 
 
 @needs_gpu
+@torch.no_grad()
+def test_repeats_in_a_captured_matrix_give_nan():
+    layer, x = gnnc.nn.GATConv(1, 1).cuda(), column([3, 6, 9], "cuda")
+    matrix = torch.sparse_csr_tensor([0, 0, 0, 2], [0, 1], [1.0, 1.0], (3, 3), device="cuda")
+    expected = layer(x, matrix)
+    captured, found = capture(lambda: layer(x, matrix))
+    captured.replay()
+    assert torch.equal(found, expected)
+    matrix.col_indices().zero_()
+    captured.replay()
+    assert found.isnan().all()
+    with pytest.raises(ValueError, match="given earlier are NaN"):
+        layer(x, matrix)
+
+
+@needs_gpu
 def test_a_bad_index_in_a_replay_gives_nan_and_the_next_call_raises(on_gpu):
     edges, x = on_gpu
     spmm(edges, x)

@@ -18,14 +18,25 @@ Fill = float | Tensor | str | None
 _IDENTITIES = {"add": 0.0, "sum": 0.0, "mean": 0.0, "max": -math.inf, "min": math.inf}
 
 
+def _spoilt_by_repeats(matrix: Any, major: Tensor, minor: Tensor) -> Tensor:
+    """A capture can't learn how many entries merging would leave. So a repeat gets a bad index."""
+    places = (major * max(matrix.shape[:2]) + minor).sort().values
+    has_repeats = (places[1:] == places[:-1]).any()
+    starts = matrix.crow_indices() if matrix.layout is torch.sparse_csr else matrix.ccol_indices()
+    indices = minor.masked_fill(has_repeats, -1).to(starts.dtype)
+    return torch.sparse_compressed_tensor(
+        starts, indices, matrix.values(), matrix.shape, layout=matrix.layout, check_invariants=False
+    )
+
+
 def without_repeats(matrix: Any) -> Any:
     """As PyG adds loops to a compressed matrix, it also adds up the entries that share a place."""
-    if matrix.layout is torch.sparse_coo or (
-        matrix.is_cuda and torch.cuda.is_current_stream_capturing()
-    ):
+    if matrix.layout is torch.sparse_coo:
         return matrix
     sources, destinations = edges = edge_list(matrix).long()
     major, minor = (destinations, sources) if matrix.layout is torch.sparse_csr else edges
+    if matrix.is_cuda and torch.cuda.is_current_stream_capturing():
+        return _spoilt_by_repeats(matrix, major, minor)
     if not ((major[1:] == major[:-1]) & (minor[1:] <= minor[:-1])).any():
         return matrix
     entries = edges.flip(0), matrix.values(), matrix.shape
