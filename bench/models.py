@@ -112,7 +112,7 @@ class Race:
             ms, found = _time(self.gpu, self.ours, partial(_step, self.ours, forward, phase, scale))
             if found.isfinite().all():
                 return {"autocast_ms": ms, "autocast_error": relative_error(found / scale, exact)}
-        return {}
+        return {"autocast_overflows": True}
 
     def measure(self, phase: str) -> Row:
         theirs = self._baseline(phase)

@@ -292,7 +292,7 @@ def test_a_bad_index_in_a_replay_gives_nan_and_the_next_call_raises(on_gpu):
 def test_a_slice_of_checked_edges_does_not_wait_for_the_queue(on_gpu):
     edges, x = on_gpu
     for _ in range(2):  # These load the kernels, and leave torch's allocator enough blocks.
-        spmm(edges, x), spmm(edges[:, :2], x)
+        spmm(edges, x), spmm(edges[:, :2], x), edges.data[1, 0].fill_(1)
     torch.cuda._sleep(LONG_DELAY_CYCLES)
     (delayed := torch.cuda.Event()).record()
     edges.data[1, 0].fill_(3)
