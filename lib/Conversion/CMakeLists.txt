@@ -1,10 +1,12 @@
 gnn_compiler_library(GNNConversion
-  Dense.cpp EdgeLoop.cpp Elementwise.cpp Epilogue.cpp Expr.cpp FloatOuter.cpp
-  FloatProduct.cpp FusedOps.cpp Gather.cpp
-  GatherAggregate.cpp GatherEdgeMap.cpp Join.cpp KernelBuilder.cpp LaneFormula.cpp Lanes.cpp
-  LongRows.cpp Lower.cpp Maps.cpp ProgramBuilder.cpp Random.cpp Recompute.cpp RowProduct.cpp Rows.cpp RowSums.cpp
-  Softmax.cpp Sums.cpp
-  TileAttention.cpp TileConsumer.cpp TileEdgeMap.cpp TileEpilogue.cpp TileFactors.cpp
-  TileFormula.cpp TileKernel.cpp TileMultiply.cpp TileProducer.cpp TileScores.cpp TileSoftmax.cpp
-  TileWeights.cpp Tiles.cpp
+  Lower.cpp
+  Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/Gather.cpp Edges/Lanes.cpp
+  Host/ProgramBuilder.cpp
+  Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp
+  Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowSums.cpp
+  Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/RegisterTile.cpp
+  Tile/SharedTile.cpp Tile/Sums.cpp
+  Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/Producer.cpp
+  Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp Windows/SparseProduct.cpp
+  Windows/SpreadWeights.cpp Windows/WindowKernel.cpp
   LINK GNNAnalysis GNNHostDialect MLIRPass MLIRSCFDialect)

@@ -30,7 +30,7 @@ LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
   if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr())) {
     if (isSoftmax(op) || isa<EdgeMapOp>(*op))
       return lowerScoresOnTiles(program, op, roles);
-    return lowerPipeline(program, cast<AggregateOp>(*op));
+    return lowerSparseProduct(program, cast<AggregateOp>(*op));
   }
   if (isa<TilesType>(op.getGraph().getType()))
     return op.emitOpError("has no warp roles; run --gnn-assign-warp-roles first");
@@ -45,27 +45,16 @@ LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
   return success();
 }
 
-LogicalResult verifyFusions(func::FuncOp model) {
-  for (FusionOp fusion : model.getOps<FusionOp>()) {
-    SmallVector<Operation *> members = getMembers(fusion);
-    for (size_t i = 1; i < members.size(); ++i)
-      if (StringRef obstacle = getFusingObstacle(ArrayRef(members).take_front(i), members[i]);
-          !obstacle.empty())
-        return members[i]->emitOpError("can't be fused: ") << obstacle;
-  }
-  return success();
-}
-
 /// A result that is also an input or an earlier result needs a copy.
 void lowerReturn(ProgramBuilder &program, func::ReturnOp op) {
   finishSums(program);
   for (auto [index, result] : llvm::enumerate(op.getOperands()))
     if (program.bufferOf(result) != program.resultBuffer(index))
-      copyRows(program, result, nullptr, program.resultBuffer(index), widthOf(result));
+      copyRows(program, result, nullptr, {program.resultBuffer(index), widthOf(result)});
 }
 
 LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
-  program.setLocation(op->getLoc());
+  program.getBuilder().setLoc(op->getLoc());
   constexpr int64_t kMostFeatures = 65535;
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (isa<TensorType>(tensor.getType()) && !isa<CombineOp, OuterOp>(op) &&
@@ -93,12 +82,30 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
   return result;
 }
 
-LogicalResult lowerModule(ModuleOp module) {
+LogicalResult lowerKernel(ProgramBuilder &program, ArrayRef<Operation *> members) {
+  for (size_t i = 1; i < members.size(); ++i)
+    if (StringRef obstacle = getFusingObstacle(members.take_front(i), members[i]);
+        !obstacle.empty())
+      return members[i]->emitOpError("can't be fused: ") << obstacle;
+  return success(
+      llvm::all_of(members, [&](Operation *op) { return succeeded(lowerOp(program, op)); }));
+}
+
+struct Lower : impl::LowerPassBase<Lower> {
+  void runOnOperation() override {
+    if (failed(lowerModel(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+LogicalResult lowerModel(ModuleOp module, FusionLowering lowerFirst) {
   FailureOr<func::FuncOp> model = findModel(module);
   if (failed(model))
     return failure();
   FailureOr<RowExtents> extents = RowExtents::infer(*model);
-  if (failed(extents) || failed(verifyFusions(*model)))
+  if (failed(extents))
     return failure();
   std::string fingerprint = fingerprintOf(*model);
   for (auto earlier : llvm::to_vector(module.getOps<host::ProgramOp>())) {
@@ -107,19 +114,12 @@ LogicalResult lowerModule(ModuleOp module) {
     eraseWithKernels(earlier);
   }
   ProgramBuilder program(*model, *extents, fingerprint);
-  for (Operation &kernel : model->getOps())
-    for (Operation *op : getMembers(&kernel))
-      if (failed(lowerOp(program, op)))
-        return failure();
+  for (Operation &op : model->getOps()) {
+    bool isDone = isa<FusionOp>(op) && lowerFirst && lowerFirst(program, cast<FusionOp>(op));
+    if (!isDone && failed(lowerKernel(program, getMembers(&op))))
+      return failure();
+  }
   return success();
 }
 
-struct Lower : impl::LowerPassBase<Lower> {
-  void runOnOperation() override {
-    if (failed(lowerModule(getOperation())))
-      signalPassFailure();
-  }
-};
-
-} // namespace
 } // namespace gnn

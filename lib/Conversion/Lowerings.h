@@ -2,26 +2,31 @@
 #ifndef GNN_LIB_CONVERSION_LOWERINGS_H
 #define GNN_LIB_CONVERSION_LOWERINGS_H
 
-#include "lib/Conversion/ProgramBuilder.h"
+#include "lib/Conversion/Host/ProgramBuilder.h"
 
 namespace gnn {
+
+/// Returns whether it has lowered the fusion.
+using FusionLowering = llvm::function_ref<bool(ProgramBuilder &, FusionOp)>;
+/// What `--gnn-lower` does. Each fusion is first offered to `lowerFirst`, if that is given.
+mlir::LogicalResult lowerModel(mlir::ModuleOp module, FusionLowering lowerFirst = nullptr);
 
 void lowerMap(ProgramBuilder &program, MapOp op);
 void lowerDegree(ProgramBuilder &program, DegreeOp op);
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
 void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
-mlir::LogicalResult lowerPipeline(ProgramBuilder &program, AggregateOp op);
+mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op);
 mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles);
 
 void lowerCombine(ProgramBuilder &program, CombineOp op);
-void lowerFloatProduct(ProgramBuilder &program, CombineOp op);
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op);
-void lowerFloatOuter(ProgramBuilder &program, OuterOp op);
 /// `leader` is a sum, or a map with fused sums and maps after it.
 void lowerSumRows(ProgramBuilder &program, mlir::Operation *leader);
 void lowerMergeHeads(ProgramBuilder &program, MergeHeadsOp op);
 void lowerRepeatHeads(ProgramBuilder &program, RepeatHeadsOp op);
 
+/// Enough parts of a sum over all rows to fill a GPU.
+inline constexpr int kMostParts = 512;
 /// A sum that is only returned waits, to share a launch with others, until `finishSums`.
 void addPartials(ProgramBuilder &program, const PartialSum &sum);
 void finishSums(ProgramBuilder &program);
@@ -29,10 +34,15 @@ void finishSums(ProgramBuilder &program);
 /// Sets every element of a tensor's buffer to zero.
 void clearBuffer(ProgramBuilder &program, mlir::Value tensor);
 
-/// Copies a tensor into a buffer whose rows are `width` long, padded with zeros. With a `scale`,
-/// each row is multiplied by its own.
-void copyRows(ProgramBuilder &program, mlir::Value tensor, mlir::Value scale, mlir::Value buffer,
-              int64_t width);
+/// Pads a tensor's rows with zeros to the buffer's width. With a `scale`, multiplies each by its
+/// own.
+void copyRows(ProgramBuilder &program, mlir::Value tensor, mlir::Value scale, const Buffer &to);
+/// The tensor, or such a copy, for loads that move whole, aligned pieces of `bytes` and can't
+/// scale.
+Buffer prepareRows(ProgramBuilder &program, mlir::Value tensor, int bytes,
+                   mlir::Value scale = nullptr);
+/// Lays a sparse product's edge weights out as whole tiles.
+Buffer spreadWeights(ProgramBuilder &program, AggregateOp op, mlir::Value plan);
 
 } // namespace gnn
 

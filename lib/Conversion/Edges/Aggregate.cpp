@@ -1,0 +1,171 @@
+#include "lib/Conversion/Edges/Gather.h"
+#include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Output/Epilogue.h"
+
+namespace gnn {
+namespace {
+
+/// A lane's running results, side by side in one array. A softmax's second is the sum of its
+/// exponentials; both are relative to `peak`, a score near the highest so far.
+struct Accumulator {
+  void start() {
+    for (Value result : op->getResults().take_front(yielded.size()))
+      starts.push_back(starts.back() + (widthOf(result) > place.heads ? place.sumsPerLane() : 1));
+    sums = zeros("sums", starts.back());
+    if (isLinear(reducer))
+      return;
+    // A row's first piece is its longest, and a split row's target is negative.
+    Expr isEmptyRow =
+        let("is_empty_row", edges.count == 0 && gather.target >= 0 && gather.team >= 2);
+    Expr first = select(isEmptyRow, 0, identityOf(reducer));
+    if (reducer != Reducer::Softmax) {
+      sums.setAll(first);
+      return;
+    }
+    peak = variable("peak", first);
+    sums.store(starts[1], select(isEmptyRow, number(1), 0));
+  }
+
+  void addEdges() {
+    constexpr int kLongestPlainSum = 1024;
+    int longest =
+        std::max(gather.schedule.getPiece(), gather.schedule.getSplit() / gather.groups());
+    bool isPlain =
+        longest <= kLongestPlainSum || reducer == Reducer::Max || reducer == Reducer::Min;
+    RunningSums running{sums, isPlain ? Summation::Plain : Summation::CompensatedSubtotals};
+    edges.build([&] {
+      Expr scores = peak.isSet() ? raisePeak(running) : Expr();
+      running.addStep(edges, [&](Expr edge, Array total) { addEdge(edge, scores, total); });
+    });
+  }
+
+  /// Scores a step's edges. The peak may lag a little behind the highest score, so that the sums
+  /// are seldom rescaled.
+  Expr raisePeak(const RunningSums &running) {
+    constexpr int kMostLag = 4;
+    Expr scores = floats("scores", edges.unroll), highest = variable("highest", *peak);
+    for (Expr edge : unrolled("edge", edges.unroll)) {
+      LaneFormula formula = edges.formulaOn(gather.formula, edge);
+      formula.prepare(yielded[1]);
+      scores.store(edge, formula.at(yielded[1]));
+      when(edges.isValid(edge), [&] { highest.set(maximum(*highest, scores[edge])); });
+    }
+    Expr drop = let("drop", *peak - *highest);
+    when(drop < -kMostLag, [&] {
+      running.scale(let("rescale", exponential(drop)));
+      peak.set(*highest);
+    });
+    return scores;
+  }
+
+  void addEdge(Expr edge, Expr scores, Expr total) {
+    LaneFormula formula = edges.formulaOn(gather.formula, edge);
+    mlir::ValueRange messages = yielded.drop_back(peak.isSet());
+    for (Value message : messages)
+      formula.prepare(message);
+    Expr factor = op.getColumnScale() ? edges.elementOf(op.getInputs().size(), edge, {}) : Expr();
+    when(edges.isValid(edge), [&] {
+      if (peak.isSet()) {
+        factor = let("weight", exponential(scores[edge] - *peak));
+        total.add(starts[1], factor);
+      }
+      for (auto [result, message] : llvm::enumerate(messages))
+        for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
+          accumulate(reducer, total, i + starts[result], times(factor, formula.at(message, i)));
+    });
+  }
+
+  void joinTeam() {
+    int threads = gather.threads();
+    Expr thread = threadIndex();
+    Expr posted = sharedArray("posted", f32(), (sums.size + peak.isSet()) * threads);
+    comment("Where groups share a row, the first adds the others' sums in order.");
+    when((gather.team & 1) != 0, [&] {
+      for (Expr i : unrolled("i", sums.size))
+        posted.store(i * threads + thread, sums[i]);
+      if (peak.isSet())
+        posted.store(sums.size * threads + thread, *peak);
+      syncBlock();
+      for (Expr other : Loop("other", 1, gather.team / 2)) {
+        Expr peer = let("peer", thread + other * place.lanes);
+        auto theirs = [&](Expr i) { return posted[i * threads + peer]; };
+        if (peak.isSet())
+          mergeSoftmax(peak, sums, theirs(sums.size), theirs);
+        else
+          for (Expr i : unrolled("i", sums.size))
+            accumulate(reducer, sums, i, theirs(i));
+      }
+    });
+  }
+
+  void finish(unsigned result, Epilogue &epilogue, RowFactors factors) {
+    if (peak.isSet()) {
+      Expr total = let("total", sums[starts[1]]);
+      factors.scale = let("share", 1 / total);
+      place.forEachOwned(place.heads, [&](Expr head, Expr, int) {
+        epilogue.finishStatistics(gather.target, head, *peak, total);
+      });
+    }
+    // Vector stores need aligned values, and an earlier result may have left these unaligned.
+    Array own(sums + starts[result], starts[result + 1] - starts[result]);
+    own = result > 0 ? floats("own_sums", own.size).fill(own) : own;
+    place.forEachOwned(widthOf(op->getResult(result)), [&](Expr feature, Expr first, int count) {
+      epilogue.finishOrDefer(gather.target, factors, feature, {own + first, count});
+    });
+  }
+
+  Gather &gather;
+  AggregateOp op;
+  EdgeLoop &edges = gather.edges;
+  const LanePlace &place = gather.place;
+  Reducer reducer = op.getReducer();
+  mlir::ValueRange yielded = op.getBody()->getTerminator()->getOperands();
+  /// Where each result's values start in `sums`, and then their number.
+  SmallVector<int> starts{0};
+  Array sums;
+  Expr peak;
+};
+
+} // namespace
+
+mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
+  Gather gather(program, op, schedule);
+  SmallVector<Reduction, 1> reductions;
+  for (unsigned result : llvm::seq(isSoftmax(op) ? 1 : op.getNumResults()))
+    reductions.emplace_back(program, op, gather.plan, result);
+
+  KernelBuilder kernel(program, isSoftmax(op) ? "attention" : "gather", gather.threads(),
+                       "Aggregates " + Twine(gather.formula.width) + " features, with " +
+                           Twine(gather.place.lanes) + " lanes to a piece of a row.");
+  gather.addParameters();
+  if (Value scale = op.getColumnScale())
+    gather.edges.addInput(Endpoint::Source, {"column_scales", scale});
+  SmallVector<Epilogue, 1> epilogues(reductions.begin(), reductions.end());
+  FusedOps &fused = epilogues.front().fused;
+  if (fused.hasProducts() && gather.place.slabs() > 1)
+    return op.emitOpError("is cut into ")
+           << gather.place.slabs() << " slabs, but a fused product needs whole rows";
+
+  gather.takeItem();
+  RowFactors factors = epilogues.front().loadFactors(gather.edges.destination);
+  Accumulator accumulator{gather, op};
+  accumulator.start();
+  accumulator.addEdges();
+  if (gather.groups() > 1)
+    accumulator.joinTeam();
+  Expr isFirst = gather.team >= 2;
+  if (fused.hasProducts())
+    fused.takeSlot(gather.groups(), threadIndex() / gather.place.lanes, gather.place.lane == 0,
+                   select(isFirst, gather.target, -1));
+  when(isFirst, [&] {
+    for (auto [result, epilogue] : llvm::enumerate(epilogues))
+      accumulator.finish(result, epilogue, factors);
+  });
+  fused.multiply();
+  gather.launch(kernel);
+  for (const Reduction &reduction : reductions)
+    joinPartials(program, reduction);
+  return verifySharedBytes(op, kernel.sharedBytes());
+}
+
+} // namespace gnn

@@ -1,0 +1,123 @@
+#include "lib/Conversion/Edges/EdgeLoop.h"
+
+namespace gnn {
+
+void EdgeLoop::build(Body consumeStep, Body finishBatch) {
+  for (const Input &input : inputs)
+    if (input.isPerEdge()) {
+      Indices &indices = input.endpoint == Endpoint::Source ? sources : ids;
+      (input.matrix.width > 1 ? indices.wantsAll : indices.wantsOwn) = true;
+    }
+  for (Indices *indices : {&sources, &ids})
+    if (indices->wantsOwn || indices->wantsAll)
+      indices->next =
+          Array(indices == &ids ? "next_ids" : "next_sources", i32(), slots, zeroesRegisters);
+  prefetchIndices(0);
+  for (Input &input : inputs)
+    if (!input.isPerEdge())
+      (input.rows = HeldRows(place, input.matrix))
+          .fetch(0, input.endpoint == Endpoint::Parameter ? 0 : destination, 1);
+  Expr longest = place.lanes == kWarpSize ? count : let("longest", emit<kernel::WarpMaxOp>(count));
+  for (Expr before : Loop("done", 0, longest, batch)) {
+    done = before;
+    startBatch();
+    prefetchIndices(done + batch);
+    for (Expr first :
+         batch == unroll
+             ? unrolled("step", 1)
+             : Loop("step", 0, let("remaining", minimum(longest - done, batch)), unroll)) {
+      step = first;
+      fetchStep();
+      consumeStep();
+    }
+    if (finishBatch)
+      finishBatch();
+  }
+}
+
+void EdgeLoop::prefetchIndices(Expr first) {
+  for (Expr slot : unrolled("slot", slots)) {
+    Expr position = let("position", first + slot * place.lanes + place.lane);
+    Expr edge = begin + position, isValid = position < count;
+    if (sources.next.isSet())
+      sources.next.part(slot, 1).fetch(sources.global + edge, isValid);
+    if (ids.next.isSet())
+      when(
+          emit<kernel::IsNullOp>(ids.global), [&] { ids.next.store(slot, edge); },
+          [&] { ids.next.part(slot, 1).fetch(ids.global + edge, isValid); });
+  }
+}
+
+void EdgeLoop::startBatch() {
+  for (Indices *indices : {&sources, &ids})
+    if (indices->next.isSet())
+      indices->own = words(indices == &ids ? "my_ids" : "my_sources", slots).fill([&](Expr slot) {
+        return indices->next[slot];
+      });
+  for (Input &input : inputs) {
+    if (!input.isPerEdge() || input.matrix.width > 1)
+      continue;
+    input.singles = Array("my_values", input.matrix.element(), slots, zeroesRegisters);
+    for (Expr slot : unrolled("slot", slots)) {
+      Expr index = indicesOf(input).own[slot];
+      input.singles.part(slot, 1).fetch(input.matrix.at(index),
+                                        isFilled(slot) && loopsOf(input).hasRow(index));
+    }
+  }
+}
+
+void EdgeLoop::fetchStep() {
+  left = let("left", count - done - step);
+  for (Indices *indices : {&sources, &ids})
+    if (indices->wantsAll)
+      indices->all = words("picked", unroll).fill([&](Expr edge) {
+        return shuffle(indices->own[slotOf(edge)], step + edge, place.lanes);
+      });
+  for (Input &input : inputs) {
+    if (!input.isPerEdge() || input.matrix.width == 1)
+      continue;
+    input.rows = HeldRows(place, input.matrix, unroll, zeroesRegisters);
+    for (Expr edge : unrolled("edge", unroll)) {
+      Expr row = let("row", indicesOf(input).all[edge]);
+      input.rows.fetch(edge, row, isValid(edge) && loopsOf(input).hasRow(row));
+    }
+  }
+}
+
+Expr EdgeLoop::elementOf(unsigned index, Expr edge, Expr i) const {
+  const Input &input = inputs[index];
+  if (!input.isPerEdge())
+    return input.rows.element(0, i);
+  if (input.matrix.width > 1)
+    return loopsOf(input).orFill(indicesOf(input).all[edge], input.rows.element(edge, i));
+  Expr mine =
+      loopsOf(input).orFill(indicesOf(input).own[slotOf(edge)], input.singles(slotOf(edge)));
+  return let("value", shuffle(mine, step + edge, place.lanes));
+}
+
+LaneFormula EdgeLoop::formulaOn(const FormulaShape &formula, Expr edge) const {
+  auto pick = [&](const Indices &indices) { return indices.wantsAll ? indices.all[edge] : Expr(); };
+  return {formula,
+          place,
+          [this, edge](unsigned input, Expr i) { return elementOf(input, edge, i); },
+          {pick(sources), destination, pick(ids), loops}};
+}
+
+void RunningSums::addStep(const EdgeLoop &edges, function_ref<void(Expr, Array)> add) const {
+  Array total = summation == Summation::Plain ? sums : zeros("subtotals", sums.size);
+  for (Expr edge : unrolled("edge", edges.unroll))
+    add(edge, total);
+  if (errors.isSet())
+    CompensatedSums{sums, errors}.addAll(total, sums.size);
+  else if (summation != Summation::Plain)
+    sums.addAll(total);
+}
+
+void RunningSums::scale(Expr factor) const {
+  for (Expr i : unrolled("i", sums.size))
+    for (const Array &array : {sums, errors})
+      if (array.isSet())
+        array.store(i, array[i] * factor);
+}
+
+} // namespace gnn

@@ -1,0 +1,93 @@
+#ifndef GNN_LIB_CONVERSION_EDGES_EDGELOOP_H
+#define GNN_LIB_CONVERSION_EDGES_EDGELOOP_H
+
+#include "lib/Conversion/Edges/Lanes.h"
+#include "lib/Conversion/Tile/Sums.h"
+
+namespace gnn {
+
+/// A group of lanes works through a run of edges, in batches. Each lane loads the indices and
+/// single values of its own *slots* in a batch, a batch ahead, and shuffles hand them round. A
+/// batch is taken in *steps* of `unroll` edges, whose loads all start before any is used.
+class EdgeLoop {
+public:
+  EdgeLoop(const LanePlace &place, int unroll, Value graph)
+      : place(place), loops(graph), unroll(unroll), batch(std::max(place.lanes, unroll)),
+        slots(batch / place.lanes) {}
+
+  void addInput(Endpoint endpoint, const Matrix &rows) { inputs.push_back({endpoint, rows}); }
+  void build(Body consumeStep, Body finishBatch = nullptr);
+
+  // Within a step, whose edges are counted from 0.
+  Expr isValid(Expr edge) const { return edge < left; }
+  /// Single values are shuffled, so the whole warp must ask for them together.
+  Expr elementOf(unsigned index, Expr edge, Expr i) const;
+  LaneFormula formulaOn(const FormulaShape &formula, Expr edge) const;
+  /// Whether the edge is in one of this lane's slots, and in which.
+  Expr isMine(Expr edge) const { return (step + edge) % place.lanes == place.lane; }
+  Expr slotOf(Expr edge) const { return slots == 1 ? 0 : edge / place.lanes; }
+
+  // Within a batch.
+  Expr isFilled(Expr slot) const { return done + slot * place.lanes + place.lane < count; }
+
+  /// The plan's sources or edge ids. The ids are null at run time if the edges are in order.
+  struct Indices {
+    Expr global;
+    /// Whether each lane needs those of its own slots, or all of a step's, for their own sake.
+    bool wantsOwn = false, wantsAll = false;
+    Array next, own, all;
+  } sources, ids;
+
+  const LanePlace &place;
+  AddedLoops loops;
+  int unroll, batch, slots;
+  Expr begin, count;
+  /// Any valid row, if `count` is 0.
+  Expr destination;
+  /// ptxas keeps a skipped load's registers reserved from the kernel's start, unless they were
+  /// zeroed. That costs instructions, but a kernel with several loops would otherwise spill.
+  bool zeroesRegisters = false;
+
+private:
+  struct Input {
+    bool isPerEdge() const { return endpoint == Endpoint::Source || endpoint == Endpoint::Edge; }
+
+    Endpoint endpoint;
+    Matrix matrix;
+    Array singles;
+    HeldRows rows;
+  };
+
+  const Indices &indicesOf(const Input &input) const {
+    return input.endpoint == Endpoint::Source ? sources : ids;
+  }
+  AddedLoops loopsOf(const Input &input) const {
+    return input.endpoint == Endpoint::Edge ? loops : AddedLoops();
+  }
+  void prefetchIndices(Expr first);
+  void startBatch();
+  void fetchStep();
+
+  SmallVector<Input, 2> inputs;
+  /// The edges before this batch, those of it before this step, and those from this step on.
+  Expr done, step, left;
+};
+
+/// How a run's messages are added. Longer runs need the later ways, which cost more.
+enum class Summation : uint8_t { Plain, StepSubtotals, CompensatedSubtotals };
+
+/// A lane's sums, to which an edge loop adds a step at a time.
+struct RunningSums {
+  /// Calls `add` with each of the step's edges, and the array to add its message to.
+  void addStep(const EdgeLoop &edges, function_ref<void(Expr edge, Array total)> add) const;
+  void scale(Expr factor) const;
+
+  Array sums;
+  Summation summation;
+  Array errors =
+      summation == Summation::CompensatedSubtotals ? zeros("errors", sums.size) : Array();
+};
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,103 @@
+#include "lib/Conversion/Edges/Gather.h"
+
+#include "lib/Conversion/Lowerings.h"
+
+namespace gnn {
+
+/// Fills `buffers`, and returns the shape with the widest vectors that they allow.
+static GroupShape prepareInputs(ProgramBuilder &program, EdgeOp op, GatherAttr schedule,
+                                const FormulaShape &formula, SmallVector<Buffer> &buffers) {
+  bool hasHeads = formula.heads > 1 || formula.joinsFeatures;
+  int vector = std::min(schedule.getFeatures() / schedule.getLanes(), 8);
+  vector = hasHeads ? alignmentOf(formula.headWidth(), vector) : vector;
+  for (auto [index, tensor] : llvm::enumerate(op.getInputs())) {
+    bool pads = schedule.getPad() && !hasHeads && op.getEndpoint(index) == Endpoint::Source &&
+                widthOf(tensor) > 1;
+    buffers.push_back(pads ? prepareRows(program, tensor, kAccessBytes)
+                           : Buffer{program.bufferOf(tensor), widthOf(tensor)});
+    if (buffers.back().width > formula.heads)
+      vector = alignmentOf(buffers.back().width, std::min(vector, elementsPerAccess(tensor)));
+  }
+  return GroupShape::cover(formula, schedule.getLanes(), schedule.getFeatures(), vector);
+}
+
+Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
+    : op(op), schedule(schedule), formula(op),
+      place{prepareInputs(program, op, schedule, formula, buffers)},
+      edges(place, schedule.getUnroll(), op.getGraph()),
+      plan(program.plan(op.getGraph(), "gather",
+                        {{"groups", groups()},
+                         {"piece", schedule.getPiece()},
+                         {"split", schedule.getSplit()},
+                         {"sort_span", schedule.getSortSpan()},
+                         {"order", static_cast<int64_t>(schedule.getOrder())}})) {
+  edges.sources.wantsAll = !op.getFormula().getOps<IsLoopOp>().empty();
+  edges.ids.wantsAll = !op.getFormula().getOps<RandomOp>().empty();
+}
+
+void Gather::addParameters() {
+  planArray(plan, "items");
+  edges.sources.global = planArray(plan, "columns");
+  if (edges.ids.wantsOwn || edges.ids.wantsAll || op.hasInput(Endpoint::Edge))
+    edges.ids.global = planArray(plan, "edge_ids");
+  for (auto [index, buffer] : llvm::enumerate(buffers))
+    edges.addInput(op.getEndpoint(index),
+                   {(stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer});
+}
+
+void Gather::takeItem() {
+  Expr thread = threadIndex();
+  Array item = words("item", 4).fetch(
+      Matrix(planArray(plan, "items"), 4).at(blockIndex() * groups() + thread / place.lanes));
+  target = let("target", item[0]);
+  edges.begin = let("begin", item[1]);
+  edges.count = let("count", item[2] - edges.begin);
+  team = let("team", item[3]);
+  edges.destination = maximum(target, 0);
+  if (op.hasInput(Endpoint::Destination) || edges.sources.wantsAll ||
+      (edges.ids.wantsAll && edges.loops.exist())) {
+    Expr partialRows = planArray(plan, "partial_rows"), row = variable("own", target);
+    when(target < 0, [&] { row.set(partialRows[~target]); });
+    edges.destination = let("destination", *row);
+  }
+  place.locate();
+}
+
+void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule) {
+  Gather gather(program, op, schedule);
+  EdgeLoop &edges = gather.edges;
+  if (edges.loops.exist())
+    clearBuffer(program, op);
+  KernelBuilder kernel(program, "edge_map", gather.threads(),
+                       "Maps each edge's " + Twine(gather.formula.width) + " features, with " +
+                           Twine(gather.place.lanes) + " lanes to an edge.");
+  Matrix out("out", op);
+  (out.width > 1 ? edges.ids.wantsAll : edges.ids.wantsOwn) = true;
+  gather.addParameters();
+  gather.takeItem();
+  Value yielded = op.getBody()->getTerminator()->getOperand(0);
+  // Each lane keeps the single values of its own edges, so that a batch's are stored together.
+  Array mine = floats("my_results", edges.slots);
+  auto mapStep = [&] {
+    for (Expr edge : unrolled("edge", edges.unroll)) {
+      LaneFormula formula = edges.formulaOn(gather.formula, edge);
+      formula.prepare(yielded);
+      if (out.width == 1)
+        when(edges.isMine(edge), [&] { mine.store(edges.slotOf(edge), formula.at(yielded)); });
+      else
+        when(edges.isValid(edge) && edges.loops.hasRow(formula.edge.id),
+             [&] { formula.store(yielded, out, formula.edge.id); });
+    }
+  };
+  auto storeBatch = [&] {
+    for (Expr slot : unrolled("slot", edges.slots)) {
+      Expr id = let("id", edges.ids.own[slot]);
+      when(edges.isFilled(slot) && edges.loops.hasRow(id) && slabIndex(gather.place.slabs()) == 0,
+           [&] { out.data.store(id, mine[slot]); });
+    }
+  };
+  edges.build(mapStep, out.width == 1 ? storeBatch : Body());
+  gather.launch(kernel);
+}
+
+} // namespace gnn

@@ -1,0 +1,60 @@
+#include "lib/Conversion/Output/Epilogue.h"
+
+namespace gnn {
+
+Epilogue::Epilogue(const Reduction &reduction) : fused(reduction.result) {
+  AggregateOp op = reduction.op;
+  if (reduction.reducer == Reducer::Mean)
+    offsets = csrArray(reduction.graph, "offsets");
+  if (reduction.isTiled())
+    redo.emplace(op);
+  rowScales = pointerTo("row_scales", op.getRowScale());
+  partials = {"partials", reduction.partials};
+  if (reduction.reducer != Reducer::Softmax)
+    return;
+  auto ifRead = [&](unsigned index) {
+    return index < op->getNumResults() && !op->getResult(index).use_empty() ? op->getResult(index)
+                                                                            : Value();
+  };
+  partialStatistics = {"partial_statistics", reduction.partialStatistics};
+  statistics = {"statistics", ifRead(1)};
+  corrections = {"corrections", ifRead(2)};
+}
+
+RowFactors Epilogue::loadFactors(Expr row) const {
+  return {offsets.isSet() ? let("divisor", toFloat(maximum(offsets[row + 1] - offsets[row], 1)))
+                          : Expr(),
+          rowScales.isSet() ? let("row_scale", toFloat(rowScales[row])) : Expr()};
+}
+
+void Epilogue::finish(Expr row, const RowFactors &factors, Expr feature, Array sums,
+                      bool areExact) {
+  if (redo && !areExact)
+    redo->unlessFinite(row, feature, sums, factors.divisor);
+  fused.finish(row, feature, sums.size, [&](Expr i) {
+    return times(factors.divisor.isSet() ? sums[i] / factors.divisor : sums[i], factors.scale);
+  });
+}
+
+void Epilogue::finishOrDefer(Expr target, const RowFactors &factors, Expr feature, Array sums) {
+  when(
+      target >= 0, [&] { finish(target, factors, feature, sums); },
+      [&] { partials.write(~target, feature, sums); });
+}
+
+void Epilogue::finishStatistics(Expr target, Expr head, Expr peak, Expr total) const {
+  when(target < 0, [&] {
+    Expr pair = let("pair", partialStatistics.at(~target, head * 2));
+    pair.store(0, peak);
+    pair.store(1, total);
+  });
+  when(statistics.isSet() || corrections.isSet() ? target >= 0 : 0, [&] {
+    Expr logSum = let("log_sum", peak + emit<mlir::math::LogOp>(total));
+    if (statistics.isSet())
+      statistics.at(target, head).set(logSum);
+    if (corrections.isSet())
+      corrections.at(target, head).set(emit<mlir::math::ExpOp>(logSum - peak) / total);
+  });
+}
+
+} // namespace gnn

@@ -1,0 +1,44 @@
+#include "lib/Conversion/Output/FusedOps.h"
+
+#include "lib/Analysis/Epilogues.h"
+#include "lib/Conversion/Rows/Chunks.h"
+
+namespace gnn {
+
+FusedOps::FusedOps(Value result) : result(result) {
+  if (cast<mlir::OpResult>(result).getResultNumber() == 0)
+    ops = getFusedOps(result.getDefiningOp());
+}
+
+void FusedOps::takeSlot(int slots, Expr slot, Expr isOwner, Expr row) {
+  ownSlot = let("slot", slot);
+  slotRows = sharedArray("slot_rows", i32(), slots);
+  for (auto [index, op] : llvm::enumerate(ops))
+    if (auto combine = dyn_cast<CombineOp>(op))
+      products.try_emplace(index, combine, slots);
+  when(isOwner, [&] { slotRows.store(ownSlot, row); });
+}
+
+void FusedOps::runMaps(size_t first, Expr slot, Expr row, Expr feature, int count,
+                       Elements elements) {
+  Value value = first == 0 ? result : ops[first - 1]->getResult(0);
+  Operation *next = first < ops.size() ? ops[first] : nullptr;
+  if (!next || llvm::any_of(value.getUsers(), [&](Operation *user) { return user != next; }))
+    Matrix("out", value).write(row, feature, count, elements);
+  if (auto map = dyn_cast_if_present<MapOp>(next))
+    runMaps(first + 1, slot, row, feature, count,
+            floats("mapped", count).fill(mapChunk(map, row, feature, count, value, elements)));
+  else if (next)
+    products.at(first).stage(slot, feature, count, elements);
+}
+
+void FusedOps::multiply() {
+  for (auto &[index, product] : products) {
+    syncBlock();
+    product.multiply(slotRows, [&](Expr slot, Expr row, Expr feature, Array results) {
+      runMaps(index + 1, slot, row, feature, results.size, results);
+    });
+  }
+}
+
+} // namespace gnn

@@ -1,0 +1,38 @@
+#ifndef GNN_LIB_CONVERSION_OUTPUT_FUSEDOPS_H
+#define GNN_LIB_CONVERSION_OUTPUT_FUSEDOPS_H
+
+#include "lib/Conversion/Output/RowProduct.h"
+
+namespace gnn {
+
+/// Runs the ops that are fused after a result, and stores each value that something else reads.
+/// Maps stay in a thread's registers. A product is the whole block's work, so the rows before it
+/// each wait in a slot in shared memory.
+class FusedOps {
+public:
+  explicit FusedOps(Value result);
+
+  bool hasProducts() const { return llvm::any_of(ops, llvm::IsaPred<CombineOp>); }
+  /// Comes before `finish`, outside any branch, if there are products. One `isOwner` thread for
+  /// each slot says which `row` it holds; a negative one is none.
+  void takeSlot(int slots, Expr slot, Expr isOwner, Expr row);
+  /// Takes `count` of the result's features from `feature` on.
+  void finish(Expr row, Expr feature, int count, Elements elements) {
+    runMaps(0, ownSlot, row, feature, count, elements);
+  }
+  /// Comes after `finish`, for the whole block.
+  void multiply();
+
+private:
+  /// Runs the ops from `first` up to the next product.
+  void runMaps(size_t first, Expr slot, Expr row, Expr feature, int count, Elements elements);
+
+  Value result;
+  SmallVector<Operation *> ops;
+  std::map<size_t, RowProduct> products;
+  Expr ownSlot, slotRows;
+};
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,138 @@
+// Rows times a weight. cuBLASLt does that, unless the rows are float32 and have a kernel here.
+
+#include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Schedules.h"
+#include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Output/FusedOps.h"
+#include "lib/Conversion/Tile/Sums.h"
+
+namespace gnn {
+namespace {
+
+/// A warpgroup keeps its rows' terms, their sums and its next rows in registers: half an SM's.
+constexpr int kGroups = 2;
+constexpr int kGroupThreads = 4 * kWarpSize;
+constexpr int kGroupRows = 4 * kBand;
+/// The adjacent features that a lane reads and writes. The weight is permuted to match.
+constexpr int kRun = 4;
+
+/// Each block splits the weight into shared memory once. Its warpgroups then take 64 rows a turn.
+struct FloatProduct {
+  void build(KernelBuilder &kernel) {
+    Value blocks = kernel.program.partsOf(op, kGroups * kGroupRows, Target::of(op).gpu.sms / slabs);
+    rows = parameter("row_count", kernel.program.rowsOf(op));
+    Expr firstGroup = let("first_group", blockIndex() * kGroups);
+    Expr group = let("group", firstGroup + thread / kGroupThreads);
+    Expr groups = let("groups", parameter("blocks", blocks) * kGroups);
+    // The same for the whole block, or ptxas would start each wgmma only after the last.
+    Expr turns = let("turns", ((rows - 1) / kGroupRows + groups - firstGroup) / groups);
+    Expr ownRow =
+        let("own_row", thread % kGroupThreads / kWarpSize * kBand + thread % kWarpSize / 4);
+    auto rowIn = [&](Expr turn) {
+      return let("upper_row", (turn * groups + group) * kGroupRows + ownRow);
+    };
+    fetchRows(rowIn(0));
+    stageWeight();
+    for (Expr turn : Loop("turn", 0, turns)) {
+      // Of a lane's four features in a row, two go to each half of a fragment's columns.
+      Array pairs = floats("pairs", values.size).fill([&](Expr i) {
+        return values[i / 8 * 8 + i / 2 % 2 * kRun + i / 4 % 2 * 2 + i % 2];
+      });
+      Fragments a = Fragments(f32(), pairs.size / 2, staged.terms).split(pairs);
+      fetchRows(rowIn(turn + 1));
+      RegisterTile sums =
+          multiply(a, {staged, SharedOperand::Use::Transposed, Instruction::Wgmma}, n);
+      store(rowIn(turn), sums);
+    }
+    kernel.launch(blocks, 1, slabs);
+  }
+
+  Expr weightAt(Expr output, Expr input) {
+    output = outputs % n == 0 ? output : minimum(output, outputs - 1);
+    return weight[op.getTransposed() ? input * outputs + output : output * features.width + input];
+  }
+
+  void stageWeight() {
+    // The feature, among 16, that a fragment's column `2 * pair` stands for.
+    auto featureOf = [](Expr pair) { return pair % 4 * kRun + pair / 4 % 2 * 2; };
+    comment("The weight's terms, with a row for each output.");
+    int pairs = staged.features / 2;
+    for (Expr word : Loop("word", thread, n * pairs, kGroups * kGroupThreads, /*unroll=*/8)) {
+      Expr row = let("row", op.getTransposed() ? word % n : word / pairs);
+      Expr pair = let("pair", op.getTransposed() ? word / n : word % pairs);
+      Expr output = let("output", firstOutput + row / kBand * kBand + featureOf(row / 2) + row % 2);
+      Expr input = let("input", pair / 8 * kBand + featureOf(pair));
+      staged.storeSplit(
+          row, pair, floats("values", 2).fill([&](Expr i) { return weightAt(output, input + i); }));
+    }
+    exposeToTensorCores(Instruction::Wgmma);
+    syncBlock();
+  }
+
+  void fetchRows(Expr upperRow) {
+    for (Expr half : unrolled("half", 2)) {
+      Expr from =
+          let("from", features.at(minimum(upperRow + half * 8, rows - 1), thread % 4 * kRun));
+      for (Expr k : unrolled("k", staged.features / kBand))
+        values.part(k * 2 + half, kRun).fetch(from + k * kBand);
+    }
+  }
+
+  void store(Expr upperRow, RegisterTile sums) {
+    Expr first = let("first_feature", firstOutput + thread % 4 * kRun);
+    for (Expr half : unrolled("half", 2)) {
+      Expr row = let("row", upperRow + half * 8);
+      auto finish = [&](Expr span, Elements elements) {
+        Expr feature = let("feature", first + span * kBand);
+        when(isWithin(feature, outputs, n), [&] { fused.finish(row, feature, kRun, elements); });
+      };
+      auto keep = [&] {
+        for (Expr span : unrolled("span", n / kBand))
+          finish(span, [&](Expr i) { return sums.inRow(half, span * kRun + i); });
+      };
+      auto redo = [&] {
+        for (Expr span : Loop("span", 0, n / kBand)) {
+          Array exact = zeros("exact", kRun);
+          redoProducts(
+              exact, features.width, kRun, [&](Expr k) { return *features.at(row, k); },
+              [&](Expr k, Expr i) { return weightAt(first + span * kBand + i, k); });
+          finish(span, exact);
+        }
+      };
+      when(row < rows, [&] { when(isFinite(sums.sumInLane(half)), keep, redo); });
+    }
+  }
+
+  CombineOp op;
+  FusedOps fused{op};
+  Matrix features{"features", op.getFeatures()};
+  Expr weight = pointerTo("weight", op.getWeight());
+  int outputs = static_cast<int>(widthOf(op));
+  /// The outputs in a slab.
+  int n = powerOfTwoFor(outputs, kBand, 128);
+  int slabs = llvm::divideCeilSigned(outputs, n);
+  SharedTile staged = SharedTile::allocate("weight_terms", f32(), n,
+                                           static_cast<int>(features.width), floatTermsOf(op));
+  Expr thread = threadIndex();
+  Expr firstOutput = let("first_output", slabIndex(slabs) * n);
+  Array values = floats("values", staged.features / 2);
+  Expr rows;
+};
+
+} // namespace
+
+void lowerCombine(ProgramBuilder &program, CombineOp op) {
+  if (!hasOwnKernel(op)) {
+    Value product = program.bufferOf(op);
+    host::MatmulOp::create(program.getBuilder(), program.bufferOf(op.getFeatures()),
+                           program.bufferOf(op.getWeight()), product, op.getTransposed());
+    return;
+  }
+  KernelBuilder kernel(program, "product", kGroups * kGroupThreads,
+                       "Multiplies " + Twine(widthOf(op.getFeatures())) + " features into " +
+                           Twine(widthOf(op)) + ", on Tensor Cores.");
+  kernel.function.setMinBlocks(1);
+  FloatProduct{op}.build(kernel);
+}
+
+} // namespace gnn

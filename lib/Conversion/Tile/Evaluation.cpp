@@ -1,0 +1,58 @@
+#include "lib/Conversion/Tile/Evaluation.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+/// SplitMix64, as the interpreter has it. Its integers wrap, which Expr's operators must not.
+static Expr drawUniform(RandomOp op, Expr seed, const Edge &edge, Expr index) {
+  auto multiply = [](Expr bits, uint64_t factor) {
+    return emit<arith::MulIOp>(bits, Expr(static_cast<int64_t>(factor)).as(i64()));
+  };
+  auto shift = [](Expr bits, Expr by) { return emit<arith::ShRUIOp>(bits, by.as(i64())); };
+  auto fold = [&](Expr bits, int by) { return bits ^ shift(bits, by); };
+  auto mix = [&](Expr bits) {
+    return fold(
+        multiply(fold(multiply(fold(bits, 30), 0xBF58476D1CE4E5B9), 27), 0x94D049BB133111EB), 31);
+  };
+  auto join = [](Expr high, Expr low) {
+    Expr bits = emit<arith::ExtUIOp>(i64(), low);
+    return high.constant() == 0 ? bits : toInt64(high) * (int64_t{1} << 32) | bits;
+  };
+  Expr edgeKey = edge.loops.exist() ? select(edge.id < 0, ~edge.destination, edge.id) : edge.id;
+  Expr key = mix(join(int64_t{op.getStream()}, emit<arith::BitcastOp>(i32(), seed)));
+  Expr step = multiply(join(index, edgeKey), 0x9E3779B97F4A7C15);
+  Expr top = shift(mix(emit<arith::AddIOp>(key, step)), 40);
+  return toFloat(emit<arith::TruncIOp>(i32(), top)) * number(0x1p-24);
+}
+
+Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
+  Expr result = known.lookup(value);
+  if (!result.isSet() && supply)
+    result = supply(value);
+  if (result.isSet())
+    return known[value] = result;
+  Operation *op = value.getDefiningOp();
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return evaluate(operand, supply).as({}); });
+  if (isa<IsLoopOp>(op)) {
+    result = edge.source == edge.destination;
+  } else if (auto random = dyn_cast<RandomOp>(op)) {
+    int64_t width = random.getWidth();
+    result = drawUniform(random, operands[0], edge,
+                         width == 1      ? 0
+                         : width > heads ? feature
+                                         : head);
+  } else if (isa<RoundOp>(op)) {
+    result = emit<kernel::SettleOp>(f32(), operands[0]);
+  } else {
+    Operation *copy = currentBuilder().clone(*op);
+    copy->setOperands(operands);
+    result = copy->getResult(0);
+  }
+  return known[value] = result;
+}
+
+} // namespace gnn

@@ -1,0 +1,173 @@
+#include "lib/Conversion/Tile/KernelBuilder.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using gnn::kernel::MemorySpace, gnn::kernel::PointerType;
+
+namespace gnn {
+
+static thread_local KernelBuilder *innermost = nullptr;
+
+KernelBuilder::KernelBuilder(ProgramBuilder &program, StringRef name, int threads,
+                             const Twine &summary)
+    : program(program), builder(program.getBuilder().getLoc(), program.getProgram()),
+      function(kernel::FuncOp::create(builder, program.nameKernel(name), threads)),
+      outer(std::exchange(innermost, this)) {
+  function.setSummary(summary.str());
+  builder.setInsertionPointToEnd(function.getBody());
+}
+
+KernelBuilder::~KernelBuilder() { innermost = outer; }
+KernelBuilder &KernelBuilder::current() { return *innermost; }
+ImplicitLocOpBuilder &currentBuilder() { return innermost->builder; }
+
+void KernelBuilder::launch(Value items, int itemsPerBlock, int64_t slabs) {
+  if (!plans.empty())
+    function->setAttr(host::HostDialect::PlansAttrHelper::getNameStr(),
+                      plans.getDictionary(builder.getContext()));
+  host::LaunchOp::create(program.getBuilder(), function.getSymName(), items, itemsPerBlock, slabs,
+                         arguments);
+}
+
+int KernelBuilder::sharedBytes() {
+  int bytes = 0;
+  for (auto array : function.getOps<kernel::SharedOp>())
+    bytes += static_cast<int>(array.getSize()) * bytesOf(array.getType().getElementType());
+  return bytes;
+}
+
+Expr parameter(StringRef name, Value hostValue) {
+  SmallVector<Value> &arguments = innermost->arguments;
+  if (const auto *known = llvm::find(arguments, hostValue); known != arguments.end())
+    return innermost->function.getBody()->getArgument(known - arguments.begin());
+  arguments.push_back(hostValue);
+  return innermost->function.addParameter(name, hostValue.getType());
+}
+
+Expr pointerTo(StringRef name, Value tensor) {
+  return tensor ? parameter(name, innermost->program.bufferOf(tensor)) : Expr();
+}
+
+Expr planArray(Value plan, StringRef name, StringRef prefix) {
+  auto format = plan.getDefiningOp<host::PlanOp>();
+  innermost->plans.set(format.getKind(), format.getParameters());
+  return parameter((prefix + name).str(), innermost->program.array(plan, name));
+}
+
+Expr csrArray(Value graph, StringRef name, StringRef prefix) {
+  return planArray(innermost->program.plan(graph, "csr"), name, prefix);
+}
+
+/// Declares a name where it is first used, and again wherever that is out of scope.
+static Expr declareOnce(Value &declared, StringRef name, function_ref<Expr()> compute) {
+  if (!declared ||
+      !declared.getParentRegion()->isAncestor(currentBuilder().getBlock()->getParent()))
+    declared = let(name, compute()).as({});
+  return declared;
+}
+
+Expr threadIndex() { return declareOnce(innermost->thread, "thread", emit<kernel::ThreadIndexOp>); }
+Expr laneIndex() {
+  return declareOnce(innermost->lane, "lane", [] { return threadIndex() % kWarpSize; });
+}
+
+Expr let(StringRef name, Expr value) {
+  Operation *op = value.constant() ? nullptr : value.as({}).getDefiningOp();
+  return !op || isa<kernel::LetOp>(op) ? value : emit<kernel::LetOp>(name, value);
+}
+
+Expr variable(StringRef name, Expr initial) {
+  Expr result = emit<kernel::LocalOp>(PointerType::get(initial.type(), MemorySpace::Local), name,
+                                      IntegerAttr(), false);
+  result.set(initial);
+  return result;
+}
+
+Expr sharedArray(StringRef name, Type element, int size, int alignment) {
+  return emit<kernel::SharedOp>(PointerType::get(element, MemorySpace::Shared), name, size,
+                                alignment, IntegerAttr());
+}
+
+Expr viewAs(Type element, Expr pointer) {
+  return emit<kernel::ViewAsOp>(PointerType::get(element, MemorySpace::Shared), pointer, element);
+}
+
+void when(Expr condition, Body then, Body otherwise) {
+  if (condition.constant()) {
+    if (Body taken = condition.constant() == 0 ? otherwise : then)
+      taken();
+    return;
+  }
+  auto branch = scf::IfOp::create(currentBuilder(), condition.as({}), static_cast<bool>(otherwise));
+  OpBuilder::InsertionGuard guard(currentBuilder());
+  currentBuilder().setInsertionPointToStart(branch.thenBlock());
+  then();
+  if (otherwise) {
+    currentBuilder().setInsertionPointToStart(branch.elseBlock());
+    otherwise();
+  }
+}
+
+void loopWhile(function_ref<Expr()> condition, Body body) {
+  auto loop = scf::WhileOp::create(currentBuilder(), TypeRange(), ValueRange());
+  OpBuilder::InsertionGuard guard(currentBuilder());
+  currentBuilder().createBlock(&loop.getBefore());
+  emit<scf::ConditionOp>(condition(), ValueRange());
+  currentBuilder().createBlock(&loop.getAfter());
+  body();
+  emit<scf::YieldOp>();
+}
+
+Loop::Loop(StringRef name, Expr begin, Expr end, int step, int unroll) {
+  if (unroll == 0 && end.constant() == 1)
+    return;
+  ImplicitLocOpBuilder &builder = currentBuilder();
+  auto loop = scf::ForOp::create(builder, begin.as(i32()), end.as(i32()), Expr(step).as(i32()));
+  loop->setAttr(kernel::KernelDialect::NameAttrHelper::getNameStr(), builder.getStringAttr(name));
+  loop->setAttr(kernel::KernelDialect::UnrollAttrHelper::getNameStr(),
+                builder.getI32IntegerAttr(unroll));
+  builder.setInsertionPointToStart(loop.getBody());
+  index = loop.getInductionVar();
+}
+
+void copyElements(Expr to, Expr from, int count, int alignment) {
+  int piece = std::min({count, alignment, kAccessBytes / bytesOf(to.elementType())});
+  for (Expr i : unrolled("piece", count / piece))
+    emit<kernel::CopyOp>(to + i * piece, from + i * piece, piece);
+}
+
+Array::Array(StringRef name, Type element, int size, bool zeroed)
+    : Array(emit<kernel::LocalOp>(PointerType::get(element, MemorySpace::Local), name,
+                                  currentBuilder().getI32IntegerAttr(size), zeroed),
+            size) {}
+
+Array Array::fill(Elements elements) const {
+  for (Expr i : unrolled("i", size))
+    store(i, elements(i));
+  return *this;
+}
+
+Array Array::load(Expr from) const {
+  copyElements(*this, from, size, size);
+  return *this;
+}
+
+Array Array::fetch(Expr from, Expr valid) const {
+  int piece = std::min(size, kAccessBytes / bytesOf(elementType()));
+  for (Expr i : unrolled("piece", size / piece))
+    emit<kernel::FetchOp>(*this + i * piece, from + i * piece, boolean(valid), piece);
+  return *this;
+}
+
+Expr shuffle(Expr value, Expr lane, int width) {
+  return width == 1 ? value : emit<kernel::ShuffleOp>(value.type(), value, lane, width);
+}
+
+Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine) {
+  for (int mask = 1; mask < width; mask *= 2)
+    value = combine(value, shuffleXor(value, mask));
+  return value;
+}
+
+} // namespace gnn

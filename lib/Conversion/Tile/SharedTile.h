@@ -1,0 +1,81 @@
+#ifndef GNN_LIB_CONVERSION_TILE_SHAREDTILE_H
+#define GNN_LIB_CONVERSION_TILE_SHAREDTILE_H
+
+#include "lib/Conversion/Tile/RegisterTile.h"
+
+namespace gnn {
+
+/// Where a run of features is in a tensor's row, and whether it is there at all.
+struct RowPart {
+  Expr feature;
+  Expr isInRow;
+};
+
+/// Rows of features in shared memory, laid out as `wgmma` and `ldmatrix` read them without bank
+/// conflicts: in panels of up to 128 bytes a row, whose 16-byte chunks are swizzled by the row.
+struct SharedTile {
+  /// The swizzle is a function of the address, and repeats this often.
+  static constexpr int kAlignment = 1024;
+
+  /// A new tile, or `copies` of it one after another. A float32 tile is kept as bfloat16 `terms`.
+  static SharedTile allocate(StringRef name, Type element, int rows, int features, int terms = 1,
+                             int copies = 1);
+  SharedTile copy(Expr index) const {
+    int size = terms * rows * features;
+    Expr start = terms > 1 ? viewAs(data.elementType(), viewAs(i32(), data) + index * (size / 2))
+                           : data + index * size;
+    return {start, rows, features, panelFeatures, terms};
+  }
+
+  int chunkFeatures() const { return elementsPerAccess(data.elementType()); }
+  int panelChunks() const { return panelFeatures / chunkFeatures(); }
+  /// What a row's chunk numbers are XORed with.
+  Expr swizzleOf(Expr row) const { return row / (8 / panelChunks()) % panelChunks(); }
+  Expr chunkAt(Expr row, Expr chunk) const;
+  /// The offset of a feature before swizzling, which `wgmma` does by itself.
+  Expr startOf(Expr row, Expr feature) const {
+    return feature / panelFeatures * (rows * panelFeatures) + feature % panelFeatures +
+           row * panelFeatures;
+  }
+
+  /// Splits up to 8 floats into terms, and stores those from a row's pair of features `pair` on.
+  void storeSplit(Expr row, Expr pair, Array values) const;
+  /// A left operand, of 16 rows from `row` on. The whole warp must be here.
+  Fragments readOperand(Expr row) const;
+
+  Expr data;
+  int rows;
+  int features;
+  int panelFeatures;
+  int terms = 1;
+};
+
+/// Shares out the copies that fill a tile. A thread takes the same chunks of a run of rows.
+struct TileLoader {
+  /// `loader` numbers the `threads` that take part.
+  TileLoader(const SharedTile &tile, Expr loader, int threads);
+
+  /// Starts the copies. `sourceOf(i)` is the matrix's row for this thread's row `firstRow + i`, or
+  /// negative for zeros. `locate` finds a feature of the tile in that row.
+  void gather(SharedTile tile, const Matrix &from, Elements sourceOf,
+              function_ref<RowPart(Expr feature)> locate) const;
+
+  Expr loader;
+  int threadsPerRow;
+  int ownRows;
+  Expr firstRow;
+  Expr hasRows;
+};
+
+/// Has the whole block fill a tile with rows of a matrix that is as wide, and waits for them.
+/// `sourceOf` gives the matrix's row for each of the tile's, or a negative number for zeros.
+void gatherTile(const SharedTile &tile, const Matrix &from, Elements sourceOf);
+
+/// Starts to copy 16 bytes, or zeros unless `valid`.
+inline void copyAsync(Expr to, Expr from, Expr valid = 1) {
+  emit<kernel::CopyAsyncOp>(to, from, boolean(valid));
+}
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,67 @@
+#ifndef GNN_LIB_CONVERSION_WINDOWS_RUNNINGSOFTMAX_H
+#define GNN_LIB_CONVERSION_WINDOWS_RUNNINGSOFTMAX_H
+
+#include "lib/Conversion/Windows/ScoreKernel.h"
+
+namespace gnn {
+
+/// The bits of a lane's upper row.
+inline constexpr int kEvenBits = 0x55555555;
+
+/// A consumer warp's softmax over a segment. A row's weights are relative to its *base*, a score
+/// that is raised only once a weight might outgrow f16, so that most tiles rescale nothing. A
+/// *statistic* is `head * 2 + half`, for the lane's two rows.
+struct RunningSoftmax {
+  /// An array of values below every finite score.
+  static Array lowest(StringRef name, int count) {
+    return floats(name, count).setAll(identityOf(Reducer::Softmax));
+  }
+
+  /// Turns to a filled stage.
+  void enter(const Stage &stage);
+  /// Moves a row's base up to the highest of its lanes' peaks.
+  void raise(Expr statistic, Expr peak) const {
+    moveBase(statistic, acrossLanes(maximum(peak, bases[statistic]), 4, maximum));
+  }
+  /// Moves every base to where its row's weights add up to 1.
+  void normalize() const;
+  /// Lets a row's four lanes agree on whether it has had an edge, for `isEmpty`.
+  void shareSeen() const { seen.set(acrossLanes(*seen, 4, std::bit_or())); }
+  Expr isEmpty(Expr statistic) const { return (*seen >> statistic % 2 & kEvenBits) == 0; }
+
+  /// Starts to add the values' products, for a run of heads and of steps along the tile. `a` has
+  /// their fragments, by head. If `addsWeights`, Tensor Cores also add up the weights themselves.
+  void startProducts(const Fragments &a, Expr firstHead, int headCount, Expr firstStep,
+                     bool addsWeights = false) const;
+  void awaitProducts(Expr firstHead, int headCount) const {
+    awaitBatch(shape.instruction, sumsOf(firstHead, headCount));
+  }
+  /// The lane's share of the weights that they have added up.
+  Expr weightSum(Expr statistic) const;
+
+  void finish() const;
+
+  RegisterTile sumsOf(Expr head, int count = 1) const {
+    return RegisterTile({sums.part(head, headColumns), count * headColumns / 2});
+  }
+  void scaleSums(Expr statistic, Expr factor) const;
+  void moveBase(Expr statistic, Expr base) const;
+  void finishStatistics(Expr first) const;
+
+  ScoreKernel &tiles;
+  const TileShape &shape = tiles.shape;
+  /// With `wgmma`, the sums of weights are 8 more columns of each head.
+  int headColumns = shape.headFeatures + (shape.hasOnes() ? 8 : 0);
+  RegisterTile sums{"sums", tiles.heads * headColumns};
+  /// With `mma.sync`, head h's weights add up in column h of these.
+  RegisterTile weightSums{"weight_sums", 8};
+  /// The totals are the lane's share of the sums of weights.
+  Array bases = lowest("bases", 2 * tiles.heads), totals = zeros("totals", bases.size);
+  /// The union of the lane's bitmap words.
+  Expr seen = variable("seen", integer(0));
+  SharedTile values{};
+};
+
+} // namespace gnn
+
+#endif

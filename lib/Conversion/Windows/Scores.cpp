@@ -1,0 +1,113 @@
+// Lowers attention and edge maps onto tiles.
+
+#include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Windows/ScoreKernel.h"
+
+namespace gnn {
+namespace {
+
+struct EdgeMapKernel : ScoreKernel {
+  using ScoreKernel::ScoreKernel;
+
+  /// Starts to load the id of each of the lane's elements that is an edge.
+  Array fetchEdgeIds() const {
+    Array ids = words("ids", shape.elementsPerLane());
+    Expr place = Array("place", i32(), 1, /*zeroed=*/true);
+    // The ids are in the order of their bits: every register's low half, and then the high halves.
+    for (Expr high : unrolled("high", 2))
+      for (Expr j : unrolled("j", ids.size / 2)) {
+        Expr isEdge = let("is_edge", hasBit(bits, high * 16 + j));
+        ids.part(j * 2 + high, 1).fetch(edgeIds + *place, isEdge);
+        when(isEdge, [&] { place.add(0, 1); });
+      }
+    return ids;
+  }
+
+  void consumeSegment() override {
+    EdgeOp op = form.op;
+    Matrix out("out", op->getResult(0));
+    startSegment();
+    forEachStage([&](const Stage &filled) {
+      enter(filled);
+      Array ids = fetchEdgeIds(), results("results", out.element(), ids.size * heads);
+      for (Expr head : unrolled("head", heads)) {
+        RegisterTile dots = multiplyKeys(head);
+        for (Expr i : unrolled("i", ids.size))
+          results.store(i * heads + head,
+                        evaluate(form.score, elementAt(i, ids[i]), head, dots[i]));
+      }
+      for (Expr i : unrolled("i", ids.size)) {
+        TileElement element = elementAt(i, ids[i]);
+        when(element.isEdge && hasHead(0) && AddedLoops(op.getGraph()).hasRow(element.id),
+             [&] { out.write(element.id, firstHead, results.part(i, heads)); });
+      }
+    });
+  }
+};
+
+mlir::LogicalResult verifyRoles(EdgeOp op, const TileShape &shape) {
+  if (shape.isHybrid || shape.columns > kWordColumns)
+    return op.emitOpError("needs tiles of at most ")
+           << kWordColumns << " columns that hold every edge, with no min_edges and not sparse";
+  if (shape.rowWarps * kBand != shape.rows)
+    return op.emitOpError("needs a row warp for every 16 of its ")
+           << shape.rows << " rows, but has " << shape.rowWarps;
+  if (shape.warpFeatures() < shape.headFeatures || shape.warpFeatures() > kWidestWarp)
+    return op.emitOpError("gives a warp ")
+           << shape.warpFeatures() << " features, but needs from " << shape.headFeatures
+           << ", for a whole head, to " << kWidestWarp;
+  if (shape.threads() > 32 * kWarpSize)
+    return op.emitOpError("has ") << shape.threads() / kWarpSize << " warps, but a block holds 32";
+  if (shape.instruction == Instruction::Wgmma && shape.rowWarps % 4 != 0)
+    return op.emitOpError("needs its row warps in fours for wgmma, but has ") << shape.rowWarps;
+  if (shape.skipsZeros && shape.hasKeys)
+    return op.emitOpError("can't skip zeros, as its scores have a dot product");
+  return mlir::success();
+}
+
+} // namespace
+
+mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles) {
+  std::optional<ScoreForm> form = ScoreForm::match(op);
+  if (!form)
+    return op.emitOpError("is neither attention nor an edge map");
+  Value graph = op.getGraph();
+  if (!graph.getDefiningOp<CondenseOp>())
+    return op.emitOpError("needs tiles that come from gnn.condense");
+  TileShape shape(graph.getDefiningOp<CondenseOp>().getTiling(), *form);
+  shape.setRoles(roles);
+  if (failed(verifyRoles(op, shape)))
+    return mlir::failure();
+  mlir::FailureOr<Value> plan = planTiles(program, op, shape, shape.findsEdges);
+  if (failed(plan))
+    return plan;
+  SmallVector<std::pair<BlockArgument, Buffer>> sourceValues;
+  for (BlockArgument input : form->narrowInputs(Endpoint::Source))
+    sourceValues.emplace_back(input, prepareRows(program, form->tensorOf(input), kSmallestCopy));
+  std::optional<Reduction> reduction;
+  if (form->value)
+    reduction.emplace(program, cast<AggregateOp>(*op), *plan);
+  else if (getSelfLoops(graph))
+    clearBuffer(program, op->getResult(0)); // No tile holds a dropped loop.
+
+  KernelBuilder kernel(program, reduction ? "attention_tiles" : "edge_map_tiles", shape.threads(),
+                       (reduction ? "Attends to " : "Multiplies ") + Twine(form->shape.heads) +
+                           " x " + Twine(shape.headWidth) + " features on Tensor Cores, in " +
+                           Twine(shape.rows) + "x" + Twine(shape.columns) + " tiles.");
+  auto tiles = reduction ? makeAttention(*form, shape, *plan)
+                         : std::make_unique<EdgeMapKernel>(*form, shape, *plan);
+  if (reduction)
+    tiles->epilogue.emplace(*reduction);
+  for (Value rows : form->stagedTensors())
+    tiles->operands.push_back(
+        {{reduction && rows == form->tensorOf(form->value) ? "values" : "keys", rows}});
+  for (auto [input, buffer] : sourceValues)
+    tiles->sourceValues.push_back(
+        {input, {"in", buffer}, shape.valuesPerColumn(form->tensorOf(input))});
+  tiles->build();
+  if (reduction)
+    joinPartials(program, *reduction);
+  return mlir::success();
+}
+
+} // namespace gnn
