@@ -17,10 +17,12 @@ test_matches_pyg = layer_test(
         "gin-pair": Case("GINConv", MLP, TRAINED, ("edges", "graph", "csr"), **PAIR),
         "gin-none": Case("GINConv", MLP, own=0, sizes=(37, 25), call={"size": (37, 25)}),
         "gin-max": Case("GINConv", MLP, {"aggr": "max", "flow": "target_to_source"}),
+        "gin-var": Case("GINConv", MLP, {"aggr": "var"}),
         "gin-batched": Case("GINConv", MLP, TRAINED, batch=(2,)),
         "gine": Case("GINEConv", MLP, TRAINED, KINDS, edge=("edge_attr", 5)),
         "gine-values": Case("GINEConv", MLP, {"edge_dim": 3}, ("coo",), values=(3,)),
         "gine-pair": Case("GINEConv", MLP, {"edge_dim": 3}, edge=("edge_attr", 3), **PAIR),
+        "gine-max": Case("GINEConv", MLP, {"aggr": "max"}, edge=("edge_attr", 5)),
         "gine-mean": Case("GINEConv", MLP, {"aggr": "mean"}, edge=("edge_attr", 5), batch=(2,)),
     }
 )

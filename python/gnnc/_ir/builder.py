@@ -195,15 +195,18 @@ class Function:
         self,
         op: str,
         features: Value,
-        width: int,
+        likes: Sequence[Value],
         attributes: str = "",
         **operands: Value | list[Value] | None,
-    ) -> Value:
-        """`operands` are in the order of the op's syntax."""
+    ) -> list[Value]:
+        """A layer op with a result for each of `likes`. `operands` are in its syntax's order."""
+        results = [like._replace(name=f"%{next(self._numbers)}") for like in likes]
         clauses = [f"{key}({_typed(value)})" for key, value in operands.items() if value]
-        like = features.resized(width)
         parts = [f"gnn.{op} %graph, {features.name}", *clauses, attributes and f"{{{attributes}}}"]
-        return self.emit(f"{' '.join(filter(None, parts))} : {features.type} -> {like.type}", like)
+        names = ", ".join(result.name for result in results)
+        types = f"{features.type} -> {', '.join(result.type for result in results)}"
+        self._lines.append(f"{names} = {' '.join(filter(None, parts))} : {types}")
+        return results
 
     def width_after(self, x: Value, name: str) -> int:
         """Checks that `x` fits the linear map `name`, and returns the width of its result."""

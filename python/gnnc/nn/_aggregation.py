@@ -8,7 +8,7 @@ from gnnc._torch.adjacency import Sizes
 from gnnc._torch.dispatch import run
 from gnnc._torch.pieces import Piece, SplitGraph
 from gnnc.nn._inputs import Edges, Reducers, check_for_part, fold, is_reversed, unfold
-from gnnc.nn._layer import REDUCERS, Layer
+from gnnc.nn._layer import Layer
 
 
 def is_linear(reducers: Reducers) -> bool:
@@ -29,30 +29,16 @@ def can_fuse(reducers: Reducers, x: Tensor) -> bool:
     )
 
 
-def reduce(model: Function, reducer: str, x: Value, like: Value | None = None) -> Value:
+def reduce(model: Function, reducer: str, x: Value, like: Value) -> Value:
     """Reduces `x[j]`, times `edge_weight` or with `edge_attr` as in GINE, if the model has them."""
-    formula, like = Formula(), like or x
+    formula = Formula()
     message = formula.read(x, "source")
     if weights := model.get("edge_weight"):
         message = formula.multiply(message, formula.read(weights, "edge"))
     if features := model.get("edge_attr"):
         message = formula.add(message, formula.read(features, "edge"))
         message = formula.select(formula.compare(message, "ole", 0.0), 0.0, message)
-    if reducer in REDUCERS:
-        return model.edges(f"aggregate {reducer} %graph", formula, message, like)
-
-    mean = model.edges("aggregate mean %graph", formula, message, x.in_f32())
-    offset = formula.subtract(message, formula.read(mean, "destination"))
-    square = formula.multiply(offset, offset)
-    if reducer == "var":
-        return model.edges("aggregate mean %graph", formula, square, like)
-    variance = model.edges("aggregate mean %graph", formula, square, mean)
-    formula = Formula()
-    element = formula.read(variance)
-    is_flat = formula.compare(element, "ole", 1e-5)
-    # The root of a flat row is never taken, as its derivative would be infinite.
-    root = formula.op("math.sqrt {} : f32", formula.select(is_flat, 1.0, element))
-    return model.map(formula, formula.select(is_flat, 0.0, root), like)
+    return model.edges(f"aggregate {reducer} %graph", formula, message, like)
 
 
 def _aggregation(reducers: Reducers, types: Types) -> str:

@@ -1,10 +1,10 @@
-"""What the attention layers share. Their models write out a score only where no layer op serves."""
+"""What the attention layers share."""
 
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from gnnc._ir.builder import SCALARS, Formula, Function, Value
+from gnnc._ir.builder import Function, Value
 from gnnc._torch.adjacency import Adjacency, Sizes
 from gnnc._torch.errors import UnsupportedInput
 from gnnc.nn._inputs import Edges, Features, Size, sides
@@ -38,34 +38,10 @@ class Heads(NamedTuple):
     def attributes(self) -> str:
         return f"heads = {self.number} : i32, concat = {str(bool(self.concat)).lower()}"
 
-    def width(self, values: Value) -> int:
-        return values.width if self.concat else values.width // self.number
-
-    def _dropped(self, model: Function, formula: Formula, element: str) -> str:
-        return formula.dropout(element, model.get("dropout"), model.get("seed"), self.number)
-
-    def attend(
-        self, model: Function, graph: str, formula: Formula, message: str, score: str, like: Value
-    ) -> Value:
-        message = self._dropped(model, formula, message)
-        out = model.softmax_sum(graph, formula, message, score, like, self.number)
-        if self.concat or self.number == 1:
-            return out
-        like = out.resized(self.width(out))
-        total = model.emit(f"gnn.merge_heads {out} -> {like.in_f32().type}", like.in_f32())
-        formula = Formula()
-        return model.map(formula, formula.multiply(formula.read(total), 1 / self.number), like)
-
-    def weights(
-        self, model: Function, formula: Formula, score: str, like: Value, drops: bool = False
-    ) -> Value:
-        """Each edge's attention: if it `drops`, after the layer's dropout."""
-        scores = model.edges("edge_map %graph", formula, score, SCALARS.resized(self.number))
-        weights = model.edge_softmax(scores)
-        formula = Formula()
-        weight = formula.read(weights, "edge")
-        weight = self._dropped(model, formula, weight) if drops else weight
-        return model.edges("edge_map %graph", formula, weight, like.resized(self.number))
+    def results(self, values: Value, weights: Value | None) -> list[Value]:
+        """A layer op's result types. Given `weights`, it also returns those, of that type."""
+        out = values if self.concat else values.resized(values.width // self.number)
+        return [out, weights.resized(self.number)] if weights else [out]
 
 
 class Attention(Layer):

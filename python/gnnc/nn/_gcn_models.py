@@ -6,7 +6,10 @@ from gnnc._ir.builder import ELEMENT_TYPES, SCALARS, Formula, Function, Types, V
 
 
 class _Matrix:
-    """The matrix within a model. A `fill` of 0 adds no loops."""
+    """The matrix of a model that multiplies by it in steps of its own.
+
+    A `fill` of 0 adds no loops.
+    """
 
     def __init__(
         self, model: Function, reducer: str, normalize: bool, fill: float, is_sparse: bool
@@ -15,20 +18,10 @@ class _Matrix:
         self._weights = weights = _edge_weights(model, fill, is_sparse)
         self._graph = graph = model.self_loops(fill) if fill else "%graph"
         self.scales = ""
-        if not normalize:
-            return
-        if weights:
-            formula = Formula()
-            weight = formula.read(weights, "edge")
-            degrees = model.edges(f"aggregate sum {graph}", formula, weight, SCALARS)
-        else:
-            degrees = model.emit(f"gnn.degree {graph} : {SCALARS.type}", SCALARS)
-        formula = Formula()
-        degree = formula.read(degrees)
-        root = formula.op("math.rsqrt {} : f32", degree)
-        factor = formula.select(formula.compare(degree, "oeq", 0.0), 0.0, root)
-        scale = model.map(formula, factor, SCALARS)
-        self.scales = f" row_scale({scale}) column_scale({scale})"
+        if normalize:
+            operands = f"{graph} edge_weight({weights})" if weights else graph
+            scale = model.emit(f"gnn.gcn_scale {operands} : {SCALARS.type}", SCALARS)
+            self.scales = f" row_scale({scale}) column_scale({scale})"
 
     def times(self, x: Value, like: Value | None = None, rounds: int = 1) -> Value:
         """If the model has dropout, the matrix has been through it `rounds` times."""
@@ -61,15 +54,14 @@ def gcn_model(options: tuple[Any, ...], types: Types) -> str:
     sums = promoted(like, norm, model.get("edge_weight"))
     result = promoted(sums, bias)
     # Where PyG's sums are float32, a hub's may not fit float16. They always fit bfloat16.
-    if not weight or reducer != "sum" or (x.element, sums.element) == ("f16", "f32"):
-        product = _Matrix(model, *options[:4]).times(model.linear(x, "lin"), sums)
-        return model.text(model.sum(product, bias, like=result))
-    attributes = f"normalize = {normalize}, self_loops = {fill > 0}".lower()
+    if weight and reducer == "sum" and x.element != "f16":
+        sums = like
+    attributes = f'aggr = "{reducer}", normalize = {normalize}, self_loops = {fill > 0}'.lower()
     attributes += ", improved" * (fill == 2)
     weights = _edge_weights(model, fill, is_sparse)
-    operands = {"weight": weight, "bias": bias if result == like else None, "edge_weight": weights}
-    out = model.layer("gcn", x, like.width, attributes, **operands)
-    return model.text(out if result == like else model.sum(out, bias, like=result))
+    operands = {"weight": weight, "bias": bias if result == sums else None, "edge_weight": weights}
+    [out] = model.layer("gcn", x, [sums], attributes, **operands)
+    return model.text(out if result == sums else model.sum(out, bias, like=result))
 
 
 def product_model(options: tuple[Any, ...], types: Types) -> str:

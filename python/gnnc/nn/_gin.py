@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import ReLU, Sequential
 from torch_geometric import nn as pyg
 
-from gnnc._ir.builder import Formula, Function, Types, promoted
+from gnnc._ir.builder import Function, Types, promoted
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
@@ -35,16 +35,12 @@ def _gin(options: tuple[Any, ...], types: Types) -> str:
     x, own, eps = model["x"], model.get("x_dst"), model.get("eps")
     # Without a linear map to narrow it, the sum has the type that torch would promote it to.
     like = x if "linear" in steps else promoted(*model.arguments.values())
-    if not eps:
+    if eps:
+        edges = {"edge_features": model.get("edge_attr"), "edge_weight": model.get("edge_weight")}
+        aggr = f'aggr = "{reducer}"'
+        [out] = model.layer("gin", x, [like], aggr, destinations=own, eps=eps, **edges)
+    else:  # The destinations have no features of their own.
         out = reduce(model, reducer, x, like)
-    elif reducer == "sum" and not model.get("edge_weight") and like == x:
-        features = model.get("edge_attr")
-        out = model.layer("gin", x, x.width, destinations=own, eps=eps, edge_features=features)
-    else:
-        formula = Formula()
-        scaled = formula.multiply(formula.read(own or x), formula.add(formula.read(eps), 1.0))
-        sums = formula.read(reduce(model, reducer, x, like))
-        out = model.map(formula, formula.add(sums, scaled), like)
     for i, step in enumerate(steps):
         out = model.linear(out, f"nn.{i}") if step == "linear" else model.relu(out)
     return model.text(out)

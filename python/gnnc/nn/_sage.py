@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch_geometric import nn as pyg
 
-from gnnc._ir.builder import Formula, Function, Types
+from gnnc._ir.builder import Function, Types
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.dispatch import run
 from gnnc._torch.modules import member
 from gnnc._torch.pieces import SplitGraph
-from gnnc.nn._aggregation import aggregate, can_fuse, is_linear, reduce
+from gnnc.nn._aggregation import aggregate, can_fuse, is_linear
 from gnnc.nn._inputs import (
     Edges,
     Features,
@@ -23,7 +23,7 @@ from gnnc.nn._inputs import (
     matrix_values,
     sides,
 )
-from gnnc.nn._layer import REDUCERS, Layer
+from gnnc.nn._layer import Layer
 from gnnc.nn._linear import is_plain, narrows, weight_and_bias
 
 __all__ = ["GraphConv", "SAGEConv"]
@@ -33,32 +33,21 @@ def _sage(options: tuple[Any, ...], types: Types) -> str:
     reducer, normalize, lin, root = options
     model = Function("sage", types, f"x x_dst edge_weight {lin}.weight {lin}.bias {root}.weight")
     x, own, root_weight = model["x"], model.get("x_dst"), model.get(f"{root}.weight")
-    if reducer in REDUCERS and not model.get("edge_weight"):
-        if root_weight:
-            model.width_after(own or x, root)
-        out = model.layer(
-            f"sage {reducer}",
-            x,
-            model.width_after(x, lin),
-            "normalize" if normalize else "",
-            destinations=own,
-            weight=model[f"{lin}.weight"],
-            bias=model.get(f"{lin}.bias"),
-            root_weight=root_weight,
-        )
-        return model.text(out)
-
-    out = model.linear(reduce(model, reducer, x), lin)
-    out = model.sum(out, model.linear(own or x, root) if root_weight else None)
-    if normalize:
-        formula = Formula()
-        element = formula.read(out)
-        squares = formula.head_sum(formula.multiply(element, element), 1, out.width)
-        factor = formula.op(
-            "math.rsqrt {} : f32", formula.op("arith.maximumf {}, {} : f32", squares, 1e-24)
-        )
-        out = model.map(formula, formula.multiply(element, factor), out)
-    return model.text(out)
+    like = x.resized(model.width_after(x, lin))
+    if root_weight:
+        model.width_after(own or x, root)
+    results = model.layer(
+        f"sage {reducer}",
+        x,
+        [like],
+        "normalize" if normalize else "",
+        destinations=own,
+        weight=model[f"{lin}.weight"],
+        bias=model.get(f"{lin}.bias"),
+        root_weight=root_weight,
+        edge_weight=model.get("edge_weight"),
+    )
+    return model.text(*results)
 
 
 class _Rooted(Layer):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric import nn as pyg
 
-from gnnc._ir.builder import Formula, Function, Types, Value
+from gnnc._ir.builder import Formula, Function, Types
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
@@ -34,50 +34,31 @@ _NAMES = f"{projection_names(*_PROJECTED)} edges raw_edges beta.0 beta.1 beta.2 
 _ROLES = "xwp" * 4 + "rrppppp"
 
 
-def _score(model: Function, heads: int, query: Value, key: Value) -> tuple[Formula, str]:
-    formula = Formula()
-    element = formula.read(key, "source")
-    if edges := model.get("edges"):
-        element = formula.add(element, formula.read(edges, "edge"))
-    product = formula.multiply(formula.read(query, "destination"), element)
-    dot = formula.head_sum(product, heads, key.width)
-    return formula, formula.multiply(dot, (key.width // heads) ** -0.5)
-
-
 def _transformer(options: tuple[Any, ...], types: Types) -> str:
     model, heads = Function("transformer", types, _NAMES), Heads(*options[0])
     value = model.linear(model["x"], "lin_value")
     key, query, root = (project(model, name) for name in _PROJECTED[1:])
-    assert key
-    assert query
-    if raw := model.get("raw_edges"):
-        formula, score = _score(model, heads.number, query, key)
-        message = formula.add(formula.read(value, "source"), formula.read(raw, "edge"))
-        out = model.sum(heads.attend(model, "%graph", formula, message, score, value), root)
-    else:
-        beta = [model[f"beta.{i}"] for i in range(3)] if model.get("beta.0") else []
-        out = model.layer(
-            "transformer",
-            value,
-            heads.width(value),
-            heads.attributes(),
-            query=query,
-            key=key,
-            edge_features=model.get("edges"),
-            root=root,
-            beta=beta,
-            dropout=model.get("dropout"),
-            seed=model.get("seed"),
-        )
-    if not options[1]:
-        return model.text(out)
-    return model.text(out, heads.weights(model, *_score(model, heads.number, query, key), value))
+    results = model.layer(
+        "transformer",
+        value,
+        heads.results(value, value if options[1] else None),
+        heads.attributes(),
+        query=query,
+        key=key,
+        edge_features=model.get("edges"),
+        edge_values=model.get("raw_edges"),
+        root=root,
+        beta=[model[f"beta.{i}"] for i in range(3)] if model.get("beta.0") else [],
+        dropout=model.get("dropout"),
+        seed=model.get("seed"),
+    )
+    return model.text(*results)
 
 
 def _agnn(options: tuple[bool], types: Types) -> str:
     model = Function("agnn", types, "x beta")
     x, loops = model["x"], f"self_loops = {bool(options[0])}".lower()
-    return model.text(model.layer("agnn", x, x.width, loops, beta=model["beta"]))
+    return model.text(*model.layer("agnn", x, [x], loops, beta=model["beta"]))
 
 
 def _unit_rows(x: Tensor) -> Tensor:
