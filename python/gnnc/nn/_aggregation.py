@@ -4,11 +4,14 @@ import torch
 from torch import Tensor
 
 from gnnc._ir.builder import Formula, Function, Types, Value, promoted
+from gnnc._ir.roles import ROWS, roles_of
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.dispatch import run
 from gnnc._torch.pieces import Piece, SplitGraph
 from gnnc.nn._inputs import Edges, Reducers, check_for_part, fold, is_reversed, unfold
 from gnnc.nn._layer import Layer
+
+_ROLES = roles_of(x=ROWS, edge_weight=ROWS, edge_attr=ROWS)
 
 
 def is_linear(reducers: Reducers) -> bool:
@@ -65,7 +68,7 @@ def aggregate(
     else:
         reverse = is_reversed(layer)
         results = run(
-            _aggregation, reducers, adjacency, sizes, *tensors, roles="rrr", reverse=reverse
+            _aggregation, reducers, adjacency, sizes, *tensors, roles=_ROLES, reverse=reverse
         )
     if len(results) == 1:
         return unfold(results[0], x)
@@ -81,7 +84,7 @@ def _aggregate_part(
 ) -> list[Tensor]:
     def step(piece: Piece) -> Tensor:
         edges = (piece.edges, None) if edge_attr is None else (None, piece.edges)
-        outs = run(_aggregation, reducers, piece.graph, None, piece.sources, *edges, roles="rrr")
+        outs = run(_aggregation, reducers, piece.graph, None, piece.sources, *edges, roles=_ROLES)
         return outs[0] if len(outs) == 1 else torch.cat(outs, 1)
 
     edges = edge_weight if edge_attr is None else edge_attr

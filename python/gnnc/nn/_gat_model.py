@@ -3,12 +3,23 @@
 from typing import Any
 
 from gnnc._ir.builder import Function, Types, promoted
+from gnnc._ir.roles import PARAMETER, ROWS, roles_of
 from gnnc.nn._attention import Heads, project, projection_names
+from gnnc.nn._linear import PROJECTION_ROLES
 
 _NAMES = (
     f"{projection_names('lin', 'lin_dst', 'res')} att att_dst edges loops bias slope dropout seed"
 )
-ROLES = "xwp" * 3 + "pprrpppp"
+ROLES = PROJECTION_ROLES * 3 + roles_of(
+    att=PARAMETER,
+    att_dst=PARAMETER,
+    edges=ROWS,
+    loops=ROWS,
+    bias=PARAMETER,
+    slope=PARAMETER,
+    dropout=PARAMETER,
+    seed=PARAMETER,
+)
 
 
 def gat_model(options: tuple[Any, ...], types: Types) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
+from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, ROWS, roles_of
 from gnnc._torch.adjacency import prepare
 from gnnc._torch.constants import is_intercepted
 from gnnc._torch.dispatch import Build, run
@@ -37,6 +38,12 @@ from gnnc.nn._linear import is_dense, is_plain, narrows
 from gnnc.nn._loops import without_repeats
 
 __all__ = ["APPNP", "GCNConv", "SGConv"]
+
+_WITH_LIN = roles_of(x=LINEAR_INPUT, edge_weight=ROWS, weight=LINEAR_WEIGHT, bias=PARAMETER)
+_WITHOUT_LIN = roles_of(x=ROWS, edge_weight=ROWS, weight=PARAMETER, bias=PARAMETER)
+_APPNP_ROLES = roles_of(
+    x=ROWS, edge_weight=ROWS, alpha=PARAMETER, dropout=PARAMETER, seed=PARAMETER
+)
 
 
 class _Edges(NamedTuple):
@@ -174,9 +181,9 @@ class GCNConv(_Normalized, pyg.GCNConv):
             out: Tensor = lin(matrix.times(x)) if sends_x else matrix.times(lin(x))
         elif is_product and x.dim() == 2:
             weight = member(lin, "weight")
-            return self._gnnc_multiply(gcn_model, options, edges, x, weight, bias, roles="xrwp")
+            return self._gnnc_multiply(gcn_model, options, edges, x, weight, bias, roles=_WITH_LIN)
         else:
-            out = self._gnnc_multiply(gcn_model, options, edges, lin(x), None, None, roles="rrpp")
+            out = self._gnnc_multiply(gcn_model, options, edges, lin(x), None, None, roles=_WITHOUT_LIN)
         return out if bias is None else out + bias
 
 
@@ -204,9 +211,9 @@ class SGConv(_Normalized, pyg.SGConv):
                     x = matrix.times(x)
             elif x.dim() == 2 and not self.cached and is_plain(lin):
                 parameters = lin.weight, lin.bias
-                return self._gnnc_multiply(sgc_model, options, edges, x, *parameters, roles="xrwp")
+                return self._gnnc_multiply(sgc_model, options, edges, x, *parameters, roles=_WITH_LIN)
             else:
-                x = self._gnnc_multiply(sgc_model, options, edges, x, None, None, roles="rrpp")
+                x = self._gnnc_multiply(sgc_model, options, edges, x, None, None, roles=_WITHOUT_LIN)
             if self.cached:
                 self._cached_x = x.detach()
         return lin(x)
@@ -238,5 +245,5 @@ class APPNP(_Normalized, pyg.APPNP):
             alpha = scalar("alpha", alpha, x.device)
         numbers = alpha, *dropout_inputs(dropout, x.device)
         return self._gnnc_multiply(
-            appnp_model, (reducers[0], self.K), edges, x, *numbers, roles="rrppp"
+            appnp_model, (reducers[0], self.K), edges, x, *numbers, roles=_APPNP_ROLES
         )

@@ -4,11 +4,14 @@ from functools import partial
 
 from torch import Tensor
 
+from gnnc._ir.roles import PARAMETER, ROWS, roles_of
 from gnnc._torch.dispatch import run
 from gnnc._torch.pieces import Piece, SplitGraph
 from gnnc._torch.scalars import draw_seed, scalar
 from gnnc.nn._gcn_models import product_model
 from gnnc.nn._inputs import fold, unfold
+
+_ROLES = roles_of(x=ROWS, edge_weight=ROWS, row_scale=ROWS, dropout=PARAMETER, seed=PARAMETER)
 
 
 class PartMatrix:
@@ -43,7 +46,7 @@ class PartMatrix:
         seed = self._seeds[piece.is_late] if dropout else None
         share = scalar("dropout", dropout, self._part.device) if dropout else None
         tensors = piece.sources, piece.edges, row_scale, share, seed
-        return run(product_model, options, piece.graph, None, *tensors, roles="rrrpp")[0]
+        return run(product_model, options, piece.graph, None, *tensors, roles=_ROLES)[0]
 
     def _scaled(self, x: Tensor) -> Tensor:
         return x if self._scale is None else (x * self._scale).to(x.dtype)

@@ -7,6 +7,7 @@ from torch.nn import ReLU, Sequential
 from torch_geometric import nn as pyg
 
 from gnnc._ir.builder import Function, Types, promoted
+from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, ROWS, roles_of
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
@@ -26,6 +27,12 @@ from gnnc.nn._layer import Layer
 from gnnc.nn._linear import is_plain, weight_and_bias
 
 __all__ = ["GINConv", "GINEConv"]
+
+_EPS_AND_EDGE_ROLES = roles_of(eps=PARAMETER, edge_weight=ROWS, edge_attr=ROWS)
+_SUM_ROLES = roles_of(x=ROWS, x_dst=ROWS) + _EPS_AND_EDGE_ROLES
+# With linear maps in the model, each of which adds a weight and a bias.
+_NETWORK_ROLES = roles_of(x=LINEAR_INPUT, x_dst=LINEAR_INPUT) + _EPS_AND_EDGE_ROLES
+_LINEAR_ROLES = roles_of(weight=LINEAR_WEIGHT, bias=PARAMETER)
 
 
 def _gin(options: tuple[Any, ...], types: Types) -> str:
@@ -86,7 +93,9 @@ class _Isomorphism(Layer):
         if not isinstance(eps, (Tensor, type(None))):
             raise UnsupportedInput(f"eps must be a tensor, not a {type(eps).__name__}")
         tensors = sent, None if own is sent else own, eps, edge_weight, edge_attr, *parameters
-        roles = "xxprr" + "wp" * (len(parameters) // 2) if parameters else "rrprr"
+        roles = (
+            _NETWORK_ROLES + _LINEAR_ROLES * (len(parameters) // 2) if parameters else _SUM_ROLES
+        )
         options, reverse = (reducers[0], tuple(steps)), is_reversed(self)
         out = run(_gin, options, adjacency, sizes, *tensors, roles=roles, reverse=reverse)[0]
         for module in rest:

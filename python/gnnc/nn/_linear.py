@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, roles_of
 from gnnc._torch.modules import is_unobserved, member
 from gnnc.nn._migration import LazyLinear, Linear
 
@@ -13,8 +14,9 @@ __all__ = ["LazyLinear", "Linear"]  # Stored layers name them here.
 
 _DEFINE_LINEAR = ("torch.nn.modules.linear", "torch_geometric.nn.dense.linear")
 
-# An input, a weight and a bias, whose roles are "xwp".
+# An input, a weight and a bias.
 Projection = tuple[Tensor | None, Tensor | None, Tensor | None]
+PROJECTION_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_WEIGHT, bias=PARAMETER)
 
 
 def weight_and_bias(module: Module) -> tuple[Tensor, Tensor | None]:

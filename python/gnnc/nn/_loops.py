@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gnnc._ir.builder import SCALARS, Formula, Function, Types
+from gnnc._ir.roles import ROWS
 from gnnc._torch.adjacency import Adjacency, Sizes, edge_list
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
@@ -71,7 +72,7 @@ def loop_features(
             raise UnsupportedInput(
                 f"no kernel has {fill_value=}, but only numbers, tensors, {known}"
             )
-        return run(_reduce_others, (fill_value,), adjacency, sizes, edge_attr, roles="r")[0]
+        return run(_reduce_others, (fill_value,), adjacency, sizes, edge_attr, roles=ROWS)[0]
     shape = sizes[1], edge_attr.shape[1]
     if isinstance(fill_value, Tensor):
         return fill_value.to(edge_attr).expand(shape)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric import nn as pyg
 
 from gnnc._ir.builder import Function, Types
+from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, ROWS, roles_of
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.dispatch import run
 from gnnc._torch.modules import member
@@ -27,6 +28,15 @@ from gnnc.nn._layer import Layer
 from gnnc.nn._linear import is_plain, narrows, weight_and_bias
 
 __all__ = ["GraphConv", "SAGEConv"]
+
+_ROLES = roles_of(
+    x=LINEAR_INPUT,
+    x_dst=LINEAR_INPUT,
+    edge_weight=ROWS,
+    weight=LINEAR_WEIGHT,
+    bias=PARAMETER,
+    root_weight=LINEAR_WEIGHT,
+)
 
 
 def _sage(options: tuple[Any, ...], types: Types) -> str:
@@ -85,7 +95,7 @@ class _Rooted(Layer):
         options = reducers[0], normalize, *names
         reverse = is_reversed(self)
         out = run(
-            _sage, options, adjacency, sizes, *tensors, *parameters, roles="xxrwpw", reverse=reverse
+            _sage, options, adjacency, sizes, *tensors, *parameters, roles=_ROLES, reverse=reverse
         )[0]
         # A GPU's autocast takes norms in float32.
         return out.float() if normalize and is_gpu_autocast(out) else out

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric import nn as pyg
 
 from gnnc._ir.builder import Formula, Function, Types
+from gnnc._ir.roles import PARAMETER, ROWS, roles_of
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
@@ -24,14 +25,18 @@ from gnnc.nn._inputs import (
     is_matrix,
     is_reversed,
 )
-from gnnc.nn._linear import is_plain, joined, projection
+from gnnc.nn._linear import PROJECTION_ROLES, is_plain, joined, projection
 from gnnc.nn._loops import without_repeats
 
 __all__ = ["AGNNConv", "TransformerConv"]
 
 _PROJECTED = "lin_value", "lin_key", "lin_query", "lin_skip"
 _NAMES = f"{projection_names(*_PROJECTED)} edges raw_edges beta.0 beta.1 beta.2 dropout seed"
-_ROLES = "xwp" * 4 + "rrppppp"
+_ROLES = PROJECTION_ROLES * 4 + roles_of(
+    edges=ROWS, raw_edges=ROWS, beta=PARAMETER * 3, dropout=PARAMETER, seed=PARAMETER
+)
+_AGNN_ROLES = roles_of(x=ROWS, beta=PARAMETER)
+_RECTANGULAR_AGNN_ROLES = roles_of(x=ROWS, query=ROWS, key=ROWS)
 
 
 def _transformer(options: tuple[Any, ...], types: Types) -> str:
@@ -165,11 +170,15 @@ class AGNNConv(Attention, pyg.AGNNConv):
             return edges._row_by_row(self._gnnc_step, x, beta * _unit_rows(x), None)
         if self.add_self_loops and is_matrix(edges):
             edges = without_repeats(edges)
-        out = run(_agnn, options, edges, sizes, x, beta, roles="rp", reverse=is_reversed(self))[0]
+        out = run(
+            _agnn, options, edges, sizes, x, beta, roles=_AGNN_ROLES, reverse=is_reversed(self)
+        )[0]
         is_widened = x.dtype is not beta.dtype or is_gpu_autocast(x)
         return writable(out).float() if is_widened else writable(out)
 
     def _gnnc_step(self, piece: Piece) -> Tensor:
         tensors = piece.sources, piece.destinations, _unit_rows(piece.sources)
         options = (self.add_self_loops,)
-        return run(_rectangular_agnn, options, piece.graph, None, *tensors, roles="rrr")[0]
+        return run(
+            _rectangular_agnn, options, piece.graph, None, *tensors, roles=_RECTANGULAR_AGNN_ROLES
+        )[0]
