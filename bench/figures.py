@@ -13,8 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from results import Results
-from suite import SECTIONS, SLOW_SECTIONS
+from common.results import Results
+from common.suite import SECTIONS, SLOW_SECTIONS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MOST_RESTARTS = 4
@@ -74,7 +74,7 @@ def main() -> None:
         results.merge(path)
         results.save()
     is_complete = args.render_only or supervise(args.results)
-    import render  # Needs matplotlib, which measuring doesn't.
+    from page import render  # Needs matplotlib, which measuring doesn't.
 
     print(render.write(Results(args.results), args.page))
     if not is_complete:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-import workloads
+from common import workloads
 from gnnc.distributed import find_owners
-from markdown import number, table
+from page.markdown import number, table
 
 PARTS = 2, 4, 8, 16, 32, 64
 ROW_BYTES = 128 * 2

@@ -11,19 +11,14 @@ from functools import cache, lru_cache, partial
 
 import torch
 
-import attention
 import gnnc
-import layers
-import machine
-import sddmm
-import startup
-import suite
-import training
-import workloads
-from benchmark import attempt, describe
-from results import Key, Results, Row
-from suite import Case
-from trials import Problem, Workload
+from common import machine, suite, workloads
+from common.results import Key, Results, Row
+from common.suite import Case
+from common.trials import Problem, Workload
+from kernels import attention, layers, sddmm, startup
+from kernels.benchmark import attempt, describe
+from models import training
 
 HANG_SECONDS = 90
 PROGRAMS = [sddmm.BENCHMARK, attention.BENCHMARK, layers.BENCHMARK, training.BENCHMARK]
@@ -87,9 +82,9 @@ class Measurer:
                 for key, trial in program.trials(self.gpu, workloads.label(name), workload):
                     self.record(key, trial)
         if "models" in self.args.sections and not name.endswith("-planted"):
-            import models  # Only this section needs PyG.
+            from models import two_layer  # Only this section needs PyG.
 
-            for key, trial in models.trials(self.gpu, workloads.label(name), workload):
+            for key, trial in two_layer.trials(self.gpu, workloads.label(name), workload):
                 self.record(key, trial)
 
     def measure_graph(self, name: str) -> None:

@@ -27,11 +27,11 @@ from torch import Tensor, nn
 from torch_geometric.utils import trim_to_layer
 
 import gnnc.nn
-import workloads
-from baseline_models import LAYERS, WIDTH
+from common import workloads
+from common.report import relative_error
 from gnnc._native.capi import library
-from markdown import number
-from report import relative_error
+from models.baselines import LAYERS, WIDTH
+from page.markdown import number
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 from batches import Batch, Padding, capture, molecules, sample

@@ -15,15 +15,11 @@ from typing import TYPE_CHECKING
 
 import torch
 
-import cusparse
-import report
-import workloads
+from common import cusparse, report, workloads
+from common.report import CALLS_PER_REPLAY, TOLERANCE
 
 if TYPE_CHECKING:
     import gnnc  # Imported on use, so that --baselines-only needs no build.
-
-TOLERANCE = {torch.float32: 2e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
-CALLS_PER_REPLAY = 4
 
 
 def measure(

@@ -22,7 +22,7 @@ import os, runpy, sys
 program = os.environ.get("PROGRAM", "figures")
 if program != "figures" or sys.argv[1].startswith("--worker"):
     import torch
-    import machine, suite, trials, workloads
+    from common import machine, suite, trials, workloads
 
     class Cpu(machine.Gpu):
         device, name = "cpu", "stand-in"
@@ -150,7 +150,7 @@ def test_failures_lose_nothing_else_and_runs_merge(figures, tmp_path):
 
 @pytest.fixture
 def energy():
-    return SimpleNamespace(**runpy.run_path(BENCH / "energy.py"))
+    return SimpleNamespace(**runpy.run_path(BENCH / "common/energy.py"))
 
 
 def watch(energy, used, step):

@@ -11,7 +11,7 @@ import billion
 import distributed as example
 import gnnc
 import halo
-import workloads
+from common import workloads
 from gnnc._torch.program import Program
 from gnnc.distributed import _exchange, _loading, _partition, find_owners, load, partition
 from graphs import random_edges

@@ -6,7 +6,6 @@ The inputs are small integers, so every sum is exact before it is rounded to its
 import sys
 
 import numpy as np
-
 from suite import Suite, type_of
 
 rows = int(sys.argv[1])

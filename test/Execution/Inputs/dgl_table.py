@@ -8,7 +8,6 @@ import operator
 import sys
 
 import numpy as np
-
 from suite import Suite, type_of
 
 H, C = 3, 5

@@ -7,7 +7,6 @@ on each way of deriving a graph.
 import sys
 
 import numpy as np
-
 from suite import Suite, type_of
 
 NODES, H, C, FILL, STREAM = 9, 2, 3, 1.5, 5

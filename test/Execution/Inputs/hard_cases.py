@@ -11,7 +11,6 @@ import sys
 from dataclasses import dataclass, field
 
 import numpy as np
-
 from suite import Suite
 
 NAN, INF = math.nan, math.inf

@@ -5,9 +5,9 @@ import io
 import matplotlib
 from matplotlib.figure import Figure
 
-import suite
-from markdown import ratios_of
-from results import Results
+from common import suite
+from common.results import Results
+from page.markdown import ratios_of
 
 COLOURS = ["#0072b2", "#e69f00"]
 BAR = 0.4

@@ -2,10 +2,20 @@
 
 from statistics import geometric_mean
 
-import suite
-from markdown import beside_baseline, by_graph, count, extreme, folded, join, number, passed, table
-from results import Results, Row
-from tables import PEERS_NOTE
+from common import suite
+from common.results import Results, Row
+from page.markdown import (
+    beside_baseline,
+    by_graph,
+    count,
+    extreme,
+    folded,
+    join,
+    number,
+    passed,
+    table,
+)
+from page.tables import PEERS_NOTE
 
 # Each ratio's heading, and whether its worst is its largest.
 _RATIOS = {

@@ -1,4 +1,4 @@
-"""What benchmarks share: the common options, the error measure and the result table."""
+"""The common options, the error measure and its bounds, and the result table."""
 
 import argparse
 import json
@@ -10,7 +10,10 @@ from typing import Any
 
 import torch
 
-import workloads
+from common import workloads
+
+TOLERANCE = {torch.float32: 2e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+CALLS_PER_REPLAY = 4
 
 
 def options(description: str | None) -> argparse.ArgumentParser:

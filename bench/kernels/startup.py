@@ -15,11 +15,11 @@ from statistics import median
 import torch
 
 import gnnc
-import workloads
-from machine import Gpu
-from results import Row
-from suite import MAIN_CASES, Case
-from trials import model_of
+from common import workloads
+from common.machine import Gpu
+from common.results import Row
+from common.suite import MAIN_CASES, Case
+from common.trials import model_of
 
 # The first also pays for opening NVRTC, and for loading the planners' kernels.
 COMPILED = [
@@ -67,7 +67,8 @@ def measure_compilation(device: str) -> Row:
     """One process finds the kernel cache empty, and the next finds it full."""
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"GNNC_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
-        command = [sys.executable, __file__, device]
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+        command = [sys.executable, "-m", __name__, device]
         cold, cached = (
             json.loads(subprocess.check_output(command, env=environment)) for _ in range(2)
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from results import Key, Results, Row
+from common.results import Key, Results, Row
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

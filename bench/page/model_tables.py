@@ -2,8 +2,8 @@
 
 from statistics import geometric_mean
 
-from markdown import count, extreme, folded, join, number, passed, table
-from results import Results, Row
+from common.results import Results, Row
+from page.markdown import count, extreme, folded, join, number, passed, table
 
 
 def _cases(results: Results) -> list[str]:

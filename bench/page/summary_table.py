@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
-import layer_tables
-import suite
-from markdown import extreme, passed, table
-from results import Results, Row
+from common import suite
+from common.results import Results, Row
+from page import layer_tables
+from page.markdown import extreme, passed, table
 
 
 class Comparison(NamedTuple):

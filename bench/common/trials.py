@@ -10,14 +10,13 @@ from functools import cached_property, partial
 import torch
 
 import gnnc
+from common.machine import Gpu
+from common.report import TOLERANCE, relative_error
+from common.results import Row
+from common.sample import Sample
+from common.suite import Case
+from common.workloads import Csr
 from gnnc._torch.model import Model
-from machine import Gpu
-from report import relative_error
-from results import Row
-from sample import Sample
-from spmm import TOLERANCE
-from suite import Case
-from workloads import Csr
 
 TF32_TOLERANCE = 1e-4
 MOST_PLAN_BYTES = 16 * 2**30

@@ -10,10 +10,9 @@ from statistics import median
 
 import torch
 
-import cusparse
-import energy
-from spmm import CALLS_PER_REPLAY
-from workloads import Csr
+from common import cusparse, energy
+from common.report import CALLS_PER_REPLAY
+from common.workloads import Csr
 
 Run = Callable[[], torch.Tensor]
 

@@ -11,14 +11,12 @@ from itertools import product
 import torch
 
 import gnnc
-import layer_tables
-import machine
-import report
-import workloads
+from common import machine, report, workloads
+from common.results import Key, Results, Row
+from common.trials import Workload, scheduled
 from gnnc._torch.model import Model
 from gnnc._torch.scheduling import current_scheduling
-from results import Key, Results, Row
-from trials import Workload, scheduled
+from page import layer_tables
 
 # Measures one kind of operation, in one type, under the current `gnnc.scheduling`.
 Measure = Callable[[machine.Gpu, Workload, str, torch.dtype], Row]

@@ -2,8 +2,9 @@
 
 from statistics import geometric_mean
 
-import suite
-from markdown import (
+from common import suite
+from common.results import Results, Row
+from page.markdown import (
     beside_baseline,
     by_graph,
     columns_of,
@@ -16,7 +17,6 @@ from markdown import (
     ratios_of,
     table,
 )
-from results import Results, Row
 
 PEERS_NOTE = (
     "The other kernels' times are quoted from a separate measurement of their own code\n"

@@ -7,7 +7,7 @@ from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
 
 import torch
 
-from workloads import Csr
+from common.workloads import Csr
 
 Run = Callable[[], torch.Tensor]
 

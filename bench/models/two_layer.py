@@ -1,4 +1,4 @@
-"""Two-layer models in gnnc.nn beside PyG at its fastest (see baseline_models.py), in float32.
+"""Two-layer models in gnnc.nn beside PyG at its fastest (see baselines.py), in float32.
 
 Times are medians of wall-clock steps, Python included, on a plain edge_index that has come back
 often enough to be prepared. Outputs and gradients are checked against the baseline's; where that
@@ -18,11 +18,11 @@ import torch_geometric.nn as pyg
 from torch import Tensor, nn
 
 import gnnc.nn
-from baseline_models import LAYERS, WIDTH, Model, baseline
-from machine import Gpu
-from report import relative_error
-from results import Key, Row
-from trials import Workload
+from common.machine import Gpu
+from common.report import relative_error
+from common.results import Key, Row
+from common.trials import Workload
+from models.baselines import LAYERS, WIDTH, Model, baseline
 
 STEPS = 9
 MOST_SETTLING_STEPS, MOST_SETTLING_SECONDS = 300, 1.0

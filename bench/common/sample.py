@@ -2,8 +2,8 @@
 
 import torch
 
-from report import relative_error
-from workloads import Csr
+from common.report import relative_error
+from common.workloads import Csr
 
 EDGES = 2**20
 # A row's own error may be this many times the tolerance. One lost edge of a hub's is far more.

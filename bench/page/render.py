@@ -3,12 +3,8 @@
 from pathlib import Path
 from urllib.parse import quote
 
-import chart
-import layer_tables
-import model_tables
-import summary_table
-import tables
-from results import Results, replace_text
+from common.results import Results, replace_text
+from page import chart, layer_tables, model_tables, summary_table, tables
 
 
 def _fill(text: str, name: str, block: str, page: Path) -> str:

@@ -1,0 +1,1 @@
+"""What the benchmarks share: graphs, the GPU, timing, checking and the results file."""

@@ -1,0 +1,1 @@
+"""Benchmarks of single ops and layers, and of preparing and compiling them."""

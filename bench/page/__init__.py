@@ -1,0 +1,1 @@
+"""Writes the results as the tables and chart of docs/performance.md."""
