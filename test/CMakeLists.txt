@@ -8,7 +8,8 @@ add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
 add_dependencies(check-gnn-lit
-  gnn-emulate gnn-estimate gnn-graph gnn-opt gnn-run gnn-translate gnnc gnnc-runtime)
+  edge-network-opt gnn-emulate gnn-estimate gnn-graph gnn-opt gnn-run gnn-translate gnnc
+  gnnc-runtime)
 
 add_custom_target(check-gnn)
 add_dependencies(check-gnn check-gnn-lit)
@@ -36,6 +37,7 @@ target_link_libraries(gnn-unit-tests PRIVATE
 target_compile_options(gnn-unit-tests PRIVATE $<$<CONFIG:Release>:-O0>)
 gnn_check(gnn-unit-tests --gtest_brief=1)
 
+add_subdirectory(../examples/tile_kernel tile_kernel)
 add_subdirectory(CAPI)
 add_subdirectory(Emulator)
 add_subdirectory(Faults)

@@ -1,4 +1,5 @@
-// A fused Tensor Core kernel for a small network on every edge. docs/guide/tile-kernel.md explains it.
+// A fused Tensor Core kernel for a small network on every edge. docs/guide/tile-kernel.md explains
+// it.
 
 #include "dialects/GNN/Fusion.h"
 #include "gnn/Compiler.h"
@@ -14,7 +15,9 @@ using namespace gnn;
 /// Four warps, with 16 edges each.
 constexpr int kEdges = 4 * kBand;
 
-static Value yieldOf(Operation *op) { return op->getRegion(0).front().getTerminator()->getOperand(0); }
+static Value yieldOf(Operation *op) {
+  return op->getRegion(0).front().getTerminator()->getOperand(0);
+}
 
 /// Whether it copies each edge's source row, and then has only products and maps of that.
 static bool isEdgeNetwork(FusionOp fusion) {
@@ -29,16 +32,20 @@ static bool isEdgeNetwork(FusionOp fusion) {
   return !element.isF32() && llvm::all_of(ops, [&](Operation *op) {
     int64_t width = widthOf(op->getResult(0));
     auto product = dyn_cast<CombineOp>(op);
-    bool isStep = product ? !product.getTransposed() : isa<MapOp>(op) && op->getNumOperands() == 1 && FormulaShape(op).heads == 1;
+    bool isStep = product
+                      ? !product.getTransposed()
+                      : isa<MapOp>(op) && op->getNumOperands() == 1 && FormulaShape(op).heads == 1;
     return (op == gather || (isStep && op->getOperand(0).getDefiningOp() == op->getPrevNode())) &&
-           getElementTypeOrSelf(op->getResult(0)) == element && llvm::is_contained({16, 32, 64, 128}, width);
+           getElementTypeOrSelf(op->getResult(0)) == element &&
+           llvm::is_contained({16, 32, 64, 128}, width);
   });
 }
 
 static RegisterTile applyWeight(CombineOp op, const Fragments &rows) {
   Matrix weight("weight", op.getWeight());
   auto outputs = static_cast<int>(widthOf(op));
-  auto tile = SharedTile::allocate("weights", weight.element(), outputs, static_cast<int>(weight.width));
+  auto tile =
+      SharedTile::allocate("weights", weight.element(), outputs, static_cast<int>(weight.width));
   gatherTile(tile, weight, [](Expr row) { return row; });
   exposeToTensorCores(bestInstruction());
   return multiply(rows, {tile, SharedOperand::Use::Transposed, bestInstruction()}, outputs);
@@ -53,7 +60,8 @@ static void applyMap(MapOp op, RegisterTile tile) {
       return own.evaluate(value);
     };
     for (auto sum : op.getBody()->getOps<HeadSumOp>()) {
-      Expr total = tile.sumRow(half, [&](Expr element) { return evaluate(sum.getValue(), element); });
+      Expr total =
+          tile.sumRow(half, [&](Expr element) { return evaluate(sum.getValue(), element); });
       row.known[sum] = let("row_sum", total);
     }
     tile.mapRow(half, [&](Expr element) { return evaluate(yieldOf(op), element); });
@@ -96,11 +104,14 @@ static bool lowerEdgeNetwork(ProgramBuilder &program, FusionOp fusion) {
 }
 
 namespace {
-struct LowerEdgeNetworks : mlir::PassWrapper<LowerEdgeNetworks, mlir::OperationPass<mlir::ModuleOp>> {
+struct LowerEdgeNetworks
+    : mlir::PassWrapper<LowerEdgeNetworks, mlir::OperationPass<mlir::ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerEdgeNetworks)
 
   StringRef getArgument() const override { return "lower-edge-networks"; }
-  void getDependentDialects(mlir::DialectRegistry &registry) const override { registerDialects(registry); }
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    registerDialects(registry);
+  }
   void runOnOperation() override {
     if (failed(lowerModel(getOperation(), lowerEdgeNetwork)))
       signalPassFailure();

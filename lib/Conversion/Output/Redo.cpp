@@ -58,7 +58,8 @@ Array Redo::addParts(Expr first, int partCount, int stride, int count) const {
 }
 
 Expr Redo::weightOf(Expr edge) const {
-  Expr id = edgeIdAt(edgeIds, edge), weight = variable("weight", loops.exist() ? loops.fill() : number(0));
+  Expr id = edgeIdAt(edgeIds, edge),
+       weight = variable("weight", loops.exist() ? loops.fill() : number(0));
   when(loops.hasRow(id), [&] { weight.set(toFloat(weights[id])); });
   return *weight;
 }
