@@ -71,8 +71,8 @@ private:
 
 /// Adds an op, and returns its result if it has one. Constant operands are i32.
 template <typename Op, typename... Arguments>
-Expr emit(Arguments... arguments) {
-  auto lower = []<typename T>(T argument) {
+Expr emit(const Arguments &...arguments) {
+  auto lower = []<typename T>(const T &argument) {
     if constexpr (std::is_base_of_v<Expr, T>)
       return argument.as(i32());
     else

@@ -26,6 +26,7 @@ struct Fragments : Array {
   static Fragments ofRows(const Fragments &upper, const Fragments &lower);
 
   /// The same run of registers in every term.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it keeps the kind of tile.
   Fragments part(Expr index, int partSize) const {
     Fragments result = *this;
     static_cast<Array &>(result) = Array::part(index, partSize);
@@ -51,6 +52,7 @@ struct RegisterTile : Array {
 
   int columns() const { return size * 2; }
   /// Number `index` of its runs of `count` columns.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it keeps the kind of tile.
   RegisterTile part(Expr index, int count) const {
     return RegisterTile(Array::part(index, count / 2));
   }
