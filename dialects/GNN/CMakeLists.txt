@@ -1,7 +1,7 @@
 gnn_dialect_tablegen(GNN gnn)
-gnn_tablegen(GraphOps.td GNNInterfaces.h.inc -gen-op-interface-decls)
-gnn_tablegen(GraphOps.td GNNInterfaces.cpp.inc -gen-op-interface-defs)
+gnn_tablegen(Interfaces.td GNNInterfaces.h.inc -gen-op-interface-decls)
+gnn_tablegen(Interfaces.td GNNInterfaces.cpp.inc -gen-op-interface-defs)
 gnn_compiler_library(GNNDialect
-  Formula.cpp FormulaSyntax.cpp Fusion.cpp GNNAttrs.cpp GNNDialect.cpp GraphOps.cpp LayerOps.cpp
-  GpuSizes.cpp ProductRoles.cpp RowOps.cpp TileForms.cpp
+  Concat.cpp Formula.cpp FormulaSyntax.cpp Fusion.cpp GNNAttrs.cpp GNNDialect.cpp GraphOps.cpp
+  LayerOps.cpp GpuSizes.cpp ProductRoles.cpp RowOps.cpp TileForms.cpp
   LINK MLIRArithDialect MLIRFunctionInterfaces MLIRIR MLIRMathDialect)

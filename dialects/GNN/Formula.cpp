@@ -20,7 +20,7 @@ OperandRange getFormulaInputs(Operation *op) {
 /// The numbers of heads that head sums and a softmax give. Unlike a tensor's width, 1 counts.
 static std::set<int64_t> findJoinedHeads(Operation *op) {
   std::set<int64_t> heads;
-  for (auto sum : op->getRegion(0).getOps<HeadSumOp>())
+  for (auto sum : op->getRegion(0).getOps<HeadOp>())
     heads.insert(sum.getHeads());
   if (isSoftmax(op))
     heads.insert(widthOf(op->getResult(1)));
@@ -39,7 +39,7 @@ FormulaShape::FormulaShape(Operation *op) {
     int64_t own = 1;
     for (Value operand : step.getOperands())
       own = std::max(own, of(operand));
-    if (auto sum = dyn_cast<HeadSumOp>(step)) {
+    if (auto sum = dyn_cast<HeadOp>(step)) {
       summed.insert(int64_t{sum.getHeads()} * sum.getFeatures());
       own = sum.getHeads();
     } else if (auto random = dyn_cast<RandomOp>(step)) {
@@ -78,10 +78,11 @@ FormulaShape::FormulaShape(Operation *op) {
 static bool isFormulaOp(Operation &op) {
   using namespace arith;
   using namespace math;
-  return isa<YieldOp, HeadSumOp, IsLoopOp, RandomOp, gnn::RoundOp, ConstantOp, AddFOp, SubFOp,
-             MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp, SelectOp,
-             AndIOp, OrIOp, XOrIOp, AbsFOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op, Log1pOp, SqrtOp,
-             RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, PowFOp, FloorOp, CeilOp, FmaOp, CopySignOp>(op);
+  return isa<YieldOp, HeadOp, IsLoopOp, RandomOp, DetachOp, gnn::RoundOp, ConstantOp, AddFOp,
+             SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp,
+             SelectOp, AndIOp, OrIOp, XOrIOp, AbsFOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op,
+             Log1pOp, SqrtOp, RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, PowFOp, FloorOp, CeilOp, FmaOp,
+             CopySignOp>(op);
 }
 
 LogicalResult verifyFormula(Operation *op) {

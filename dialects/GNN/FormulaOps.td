@@ -2,7 +2,7 @@
 #ifndef GNN_DIALECTS_GNN_FORMULAOPS_TD
 #define GNN_DIALECTS_GNN_FORMULAOPS_TD
 
-include "dialects/GNN/GNNDialect.td"
+include "dialects/GNN/Interfaces.td"
 
 class GNN_FormulaOp<string mnemonic, list<Trait> traits = []>
     : GNN_Op<mnemonic, traits # [Pure, ParentOneOf<["AggregateOp", "EdgeMapOp", "MapOp"]>]>;
@@ -16,15 +16,25 @@ def GNN_YieldOp : GNN_FormulaOp<"yield", [Terminator]> {
   let assemblyFormat = "$values attr-dict";
 }
 
-def GNN_HeadSumOp : GNN_FormulaOp<"head_sum"> {
+class GNN_HeadOp<string mnemonic> : GNN_FormulaOp<mnemonic, [GNN_HeadOpInterface]> {
+  let arguments = (ins F32:$value, GNN_Count:$heads, GNN_Count:$features);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$value `heads` $heads `x` $features attr-dict";
+}
+
+def GNN_HeadSumOp : GNN_HeadOp<"head_sum"> {
   let summary = "Sums a value over each head's features";
   let description = [{
     `gnn.head_sum %product heads 4 x 32` broadcasts its operand to 128 features, and gives the
     sums of their four runs of 32.
   }];
-  let arguments = (ins F32:$value, GNN_Count:$heads, GNN_Count:$features);
-  let results = (outs F32:$result);
-  let assemblyFormat = "$value `heads` $heads `x` $features attr-dict";
+}
+
+def GNN_HeadPeakOp : GNN_HeadOp<"head_peak"> {
+  let summary = "The largest of each head's features, as a softmax subtracts it";
+  let description = [{
+    It is written as `gnn.head_sum` is. No gradient passes through it, and it passes over a NaN.
+  }];
 }
 
 def GNN_IsLoopOp : GNN_EdgeFormulaOp<"is_loop"> {
@@ -50,6 +60,13 @@ def GNN_RandomOp : GNN_EdgeFormulaOp<"random"> {
   let results = (outs F32:$result);
   let assemblyFormat = "$seed `stream` $stream `width` $width attr-dict";
   let hasVerifier = 1;
+}
+
+def GNN_DetachOp : GNN_FormulaOp<"detach"> {
+  let summary = "Its operand, through which no gradient passes";
+  let arguments = (ins F32:$value);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$value attr-dict";
 }
 
 def GNN_RoundOp : GNN_FormulaOp<"round"> {

@@ -119,17 +119,27 @@ static void nameElements(Region &region, ArrayAttr endpoints, OpAsmSetValueNameF
 
 ParseResult AggregateOp::parse(OpAsmParser &parser, OperationState &state) {
   Properties &properties = state.getOrAddProperties<Properties>();
-  Reducer reducer{};
+  SmallVector<Attribute> reducers;
+  auto parseReducer = [&] {
+    Reducer reducer{};
+    ParseResult result =
+        parseEnum(parser, "'sum', 'mean', 'max', 'min', 'var', 'std' or 'softmax'", reducer);
+    reducers.push_back(ReducerAttr::get(parser.getContext(), reducer));
+    return result;
+  };
   Arguments elements;
   int32_t rowScales = 0;
   int32_t columnScales = 0;
-  if (parseEnum(parser, "'sum', 'mean', 'max', 'min', 'var', 'std' or 'softmax'", reducer) ||
+  if (parser.parseCommaSeparatedList(parseReducer) ||
       parseEdges(parser, state, elements, properties.endpoints) ||
       parseScale(parser, state, "row_scale", rowScales) ||
       parseScale(parser, state, "column_scale", columnScales) ||
       parseSchedule(parser, properties.schedule))
     return failure();
-  properties.reducer = ReducerAttr::get(parser.getContext(), reducer);
+  properties.reducer = cast<ReducerAttr>(reducers.front());
+  if (reducers.size() > 1)
+    properties.other_reducers =
+        ArrayAttr::get(parser.getContext(), ArrayRef(reducers).drop_front());
   properties.operandSegmentSizes = {1, static_cast<int32_t>(elements.size()), rowScales,
                                     columnScales};
   return parseResultAndFormula(parser, state, elements);
@@ -137,6 +147,8 @@ ParseResult AggregateOp::parse(OpAsmParser &parser, OperationState &state) {
 
 void AggregateOp::print(OpAsmPrinter &printer) {
   printer << " " << stringifyReducer(getReducer());
+  for (unsigned result = 1; getOtherReducers() && result < getNumResults(); ++result)
+    printer << ", " << stringifyReducer(getReducerOf(result));
   printEdges(printer, *this);
   if (Value scale = getRowScale())
     printer << " row_scale(" << scale << " : " << scale.getType() << ")";

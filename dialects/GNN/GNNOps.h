@@ -55,11 +55,24 @@ struct SparseProduct {
   mlir::Value weights;
 };
 
+/// `count` columns of a tensor, from `start` on. With no tensor, they are zeros.
+struct Piece {
+  bool operator==(const Piece &) const = default;
+
+  mlir::Value tensor;
+  int64_t start = 0;
+  int64_t count = 0;
+};
+
 /// Why Tensor Core tiles can't compute a product; empty if they can.
 llvm::StringRef getTilingObstacle(const SparseProduct &product);
 
 inline bool isLinear(Reducer reducer) {
   return reducer == Reducer::Sum || reducer == Reducer::Mean;
+}
+
+inline bool isExtreme(Reducer reducer) {
+  return reducer == Reducer::Max || reducer == Reducer::Min;
 }
 
 /// Whether it takes two passes over the edges, which `--gnn-decompose` writes out.

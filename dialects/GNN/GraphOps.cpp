@@ -43,6 +43,11 @@ LogicalResult SelfLoopsOp::verify() {
   return success();
 }
 
+Reducer AggregateOp::getReducerOf(unsigned result) {
+  ArrayAttr others = getOtherReducersAttr();
+  return others && result > 0 ? cast<ReducerAttr>(others[result - 1]).getValue() : getReducer();
+}
+
 SparseProduct AggregateOp::matchProduct() {
   if (!isLinear(getReducer()) || getNumResults() != 1)
     return {};
@@ -101,7 +106,21 @@ static LogicalResult verifyMessage(EdgeOp op) {
   return roles.getTf32() ? op.emitOpError("has tf32, but the features are not f32") : success();
 }
 
+static LogicalResult verifyReducerList(AggregateOp op) {
+  if (size_t count = op.getOtherReducersAttr().size() + 1; count != op.getNumResults() || count < 2)
+    return op.emitOpError("lists ")
+           << count << " reducers for " << op.getNumResults() << " results";
+  for (unsigned result : llvm::seq(op.getNumResults()))
+    if (Reducer reducer = op.getReducerOf(result); reducer == Reducer::Softmax || isSpread(reducer))
+      return op.emitOpError("can't have ") << stringifyReducer(reducer) << " in a list of reducers";
+  if (op.getRowScale() || op.getColumnScale())
+    return op.emitOpError("takes no scales with a list of reducers");
+  return verifyEdgeOp(op);
+}
+
 LogicalResult AggregateOp::verify() {
+  if (getOtherReducers())
+    return verifyReducerList(*this);
   if (getReducer() == Reducer::Softmax) {
     TypeRange statistics = getOtherResults().getTypes();
     if (statistics.empty() || statistics.size() > 2 || !llvm::all_equal(statistics) ||

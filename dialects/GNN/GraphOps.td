@@ -3,6 +3,7 @@
 #define GNN_DIALECTS_GNN_GRAPHOPS_TD
 
 include "dialects/GNN/GNNAttrs.td"
+include "dialects/GNN/Interfaces.td"
 
 def GNN_SelfLoopsOp : GNN_Op<"self_loops", [Pure]> {
   let summary = "A graph with exactly one loop on every node";
@@ -63,28 +64,6 @@ def GNN_DegreeOp : GNN_Op<"degree", [Pure]> {
   let assemblyFormat = "$graph attr-dict `:` type($result)";
 }
 
-def GNN_EdgeOpInterface : OpInterface<"EdgeOp"> {
-  let cppNamespace = "::gnn";
-  let description = "An op that evaluates a formula on every edge of a graph.";
-  let methods = [
-    InterfaceMethod<"", "mlir::Value", "getGraph">,
-    InterfaceMethod<"", "mlir::OpOperand &", "getGraphMutable">,
-    InterfaceMethod<"", "mlir::OperandRange", "getInputs">,
-    InterfaceMethod<"", "mlir::ArrayAttr", "getEndpoints">,
-    InterfaceMethod<"", "mlir::Attribute", "getScheduleAttr">,
-    InterfaceMethod<"", "void", "setScheduleAttr", (ins "mlir::Attribute":$schedule)>,
-    InterfaceMethod<"", "mlir::Attribute", "removeScheduleAttr">];
-  let extraSharedClassDeclaration = [{
-    Endpoint getEndpoint(unsigned input) {
-      return llvm::cast<EndpointAttr>($_op.getEndpoints()[input]).getValue();
-    }
-    bool hasInput(Endpoint endpoint) {
-      return llvm::is_contained($_op.getEndpoints(), EndpointAttr::get($_op->getContext(), endpoint));
-    }
-    mlir::Block &getFormula() { return $_op->getRegion(0).front(); }
-  }];
-}
-
 class GNN_EdgeOp<string mnemonic, list<Trait> traits = []> : GNN_Op<mnemonic, traits # [
     Pure, IsolatedFromAbove, SingleBlock, GNN_EdgeOpInterface,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
@@ -115,6 +94,9 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
     | `var`, `std` | A message | Its variance, with no correction, or the root of that. As in PyG, `std` is 0 where the variance is at most 1e-5. They take no scales or schedule: `--gnn-decompose` writes each as two means |
     | `softmax` | A message, and a score for each head | The messages weighted by the softmax of the destination's scores; and, in `f32`, the logarithm of the sum of the scores' exponentials. It takes no scales |
 
+    With a list of reducers, such as `gnn.aggregate mean, min, max`, one pass over the edges gives a
+    result for each. They may be `sum`, `mean`, `max` and `min`, and take no scales.
+
     A softmax may have a third result, of the second's type. It is the factor that makes
     `exp(score - second result)` add up to 1 despite that result's rounding, and 1 with no edges.
 
@@ -141,10 +123,19 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
   }];
   let arguments = !con((ins GNN_ReducerAttr:$reducer), edgeArguments,
                        (ins Optional<GNN_Scalars>:$row_scale, Optional<GNN_Scalars>:$column_scale),
-                       scheduleArgument);
+                       scheduleArgument,
+                       (ins OptionalAttr<TypedArrayAttrBase<GNN_ReducerAttr, "reducers">>:$other_reducers));
   let results = (outs GNN_Rows:$result, Variadic<GNN_Rows>:$other_results);
+  let builders = [OpBuilder<(ins "mlir::TypeRange":$types, "Reducer":$reducer, "mlir::Value":$graph,
+      "mlir::ValueRange":$inputs, "mlir::ArrayAttr":$endpoints, "mlir::Value":$rowScale,
+      "mlir::Value":$columnScale, "mlir::Attribute":$schedule), [{
+    build($_builder, $_state, types, reducer, graph, inputs, endpoints, rowScale, columnScale,
+          schedule, nullptr);
+  }]>];
   let extraClassDeclaration = [{
     mlir::RankedTensorType getType() { return getResult().getType(); }
+    /// `getReducer` is the first result's, and that of all unless there are `other_reducers`.
+    Reducer getReducerOf(unsigned result);
     /// Its features are null if it is anything but one sum or mean of such a product.
     SparseProduct matchProduct();
   }];

@@ -62,6 +62,27 @@ def GNN_OuterOp : GNN_Op<"outer", [Pure]> {
   let hasVerifier = 1;
 }
 
+def GNN_ConcatOp : GNN_Op<"concat", [Pure]> {
+  let summary = "Puts runs of columns side by side";
+  let description = [{
+    `%x[a:b]` is the columns of `%x` from `a` up to `b`, and `zeros n` is `n` columns of zeros. With
+    one piece, it is a slice. The inputs have the result's rows and element type, and may be
+    weights. `--gnn-fuse` moves it from edges to nodes where it can.
+
+    ```mlir
+    %y = gnn.concat %x[0:16], zeros 4, %e[8:20] : tensor<?x16xf16>, tensor<?x32xf16>
+        -> tensor<?x32xf16>
+    ```
+  }];
+  let arguments = (ins Variadic<GNN_Tensor>:$inputs, DenseI64ArrayAttr:$starts,
+                       DenseI64ArrayAttr:$counts);
+  let results = (outs GNN_Tensor:$result);
+  let builders = [OpBuilder<(ins "llvm::ArrayRef<Piece>":$pieces)>];
+  let extraClassDeclaration = [{ llvm::SmallVector<Piece> getPieces(); }];
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
 class GNN_ReshapingOp<string mnemonic> : GNN_Op<mnemonic, [Pure]> {
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;

@@ -106,6 +106,8 @@ StringRef ScoreForm::analyze() {
   auto dots = op.getFormula().getOps<HeadSumOp>();
   if (!isSoftmax(op) && (dots.empty() || widthOf(op->getResult(0)) != shape.heads))
     return "the result is not a dot product's, with one value for each head";
+  if (!op.getFormula().getOps<HeadPeakOp>().empty())
+    return "the formula has a gnn.head_peak";
   if (shape.headWidth() % 8 != 0 || shape.headWidth() > kWidestHead)
     return "a head's width is not a multiple of 8, up to 128";
 

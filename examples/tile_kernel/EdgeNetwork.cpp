@@ -32,9 +32,10 @@ static bool isEdgeNetwork(FusionOp fusion) {
   return !element.isF32() && llvm::all_of(ops, [&](Operation *op) {
     int64_t width = widthOf(op->getResult(0));
     auto product = dyn_cast<CombineOp>(op);
-    bool isStep = product
-                      ? !product.getTransposed()
-                      : isa<MapOp>(op) && op->getNumOperands() == 1 && FormulaShape(op).heads == 1;
+    bool isStep = product ? !product.getTransposed()
+                          : isa<MapOp>(op) && op->getNumOperands() == 1 &&
+                                FormulaShape(op).heads == 1 &&
+                                op->getRegion(0).getOps<HeadPeakOp>().empty();
     return (op == gather || (isStep && op->getOperand(0).getDefiningOp() == op->getPrevNode())) &&
            getElementTypeOrSelf(op->getResult(0)) == element &&
            llvm::is_contained({16, 32, 64, 128}, width);

@@ -64,6 +64,14 @@ GNNC_API GnncError *gnncListPrimitives(const char *mlir, size_t size,
                                        void (*receive)(void *user, const char *json, size_t size),
                                        void *user);
 
+/** Gives `receive` the MLIR of a model from (inputs, a gradient per result) to (a gradient per
+ *  `wrt`). Its own gradients are second derivatives. `wrt` is as in the options. Since version 7.
+ */
+GNNC_API GnncError *gnncDifferentiate(const char *mlir, size_t size, const size_t *wrt,
+                                      size_t wrtCount,
+                                      void (*receive)(void *user, const char *mlir, size_t size),
+                                      void *user);
+
 /** The schedules that were chosen and why, and any warnings, for people to read: a line each, after
  *  the op's "line:column: ". Empty for a loaded executable. Valid until it is destroyed. */
 GNNC_API const char *gnncExecutableRemarks(const GnncExecutable *executable);

@@ -26,7 +26,7 @@ mlir::FailureOr<runtime::Signature> getSignature(mlir::func::FuncOp model);
 /// Forces techniques on or off, from a list such as "tiles,no-reorder".
 mlir::LogicalResult setTechniques(mlir::ModuleOp module, llvm::StringRef list);
 
-enum class GradientStage { Both, Forward, Backward };
+enum class GradientStage { Both, Forward, Backward, Gradients };
 
 /// Makes the model compute gradients, as `--gnn-differentiate` does. The indices count tensor
 /// arguments only, and the gradients come in the order of the arguments.

@@ -59,10 +59,13 @@ def FusePass : Pass<"gnn-fuse", "mlir::ModuleOp"> {
   let summary = "Joins primitives, so that fewer kernels run and less is stored";
   let description = [{
     Needs primitives. Moves maps into maps, edge maps into the ops that read them, and each
-    `gnn.edge_softmax` into the sums that it weights; any other is expanded. Merges sums that read
-    the same wide rows, and writes a message that is linear in the source as a sparse product, which
-    may use tiles. Drops repeated and unused ops. An op that has a schedule, or is in a
-    `gnn.fusion`, is kept.
+    `gnn.edge_softmax` into the sums that it weights; any other is expanded. Merges aggregations
+    that read the same wide rows, and writes a message that is linear in the source as a sparse
+    product, which may use tiles. Drops repeated and unused ops. An op that has a schedule, or is in
+    a `gnn.fusion`, is kept.
+
+    Work on one end of an edge moves to the nodes. So a product of `[e, x_j, x_i]` becomes three, of
+    which only the first has a row for each edge. A product that is only summed moves after the sum.
 
     A value that is no longer stored stays in `f32`, where it was rounded to its type. A map that
     casts to a 16-bit type is left alone.
@@ -92,12 +95,14 @@ def DifferentiatePass : Pass<"gnn-differentiate", "mlir::ModuleOp"> {
     | `both` | A gradient for each result | The model's, then a gradient for each of `wrt` |
     | `forward` | None | The model's, then what `backward` needs |
     | `backward` | The results of `forward`, then a gradient for each of the model's | A gradient for each of `wrt` |
+    | `gradients` | A gradient for each result | A gradient for each of `wrt` |
 
-    Gradients of `wrt` are in the order of the arguments.
+    Gradients of `wrt` are in the order of the arguments. For second derivatives, run the pass again
+    on the result of `gradients` or `both`.
   }];
   let options = [
     ListOption<"wrt", "wrt", "std::string", "The `gnn.name`s of the arguments to differentiate by">,
-    Option<"stage", "stage", "std::string", "\"both\"", "both, forward or backward">];
+    Option<"stage", "stage", "std::string", "\"both\"", "both, forward, backward or gradients">];
   let dependentDialects = ["::gnn::GNNDialect"];
 }
 

@@ -62,7 +62,7 @@ public:
             if (hasRows(output))
               join(output, idOf(lookThroughFusion(output)));
         })
-        .Case<BiasOp, ActivateOp, MapOp, CombineOp, OuterOp, MergeHeadsOp, RepeatHeadsOp>(
+        .Case<BiasOp, ActivateOp, MapOp, CombineOp, OuterOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp>(
             [&](Operation *rowWise) {
               Value first;
               for (Value tensor :

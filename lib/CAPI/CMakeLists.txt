@@ -11,10 +11,10 @@ function(gnn_c_library name)
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endfunction()
 
-gnn_runtime_library(GNNGraphFileCAPI GraphFile.cpp LINK GNNIO GNNRuntimeCAPI)
+gnn_runtime_library(GNNFilesCAPI GraphFile.cpp TensorFile.cpp LINK GNNIO GNNRuntimeCAPI)
 gnn_runtime_library(GNNNoInterpreter NoInterpreter.cpp LINK GNNRuntimeCAPI)
 gnn_compiler_library(GNNCompilerCAPI Compiler.cpp Primitives.cpp
   LINK GNNCompiler GNNInterpreter GNNRuntimeCAPI GNNTuning MLIRParser)
 
-gnn_c_library(gnnc GNNRuntimeCAPI GNNGraphFileCAPI GNNCompilerCAPI)
-gnn_c_library(gnnc-runtime GNNRuntimeCAPI GNNGraphFileCAPI GNNNoInterpreter)
+gnn_c_library(gnnc GNNRuntimeCAPI GNNFilesCAPI GNNCompilerCAPI)
+gnn_c_library(gnnc-runtime GNNRuntimeCAPI GNNFilesCAPI GNNNoInterpreter)

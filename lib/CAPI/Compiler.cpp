@@ -129,6 +129,19 @@ GnncCompileOptions readOptions(const GnncCompileOptions *given) {
   return options;
 }
 
+void addGradients(Source &source, GradientStage stage, const size_t *positions, size_t count) {
+  size_t inputCount = source.unwrap(findModel(source.module())).getNumArguments() - 1;
+  std::vector<unsigned> wrt;
+  for (size_t index : std::span(&required(positions, "wrt"), count)) {
+    if (index >= inputCount)
+      reject("'wrt' has the position ", index, ", but the model has ", inputCount, " inputs");
+    if (!wrt.empty() && index <= wrt.back())
+      reject("'wrt' must ascend, but ", index, " follows ", wrt.back());
+    wrt.push_back(index);
+  }
+  source.check(differentiate(source.module(), stage, wrt));
+}
+
 void addGradients(Source &source, const GnncCompileOptions &options) {
   constexpr std::array kStages = {GradientStage::Both, GradientStage::Forward,
                                   GradientStage::Backward};
@@ -136,18 +149,8 @@ void addGradients(Source &source, const GnncCompileOptions &options) {
     reject("'gradients' is ", options.gradients, ", which is not a GnncGradients");
   if ((options.gradients == GNNC_GRADIENTS_NONE) != (options.wrtCount == 0))
     reject("'gradients' and 'wrt' must be set together");
-  if (options.wrtCount == 0)
-    return;
-  size_t inputCount = source.unwrap(findModel(source.module())).getNumArguments() - 1;
-  std::vector<unsigned> wrt;
-  for (size_t index : std::span(&required(options.wrt, "wrt"), options.wrtCount)) {
-    if (index >= inputCount)
-      reject("'wrt' has the position ", index, ", but the model has ", inputCount, " inputs");
-    if (!wrt.empty() && index <= wrt.back())
-      reject("'wrt' must ascend, but ", index, " follows ", wrt.back());
-    wrt.push_back(index);
-  }
-  source.check(differentiate(source.module(), kStages[options.gradients - 1], wrt));
+  if (options.wrtCount != 0)
+    addGradients(source, kStages[options.gradients - 1], options.wrt, options.wrtCount);
 }
 
 /// Returns their positions among the tensor arguments.
@@ -223,6 +226,21 @@ GnncError *gnncListPrimitives(const char *mlir, size_t size,
     Source source({&required(mlir, "mlir"), size});
     std::string json = source.unwrap(gnn::listPrimitives(source.module()));
     receive(user, json.c_str(), json.size());
+  });
+}
+
+GnncError *gnncDifferentiate(const char *mlir, size_t size, const size_t *wrt, size_t wrtCount,
+                             void (*receive)(void *user, const char *mlir, size_t size),
+                             void *user) {
+  using namespace gnn::runtime::capi;
+  return guarded([&] {
+    required(receive, "receive");
+    Source source({&required(mlir, "mlir"), size});
+    addGradients(source, gnn::GradientStage::Gradients, wrt, wrtCount);
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    source.module().print(stream);
+    receive(user, text.c_str(), text.size());
   });
 }
 

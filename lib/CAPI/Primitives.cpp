@@ -26,7 +26,8 @@ json::Value describe(Attribute attribute) {
       .Case([](FloatAttr number) {
         return llvm::formatv("{0}", llvm::format("%.17g", number.getValueAsDouble())).str();
       })
-      .Case([](DenseI32ArrayAttr numbers) { return json::Array(numbers.asArrayRef()); })
+      .Case<DenseI32ArrayAttr, DenseI64ArrayAttr>(
+          [](auto numbers) { return json::Array(numbers.asArrayRef()); })
       .Case([](ArrayAttr array) {
         return json::Array(llvm::map_range(array, [](Attribute each) { return describe(each); }));
       })

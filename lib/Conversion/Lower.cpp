@@ -57,7 +57,7 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
   program.getBuilder().setLoc(op->getLoc());
   constexpr int64_t kMostFeatures = 65535;
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (isa<TensorType>(tensor.getType()) && !isa<CombineOp, OuterOp>(op) &&
+    if (isa<TensorType>(tensor.getType()) && !isa<CombineOp, OuterOp, ConcatOp>(op) &&
         widthOf(tensor) > kMostFeatures)
       return op->emitOpError("has ")
              << widthOf(tensor) << " features, but at most " << kMostFeatures << " are supported";
@@ -73,6 +73,7 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
       .Case([&](CombineOp combine) { lowerCombine(program, combine); })
       .Case([&](OuterOp outer) { result = lowerOuter(program, outer); })
       .Case([&](SumRowsOp sum) { lowerSumRows(program, sum); })
+      .Case([&](ConcatOp concat) { lowerConcat(program, concat); })
       .Case([&](MergeHeadsOp merge) { lowerMergeHeads(program, merge); })
       .Case([&](RepeatHeadsOp repeat) { lowerRepeatHeads(program, repeat); })
       .Case([&](func::ReturnOp exit) { lowerReturn(program, exit); })

@@ -22,6 +22,7 @@ void lowerCombine(ProgramBuilder &program, CombineOp op);
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op);
 /// `leader` is a sum, or a map with fused sums and maps after it.
 void lowerSumRows(ProgramBuilder &program, mlir::Operation *leader);
+void lowerConcat(ProgramBuilder &program, ConcatOp op);
 void lowerMergeHeads(ProgramBuilder &program, MergeHeadsOp op);
 void lowerRepeatHeads(ProgramBuilder &program, RepeatHeadsOp op);
 

@@ -73,6 +73,13 @@ HostTensor combine(const TensorView &features, const TensorView &weight, bool tr
                    ElementType type);
 HostTensor outer(const TensorView &left, const TensorView &right, ElementType type);
 HostTensor sumRows(const TensorView &input, ElementType type);
+/// `count` columns from `start` on, or zeros if there is no tensor.
+struct Columns {
+  std::optional<TensorView> tensor;
+  int64_t start;
+  int64_t count;
+};
+HostTensor joinColumns(const std::vector<Columns> &pieces, size_t width, ElementType type);
 HostTensor mergeHeads(const TensorView &input, size_t width, ElementType type);
 HostTensor repeatHeads(const TensorView &input, size_t width, ElementType type);
 

@@ -34,8 +34,9 @@ Formula::Register addOp(Formula &formula, Operation *op,
       .Case([&](arith::CmpFOp comparison) {
         return formula.addComparison(toPredicate(comparison.getPredicate()), operands);
       })
-      .Case([&](HeadSumOp sum) {
-        return formula.addHeadSum(operands[0], sum.getHeads(), sum.getFeatures());
+      .Case([&](HeadOp head) {
+        return formula.addHeadReduction(operands[0], head.getHeads(), head.getFeatures(),
+                                        isa<HeadPeakOp>(op));
       })
       .Case([&](RandomOp random) {
         return formula.addRandom(operands[0], random.getStream(), random.getWidth());

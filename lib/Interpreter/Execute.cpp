@@ -91,7 +91,7 @@ public:
           }
         })
         .Case<GcnOp, BiasOp, ActivateOp, DegreeOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp,
-              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp>(
+              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp>(
             [&](auto typed) { define(typed, compute(typed, elementType(typed))); })
         .Default([](Operation *other) {
           reject("the interpreter can't run ", other->getName().getStringRef().str());
@@ -158,8 +158,16 @@ private:
   }
 
   std::vector<HostTensor> compute(AggregateOp op) const {
-    Aggregation aggregation{edgeInputs(op), toReduction(op.getReducer()),
-                            ifPresent(op.getRowScale()), ifPresent(op.getColumnScale())};
+    std::vector<HostTensor> results = compute(op, op.getReducer());
+    for (unsigned result : llvm::seq(op.getNumResults()))
+      if (op.getReducerOf(result) != op.getReducer())
+        results[result] = std::move(compute(op, op.getReducerOf(result))[result]);
+    return results;
+  }
+
+  std::vector<HostTensor> compute(AggregateOp op, Reducer reducer) const {
+    Aggregation aggregation{edgeInputs(op), toReduction(reducer), ifPresent(op.getRowScale()),
+                            ifPresent(op.getColumnScale())};
     // Tensor Cores multiply a copy of the features that is scaled, and rounded to their type.
     HostTensor scaled;
     if (op.getColumnScale() && isa_and_present<RolesAttr>(op.getScheduleAttr())) {
@@ -199,6 +207,13 @@ private:
 
   HostTensor compute(SumRowsOp op, ElementType type) const {
     return sumRows(values.tensors.at(op.getInput()), type);
+  }
+
+  HostTensor compute(ConcatOp op, ElementType type) const {
+    std::vector<Columns> pieces;
+    for (const Piece &piece : op.getPieces())
+      pieces.push_back({ifPresent(piece.tensor), piece.start, piece.count});
+    return joinColumns(pieces, widthOf(op), type);
   }
 
   HostTensor compute(MergeHeadsOp op, ElementType type) const {

@@ -67,6 +67,7 @@ const std::map<std::string_view, Formula::Function> &functions() {
       {"math.ceil", rowwise([](double a) { return std::ceil(a); })},
       {"math.fma", rowwise([](double a, double b, double c) { return std::fma(a, b, c); })},
       {"math.copysign", rowwise([](double a, double b) { return std::copysign(a, b); })},
+      {"gnn.detach", rowwise([](double a) { return a; })},
       {"gnn.round", rowwise([](double a) { return static_cast<float>(a); })},
       {"relu", rowwise([](double x) { return x < 0 ? 0 : x; })},
       {"leaky_relu", rowwise([](double x, double alpha) { return x < 0 ? alpha * x : x; })},
@@ -121,11 +122,14 @@ Formula::Register Formula::addComparison(Predicate predicate, std::span<const Re
                         operands);
 }
 
-Formula::Register Formula::addHeadSum(Register value, size_t heads, size_t features) {
-  auto sum = [features](const Operands &operands, std::span<double> sums) {
+Formula::Register Formula::addHeadReduction(Register value, size_t heads, size_t features,
+                                            bool isPeak) {
+  auto sum = [=](const Operands &operands, std::span<double> sums) {
     for (size_t head = 0; head < sums.size(); ++head) {
       const double *first = operands[0] + head * features;
-      sums[head] = std::accumulate(first, first + features, 0.0);
+      sums[head] =
+          isPeak ? std::accumulate(first, first + features, double{-INFINITY}, std::ranges::max)
+                 : std::accumulate(first, first + features, 0.0);
     }
   };
   return addStep(sum, {broadcast(value, heads * features)}, heads);

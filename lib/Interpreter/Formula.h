@@ -35,7 +35,7 @@ public:
   /// `name` is an elementwise op, or an activation, whose second operand is its alpha.
   Register addCall(std::string_view name, std::span<const Register> operands);
   Register addComparison(Predicate predicate, std::span<const Register> operands);
-  Register addHeadSum(Register value, size_t heads, size_t features);
+  Register addHeadReduction(Register value, size_t heads, size_t features, bool isPeak);
   Register addRandom(Register seed, uint64_t stream, size_t width);
   Register getIsLoop() const { return isLoop; }
   void addResult(Register value, size_t width) { results.push_back(broadcast(value, width)); }

@@ -134,15 +134,17 @@ void reduce(std::span<const InEdge> edges, int64_t destination, EdgeFormula &mes
   bool isExtreme = reduction == Reduction::Max || reduction == Reduction::Min;
   auto *extreme = reduction == Reduction::Max ? maximum : minimum;
   if (isExtreme)
-    std::ranges::fill(rows[0], -extreme(INFINITY, -INFINITY));
+    for (std::vector<double> &row : rows)
+      std::ranges::fill(row, -extreme(INFINITY, -INFINITY));
   for (InEdge edge : edges) {
     const Formula &values = message.evaluate(edge, destination);
     double scale = columnScale.at(edge, destination);
-    if (isExtreme)
-      std::ranges::transform(rows[0], values.result(), rows[0].begin(),
-                             [&](double best, double next) { return extreme(best, scale * next); });
-    else
-      for (size_t i = 0; i < rows.size(); ++i)
+    for (size_t i = 0; i < rows.size(); ++i)
+      if (isExtreme)
+        std::ranges::transform(
+            rows[i], values.result(i), rows[i].begin(),
+            [&](double best, double next) { return extreme(best, scale * next); });
+      else
         addScaled(rows[i], scale, values.result(i).data());
   }
 }

@@ -78,6 +78,21 @@ HostTensor sumRows(const TensorView &input, ElementType type) {
   return collectRows(type, 1, sum.size(), [&](int64_t /*row*/) { return sum; });
 }
 
+HostTensor joinColumns(const std::vector<Columns> &pieces, size_t width, ElementType type) {
+  auto hasTensor = [](const Columns &piece) { return piece.tensor.has_value(); };
+  int64_t rows = std::ranges::find_if(pieces, hasTensor)->tensor->shape[0];
+  return collectRows(type, rows, width, [&](int64_t row) {
+    std::vector<double> joined;
+    for (auto [tensor, start, count] : pieces) {
+      if (tensor)
+        checkRows(*tensor, rows);
+      auto values = tensor ? toDoubles(rowOf(*tensor, row)) : std::vector<double>(count);
+      joined.insert(joined.end(), values.begin() + start, values.begin() + start + count);
+    }
+    return joined;
+  });
+}
+
 HostTensor mergeHeads(const TensorView &input, size_t width, ElementType type) {
   return collectRows(type, input.shape[0], width, [&](int64_t row) {
     std::vector<double> sum(width);

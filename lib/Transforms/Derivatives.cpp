@@ -14,7 +14,7 @@ using namespace arith;
 using namespace math;
 using std::numbers::ln2;
 
-bool isExtreme(Operation *op) { return isa<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(op); }
+bool takesExtreme(Operation *op) { return isa<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(op); }
 
 /// The constant that a `maximumf` or `minimumf` clamps its other operand to, as a ReLU does.
 Term findBound(Term step) {
@@ -49,7 +49,7 @@ Term route(Term step, unsigned side, Term result, Term gradient) {
   if (isa<SelectOp>(op))
     return side == 1 ? select(step.operand(0), gradient, 0.0)
                      : select(step.operand(0), 0.0, gradient);
-  return isExtreme(op) ? chooseExtreme(step, side, result, gradient) : Term();
+  return takesExtreme(op) ? chooseExtreme(step, side, result, gradient) : Term();
 }
 
 /// Whether a step scales its operand on `side` by a constant, or by a parameter of one value.
@@ -167,13 +167,16 @@ SmallVector<std::pair<Term, Term>> FormulaGradient::propagate() {
       if (!part) {
         part = chain(step, side, result, gradient);
         // 0 times infinity would be NaN. An exponential overflows in a sigmoid that is merely flat.
+        // Only a NaN is replaced, since a finite product has a derivative of its own at 0.
         if (part && (gated || isa<ExpOp>(op)) && !isScaling(step, side))
-          part = select(compare(gradient, Predicate::OEQ, 0.0), 0.0, part);
+          part = select(apply<AndIOp>(compare(gradient, Predicate::OEQ, 0.0),
+                                      compare(part, Predicate::UNO, part)),
+                        0.0, part);
       }
       if (part)
         add(step.operand(side), part,
             isWide(step) || (isa<HeadSumOp>(op) && shape.width > shape.heads),
-            gated || isa<SelectOp>(op) || isExtreme(op));
+            gated || isa<SelectOp>(op) || takesExtreme(op));
     }
   }
   return elements;

@@ -142,7 +142,9 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
       Value gradient = backward.getGradient(input);
       gradients.push_back({gradient ? gradient : makeZeros(model, input), port.name + ".grad"});
     }
-  if (stage == GradientStage::Both) {
+  if (stage == GradientStage::Gradients)
+    results.clear();
+  if (stage == GradientStage::Both || stage == GradientStage::Gradients) {
     results.append(gradients);
     ports.setResults(results);
     return success();
@@ -205,12 +207,14 @@ LogicalResult differentiateModel(func::FuncOp model, const runtime::Signature &s
   if (failed(dropDecisions(model)))
     return failure();
   decomposeLayers(model);
-  // A softmax's own gradient is cheaper than that of its expansion.
-  return success(succeeded(fusePrimitives(model, /*expandsSoftmax=*/false)) &&
-                 succeeded(orderProducts(model, /*expandsSoftmax=*/false)) &&
-                 succeeded(prepareAggregations(model, wrt)) &&
-                 succeeded(buildStage(model, signature, stage, wrt)) &&
-                 succeeded(fusePrimitives(model)));
+  separateReducers(model);
+  return success(
+      succeeded(fusePrimitives(model, FuseFor::Differentiating)) &&
+      succeeded(orderProducts(model, FuseFor::Differentiating)) &&
+      succeeded(prepareAggregations(model, wrt)) &&
+      succeeded(buildStage(model, signature, stage, wrt)) &&
+      succeeded(fusePrimitives(model, stage == GradientStage::Gradients ? FuseFor::Differentiating
+                                                                        : FuseFor::Running)));
 }
 
 struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
@@ -226,9 +230,11 @@ struct Differentiate : impl::DifferentiatePassBase<Differentiate> {
                       .Case("both", GradientStage::Both)
                       .Case("forward", GradientStage::Forward)
                       .Case("backward", GradientStage::Backward)
+                      .Case("gradients", GradientStage::Gradients)
                       .Default(std::nullopt);
     if (!chosen)
-      return emitError(module.getLoc(), "the stage is both, forward or backward, but not '")
+      return emitError(module.getLoc(),
+                       "the stage is both, forward, backward or gradients, but not '")
              << stage << "'";
     FailureOr<func::FuncOp> model = findModel(module);
     if (failed(model))

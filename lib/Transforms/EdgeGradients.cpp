@@ -9,18 +9,12 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-Value reverse(ImplicitLocOpBuilder &builder, Value graph) {
-  if (auto reversed = graph.getDefiningOp<ReverseOp>())
-    return reversed.getGraph();
-  return ReverseOp::create(builder, graph.getType(), graph);
-}
-
 /// The graph whose edges are the rows of an edge tensor, in the direction of `graph`.
 Value dropAddedLoops(ImplicitLocOpBuilder &builder, Value graph) {
   if (!getSelfLoops(graph))
     return graph;
   Value base = getBaseGraph(graph);
-  return isReversed(graph) ? reverse(builder, base) : base;
+  return isReversed(graph) ? towards(builder, Endpoint::Source, base) : base;
 }
 
 /// The same terms for the reversed graph, where sources are destinations.
@@ -80,8 +74,9 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
   auto swapped = swapEndpoints(formula, llvm::to_vector(llvm::make_second_range(sources)));
   for (auto [entry, gradient] : llvm::zip(sources, swapped))
     entry.second = gradient;
-  addAggregates({Reducer::Sum, reverse(builder, sum.graph), sum.columnScale, sum.rowScale},
-                derivative, sources);
+  addAggregates(
+      {Reducer::Sum, towards(builder, Endpoint::Source, sum.graph), sum.columnScale, sum.rowScale},
+      derivative, sources);
   for (auto [element, gradient] : at[Endpoint::Edge]) {
     Value tensor = element.input()->tensor;
     addPart(tensor, formula.edgeMap(sum.graph, getPartType(tensor, derivative.widthFor(element)),
@@ -110,7 +105,9 @@ void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
   }
   if (Value gradient = getGradient(statistics))
     change += formula.read(gradient);
-  derivative.seed(score, weight * change, widthOf(statistics));
+  // The third result stands for 1, so its gradient goes nowhere.
+  if (change)
+    derivative.seed(score, weight * change, widthOf(statistics));
 }
 
 void Backward::seedExtreme(AggregateOp op, FormulaGradient &derivative) {

@@ -74,7 +74,7 @@ Term FormulaBuilder::keepOnce(Operation *step) {
   int64_t width = 1;
   for (Value operand : step->getOperands())
     width = std::max(width, widths.at(operand));
-  if (auto sum = dyn_cast<HeadSumOp>(step))
+  if (auto sum = dyn_cast<HeadOp>(step))
     width = sum.getHeads();
   else if (auto random = dyn_cast<RandomOp>(step))
     width = random.getWidth();

@@ -60,10 +60,13 @@ void eraseUnusedOps(func::FuncOp model) {
 namespace {
 
 bool mayRewrite(Operation *op) {
+  auto aggregate = dyn_cast<AggregateOp>(op);
+  if (aggregate && aggregate.getOtherReducers())
+    return false;
   return !op->use_empty() && !isDecided(op) && isa_and_present<GNNDialect>(op->getDialect());
 }
 
-bool reuseEqualOps(func::FuncOp model) {
+bool reuseEqualOps(func::FuncOp model, FuseFor /*purpose*/) {
   // CSE would replace a fusion's member by an equal op outside it, and compare every two fusions,
   // which have no operands to hash. So each op that must stay is numbered meanwhile.
   IRRewriter rewriter(model.getContext());
@@ -115,14 +118,17 @@ bool tidyFormula(ImplicitLocOpBuilder &builder, Operation *op) {
   return countParts(tidy) < countParts(op) && replaceIfSound(op, tidy);
 }
 
-template <bool Rule(ImplicitLocOpBuilder &, Operation *)>
-bool applyEverywhere(func::FuncOp model) {
+template <auto Rule>
+bool applyEverywhere(func::FuncOp model, FuseFor purpose) {
   bool hasChanged = false;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(model.getOps()))) {
     if (!mayRewrite(op))
       continue;
     ImplicitLocOpBuilder builder(op->getLoc(), op);
-    hasChanged |= Rule(builder, op);
+    if constexpr (std::invocable<decltype(Rule), ImplicitLocOpBuilder &, Operation *>)
+      hasChanged |= Rule(builder, op);
+    else
+      hasChanged |= Rule(builder, op, purpose);
   }
   eraseUnusedOps(model);
   return hasChanged;
@@ -140,20 +146,28 @@ struct Fuse : impl::FusePassBase<Fuse> {
 
 } // namespace
 
-LogicalResult fusePrimitives(func::FuncOp model, bool expandsSoftmax) {
+LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   FailureOr<RowExtents> before = RowExtents::infer(model);
   if (failed(before))
     return failure();
-  SmallVector<bool (*)(func::FuncOp)> rules{
-      applyEverywhere<tidyFormula>,     reuseEqualOps,
-      applyEverywhere<fuseSoftmax>,     applyEverywhere<fuseProducer>,
-      applyEverywhere<expandSoftmax>,   applyEverywhere<formSparseProduct>,
-      applyEverywhere<mergeSiblingSums>};
-  if (!expandsSoftmax)
-    llvm::erase(rules, &applyEverywhere<expandSoftmax>);
+  bool runs = purpose == FuseFor::Running;
+  std::array<bool (*)(func::FuncOp, FuseFor), 13> rules{
+      applyEverywhere<tidyFormula>,
+      applyEverywhere<foldConcat>,
+      reuseEqualOps,
+      applyEverywhere<fuseSoftmax>,
+      applyEverywhere<fuseProducer>,
+      applyEverywhere<concatBeforeEdgeMap>,
+      applyEverywhere<splitProduct>,
+      applyEverywhere<moveToNodes>,
+      applyEverywhere<sumBeforeRowOp>,
+      runs ? &applyEverywhere<expandSoftmax> : nullptr,
+      applyEverywhere<formSparseProduct>,
+      applyEverywhere<mergeSiblingSums>,
+      runs ? &applyEverywhere<mergeReducers> : nullptr};
   eraseUnusedOps(model);
   // A rule runs only when those before it are done.
-  while (llvm::any_of(rules, [&](auto rule) { return rule(model); })) {
+  while (llvm::any_of(rules, [&](auto rule) { return rule && rule(model, purpose); })) {
   }
 
   // An argument may have lost the use that said what its rows count.

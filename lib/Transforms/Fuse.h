@@ -9,8 +9,13 @@
 
 namespace gnn {
 
-/// What `--gnn-fuse` does. Without `expandsSoftmax`, a `gnn.edge_softmax` may be left.
-mlir::LogicalResult fusePrimitives(mlir::func::FuncOp model, bool expandsSoftmax = true);
+/// A model that is about to be differentiated keeps its `gnn.edge_softmax`es, whose own gradient is
+/// cheaper than that of their expansion, and an op for each reducer. What it computes for a node
+/// with no edges is set to 0, since an infinity there would reach the gradients.
+enum class FuseFor : uint8_t { Running, Differentiating };
+
+/// What `--gnn-fuse` does.
+mlir::LogicalResult fusePrimitives(mlir::func::FuncOp model, FuseFor purpose = FuseFor::Running);
 
 void eraseUnusedOps(mlir::func::FuncOp model);
 
@@ -27,6 +32,12 @@ bool replaceIfSound(mlir::Operation *op, mlir::Operation *replacement);
 /// Whether an edge tensor is, or is mapped from, the result of an op that reads the graph.
 bool comesFromEdgeOp(mlir::Value tensor);
 
+/// Whether `op` is an edge map that only copies a row of each edge's source or destination.
+bool isGather(mlir::Operation *op);
+
+/// `graph`, reversed if need be, so that the nodes at its `end` are the destinations.
+mlir::Value towards(mlir::ImplicitLocOpBuilder &builder, Endpoint end, mlir::Value graph);
+
 /// A term times the scales of a reduction, read on an edge.
 Term applyScales(Term term, const ReductionForm &reduction);
 
@@ -40,10 +51,16 @@ bool isLinearIn(Term term, llvm::ArrayRef<Term> variables);
 // has replaced `op`. It leaves what it replaces to be erased.
 
 bool fuseProducer(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool foldConcat(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool concatBeforeEdgeMap(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool splitProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool moveToNodes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
+bool sumBeforeRowOp(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool fuseSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool expandSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
-bool formSparseProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool formSparseProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
 bool mergeSiblingSums(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool mergeReducers(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 
 } // namespace gnn
 

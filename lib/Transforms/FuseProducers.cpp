@@ -20,6 +20,13 @@ bool comesFromEdgeOp(Value tensor) {
   return false;
 }
 
+bool isGather(Operation *op) {
+  auto edgeMap = dyn_cast_if_present<EdgeMapOp>(op);
+  return edgeMap && edgeMap.getInputs().size() == 1 &&
+         llvm::hasSingleElement(edgeMap.getFormula()) &&
+         (edgeMap.hasInput(Endpoint::Source) || edgeMap.hasInput(Endpoint::Destination));
+}
+
 namespace {
 
 bool hasRows(Value tensor) { return hasDynamicRows(cast<RankedTensorType>(tensor.getType())); }
@@ -37,6 +44,8 @@ bool canEnterEdgeOp(Operation *producer, Operation *user) {
   auto edges = dyn_cast<EdgeOp>(user);
   // On an added loop, an edge tensor's value is the fill, not what its formula would give.
   if (!edges || isDecided(user) || getSelfLoops(edges.getGraph()))
+    return false;
+  if (auto aggregate = dyn_cast<AggregateOp>(user); aggregate && aggregate.getOtherReducers())
     return false;
   // A formula that rounds must give the same bits wherever it is repeated.
   if (!user->getRegion(0).getOps<gnn::RoundOp>().empty())
@@ -65,8 +74,11 @@ bool shouldFuse(Operation *producer, Operation *consumer, Endpoint endpoint) {
     return false;
   Value tensor = producer->getResult(0);
   bool hasOneUser = llvm::all_equal(producer->getUsers());
+  // Reading a node's row costs no more than reading its copy.
   if (isa<MapOp>(consumer))
-    return hasOneUser && hasRows(tensor) == hasRows(consumer->getResult(0));
+    return (hasOneUser || isGather(producer)) && hasRows(tensor) == hasRows(consumer->getResult(0));
+  if (isGather(producer))
+    return endpoint == Endpoint::Edge && canEnterEdgeOp(producer, consumer);
   // Several users each compute it again, unless that would take a pass over wider rows.
   return endpoint == Endpoint::Edge &&
          (hasOneUser || widthOf(tensor) == FormulaShape(producer).width) &&

@@ -8,6 +8,13 @@ using namespace mlir;
 
 namespace gnn {
 
+Value towards(ImplicitLocOpBuilder &builder, Endpoint end, Value graph) {
+  if (end == Endpoint::Destination)
+    return graph;
+  auto reversed = graph.getDefiningOp<ReverseOp>();
+  return reversed ? reversed.getGraph() : ReverseOp::create(builder, graph.getType(), graph);
+}
+
 Term keepEmptyRowsZero(ImplicitLocOpBuilder &builder, Term term, Value graph) {
   // Self loops don't rule an empty row out, since the graph may be rectangular.
   Term degree = term.owner->read(DegreeOp::create(builder, getF32Rows(graph.getContext()), graph));
@@ -92,9 +99,19 @@ bool canStoreWeights(Term weight, AggregateOp sum, Term features) {
          });
 }
 
-bool isMergeable(AggregateOp sum) {
-  return sum && isLinear(sum.getReducer()) && !isDecided(sum) && !sum->use_empty() &&
-         !(sum.matchProduct().features && widthOf(sum.getResult()) > 1);
+bool isMergeable(AggregateOp op) {
+  return op && (isLinear(op.getReducer()) || isExtreme(op.getReducer())) && !isDecided(op) &&
+         !op->use_empty() && !(op.matchProduct().features && widthOf(op.getResult()) > 1);
+}
+
+bool areLikeSums(AggregateOp first, AggregateOp second) {
+  return isLinear(first.getReducer()) && !first.getOtherReducers() &&
+         ReductionForm::of(first) == ReductionForm::of(second);
+}
+
+bool areUnscaled(AggregateOp first, AggregateOp second) {
+  return first.getGraph() == second.getGraph() && !first.getRowScale() && !first.getColumnScale() &&
+         !second.getRowScale() && !second.getColumnScale();
 }
 
 /// Whether both read the same wide row on every edge.
@@ -139,9 +156,41 @@ bool isComputedFrom(Operation *op, Operation *earlier) {
   return needed.contains(earlier);
 }
 
+bool mergeWithSibling(ImplicitLocOpBuilder &builder, Operation *op,
+                      bool (*fitTogether)(AggregateOp, AggregateOp)) {
+  auto second = dyn_cast<AggregateOp>(op);
+  if (!isMergeable(second))
+    return false;
+  for (AggregateOp first : findSiblings(second)) {
+    if (!isMergeable(first) || !fitTogether(first, second) || !shareWideInput(first, second) ||
+        first->getNumResults() + op->getNumResults() > kMaxMergedSums || isComputedFrom(op, first))
+      continue;
+    FormulaBuilder formula(builder);
+    SmallVector<Term> messages;
+    SmallVector<Type> types;
+    SmallVector<Attribute> reducers;
+    for (AggregateOp part : {first, second}) {
+      messages.append(formula.inlineOp(part));
+      llvm::append_range(types, part->getResultTypes());
+      for (unsigned result : llvm::seq(part.getNumResults()))
+        reducers.push_back(builder.getAttr<ReducerAttr>(part.getReducerOf(result)));
+    }
+    AggregateOp merged = formula.aggregate(ReductionForm::of(first), types, messages);
+    if (!areLikeSums(first, second))
+      merged.setOtherReducersAttr(builder.getArrayAttr(ArrayRef(reducers).drop_front()));
+    if (replaceIfSound(first, merged)) {
+      op->replaceAllUsesWith(merged->getResults().take_back(op->getNumResults()));
+      // The first sum's users may be before the second.
+      sortTopologically(op->getBlock());
+      return true;
+    }
+  }
+  return false;
+}
+
 } // namespace
 
-bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op) {
+bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op, FuseFor purpose) {
   auto sum = dyn_cast<AggregateOp>(op);
   if (!sum || !isLinear(sum.getReducer()) || op->getNumResults() != 1 ||
       widthOf(sum.getResult()) == 1 || sum.matchProduct().features)
@@ -157,6 +206,9 @@ bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op) {
     message = message * formula.read(storeScalars(weight, nullptr, Endpoint::Edge), Endpoint::Edge);
   }
   ReductionForm reduction = ReductionForm::of(sum);
+  if (factors.source && purpose == FuseFor::Differentiating)
+    factors.source = keepEmptyRowsZero(builder, factors.source,
+                                       towards(builder, Endpoint::Source, sum.getGraph()));
   reduction.columnScale = storeScalars(factors.source, reduction.columnScale, Endpoint::Source);
   Term after = factors.destination;
   if (after && after.width() > 1) {
@@ -175,28 +227,11 @@ bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op) {
 }
 
 bool mergeSiblingSums(ImplicitLocOpBuilder &builder, Operation *op) {
-  auto second = dyn_cast<AggregateOp>(op);
-  if (!isMergeable(second))
-    return false;
-  for (AggregateOp first : findSiblings(second)) {
-    if (!isMergeable(first) || ReductionForm::of(first) != ReductionForm::of(second) ||
-        !shareWideInput(first, second) ||
-        first->getNumResults() + op->getNumResults() > kMaxMergedSums || isComputedFrom(op, first))
-      continue;
-    FormulaBuilder formula(builder);
-    SmallVector<Term> messages = formula.inlineOp(first);
-    messages.append(formula.inlineOp(op));
-    SmallVector<Type> types(first->getResultTypes());
-    llvm::append_range(types, op->getResultTypes());
-    Operation *merged = formula.aggregate(ReductionForm::of(second), types, messages);
-    if (replaceIfSound(first, merged)) {
-      op->replaceAllUsesWith(merged->getResults().take_back(op->getNumResults()));
-      // The first sum's users may be before the second.
-      sortTopologically(op->getBlock());
-      return true;
-    }
-  }
-  return false;
+  return mergeWithSibling(builder, op, areLikeSums);
+}
+
+bool mergeReducers(ImplicitLocOpBuilder &builder, Operation *op) {
+  return mergeWithSibling(builder, op, areUnscaled);
 }
 
 } // namespace gnn

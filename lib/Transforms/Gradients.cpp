@@ -25,7 +25,29 @@ void Backward::add(Value tensor, Value gradient) {
     parts[tensor].push_back(gradient);
 }
 
+void Backward::joinPieces(Value tensor) {
+  std::multimap<int64_t, Piece> &left = pieces[tensor];
+  // Pieces that overlap go in different tensors.
+  while (!left.empty()) {
+    SmallVector<Piece> row;
+    int64_t end = 0;
+    for (auto next = left.begin(); next != left.end(); next = left.lower_bound(end)) {
+      if (next->first > end)
+        row.push_back({nullptr, 0, next->first - end});
+      row.push_back(next->second);
+      end = next->first + next->second.count;
+      left.erase(next);
+    }
+    if (end < widthOf(tensor))
+      row.push_back({nullptr, 0, widthOf(tensor) - end});
+    Value joined = ConcatOp::create(builder, row);
+    joined.setType(tensor.getType());
+    add(tensor, joined);
+  }
+}
+
 Value Backward::getGradient(Value tensor) {
+  joinPieces(tensor);
   SmallVector<Value> &addends = parts[tensor];
   if (addends.size() > 1) {
     FormulaBuilder formula(builder);
@@ -73,6 +95,16 @@ void Backward::visitOuter(OuterOp op) {
                                        /*transposed=*/true));
 }
 
+void Backward::visitConcat(ConcatOp op) {
+  Value gradient = getGradient(op);
+  int64_t place = 0;
+  for (const Piece &piece : op.getPieces()) {
+    if (active.contains(piece.tensor))
+      pieces[piece.tensor].insert({piece.start, {gradient, place, piece.count}});
+    place += piece.count;
+  }
+}
+
 LogicalResult Backward::visitMap(MapOp op) {
   FormulaBuilder formula(builder);
   FormulaGradient derivative(formula, op, active);
@@ -109,15 +141,16 @@ LogicalResult Backward::visitMap(MapOp op) {
 }
 
 LogicalResult Backward::visit(Operation *op) {
-  if (llvm::all_of(op->getResults(), [&](Value result) { return parts.lookup(result).empty(); }))
-    return success();
   builder.setLoc(op->getLoc());
+  if (llvm::none_of(op->getResults(), [&](Value result) { return getGradient(result); }))
+    return success();
   if (auto map = dyn_cast<MapOp>(op))
     return visitMap(map);
   Value input = op->getOperand(0);
   TypeSwitch<Operation *>(op)
       .Case([&](CombineOp combine) { visitCombine(combine); })
       .Case([&](OuterOp outer) { visitOuter(outer); })
+      .Case([&](ConcatOp concat) { visitConcat(concat); })
       .Case([&](AggregateOp aggregate) { visitAggregate(aggregate); })
       .Case([&](EdgeMapOp edgeMap) { visitEdgeMap(edgeMap); })
       .Case([&](EdgeSoftmaxOp softmax) { visitEdgeSoftmax(softmax); })

@@ -5,10 +5,15 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <map>
+
 namespace gnn {
 
 /// `roots`, and each of the model's values that is computed from any of them.
 llvm::DenseSet<mlir::Value> findDependents(mlir::func::FuncOp model, mlir::ValueRange roots);
+
+/// Gives each reducer of a list its own aggregation.
+void separateReducers(mlir::func::FuncOp model);
 
 /// Rewrites the aggregations that depend on `wrt` so that `Backward` can take them: their scales
 /// don't depend on it, an extreme is in `f32` and can be computed again to the bit, and a softmax
@@ -32,6 +37,7 @@ private:
 
   void visitCombine(CombineOp op);
   void visitOuter(OuterOp op);
+  void visitConcat(ConcatOp op);
   mlir::LogicalResult visitMap(MapOp op);
   void visitAggregate(AggregateOp op);
   void visitEdgeMap(EdgeMapOp op);
@@ -49,9 +55,14 @@ private:
   /// Adds up the rows and heads that `tensor` was broadcast to.
   void addPart(mlir::Value tensor, mlir::Value part);
 
+  /// Pads the `pieces` of a tensor's gradient with zeros, and adds them as whole tensors.
+  void joinPieces(mlir::Value tensor);
+
   mlir::ImplicitLocOpBuilder builder;
   llvm::DenseSet<mlir::Value> active;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> parts;
+  /// The gradients of some of a tensor's columns, by the first of those.
+  llvm::DenseMap<mlir::Value, std::multimap<int64_t, Piece>> pieces;
 };
 
 } // namespace gnn

@@ -2,7 +2,6 @@
 
 #include "gnn/Passes.h"
 #include "lib/Analysis/Upgrade.h"
-#include "lib/Transforms/Fuse.h"
 
 using namespace mlir;
 
@@ -125,7 +124,7 @@ CombineOp moveAfterAggregation(CombineOp combine) {
   return nullptr;
 }
 
-LogicalResult orderProducts(func::FuncOp model, bool expandsSoftmax) {
+LogicalResult orderProducts(func::FuncOp model, FuseFor purpose) {
   auto narrowAggregations = [&] {
     bool hasMoved = false;
     for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>())) {
@@ -138,7 +137,7 @@ LogicalResult orderProducts(func::FuncOp model, bool expandsSoftmax) {
   };
   // A move may leave two maps side by side.
   while (narrowAggregations())
-    if (failed(fusePrimitives(model, expandsSoftmax)))
+    if (failed(fusePrimitives(model, purpose)))
       return failure();
   return success();
 }

@@ -1,9 +1,7 @@
 #ifndef GNN_LIB_TRANSFORMS_ORDERPRODUCTS_H
 #define GNN_LIB_TRANSFORMS_ORDERPRODUCTS_H
 
-#include "dialects/GNN/GNNOps.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "lib/Transforms/Fuse.h"
 
 namespace gnn {
 
@@ -15,8 +13,8 @@ namespace gnn {
 CombineOp moveBeforeAggregation(CombineOp combine);
 CombineOp moveAfterAggregation(CombineOp combine);
 
-/// What `--gnn-order-products` does. `expandsSoftmax` is for the fusion that follows a move.
-mlir::LogicalResult orderProducts(mlir::func::FuncOp model, bool expandsSoftmax = true);
+/// What `--gnn-order-products` does. `purpose` is for the fusion that follows a move.
+mlir::LogicalResult orderProducts(mlir::func::FuncOp model, FuseFor purpose = FuseFor::Running);
 
 } // namespace gnn
 

@@ -108,6 +108,20 @@ void addCorrection(AggregateOp op) {
 
 } // namespace
 
+void separateReducers(func::FuncOp model) {
+  for (AggregateOp op : llvm::to_vector(model.getOps<AggregateOp>())) {
+    if (!op.getOtherReducers())
+      continue;
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    FormulaBuilder formula(builder);
+    for (auto [index, result, message] : llvm::enumerate(op->getResults(), formula.inlineOp(op)))
+      result.replaceAllUsesWith(
+          formula.aggregate({op.getReducerOf(index), op.getGraph()}, result.getType(), message)
+              .getResult());
+    op.erase();
+  }
+}
+
 LogicalResult prepareAggregations(func::FuncOp model, ValueRange wrt) {
   DenseSet<Value> active = findDependents(model, wrt);
   // Going backwards, no op's operands have been replaced by values that `active` doesn't know.

@@ -216,7 +216,16 @@ static void testListingPrimitives(void) {
   CHECK_REJECTED(gnncListPrimitives(kModel, 40, keepText, json), "error");
 }
 
+static void testDifferentiating(void) {
+  char text[2048] = "";
+  CHECK_OK(gnncDifferentiate(kModel, strlen(kModel), (size_t[]){0}, 1, keepText, text));
+  CHECK(strstr(text, "gnn.reverse") && strstr(text, ".grad"));
+  CHECK_REJECTED(gnncDifferentiate(kModel, strlen(kModel), (size_t[]){9}, 1, keepText, text),
+                 "position 9");
+}
+
 int main(void) {
+  testDifferentiating();
   testListingPrimitives();
   testTechniques();
   testOptionsOfOtherVersions();

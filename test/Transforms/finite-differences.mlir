@@ -232,3 +232,26 @@ func.func @greatest_scale(%g: !gnn.graph, %s: !s) -> !s {
   }
   return %y : !s
 }
+
+func.func @columns(%g: !gnn.graph, %x: !x, %s: !s, %w: !w) -> (!x, !x, !c) {
+  %joined = gnn.concat %x[1:4], zeros 1, %x[2:4] : !x, !x -> !x
+  %scales = gnn.concat %s[0:1], %s[0:1], %x[5:6] : !s, !s, !x -> !c
+  %part = gnn.concat %w[2:5] : !w -> tensor<3x3xf32>
+  %product = gnn.combine %scales, %part : !c, tensor<3x3xf32> -> !c
+  %mean, %most = gnn.aggregate mean, max %g (%j = source %joined : !x) -> !x, !x {
+    gnn.yield %j, %j
+  }
+  return %mean, %most, %product : !x, !x, !c
+}
+
+func.func @edge_network(%g: !gnn.graph, %x: !c, %e: !c, %w: tensor<6x9xf32>) -> !x {
+  %xj = gnn.edge_map %g (%v = source %x : !c) -> !c { gnn.yield %v }
+  %xi = gnn.edge_map %g (%v = destination %x : !c) -> !c { gnn.yield %v }
+  %all = gnn.concat %xi[0:3], %e[0:3], %xj[0:3] : !c, !c, !c -> tensor<?x9xf32>
+  %sent = gnn.combine %all, %w : tensor<?x9xf32>, tensor<6x9xf32> -> !x
+  %y = gnn.aggregate sum %g (%m = edge %sent : !x) -> !x {
+    %active = math.tanh %m : f32
+    gnn.yield %active
+  }
+  return %y : !x
+}

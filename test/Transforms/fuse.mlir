@@ -113,7 +113,7 @@ func.func @scheduled(%g: !gnn.graph, %x: !f) -> !f {
 
 // CHECK-LABEL: @shared_dot_products_are_stored
 // CHECK: gnn.edge_map
-// CHECK-COUNT-2: gnn.aggregate
+// CHECK: gnn.aggregate max, min
 func.func @shared_dot_products_are_stored(%g: !gnn.graph, %x: !f) -> (!h, !h) {
   %e = gnn.edge_map %g (%xj = source %x : !f) -> !h { %0 = gnn.head_sum %xj heads 2 x 4  gnn.yield %0 }
   %y = gnn.aggregate max %g (%m = edge %e : !h) -> !h { gnn.yield %m }

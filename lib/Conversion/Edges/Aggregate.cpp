@@ -8,21 +8,25 @@ namespace {
 /// A lane's running results, side by side in one array. A softmax's second is the sum of its
 /// exponentials; both are relative to `peak`, a score near the highest so far.
 struct Accumulator {
+  Array sumsOf(unsigned result) const {
+    return {sums + starts[result], starts[result + 1] - starts[result]};
+  }
+
   void start() {
     for (Value result : op->getResults().take_front(yielded.size()))
       starts.push_back(starts.back() + (widthOf(result) > place.heads ? place.sumsPerLane() : 1));
     sums = zeros("sums", starts.back());
-    if (isLinear(reducer))
+    if (isLinear(reducer) && !op.getOtherReducers())
       return;
     // A row's first piece is its longest, and a split row's target is negative.
     Expr isEmptyRow =
         let("is_empty_row", edges.count == 0 && gather.target >= 0 && gather.team >= 2);
-    Expr first = select(isEmptyRow, 0, identityOf(reducer));
     if (reducer != Reducer::Softmax) {
-      sums.setAll(first);
+      for (unsigned result : llvm::seq(yielded.size()))
+        sumsOf(result).setAll(select(isEmptyRow, 0, identityOf(op.getReducerOf(result))));
       return;
     }
-    peak = variable("peak", first);
+    peak = variable("peak", select(isEmptyRow, 0, identityOf(reducer)));
     sums.store(starts[1], select(isEmptyRow, number(1), 0));
   }
 
@@ -30,8 +34,7 @@ struct Accumulator {
     constexpr int kLongestPlainSum = 1024;
     int longest =
         std::max(gather.schedule.getPiece(), gather.schedule.getSplit() / gather.groups());
-    bool isPlain =
-        longest <= kLongestPlainSum || reducer == Reducer::Max || reducer == Reducer::Min;
+    bool isPlain = longest <= kLongestPlainSum || (isExtreme(reducer) && yielded.size() == 1);
     RunningSums running{sums, isPlain ? Summation::Plain : Summation::CompensatedSubtotals};
     edges.build([&] {
       Expr scores = peak.isSet() ? raisePeak(running) : Expr();
@@ -58,7 +61,7 @@ struct Accumulator {
     return scores;
   }
 
-  void addEdge(Expr edge, Expr scores, Expr total) {
+  void addEdge(Expr edge, Expr scores, Array total) {
     LaneFormula formula = edges.formulaOn(gather.formula, edge);
     mlir::ValueRange messages = yielded.drop_back(peak.isSet());
     for (Value message : messages)
@@ -69,9 +72,12 @@ struct Accumulator {
         factor = let("weight", exponential(scores[edge] - *peak));
         total.add(starts[1], factor);
       }
-      for (auto [result, message] : llvm::enumerate(messages))
+      for (auto [result, message] : llvm::enumerate(messages)) {
+        Reducer own = op.getReducerOf(result);
         for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
-          accumulate(reducer, total, i + starts[result], times(factor, formula.at(message, i)));
+          accumulate(own, isExtreme(own) ? sums : total, i + starts[result],
+                     times(factor, formula.at(message, i)));
+      }
     });
   }
 
@@ -92,8 +98,10 @@ struct Accumulator {
         if (peak.isSet())
           mergeSoftmax(peak, sums, theirs(sums.size), theirs);
         else
-          for (Expr i : unrolled("i", sums.size))
-            accumulate(reducer, sums, i, theirs(i));
+          for (unsigned result : llvm::seq(yielded.size()))
+            for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
+              accumulate(op.getReducerOf(result), sums, i + starts[result],
+                         theirs(i + starts[result]));
       }
     });
   }
@@ -107,7 +115,7 @@ struct Accumulator {
       });
     }
     // Vector stores need aligned values, and an earlier result may have left these unaligned.
-    Array own(sums + starts[result], starts[result + 1] - starts[result]);
+    Array own = sumsOf(result);
     own = result > 0 ? floats("own_sums", own.size).fill(own) : own;
     place.forEachOwned(widthOf(op->getResult(result)), [&](Expr feature, Expr first, int count) {
       epilogue.finishOrDefer(gather.target, factors, feature, {own + first, count});
@@ -159,7 +167,10 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
                    select(isFirst, gather.target, -1));
   when(isFirst, [&] {
     for (auto [result, epilogue] : llvm::enumerate(epilogues))
-      accumulator.finish(result, epilogue, factors);
+      accumulator.finish(result, epilogue,
+                         op.getReducerOf(result) == op.getReducer()
+                             ? factors
+                             : epilogue.loadFactors(gather.edges.destination));
   });
   fused.multiply();
   gather.launch(kernel);

@@ -57,8 +57,8 @@ void LaneFormula::prepare(Value value) {
   if (Operation *op = value.getDefiningOp())
     for (Value operand : op->getOperands())
       prepare(operand);
-  if (auto sum = value.getDefiningOp<HeadSumOp>(); !formula.isWide(value))
-    narrow[value] = sum ? sumHead(sum) : at(value);
+  if (auto head = value.getDefiningOp<HeadOp>(); !formula.isWide(value))
+    narrow[value] = head ? reduceHead(head) : at(value);
 }
 
 Expr LaneFormula::at(Value value, Expr i) {
@@ -76,16 +76,20 @@ void LaneFormula::store(Value value, const Matrix &out, Expr row) {
   });
 }
 
-Expr LaneFormula::sumHead(HeadSumOp op) {
+Expr LaneFormula::reduceHead(HeadOp op) {
+  bool isSum = isa<HeadSumOp>(*op);
+  auto combine = [&](Expr a, Expr b) { return isSum ? a + b : maximum(a, b); };
   if (!formula.isWide(op.getValue()))
-    return at(op.getValue()) * int64_t{op.getFeatures()};
-  Expr own = variable("own_sum", number(-0.0));
+    return isSum ? at(op.getValue()) * int64_t{op.getFeatures()} : at(op.getValue());
+  Expr own = variable(isSum ? "own_sum" : "own_peak", number(isSum ? -0.0 : -INFINITY));
   for (Expr v : unrolled("v", place.vectors))
     when(place.isInRow(v), [&] {
-      for (Expr i : unrolled("i", place.vector))
-        own.add(0, at(op.getValue(), v * place.vector + i));
+      for (Expr i : unrolled("i", place.vector)) {
+        Expr element = at(op.getValue(), v * place.vector + i);
+        own.set(combine(*own, element));
+      }
     });
-  return let("head_sum", acrossLanes(*own, place.headLanes));
+  return let(isSum ? "head_sum" : "head_peak", acrossLanes(*own, place.headLanes, combine));
 }
 
 } // namespace gnn

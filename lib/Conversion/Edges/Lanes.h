@@ -79,7 +79,7 @@ struct LaneFormula {
   Expr at(Value value, Expr i = {});
   /// Stores the lane's part of a prepared value in a row of `out`.
   void store(Value value, const Matrix &out, Expr row);
-  Expr sumHead(HeadSumOp op);
+  Expr reduceHead(HeadOp op);
 
   const FormulaShape &formula;
   const LanePlace &place;

@@ -10,7 +10,7 @@ namespace gnn {
 struct Reduction {
   /// `plan` is that of the op's schedule.
   Reduction(ProgramBuilder &program, AggregateOp op, Value plan, unsigned index = 0)
-      : op(op), reducer(op.getReducer()), graph(op.getGraph()), plan(plan),
+      : op(op), reducer(op.getReducerOf(index)), graph(op.getGraph()), plan(plan),
         result(op->getResult(index)),
         partials(program.allocate(program.count(plan, "partials"), widthOf(result))) {
     if (reducer == Reducer::Softmax)

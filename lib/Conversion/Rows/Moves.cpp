@@ -12,6 +12,25 @@ void lowerDegree(ProgramBuilder &program, DegreeOp op) {
                [&](Expr row, Expr) { out.store(row, toFloat(offsets[row + 1] - offsets[row])); });
 }
 
+void lowerConcat(ProgramBuilder &program, ConcatOp op) {
+  KernelBuilder kernel(program, "concat", kChunkThreads, "Puts runs of columns side by side.");
+  Matrix out("out", op);
+  int count = elementsPerAccess(out.element());
+  for (const Piece &piece : op.getPieces())
+    for (int64_t columns : {piece.start, piece.count, piece.tensor ? widthOf(piece.tensor) : 0})
+      count = alignmentOf(columns, count);
+  forEachChunk(program.rowsOf(op), out.width, count, [&](Expr row, Expr feature) {
+    Array values("values", out.element(), count, /*zeroed=*/true);
+    int64_t place = 0;
+    for (const Piece &piece : op.getPieces()) {
+      Expr offset = feature - std::exchange(place, place + piece.count);
+      when(piece.tensor ? offset >= 0 && offset < piece.count : 0,
+           [&] { Matrix("in", piece.tensor).read(row, offset + piece.start, values); });
+    }
+    out.write(row, feature, values);
+  });
+}
+
 void lowerMergeHeads(ProgramBuilder &program, MergeHeadsOp op) {
   KernelBuilder kernel(program, "merge_heads", kChunkThreads, "Adds each row's heads together.");
   Matrix in("in", op.getInput()), out("out", op);

@@ -45,6 +45,8 @@ Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
                          width == 1      ? 0
                          : width > heads ? feature
                                          : head);
+  } else if (isa<DetachOp>(op)) {
+    result = operands[0];
   } else if (isa<RoundOp>(op)) {
     result = emit<kernel::SettleOp>(f32(), operands[0]);
   } else {
