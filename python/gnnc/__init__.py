@@ -4,6 +4,7 @@ from gnnc import distributed, nn, ops
 from gnnc._accelerate import accelerate
 from gnnc._compile import CompiledModel, compile
 from gnnc._explain import explain
+from gnnc._export import export
 from gnnc._graph_file import GraphFile, read_graph
 from gnnc._message import Message, message
 from gnnc._native.capi import library as _library
@@ -22,6 +23,7 @@ __all__ = [
     "distributed",
     "draw_seed",
     "explain",
+    "export",
     "message",
     "nn",
     "ops",

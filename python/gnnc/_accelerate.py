@@ -1,7 +1,10 @@
-"""Turns the PyG layers of a model into gnnc's."""
+"""Turns the layers of a model into gnnc's."""
 
 import functools
+import inspect
+import re
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import torch
@@ -9,46 +12,105 @@ from torch.nn.utils import parametrize
 from torch_geometric.nn import MessagePassing
 
 from gnnc import nn
+from gnnc._importer.findings import Findings
+from gnnc.nn._imported import forget_traces, imported_class, is_imported, traces_of
 from gnnc.nn._layer import Layer
-from gnnc.nn._obstacles import reducers_of
+from gnnc.nn._obstacles import instance_obstacle
 
-_LAYERS = {layer._pyg_class: layer for layer in (getattr(nn, name) for name in nn.__all__)}
+_PORTS = {port._pyg_class: port for port in nn.PORTS}
+_SCATTERS = re.compile(r"scatter|index_add|index_put|index_reduce|global_\w+_pool")
+_LIBRARIES = "torch", "torch_geometric"
 
 
 @dataclass
 class Report:
-    """By their names in the model: the class of each compiled layer, and why each other isn't."""
+    """By their names in the model: the class of each converted module, and why each other layer
+    isn't. `regions` and `stops` grow as the modules are called."""
 
     swapped: dict[str, str] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
+    _modules: dict[str, torch.nn.Module] = field(default_factory=dict, repr=False, compare=False)
+
+    def _findings(self) -> dict[str, Findings]:
+        found = {name: traces_of(module) for name, module in self._modules.items()}
+        return {name: traces.findings for name, traces in found.items() if traces}
+
+    @property
+    def regions(self) -> dict[str, list[str]]:
+        """For each traced module, the parts of its code that were compiled."""
+        return {name: [*each.compiled] for name, each in self._findings().items() if each.compiled}
+
+    @property
+    def stops(self) -> dict[str, list[str]]:
+        """For each traced module, the ops that were left to torch, with their lines and reasons."""
+        return {name: [*each.stops] for name, each in self._findings().items() if each.stops}
 
     def __str__(self) -> str:
-        lines = [
-            f"{verb} {name or 'the model'}: {text}"
-            for verb, layers in (("swapped", self.swapped), ("left", self.left))
-            for name, text in layers.items()
-        ]
-        return "\n".join(lines) or "the model has no PyG layers"
+        entries = [("swapped", *entry) for entry in self.swapped.items()]
+        entries += [("left", *entry) for entry in self.left.items()]
+        for verb, found in ("compiled in", self.regions), ("stopped in", self.stops):
+            entries += [(verb, name, text) for name, texts in found.items() for text in texts]
+        lines = [f"{verb} {name or 'the model'}: {text}" for verb, name, text in entries]
+        return "\n".join(lines) or "the model has no message passing"
 
 
-def _counterpart(kind: type) -> Any:
-    return next((_LAYERS[base] for base in kind.__mro__ if base in _LAYERS), None)
+def _port_of(layer: Any) -> Any:
+    """The class with hand-written models for this layer, if any. A subclass of gnnc's reaches those
+    through `super()`, but a subclass of PyG's doesn't."""
+    kind = type(layer)
+    port = next((_PORTS[base] for base in kind.__mro__ if base in _PORTS), None)
+    return (
+        port
+        if port and (isinstance(layer, Layer) or kind.forward is port._pyg_class.forward)
+        else None
+    )
+
+
+def _is_users(value: Any) -> bool:
+    return (getattr(value, "__module__", None) or "").partition(".")[0] not in _LIBRARIES
+
+
+def _names_in(code: CodeType) -> set[str]:
+    nested = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
+    return {*code.co_names}.union(*nested)
+
+
+@functools.cache
+def _scatters(kind: type) -> bool:
+    """Whether the code of a class, or of the functions that it calls by name, names a scatter."""
+    functions = [
+        member for base in kind.__mro__ if _is_users(base) for member in vars(base).values()
+    ]
+    functions = [inspect.unwrap(each) for each in functions if inspect.isfunction(each)]
+    for function in functions:
+        names = _names_in(function.__code__)
+        if any(map(_SCATTERS.search, names)):
+            return True
+        called = filter(inspect.isfunction, map(function.__globals__.get, names))
+        functions += [each for each in called if _is_users(each) and each not in functions]
+    return False
+
+
+def _should_import(module: torch.nn.Module) -> bool:
+    """A user's module is traced whole, so that the ops between its layers fuse too. A port is
+    faster than its traced code, so one inside it rules that out."""
+    if isinstance(module, MessagePassing):
+        return _port_of(module) is None
+    kind, parts = type(module), [*module.modules()]
+    if not _is_users(kind) or kind.forward is torch.nn.Module.forward or any(map(_port_of, parts)):
+        return False
+    return any(isinstance(each, MessagePassing) or _scatters(type(each)) for each in parts)
 
 
 def _obstacle(layer: Any) -> str:
-    kind = type(layer)
-    if (ours := _counterpart(kind)) is None:
-        return f"gnnc.nn has no {kind.__name__}"
-    # A subclass of gnnc's layer reaches the compiled `forward` through `super()`.
-    if not isinstance(layer, Layer) and kind.forward is not ours._pyg_class.forward:
-        return f"{kind.__name__} has its own forward"
-    if not isinstance(layer, Layer) and "forward" in vars(layer):
+    if "forward" in vars(layer) and not isinstance(layer, Layer):
         return "this layer has its own forward"
-    return str(ours._gnnc_obstacle(layer, reducers_of(layer)))
+    port = _port_of(layer)
+    return instance_obstacle(layer, port._pyg_class) if port else ""
 
 
 def _blank(kind: type) -> Any:
-    return object.__new__(_compiled_class(kind))
+    return object.__new__(_ported_class(kind))
 
 
 def _reduce(layer: Any, _protocol: int) -> tuple[object, ...]:
@@ -56,46 +118,50 @@ def _reduce(layer: Any, _protocol: int) -> tuple[object, ...]:
 
 
 @functools.cache
-def _compiled_class(kind: type) -> Any:
+def _ported_class(kind: type) -> Any:
     """gnnc's class for PyG's. A user's subclass keeps its name and all its members."""
-    if kind in _LAYERS:
-        return _LAYERS[kind]
+    if kind in _PORTS:
+        return _PORTS[kind]
+    port = next(_PORTS[base] for base in kind.__mro__ if base in _PORTS)
     members = {"__module__": kind.__module__, "_replaced_class": kind, "__reduce_ex__": _reduce}
-    return type(kind.__name__, (kind, _counterpart(kind)), members)
+    return type(kind.__name__, (kind, port), members)
 
 
-def _convert(layer: Any) -> None:
-    kind: Any = type(layer)
-    if parametrize.is_parametrized(layer):
-        # torch has derived a class for this layer alone, and will go back to that class's base.
-        layer.__class__ = type(kind.__name__, (_compiled_class(kind.__bases__[0]),), {**vars(kind)})
+def _convert(module: Any, class_for: Any) -> None:
+    kind: Any = type(module)
+    if parametrize.is_parametrized(module):
+        # torch has derived a class for this module alone, and will go back to that class's base.
+        module.__class__ = type(kind.__name__, (class_for(kind.__bases__[0]),), {**vars(kind)})
     else:
-        layer.__class__ = _compiled_class(kind)
+        module.__class__ = class_for(kind)
 
 
 def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
-    """Turns each PyG layer that gnnc.nn has into gnnc's, in place, and reports on every layer.
+    """Compiles a model's message passing, in place, and reports on every layer.
 
-    A layer stays the same object, with the same attributes and hooks, and is still an instance of
-    its class. So optimizers, checkpoints and PyG's tools keep working. `model` may be a layer.
+    That is each of PyG's `MessagePassing` layers, and each plain module that scatters. A module
+    stays the same object, with the same attributes and hooks, and is still an instance of its
+    class. So optimizers, checkpoints and PyG's tools keep working. `model` may be a layer.
 
-    With `strict`, nothing falls back to PyG's code: a layer that can't be compiled raises
+    With `strict`, torch gathers and scatters no features: a layer that can't be compiled raises
     NotImplementedError here, before anything is changed, and so does a later call that can't be.
     """
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    layers = {
-        name: each for name, each in model.named_modules() if isinstance(each, MessagePassing)
-    }
-    report = Report(left={name: why for name, each in layers.items() if (why := _obstacle(each))})
+    modules = dict(model.named_modules())
+    imports = {name: each for name, each in modules.items() if _should_import(each)}
+    chosen = {name: each for name, each in modules.items() if name in imports or _port_of(each)}
+    report = Report(left={name: why for name, each in chosen.items() if (why := _obstacle(each))})
     if strict and report.left:
         raise NotImplementedError(f"strict=True, but not every layer can be compiled:\n{report}")
-    for name, layer in layers.items():
+    for name, module in chosen.items():
         if name in report.left:
             continue
-        if not isinstance(layer, Layer):
-            _convert(layer)
+        if not (isinstance(module, Layer) or is_imported(module)):
+            _convert(module, imported_class if name in imports else _ported_class)
         if strict:
-            layer._is_strict = True
-        report.swapped[name] = type(layer).__name__
+            module._is_strict = True  # type: ignore[assignment]
+            forget_traces(module)
+        report._modules[name] = module
+        report.swapped[name] = type(module).__name__
     return report

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import torch
 
+from gnnc._importer.message import Shape, trace_message
+from gnnc._importer.writer import as_weight
 from gnnc._ir.builder import check_choice
-from gnnc._ir.message import trace_message
-from gnnc._ir.tracing import Shape
 from gnnc._torch.adjacency import Adjacency, Sizes, edge_values
 from gnnc._torch.constants import memoized, untraced
 from gnnc._torch.dispatch import bind, run
@@ -33,16 +33,29 @@ def _role(parameter: str) -> tuple[str, str]:
 
 
 @memoized
-def _trace(key: str, arguments: tuple[Any, ...]) -> tuple[str, Shape]:
+def _trace(key: str, arguments: tuple[Any, ...]) -> tuple[str, Shape, tuple[Any, ...]]:
+    """The model, the shape of a result's row, and for each input its parameter and layout."""
     layer = _messages[key]
     pairs = zip(layer._parameters, arguments, strict=True)
     described = [(parameter, endpoint, value) for (parameter, _, endpoint), value in pairs]
     with untraced(), torch.enable_grad():
-        return trace_message(layer.function, layer.reduce, described)
+        text, row, taken = trace_message(layer.function, layer.reduce, described)
+    return text, row, tuple((each.source.key, each.shape, each.is_transposed) for each in taken)
 
 
 def _traced_text(options: tuple[str], _types: object) -> str:
     return options[0]
+
+
+def _sizes(parameters: Any, tensors: dict[str, torch.Tensor]) -> Sizes | None:
+    """A tensor counts its nodes even if the message doesn't use it."""
+    rows = {
+        end: tensors[name].shape[0]
+        for name, _, end in parameters
+        if name in tensors and end in ("source", "destination")
+    }
+    sources = rows.get("source", rows.get("destination"))
+    return None if sources is None else (sources, rows.get("destination", sources))
 
 
 class Message:
@@ -77,7 +90,7 @@ class Message:
             defaults = {**defaults, "edge_weight": weights}
         given = bind(self.input_names, inputs, named, defaults)
         arguments: list[object] = []
-        tensors, roles = [], ""
+        tensors = {}
         for parameter, name, endpoint in self._parameters:
             value = given[name]
             if isinstance(value, tuple) and len(value) == 2 and name != parameter:
@@ -89,15 +102,23 @@ class Message:
                 if has_rows and not value.dim():
                     raise ValueError(f"{name} must have a row per {endpoint}, but it is a scalar")
                 arguments.append((value.dtype, value.shape[1:] if has_rows else value.shape))
-                tensors.append(value)
-                roles += "r" if has_rows else "p"
+                tensors[parameter] = value
             elif value is None or isinstance(value, (bool, int, float, str)):
                 arguments.append(value)
             else:
                 kind = type(value).__name__
                 raise TypeError(f"{name} must be a tensor, a number, a string or None, not {kind}")
-        text, row = _trace(self._key, tuple(arguments))
-        out = run(_traced_text, (text,), graph, size, *tensors, roles=roles)[0]
+        text, row, taken = _trace(self._key, tuple(arguments))
+        inputs = tuple([as_weight(tensors[name], shape, turn) for name, shape, turn in taken])
+        roles = "".join(["p" if shape[0] else "r" for _, shape, _ in taken])
+        out = run(
+            _traced_text,
+            (text,),
+            graph,
+            size or _sizes(self._parameters, tensors),
+            *inputs,
+            roles=roles,
+        )[0]
         return out if len(row) == 1 else out.view(out.shape[0], *row)
 
     def __deepcopy__(self, _memo: object) -> Self:

@@ -65,6 +65,21 @@ def score_per_feature(x_j, edge_attr):
     return x_j, x_j + edge_attr
 
 
+def rearranges(x_i, x_j, scale):
+    heads = torch.cat([x_i[:, :4], x_j[:, 4:]], 1).view(-1, 3, 4) * scale[:4]
+    return F.leaky_relu_(heads.sum(1)) * heads[:, 1].softmax(-1) * torch.tensor(2.0)
+
+
+def multiplies(x_i, x_j, scale):
+    return torch.add(x_i[:, :3], x_j[:, :4] @ scale.view(4, 3), alpha=2)
+
+
+def stops_gradients(x_i, x_j):
+    with torch.no_grad():
+        gate = x_i.sigmoid()
+    return gate * x_j * x_j.detach() + x_i
+
+
 def case(function, reduce, device, dtype=torch.float32):
     p, layer = Problem(device, sources=40), gnnc.message(reduce)(function)
     drawn = {
@@ -93,6 +108,7 @@ def case(function, reduce, device, dtype=torch.float32):
 
 
 SUMMED = operators, activations, functions, choices, distances, dot
+SUMMED += rearranges, multiplies, stops_gradients
 test_matches_torch = table_test(
     {f.__name__: partial(case, f, "sum") for f in (*SUMMED, gatv2, one_head, score_per_feature)}
     | {reduce: partial(case, gated, reduce) for reduce in ("mean", "max", "min")}
@@ -171,29 +187,21 @@ CAPTURED = torch.ones(4)
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x_j: torch.atan(x_j), NotImplementedError, "can't use 'atan'. It can use abs, "),
+        (lambda x_j: torch.atan(x_j), NotImplementedError, "can't use 'atan'"),
         (lambda x_j: x_j.cumsum(1), NotImplementedError, "'cumsum'"),
-        (lambda x_j: x_j @ x_j, NotImplementedError, "'matmul'"),
-        (lambda x_j: torch.cat([x_j, x_j], 1), NotImplementedError, "'cat'"),
-        (lambda x_j: F.dropout(x_j), NotImplementedError, "'dropout'"),
-        (lambda x_j: F.relu(x_j, inplace=True), NotImplementedError, "inplace=True"),
-        (lambda x_j: F.leaky_relu_(x_j), NotImplementedError, "'leaky_relu_'"),
-        (lambda x_j: x_j.view(torch.int32), NotImplementedError, "as another type"),
-        (lambda x_j: torch.no_grad()(torch.exp)(x_j), NotImplementedError, "no_grad"),
-        (lambda x_j: torch.add(x_j, 1, alpha=2), NotImplementedError, "'add' with .*alpha"),
-        (lambda x_j: x_j if x_j > 0 else -x_j, NotImplementedError, "control flow"),
-        (lambda x_j: math.exp(x_j), NotImplementedError, "as a Python number"),
+        (lambda x_j: x_j @ x_j.mT, NotImplementedError, "'bmm'"),
+        (lambda x_j: F.dropout(x_j), NotImplementedError, "can't use"),
+        (lambda x_j: x_j[:, 0].add_(1), NotImplementedError, "a part of a tensor"),
+        (lambda x_j: x_j.view(torch.int32), NotImplementedError, "'view'"),
+        (lambda x_j: x_j if x_j.sum() > 0 else -x_j, NotImplementedError, "control flow"),
+        (lambda x_j: math.exp(x_j.sum()), NotImplementedError, "as a Python number"),
         (lambda x_j: x_j / x_j.size(0), NotImplementedError, "number of edges"),
-        (lambda x_j: x_j - x_j.mean(), NotImplementedError, "'mean' over the edges"),
-        (lambda x_j: x_j.sum(1), NotImplementedError, "only over last ones"),
-        (lambda x_j: x_j[:, 0], NotImplementedError, "index that picks"),
+        (lambda x_j: x_j - x_j.mean(), NotImplementedError, "'mean'.* across nodes or edges"),
         (lambda x_j: CAPTURED * x_j, NotImplementedError, "not one of its arguments"),
-        (lambda x_j: x_j * "2", NotImplementedError, "a str as an operand"),
-        (lambda x_j: x_j * x_j.sum(-1), ValueError, r"\[edges, 2, 4\] and \[edges, 2\] don't"),
-        (lambda x_j: x_j.view(-1, 4), ValueError, "doesn't keep each edge's row whole"),
+        (lambda x_j: x_j * x_j.sum(-1), ValueError, "have a row per edge"),
+        (lambda x_j: x_j.view(-1, 4), NotImplementedError, "doesn't keep each row whole"),
         (lambda x_j: 1.0, ValueError, "a message must be a tensor with a row per edge, not float"),
         (lambda x_j: (x_j, x_j.view(-1, 4, 2).sum(-1)), ValueError, r"this is \[edges, 4\]"),
-        (lambda x_j: x_j * x_j.sum(-1, True).sum((1, 2), True), ValueError, "model:"),
         (lambda x_j, absent: x_j, TypeError, "also needs 'absent'"),
     ],
 )
@@ -210,8 +218,6 @@ def test_names_a_wrong_layer():
         gnnc.message(dot)
     with pytest.raises(ValueError, match="a score needs reduce='sum', not 'max'"):
         gnnc.message("max")(lambda x_j: (x_j, x_j))(edge_index, x)
-    with pytest.raises(NotImplementedError, match="only last dimensions broadcast"):
-        gnnc.message()(lambda x_j, shared: x_j * shared)(edge_index, x, torch.ones(4))
     with pytest.raises(ValueError, match=r"'edge_weight' has shape \[4\].*has 3 edges"):
         scaled(edge_index, x[:, 0], torch.ones(4))
 

@@ -116,31 +116,18 @@ class Doubled(pyg.GCNConv):
         return 2 * x_j
 
 
-class Negated(pyg.GCNConv):
-    def forward(self, x, edge_index):
-        return -super().forward(x, edge_index)
-
-
-class Custom(pyg.MessagePassing):
-    pass
-
-
 def test_says_why_it_leaves_a_layer():
     hooked, patched, explained = (pyg.GCNConv(2, 2) for _ in range(3))
     hooked.register_message_forward_hook(lambda *_: None)
     patched.propagate = lambda *_, **__: None
     explained.explain = True
+    replaced = pyg.ChebConv(2, 2, 2)
+    replaced.forward = lambda *_: None
     layers = {
-        "has its own message": Doubled(2, 2),
-        "has its own forward": Negated(2, 2),
+        "has its own forward": replaced,
         "has its own propagate": patched,
         "message_forward_hooks": hooked,
         "explain=True": explained,
-        "has no ChebConv": pyg.ChebConv(2, 2, 2),
-        "has no Custom": Custom(),
-        "a LSTMAggregation": pyg.SAGEConv(2, 2, "lstm"),
-        "a MultiAggregation": pyg.SAGEConv(2, 2, ["sum", "max"], aggr_kwargs={"mode": "sum"}),
-        "node_dim=0": pyg.GCNConv(2, 2, node_dim=0),
     }
     report = gnnc.accelerate(torch.nn.ModuleDict(layers))
     assert (report.swapped, [*report.left]) == ({}, [*layers])
@@ -149,9 +136,29 @@ def test_says_why_it_leaves_a_layer():
         assert not type(layer).__module__.startswith("gnnc")
 
 
+class Negated(pyg.GCNConv):
+    def forward(self, x, edge_index):
+        return -super().forward(x, edge_index)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Doubled(5, 2),
+        lambda: Negated(5, 2),
+        lambda: pyg.GCNConv(5, 2, node_dim=0),
+        lambda: pyg.SAGEConv(5, 2, "softmax"),
+        lambda: pyg.SAGEConv(5, 2, ["sum", "mean"], aggr_kwargs={"mode": "sum"}),
+    ],
+)
+def test_a_layer_that_differs_from_its_port_is_imported(build):
+    assert assert_accelerates(build(), *inputs_for("GCNConv")).regions
+
+
 def test_strict_raises_instead_of_falling_back(may_fall_back):
-    model = torch.nn.ModuleList([pyg.GCNConv(5, 2), Doubled(5, 2)])
-    with pytest.raises(NotImplementedError, match="left 1: Doubled has its own message"):
+    model = torch.nn.ModuleList([pyg.GCNConv(5, 2), pyg.GCNConv(5, 2)])
+    model[1].explain = True
+    with pytest.raises(NotImplementedError, match="left 1: it has explain=True"):
         gnnc.accelerate(model, strict=True)
     assert type(model[0]) is pyg.GCNConv
     (x, edges), layer = inputs_for("GCNConv"), model[0]

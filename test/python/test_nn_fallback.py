@@ -1,4 +1,4 @@
-"""Calls that can't be compiled run PyG's code, and say why."""
+"""Calls that a port has no model for are imported, or else run PyG's code and say why."""
 
 import copy
 import io
@@ -31,6 +31,12 @@ def assert_falls_back(layers, reason, *inputs, **named):
     assert f"ran PyG's own code: {found}" in explanation
 
 
+def assert_is_imported(layers, *inputs):
+    assert_close(*(layer(*inputs) for layer in layers))
+    explanation = gnnc.explain(layers[0], *inputs)
+    assert ("@region" in explanation.ir, explanation.fallbacks) == (True, [])
+
+
 class Negating(gnnc.nn.GraphConv):
     def message(self, x_j):
         return -x_j
@@ -61,7 +67,7 @@ def overriding(library):
 
     class Propagate(library.GATConv):
         def propagate(self, edge_index, size=None, **kwargs):
-            return kwargs["x"][0]
+            return -super().propagate(edge_index, size=size, **kwargs)
 
     return {
         "aggregate": Aggregate,
@@ -75,7 +81,7 @@ def overriding(library):
 def test_an_overridden_step(step):
     layers = [overriding(library)[step](5, 3) for library in (gnnc.nn, pyg)]
     layers[0].load_state_dict(layers[1].state_dict())
-    assert_falls_back(layers, f"has its own {step}", *inputs_for("GCNConv"))
+    assert_is_imported(layers, *inputs_for("GCNConv"))
 
 
 def test_a_step_that_is_replaced_after_a_call(monkeypatch):
@@ -87,7 +93,7 @@ def test_a_step_that_is_replaced_after_a_call(monkeypatch):
     for layer in layers:
         del layer.message
     monkeypatch.setattr(pyg.SAGEConv, "message", lambda self, x_j: -x_j)
-    assert_falls_back(layers, "SAGEConv has its own message", *inputs)
+    assert_is_imported(layers, *inputs)
 
 
 @every_layer
@@ -110,8 +116,6 @@ def test_float64(name):
 @pytest.mark.parametrize(
     "options",
     [
-        {"aggr": "lstm"},
-        {"aggr": "mul"},
         {"aggr": "softmax", "aggr_kwargs": {"learn": True}},
         {"aggr": "var", "aggr_kwargs": {"semi_grad": True}},
         {"aggr": ["sum", "max"], "aggr_kwargs": {"mode": "sum"}},
@@ -119,7 +123,14 @@ def test_float64(name):
     ids=str,
 )
 def test_any_aggregation(options):
-    assert_falls_back(twins("SAGEConv", 2, 3, **options), "aggr_module", torch.randn(4, 2), G)
+    assert_is_imported(twins("SAGEConv", 2, 3, **options), torch.randn(4, 2), G)
+
+
+@pytest.mark.parametrize(("aggr", "reason"), [("lstm", "traced whole"), ("mul", "by prod")])
+def test_an_aggregation_that_the_dialect_lacks(aggr, reason):
+    layers, inputs = twins("SAGEConv", 2, 3, aggr=aggr), (torch.randn(4, 2), G)
+    assert_close(*(layer(*inputs) for layer in layers))
+    assert reason in str(gnnc.explain(layers[0], *inputs).fallbacks)
 
 
 def test_an_aggr_module_that_is_set_later():
@@ -141,7 +152,6 @@ ODD_CALLS = [
     ("no columns", ("GCNConv", 0, 4), {}, (torch.ones(2, 0), G[:, :1])),
     ("no columns", ("GATConv", 0, 4), {}, (torch.ones(2, 0), G[:, :1])),
     ("no values", ("SAGEConv", 2, 0), {}, (X, G)),
-    ("node_dim=0", ("APPNP", 2, 0.1), {"node_dim": 0}, (X, G)),
     ("one number", ("APPNP", 2, torch.rand(4, 1)), {}, (X, G)),
     ("torch.int64", ("GraphConv", 2, 2), {}, (X, G, torch.tensor([1, 2, 3]))),
     ("has 3 edges", ("GraphConv", 2, 2), {}, (X, G, torch.tensor([2.0]))),

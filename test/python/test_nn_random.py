@@ -132,6 +132,8 @@ def test_matches_pyg(seed, device):
     for mine, exact in zip(found, expected, strict=True):
         assert_close(mine, exact, rtol=0, atol=2e-4 * (1 + exact.norm().item()))
 
-    is_compiled = not twist and options.get("aggr") not in ("powermean", "softmax")
-    assert bool(explanation.fallbacks) == (is_ours and not is_compiled)
-    assert bool(explanation.ir) == (is_compiled and options.get("K") != 0)
+    if options.get("aggr") not in ("powermean", "softmax"):
+        assert bool(explanation.fallbacks) == bool(is_ours and twist)
+        assert bool(explanation.ir) == (not twist and options.get("K") != 0)
+    elif not twist and kind != "EdgeIndex" and min(*sizes, edges.shape[1]) > 1:
+        assert explanation.ir  # No port has these, so the layer is imported.

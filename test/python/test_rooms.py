@@ -9,7 +9,7 @@ import pytest
 import gnnc
 
 ROOT = Path(gnnc.__file__).parent
-ROOMS = ["_native", "_ir", "_torch", "ops", "nn", "distributed"]
+ROOMS = ["_native", "_ir", "_torch", "_importer", "ops", "nn", "distributed"]
 
 
 def sources(room):

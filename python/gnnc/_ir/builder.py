@@ -3,7 +3,9 @@
 import ctypes
 import itertools
 import math
+import re
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 import torch
@@ -146,6 +148,8 @@ class Function:
         self._name = name
         self._lines: list[str] = []
         self._numbers = itertools.count()
+        # The file and line of the user's code that the next ops come from.
+        self.place: tuple[str, int] | None = None
         self._signature = ["%graph: !gnn.graph"]
         self.arguments: dict[str, Value] = {}
         for key, given in zip(names.split(), types, strict=True):
@@ -159,16 +163,12 @@ class Function:
             self.argument(key, dtype, shape)
 
     def argument(
-        self,
-        label: str,
-        dtype: torch.dtype,
-        shape: tuple[int | None, ...],
-        rows: str = "",
-        numbered: bool = False,
+        self, label: str, dtype: torch.dtype, shape: tuple[int | None, ...], rows: str = ""
     ) -> Value:
-        """`rows` says what it has a row for, where no op would tell. A user's label may be any
-        text, so that value is `numbered` instead of named after it."""
-        name = f"input{len(self.arguments)}" if numbered else label
+        """`rows` says what it has a row for, where no op would tell."""
+        # A user's label may be any text, and the model has names of its own.
+        is_free = re.fullmatch(r"(?!(graph|t\d+|in(put)?\d+)$)[A-Za-z_][A-Za-z0-9_.]*", label)
+        name = label if is_free else f"input{len(self.arguments)}"
         value = self.arguments[label] = Value(f"%{name}", element_type(dtype, label), shape)
         counted = rows and f', gnn.rows = "{rows}"'
         self._signature.append(f"{value} {{gnn.name = {_quoted(label)}{counted}}}")
@@ -182,14 +182,19 @@ class Function:
 
     def emit(self, text: str, like: Value) -> Value:
         result = like._replace(name=f"%{next(self._numbers)}")
-        self._lines.append(f"{result.name} = {text}")
+        self._add(f"{result.name} = {text}")
         return result
+
+    def _add(self, op: str) -> None:
+        if self.place:
+            op += f" loc({_quoted(PurePath(self.place[0]).name)}:{self.place[1]}:0)"
+        self._lines.append(op)
 
     def self_loops(self, fill: float = 1.0) -> str:
         return self.emit(f"gnn.self_loops %graph fill {literal(fill)}", SCALARS).name
 
-    def reverse(self) -> str:
-        return self.emit("gnn.reverse %graph", SCALARS).name
+    def reverse(self, graph: str = "%graph") -> str:
+        return self.emit(f"gnn.reverse {graph}", SCALARS).name
 
     def layer(
         self,
@@ -259,7 +264,7 @@ class Function:
         op, results = f"gnn.aggregate softmax {graph}", [like, SCALARS.resized(heads)]
         sums, logs = f"%{next(self._numbers)}", f"%{next(self._numbers)}"
         text = _with_region(op, formula, [message, score], results, tail)
-        self._lines.append(f"{sums}, {logs} = {text}")
+        self._add(f"{sums}, {logs} = {text}")
         return like._replace(name=sums)
 
     def edge_softmax(self, scores: Value, graph: str = "%graph") -> Value:

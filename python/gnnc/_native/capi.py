@@ -124,6 +124,15 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncGraphFileDestroy": (None, _HANDLE),
     "gnncCompileWithOptions": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, _OPTIONS, _RESULT),
     "gnncListPrimitives": (_ERROR, c_char_p, c_size_t, ReceiveFunction, c_void_p),
+    "gnncDifferentiate": (
+        _ERROR,
+        c_char_p,
+        c_size_t,
+        c_void_p,
+        c_size_t,
+        ReceiveFunction,
+        c_void_p,
+    ),
     "gnncExecutableRemarks": (c_char_p, _HANDLE),
     "gnncExecutableDropsInput": (c_int, _HANDLE, c_size_t),
     "gnncExecutableSave": (_ERROR, _HANDLE, POINTER(c_char_p), POINTER(c_size_t)),
@@ -196,7 +205,17 @@ class Handle:
 
 def list_primitives(mlir_text: str) -> Any:
     """A model with its layers rewritten into primitives. docs/reference/c-api.md has the format."""
+    return json.loads(_receive(library.gnncListPrimitives, mlir_text))
+
+
+def differentiate(mlir_text: str, wrt: tuple[int, ...]) -> str:
+    """A model from the inputs and the results' gradients to those of the inputs at `wrt`."""
+    positions = (c_size_t * len(wrt))(*wrt)
+    return _receive(library.gnncDifferentiate, mlir_text, positions, len(wrt)).decode()
+
+
+def _receive(function: Any, mlir_text: str, *arguments: object) -> bytes:
     text, received = mlir_text.encode(), []
     receive = ReceiveFunction(lambda _, start, size: received.append(ctypes.string_at(start, size)))
-    check(library.gnncListPrimitives(text, len(text), receive, None))
-    return json.loads(received[0])
+    check(function(text, len(text), *arguments, receive, None))
+    return received[0]

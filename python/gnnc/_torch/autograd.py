@@ -69,6 +69,8 @@ class _Recorded(torch.autograd.Function):
     A second derivative may need those too. So each that has rows is saved under an alias whose
     version nothing checks. The alias is also an output, which hands its gradient straight to the
     input. Parameters are small and long-lived, and are simply kept.
+
+    The caller may also overwrite a result that was saved. It is then computed again.
     """
 
     @staticmethod
@@ -87,26 +89,31 @@ class _Recorded(torch.autograd.Function):
                 aliases.append(tensor.data)
                 tensor = _version_watch(tensor)
             watched.append((tensor, tensor._version))
-        context.state = graph, stages, [inputs[i].shape for i in training.wrt], watched
-        context.save_for_backward(*[known[i] for i in training.saved], *aliases)
+        saved, results = [known[i] for i in training.saved], []
+        for i in training.saved_results:
+            results.append((_version_watch(saved[i]), saved[i]._version))
+            saved[i] = saved[i].data
+        context.state = graph, stages, [inputs[i].shape for i in training.wrt], watched, results
+        context.save_for_backward(*saved, *aliases)
         context.set_materialize_grads(False)
         return *outputs[: training.result_count], *aliases
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        _, stages, shapes, _ = context.state
+        _, stages, shapes, _, saved_results = context.state
         training = stages.training
         results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
         given = gradients[: training.result_count]
         if given[0] is not None or any(gradient is not None for gradient in given):
             found: Sequence[Tensor] = ()
-            if not torch.is_grad_enabled():
+            is_intact = not saved_results or all(t._version == v for t, v in saved_results)
+            if is_intact and not torch.is_grad_enabled():
                 read = [*context.saved_tensors[: len(training.saved)]]
                 for i in training.gradients:
                     gradient = given[i]
                     read.append(stages.forward.zero_output(i) if gradient is None else gradient)
                 found = stages.run_backward(read)
-            found = found or _differentiate_with_torch(context, given)
+            found = found or _differentiate_from_inputs(context, given)
             for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
                 results[1 + i] = gradient if gradient.shape == shape else gradient.reshape(shape)
         if len(gradients) > len(given):
@@ -118,7 +125,7 @@ class _Recorded(torch.autograd.Function):
 
 
 def _restored_inputs(context: Any) -> list[Tensor]:
-    graph, stages, _, watched = context.state
+    graph, stages, _, watched, _ = context.state
     training, saved = stages.training, context.saved_tensors
     known = dict(zip(training.saved, saved, strict=False))
     aliases = iter(saved[len(training.saved) :])
@@ -134,18 +141,31 @@ def _restored_inputs(context: Any) -> list[Tensor]:
     def zeros(i: int) -> Tensor:
         port = stages.ports[i]
         shape = port.shape_for(stages.forward.counts)
-        return torch.zeros(shape, dtype=port.dtype, device=graph.device, requires_grad=True)
+        return torch.zeros(shape, dtype=port.dtype, device=graph.device)
 
     return [known[i] if i in known else zeros(i) for i in range(len(stages.ports))]
 
 
-def _differentiate_with_torch(context: Any, gradients: Gradients) -> Sequence[Tensor]:
-    """Computes the model again with torch's ops, whose gradients have derivatives of their own."""
+def _differentiate_from_inputs(context: Any, gradients: Gradients) -> Sequence[Tensor]:
     graph, stages = context.state[:2]
+    inputs = _restored_inputs(context)
+    given = [stages.forward.zero_output(i) if g is None else g for i, g in enumerate(gradients)]
+    if is_transformed(given):
+        return _differentiate_with_torch(graph, stages, inputs, gradients)
+    found: list[Tensor] = stages.training.from_inputs(graph, *inputs, *given)
+    return found
+
+
+def _differentiate_with_torch(
+    graph: Graph, stages: Stages, inputs: Sequence[Tensor], gradients: Gradients
+) -> Sequence[Tensor]:
+    """Computes the model again with torch's ops, which can take batched gradients."""
     is_recorded = torch.is_grad_enabled()
     with torch.enable_grad():
         # Each view gets its own share, even if two inputs are one tensor or one comes from another.
-        inputs = [tensor.view_as(tensor) for tensor in _restored_inputs(context)]
+        inputs = [tensor.view_as(tensor) for tensor in inputs]
+        for i in stages.training.wrt:
+            inputs[i].requires_grad_()
         results = evaluate(stages.training.text, stages.ports, graph, (0, 0), False, inputs)
     pairs = [(y, g) for y, g in zip(results, gradients, strict=True) if g is not None]
     return torch.autograd.grad(

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import operator
 import threading
 from collections.abc import Callable, Iterator
@@ -40,6 +41,16 @@ def untraced() -> Iterator[None]:
     """Hides a block's tensors from whatever traces, transforms or intercepts torch's ops."""
     with _disable_current_modes(), torch._C._DisableFuncTorch():
         yield
+
+
+@contextlib.contextmanager
+def silenced(log: logging.Logger) -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def is_intercepted() -> bool:

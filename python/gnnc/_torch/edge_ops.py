@@ -107,8 +107,10 @@ def _formula_inputs(op: Any, edges: Edges, tensors: Sequence[Tensor]) -> list[tu
     return [(edges.padded(x) if end == "edge" else x, end) for x, end in pairs]
 
 
-def aggregate(op: Any, edges: Edges, tensors: Sequence[Tensor], widths: list[int]) -> list[Tensor]:
-    inputs, reducer = _formula_inputs(op, edges, tensors), op["attributes"]["reducer"]
+def aggregate(
+    op: Any, reducer: str, edges: Edges, tensors: Sequence[Tensor], widths: list[int]
+) -> list[Tensor]:
+    inputs = _formula_inputs(op, edges, tensors)
     scales = list(tensors[len(inputs) :])
     row_scale, column_scale = (
         scales.pop(0) if given else None for given in op["attributes"]["operandSegmentSizes"][2:]
@@ -129,7 +131,7 @@ def aggregate(op: Any, edges: Edges, tensors: Sequence[Tensor], widths: list[int
         results = [edges.add_up(torch.mul(*aligned(message, weights)))]
         statistics = [logs, torch.ones_like(logs)][: len(widths) - 1]
     elif reducer in ("max", "min"):
-        results = [edges.extreme(messages(edges)[0], reducer)]
+        results = [edges.extreme(each, reducer) for each in messages(edges)]
     else:
         sums: Sequence[Any] = [None] * len(widths)
         for run in edges.runs(max(widths + [x.shape[1] for x in tensors])):

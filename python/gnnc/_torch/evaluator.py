@@ -109,6 +109,15 @@ def _row_op(op: Any, x: list[Tensor]) -> Tensor:
             return x[0].T @ x[1]
         case "gnn.sum_rows":
             return x[0].sum(0, keepdim=True)
+        case "gnn.concat":
+            inputs, spans = iter(x), (op["attributes"][name] for name in ("starts", "counts"))
+            pieces = [
+                x[0].new_zeros(len(x[0]), count)
+                if start < 0
+                else next(inputs).narrow(1, start, count)
+                for start, count in zip(*spans, strict=True)
+            ]
+            return torch.cat(pieces, 1)
         case "gnn.merge_heads":
             return torch.unflatten(x[0], 1, (-1, width)).sum(1)
         case "gnn.repeat_heads":
@@ -126,7 +135,11 @@ def _results(op: Any, operands: list[Any]) -> list[Any]:
         case "gnn.degree":
             return [first.degrees()]
         case "gnn.aggregate":
-            return edge_ops.aggregate(op, first, rest, [*map(_width, op["results"])])
+            widths, reducer = [*map(_width, op["results"])], op["attributes"]["reducer"]
+            results = edge_ops.aggregate(op, reducer, first, rest, widths)
+            for i, other in enumerate(op["attributes"].get("other_reducers", ()), 1):
+                results[i] = edge_ops.aggregate(op, other, first, rest, widths)[i]
+            return results
         case "gnn.edge_map":
             return [edge_ops.edge_map(op, first, rest)]
         case "gnn.edge_softmax":

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import operator
+from collections.abc import Callable
 from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
@@ -93,8 +94,15 @@ class Training:
     """The forward and backward executables that give gradients to the inputs at `wrt`."""
 
     def __init__(
-        self, text: str, forward: Executable, backward: Executable, wrt: tuple[int, ...]
+        self,
+        text: str,
+        forward: Executable,
+        backward: Executable,
+        wrt: tuple[int, ...],
+        from_inputs: Callable[..., list[torch.Tensor]],
     ) -> None:
+        # Takes a graph, the inputs and the results' gradients. Its results have gradients too.
+        self.from_inputs = from_inputs
         self.text, self.forward, self.backward, self.wrt = text, forward, backward, wrt
         self.explanation = f"{forward.explanation}\nbackward:\n{backward.explanation}"
 
@@ -114,6 +122,9 @@ class Training:
         self.unread = [
             i for i in range(len(forward.inputs)) if saves_outputs and i not in positions
         ]
+        # Where the results are among the saved tensors.
+        results = range(len(forward.inputs), len(forward.inputs) + self.result_count)
+        self.saved_results = [place for place, i in enumerate(self.saved) if i in results]
         self.aliased = [i for i in self.unread if forward.inputs[i].rows]
         # Tests for inputs like those that the backward stage has taken.
         self.guards: list[Guard] = []

@@ -38,6 +38,7 @@ _RENAMED: dict[str, Callable[..., Tensor]] = {
     "math.powf": torch.pow,
     "math.fma": lambda a, b, c: a * b + c,
     "gnn.round": lambda a: a,
+    "gnn.detach": Tensor.detach,
 }
 
 
@@ -98,9 +99,10 @@ def _step(op: Any, operands: list[Tensor], edges: EdgeIdentity | None, device: A
         if isinstance(value, bool):
             return torch.full((1, 1), value, device=device)
         return torch.full((1, 1), float(value), dtype=torch.float32, device=device)
-    if name == "gnn.head_sum":
+    if name in ("gnn.head_sum", "gnn.head_peak"):
         heads, features = attributes["heads"], attributes["features"]
-        return widened(operands[0], heads * features).reshape(-1, heads, features).sum(2)
+        values = widened(operands[0], heads * features).reshape(-1, heads, features)
+        return values.sum(2) if name == "gnn.head_sum" else values.detach().amax(2)
     if edges and name == "gnn.is_loop":
         return (edges.sources == edges.destinations)[:, None]
     if edges and name == "gnn.random":

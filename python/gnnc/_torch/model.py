@@ -42,12 +42,13 @@ class Model:
         self, mlir_text: str, arch: str | None = None, scheduling: Scheduling = DEFAULT
     ) -> None:
         self.text = mlir_text
-        self._arch = None if arch is None else arch.encode()
+        self._arch = arch
         self._scheduling = scheduling
         self._bound: weakref.WeakKeyDictionary[Graph, dict[tuple[int, ...], Any]] = (
             weakref.WeakKeyDictionary()
         )
         self._for_quick_graphs: dict[object, Executable | Training] = {}
+        self._gradient_models: dict[tuple[int, ...], Model] = {}
 
     def __call__(self, graph: Graph, *inputs: torch.Tensor) -> list[torch.Tensor]:
         if wrt := wanted_gradients(inputs):
@@ -114,7 +115,14 @@ class Model:
         backward = self._compile(
             graph, gradients=capi.GRADIENTS_BACKWARD, drop_unused_inputs=True, **options
         )
-        return Training(self.text, forward, backward, wrt)
+        return Training(self.text, forward, backward, wrt, functools.partial(self._gradients, wrt))
+
+    def _gradients(self, wrt: tuple[int, ...], graph: Graph, *inputs: torch.Tensor) -> Any:
+        """The gradients from the inputs and the results' gradients, as a model of their own."""
+        if wrt not in self._gradient_models:
+            text = capi.differentiate(self.text, wrt)
+            self._gradient_models[wrt] = Model(text, self._arch, self._scheduling)
+        return self._gradient_models[wrt](graph, *inputs)
 
     def executable_text(self, graph: Graph) -> str:
         """The saved executable for a graph: JSON that holds its CUDA, plans and launches."""
@@ -131,7 +139,7 @@ class Model:
             graph._handle,
             CompileOptions(
                 size=ctypes.sizeof(CompileOptions),
-                arch=self._arch,
+                arch=self._arch and self._arch.encode(),
                 techniques=self._scheduling.technique_list().encode(),
                 autotune=self._scheduling.autotune,
                 **options,

@@ -19,6 +19,13 @@ class Watch:
 
 
 current_watch: ContextVar[Watch | None] = ContextVar("gnnc.explain", default=None)
+# Whether Dynamo is tracing for gnnc's importer, which wants PyG's own code.
+is_importing = ContextVar("gnnc.importing", default=False)
+
+
+@constant
+def is_traced_for_import() -> bool:
+    return is_importing.get()
 
 
 @constant

@@ -1,21 +1,35 @@
-"""PyG's layers, each with a `forward` that is compiled where it can be."""
+"""PyG's layers, each with a `forward` that is compiled where it can be.
 
-from gnnc.nn._gat import GATConv, GATv2Conv
-from gnnc.nn._gcn import APPNP, GCNConv, SGConv
-from gnnc.nn._gin import GINConv, GINEConv
-from gnnc.nn._sage import GraphConv, SAGEConv
-from gnnc.nn._transformer import AGNNConv, TransformerConv
+The ports have models that were written by hand. Every other layer is traced from PyG's code.
+"""
 
-__all__ = [
-    "APPNP",
-    "AGNNConv",
-    "GATConv",
-    "GATv2Conv",
-    "GCNConv",
-    "GINConv",
-    "GINEConv",
-    "GraphConv",
-    "SAGEConv",
-    "SGConv",
-    "TransformerConv",
-]
+from typing import Any
+
+from torch_geometric.nn import MessagePassing, conv
+
+from gnnc.nn._gat import GATConv as GATConv
+from gnnc.nn._gat import GATv2Conv as GATv2Conv
+from gnnc.nn._gcn import APPNP as APPNP
+from gnnc.nn._gcn import GCNConv as GCNConv
+from gnnc.nn._gcn import SGConv as SGConv
+from gnnc.nn._gin import GINConv as GINConv
+from gnnc.nn._gin import GINEConv as GINEConv
+from gnnc.nn._imported import imported_class
+from gnnc.nn._sage import GraphConv as GraphConv
+from gnnc.nn._sage import SAGEConv as SAGEConv
+from gnnc.nn._transformer import AGNNConv as AGNNConv
+from gnnc.nn._transformer import TransformerConv as TransformerConv
+
+PORTS = (
+    *(APPNP, AGNNConv, GATConv, GATv2Conv, GCNConv, GINConv, GINEConv),
+    *(GraphConv, SAGEConv, SGConv, TransformerConv),
+)
+__all__ = [name for name in conv.__all__ if name != "MessagePassing"]
+
+
+def __getattr__(name: str) -> Any:
+    """A layer that only holds other layers, such as HeteroConv, is PyG's own class."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gnnc.nn' has no attribute {name!r}")
+    kind = getattr(conv, name)
+    return imported_class(kind) if issubclass(kind, MessagePassing) else kind

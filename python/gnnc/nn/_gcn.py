@@ -183,7 +183,9 @@ class GCNConv(_Normalized, pyg.GCNConv):
             weight = member(lin, "weight")
             return self._gnnc_multiply(gcn_model, options, edges, x, weight, bias, roles=_WITH_LIN)
         else:
-            out = self._gnnc_multiply(gcn_model, options, edges, lin(x), None, None, roles=_WITHOUT_LIN)
+            out = self._gnnc_multiply(
+                gcn_model, options, edges, lin(x), None, None, roles=_WITHOUT_LIN
+            )
         return out if bias is None else out + bias
 
 
@@ -211,9 +213,13 @@ class SGConv(_Normalized, pyg.SGConv):
                     x = matrix.times(x)
             elif x.dim() == 2 and not self.cached and is_plain(lin):
                 parameters = lin.weight, lin.bias
-                return self._gnnc_multiply(sgc_model, options, edges, x, *parameters, roles=_WITH_LIN)
+                return self._gnnc_multiply(
+                    sgc_model, options, edges, x, *parameters, roles=_WITH_LIN
+                )
             else:
-                x = self._gnnc_multiply(sgc_model, options, edges, x, None, None, roles=_WITHOUT_LIN)
+                x = self._gnnc_multiply(
+                    sgc_model, options, edges, x, None, None, roles=_WITHOUT_LIN
+                )
             if self.cached:
                 self._cached_x = x.detach()
         return lin(x)

@@ -1,6 +1,5 @@
 """What turns a PyG layer into gnnc's: a `forward` that is compiled where it can be."""
 
-import inspect
 from functools import partial
 from typing import Any, ClassVar
 
@@ -8,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 from torch_geometric import EdgeIndex
-from torch_geometric.nn import MessagePassing
 
 from gnnc._torch.adjacency import sizes_of
 from gnnc._torch.constants import constant
@@ -17,7 +15,9 @@ from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.warm_calls import modes_of
-from gnnc._torch.watching import current_watch, interprets
+from gnnc._torch.watching import current_watch, interprets, is_traced_for_import
+from gnnc.nn._derived import Derived
+from gnnc.nn._imported import call_imported
 from gnnc.nn._migration import with_message_passing
 from gnnc.nn._obstacles import (
     class_obstacle,
@@ -40,42 +40,34 @@ def _note_fallback(layer: str, reason: str) -> bool:
     return True
 
 
-class Layer(MessagePassing):
-    """Comes before PyG's class among a layer's bases, and adds nothing that a pickle keeps.
+class Layer(Derived):
+    """A port: a layer whose models were written by hand."""
 
-    TorchScript would try to compile a property, so there are none. Names start with `_gnnc`, since
-    a user's subclass may well have a `_forward` or an `_edges` of its own.
-    """
-
-    # The class that `forward` falls back to.
-    _pyg_class: ClassVar[Any]
     _gnnc_known_reducers: ClassVar[tuple[str, ...]] = (*REDUCERS, "var", "std")
     _gnnc_takes_lists: ClassVar[bool] = True
     _gnnc_node_dim: ClassVar[int] = -2
     # Attributes in which PyG's class keeps something from one call to the next.
     _gnnc_caches: ClassVar[tuple[str, ...]] = ()
-    # `accelerate` sets it on a layer.
-    _is_strict = False
 
     def _gnnc_compiled(self, *arguments: Any) -> Any:
         """Takes the reducers and then `forward`'s arguments. May raise UnsupportedInput."""
         raise NotImplementedError
 
-    @classmethod
-    def _gnnc_obstacle(cls, layer: Any, reducers: tuple[str, ...]) -> str:
-        """Why no call of `layer`, as it is now, can be compiled. It may still be PyG's own."""
-        original = cls._pyg_class
-        if reason := class_obstacle(type(layer), original) or instance_obstacle(layer, original):
+    def _gnnc_difference(self, reducers: tuple[str, ...]) -> str:
+        """How this layer differs from the one that the models were written for, if it does."""
+        if reason := class_obstacle(type(self), self._pyg_class):
             return reason
-        is_known = len(reducers) == 1 or (cls._gnnc_takes_lists and len(reducers) > 1)
+        is_known = len(reducers) == 1 or (self._gnnc_takes_lists and len(reducers) > 1)
         for name in reducers:
-            is_known = is_known and name in cls._gnnc_known_reducers
+            is_known = is_known and name in self._gnnc_known_reducers
         if not is_known:
-            kind = type(layer.aggr_module).__name__
+            kind = type(self.aggr_module).__name__
             return f"no kernel does what its aggr_module, a {kind}, does with its options and hooks"
-        return "" if layer.node_dim == cls._gnnc_node_dim else f"it has node_dim={layer.node_dim}"
+        return "" if self.node_dim == self._gnnc_node_dim else f"it has node_dim={self.node_dim}"
 
     def _gnnc_forward(self, x: Any, edges: Any, *rest: Any) -> Any:
+        if is_compiling() and is_traced_for_import():
+            return super().forward(x, edges, *rest)
         if is_compiling() or (modes := modes_of(x, edges, rest)) is None:
             return self._gnnc_decide(x, edges, *rest)
         warm = self.__dict__.get("_gnnc_warm")
@@ -91,7 +83,14 @@ class Layer(MessagePassing):
 
     def _gnnc_decide(self, x: Any, edges: Any, *rest: Any) -> Any:
         reducers = reducers_of(self)
-        if reason := self._gnnc_obstacle(self, reducers) or input_obstacle(self, x, edges):
+        obstacle = instance_obstacle(self, self._pyg_class)
+        if difference := self._gnnc_difference(reducers):
+            if obstacle or is_compiling() or isinstance(edges, SplitGraph):
+                return self._gnnc_fall_back(obstacle or difference, x, edges, *rest)
+            if isinstance(edges, Graph):
+                edges = _edges_for_pyg(edges, x, self.node_dim)
+            return call_imported(self._pyg_class.forward, self, (x, edges, *rest), {})
+        if reason := obstacle or input_obstacle(self, x, edges):
             return self._gnnc_fall_back(reason, x, edges, *rest)
         if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
@@ -117,40 +116,6 @@ class Layer(MessagePassing):
         if isinstance(edges, Graph):
             edges = _edges_for_pyg(edges, x, self.node_dim)
         return super().forward(x, edges, *rest)
-
-    def _gnnc_plain_class(self) -> Any:
-        """The class that this one only adds gnnc's `forward` to. None for a user's own subclass."""
-        return type(self).__dict__.get("_replaced_class") or type(self).__dict__.get("_pyg_class")
-
-    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
-        """PyG generates `propagate` from the source of the classes, which it looks up by name."""
-        kind, plain = type(self), self._gnnc_plain_class()
-        if plain is None:
-            name = self._pyg_class.__name__
-            if "_pyg_class" in vars(next(k for k in kind.__mro__ if k.__name__ == name)):
-                self.inspector._source_dict[name] = inspect.getsource(self._pyg_class)
-            super()._set_jittable_templates(raise_on_error)
-            return
-        self.inspector._cls = self.__class__ = plain
-        try:
-            self._set_jittable_templates(raise_on_error)
-        finally:
-            self.__class__ = kind
-
-    def __prepare_scriptable__(self) -> Any:
-        """TorchScript compiles a twin that has PyG's `forward`, and shares all else."""
-        kind = self._gnnc_plain_class()
-        if kind is None:
-            kind = type(self)
-            if "_pyg_class" in vars(next(k for k in kind.__mro__ if "forward" in vars(k))):
-                members = {"forward": self._pyg_class.forward, "__module__": kind.__module__}
-                kind = type(kind.__name__, (kind,), members)
-        twin = object.__new__(kind)
-        vars(twin).update(vars(self))
-        vars(twin).pop("_gnnc_warm", None)
-        if cache := vars(self).get("_cached_edge_index"):
-            twin._cached_edge_index = cache[0], cache[1]
-        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
-from torch_geometric.nn import Linear, aggr
+from torch_geometric.nn import Linear, MessagePassing, aggr
 
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.constants import constant
@@ -71,6 +71,15 @@ def instance_obstacle(layer: Any, original: type) -> str:
     if layer._explain:
         return "it has explain=True, which masks each message"
     return ""
+
+
+def has_message_hooks(module: Any) -> bool:
+    """Whether any layer in it has one. PyG doesn't call those while it is traced."""
+    for layer in module.modules():
+        for name in _HOOKS if isinstance(layer, MessagePassing) else ():
+            if len(getattr(layer, name)):
+                return True
+    return False
 
 
 def reducers_of(layer: Any) -> tuple[str, ...]:

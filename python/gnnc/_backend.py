@@ -1,0 +1,13 @@
+"""`torch.compile(model, backend="gnnc")`. The package's entry point names this function."""
+
+from typing import Any
+
+from torch import fx
+
+from gnnc._importer.partition import import_regions
+from gnnc._torch.capture import with_inductor
+
+
+def compile_graph(module: fx.GraphModule, inputs: list[Any], options: Any = None) -> Any:
+    """gnnc takes the gathers and scatters with the work around them, and Inductor the rest."""
+    return with_inductor(import_regions(module)[0], inputs, config_patches=options)

@@ -1,0 +1,1 @@
+"""Turns torch's ops into models of the gnn dialect. docs/internals/importer.md explains how."""

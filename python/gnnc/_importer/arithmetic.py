@@ -1,0 +1,200 @@
+"""The ATen ops that work within each row: elementwise ones, reductions and matrix products."""
+
+from collections.abc import Callable, Sequence
+from math import lcm, prod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnc._importer.layout import Layout, widened
+from gnnc._importer.patterns import recognize
+from gnnc._importer.steps import Refusal, Step
+
+_F32 = torch.float32
+
+
+def elementwise(op: str, *operands: Any, dtype: torch.dtype = _F32) -> Layout:
+    tensors = [each for each in operands if isinstance(each, Layout)]
+    shape = np.broadcast_shapes(*[each.columns.shape for each in tensors])
+    leader = next((each for each in tensors if each.axis is not None), tensors[0])
+    axis = leader.axis_in(len(shape))
+    if any(each.rows not in (None, leader.rows) for each in tensors):
+        raise Refusal("its operands have different rows")
+    steps = {each: each.broadcast(shape, axis).compact() for each in tensors}
+    width = lcm(*[step.width for step in steps.values()])
+    # A formula repeats one value for each head, and has one number of heads.
+    heads = max([step.width for step in steps.values() if step.width < width], default=1)
+    steps = {
+        k: step if step.width in (1, heads) else widened(step, width) for k, step in steps.items()
+    }
+    arguments = tuple(steps[each] if isinstance(each, Layout) else each for each in operands)
+    return Layout.of(recognize(Step(op, arguments, leader.rows, width, dtype)), shape, axis)
+
+
+def _feature_dims(x: Layout, dims: Sequence[int] | None) -> list[int]:
+    rank = x.columns.ndim
+    found = sorted({dim % max(rank, 1) for dim in dims or range(rank)} & {*range(rank)})
+    if x.axis in found:
+        raise Refusal("it works across nodes or edges")
+    return found
+
+
+def _reduce(op: str, x: Layout, dims: Sequence[int] | None) -> Layout:
+    """In float32, and keeping each dimension. `op` is `head_sum` or `head_peak`."""
+    reduced = _feature_dims(x, dims)
+    kept = [dim for dim in range(x.columns.ndim) if dim not in reduced]
+    shape = [1 if dim in reduced else size for dim, size in enumerate(x.columns.shape)]
+    width = prod(shape)
+    if width == x.columns.size:
+        same = x.cast(_F32)
+        return same if op == "head_sum" else elementwise("detach", same)
+    first = min(dim for dim in reduced if x.columns.shape[dim] > 1)
+    if op == "head_sum" and x.rows and prod(shape[first:]) > 1:
+        step = x.permuted(reduced + kept).flat().then("merge_heads", width=width)
+    else:
+        step = x.permuted(kept + reduced).flat().then(op, width=width, dtype=_F32)
+    return Layout.of(step, shape, x.axis)
+
+
+def _count(x: Layout, dims: Sequence[int] | None) -> int:
+    return prod(x.shape[dim] for dim in _feature_dims(x, dims))
+
+
+def _mean(x: Layout, dims: Sequence[int] | None) -> Layout:
+    return elementwise("div", _reduce("head_sum", x.cast(_F32), dims), _count(x, dims))
+
+
+def _squares(x: Layout, dims: Sequence[int] | None) -> Layout:
+    return _reduce("head_sum", elementwise("mul", x, x), dims)
+
+
+def _variance(x: Layout, dims: Sequence[int] | None, correction: float) -> Layout:
+    squares = _squares(elementwise("sub", x, _mean(x, dims)), dims)
+    return elementwise("div", squares, max(_count(x, dims) - correction, 0))
+
+
+def _reduction(compute: Callable[..., Layout]) -> Callable[..., Layout]:
+    return lambda out, *arguments: compute(*arguments).reshaped(out.shape).cast(out.dtype)
+
+
+def _dims_in(arguments: Sequence[Any]) -> Sequence[int] | None:
+    """An overload that reduces everything has no such argument."""
+    return arguments[0] if arguments and isinstance(arguments[0], list | tuple) else None
+
+
+def _norm(x: Layout, order: float, dims: Sequence[int] | None, *_: object) -> Layout:
+    if order == 1:
+        return _reduce("head_sum", elementwise("abs", x), dims)
+    if order != 2:
+        raise Refusal(f"it takes a norm of order {order}")
+    return elementwise("root", _squares(x, dims))
+
+
+def _var(x: Layout, dims: Sequence[int] | None, correction: float | None, *_: object) -> Layout:
+    return _variance(x, dims, 1 if correction is None else correction)
+
+
+def _exponentials(x: Layout, dim: int) -> tuple[Layout, Layout, Layout]:
+    """The values less their peak, their exponentials, and the sum of those."""
+    shifted = elementwise("sub", x, _reduce("head_peak", x, [dim]))
+    powers = elementwise("exp", shifted)
+    return shifted, powers, _reduce("head_sum", powers, [dim])
+
+
+def _softmax(out: Tensor, x: Layout, dim: int, *_: object) -> Layout:
+    return elementwise("div", *_exponentials(x, dim)[1:], dtype=out.dtype)
+
+
+def _log_softmax(out: Tensor, x: Layout, dim: int, *_: object) -> Layout:
+    shifted, _powers, total = _exponentials(x, dim)
+    return elementwise("sub", shifted, elementwise("log", total), dtype=out.dtype)
+
+
+def _normalized(x: Layout, mean: Layout, variance: Layout, epsilon: float, *affine: Any) -> Layout:
+    scale = elementwise("rsqrt", elementwise("add", variance, epsilon))
+    x = elementwise("mul", elementwise("sub", x, mean), scale)
+    for op, operand in zip(("mul", "add"), affine, strict=True):
+        x = x if operand is None else elementwise(op, x, operand)
+    return x
+
+
+def _layer_norm(outs: Any, x: Layout, shape: Sequence[int], *rest: Any) -> list[Layout]:
+    *affine, epsilon = rest
+    dims = range(-len(shape), 0)
+    normalized = _normalized(x, _mean(x, dims), _variance(x, dims, 0), epsilon, *affine)
+    return [normalized.cast(outs[0].dtype)]
+
+
+def _rms_norm(
+    outs: Any, x: Layout, shape: Sequence[int], weight: Any, epsilon: Any
+) -> list[Layout]:
+    if epsilon is None:
+        raise Refusal("its epsilon depends on the device")
+    squares = _mean(elementwise("mul", x, x), range(-len(shape), 0))
+    x = elementwise("mul", x, elementwise("rsqrt", elementwise("add", squares, epsilon)))
+    return [(x if weight is None else elementwise("mul", x, weight)).cast(outs[0].dtype)]
+
+
+def _batch_norm(outs: Any, x: Layout, *rest: Any) -> list[Layout]:
+    weight, bias, mean, variance, is_training, _momentum, epsilon = rest
+    if is_training or x.columns.ndim != 2:
+        raise Refusal("it works across nodes or edges")
+    return [_normalized(x, mean, variance, epsilon, weight, bias).cast(outs[0].dtype)]
+
+
+def _product(x: Layout, weight: Layout) -> Layout:
+    """`weight` is `[in, out]`."""
+    if x.axis != 0 or weight.axis is not None:
+        raise Refusal("it isn't a product of rows and a weight")
+    inputs, outputs = weight.shape
+    stored = weight.steps[0]
+    is_whole = len(weight.steps) == 1 and stored.width == inputs * outputs
+    for is_transposed, columns in (False, weight.columns.T), (True, weight.columns):
+        if is_whole and np.array_equal(columns.ravel(), np.arange(stored.width)):
+            step = x.flat().then("combine", stored, detail=is_transposed, width=outputs)
+            return Layout.of(step, (1, outputs), 0)
+    raise Refusal("its weight is a part of a tensor")
+
+
+def _addmm(
+    out: Tensor, addend: Layout, x: Layout, weight: Layout, beta: float, alpha: float
+) -> Layout:
+    product = _product(x, weight)
+    product = product if alpha == 1 else elementwise("mul", product, alpha, dtype=out.dtype)
+    return product if beta == 0 else elementwise("add", product, addend, beta, dtype=out.dtype)
+
+
+def _mv(out: Tensor, x: Layout, vector: Layout) -> Layout:
+    products = elementwise("mul", x, vector)
+    return _reduce("head_sum", products, [1]).reshaped(out.shape).cast(out.dtype)
+
+
+def _bmm(out: Tensor, left: Layout, right: Layout) -> Layout:
+    """Each row has a matrix of its own, as in NNConv, and multiplies it by a vector."""
+    if (left.axis, right.axis) != (0, 0) or 1 not in out.shape[1:]:
+        raise Refusal("it isn't a product of rows and a weight")
+    (rows, height, depth), width = left.shape, out.shape[2]
+    products = elementwise(
+        "mul", left.reshaped((rows, height, depth, 1)), right.reshaped((rows, 1, depth, width))
+    )
+    return _reduce("head_sum", products, [2]).reshaped(out.shape).cast(out.dtype)
+
+
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "sum": _reduction(lambda x, *rest: _reduce("head_sum", x.cast(_F32), _dims_in(rest))),
+    "mean": _reduction(lambda x, *rest: _mean(x, _dims_in(rest))),
+    "linalg_vector_norm": _reduction(_norm),
+    "var": _reduction(_var),
+    "std": _reduction(lambda *arguments: elementwise("root", _var(*arguments))),
+    "_softmax": _softmax,
+    "_log_softmax": _log_softmax,
+    "native_layer_norm": _layer_norm,
+    "_fused_rms_norm": _rms_norm,
+    **dict.fromkeys(("native_batch_norm", "cudnn_batch_norm"), _batch_norm),
+    "mm": lambda _out, x, weight: _product(x, weight),
+    "addmm": _addmm,
+    "mv": _mv,
+    "bmm": _bmm,
+}

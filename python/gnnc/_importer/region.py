@@ -1,0 +1,95 @@
+"""A part of a traced function that runs as one compiled model."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, fx
+
+from gnnc._importer.steps import End, Topology
+from gnnc._importer.writer import Argument
+from gnnc._torch.dispatch import own_text, run
+from gnnc._torch.errors import NodeIndexError, UnsupportedInput
+from gnnc._torch.watching import current_watch, interprets
+
+
+class Result(NamedTuple):
+    """How a model's result, a matrix, becomes the tensor that torch would have made."""
+
+    axis: int
+    row: tuple[int, ...]
+    dtype: torch.dtype
+    has_gradient: bool
+
+    def restore(self, matrix: Tensor) -> Tensor:
+        tensor = matrix if len(self.row) == 1 else matrix.view(matrix.shape[0], *self.row)
+        if self.axis:
+            tensor = tensor.movedim(0, self.axis).contiguous()
+        if self.dtype is torch.bool:
+            return tensor != 0
+        return tensor.detach() if tensor.requires_grad and not self.has_gradient else tensor
+
+
+def _indices(tensor: Tensor, end: End) -> Tensor:
+    axis = end.source.axis or 0
+    return tensor if tensor.dim() == 1 else tensor.movedim(axis, -1).flatten(0, -2)[end.column]
+
+
+class Region:
+    """Takes the values of `inputs`, and then the graph's two node counts.
+
+    `original` is the same work in torch's ops. That runs on the CPU, and wherever the model can't.
+    """
+
+    __name__ = "gnnc_region"
+
+    def __init__(
+        self,
+        text: str,
+        graph: Topology,
+        inputs: Sequence[fx.Node],
+        arguments: Sequence[Argument],
+        results: Sequence[Result],
+        original: fx.Graph,
+        *,
+        wraps_indices: bool,
+        is_strict: bool,
+    ) -> None:
+        positions = {node: i for i, node in enumerate(inputs)}
+        self._options, self._results, self._original = (text,), results, original
+        self._arguments = [(positions[each.source.key], each) for each in arguments]  # type: ignore[index]
+        self._roles = "".join("p" if each.shape[0] else "r" for each in arguments)
+        self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
+        source, target = graph.ends
+        self._is_edge_index = source == End(target.source, 0) != target and source.source.axis == 1
+        self._wraps_indices, self._is_strict = wraps_indices, is_strict
+
+    @functools.cached_property
+    def _with_torch(self) -> Any:
+        return fx.GraphModule({}, self._original).forward
+
+    def _edge_index(self, values: Sequence[Any]) -> Any:
+        if self._is_edge_index:
+            return values[self._ends[0][0]]
+        sources, targets = (_indices(values[i], end) for i, end in self._ends)
+        return sources.expand(2, -1) if sources is targets else torch.stack([sources, targets])
+
+    def __call__(self, *values: Any) -> Sequence[Tensor]:
+        if not (values[self._ends[0][0]].is_cpu and not interprets()):
+            edges, sizes = self._edge_index(values), values[-2:]
+            tensors = [argument.prepare(values[i]) for i, argument in self._arguments]
+            try:
+                found = run(own_text, self._options, edges, sizes, *tensors, roles=self._roles)
+                return [each.restore(y) for each, y in zip(self._results, found, strict=True)]
+            except NodeIndexError:
+                # In `x[index]`, a negative index counts from the end.
+                if not (self._wraps_indices and -max(sizes) <= edges.min() < 0):
+                    raise
+            except UnsupportedInput as refusal:
+                if self._is_strict:
+                    raise
+                if watch := current_watch.get():
+                    watch.fallbacks.append(("A region", str(refusal)))
+        results: Sequence[Tensor] = self._with_torch(*values[:-2])
+        return results

@@ -1,0 +1,151 @@
+"""The numbers that stand for the sizes in a traced function, and where each can be read."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+from gnnc._torch.aten import tensors_in, tree_leaves
+
+_SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
+_FIRST_COUNT, _COUNT_STEP = 2**30 + 3, 2**20 + 7
+
+
+def example_of(node: fx.Node) -> Any:
+    """What Dynamo found that a node gives: tensors with no data, and symbols."""
+    return node.meta.get("example_value")
+
+
+def name_of(node: fx.Node) -> str:
+    return str(getattr(node.target, "__name__", node.target))
+
+
+def numbers_in(value: Any) -> list[Any]:
+    """The scalars in a value, and the sizes of its tensors."""
+    found = []
+    for leaf in tree_leaves(value):
+        shape = leaf.shape if isinstance(leaf, Tensor) else leaf
+        found += [*shape] if isinstance(shape, torch.Size) else [leaf]
+    return found
+
+
+def _symbols(numbers: Iterable[Any]) -> set[Any]:
+    return {s for n in numbers if isinstance(n, _SYMBOLIC) for s in n.node.expr.free_symbols}
+
+
+def is_index(tensor: Tensor) -> bool:
+    return tensor.dtype in (torch.int32, torch.int64)
+
+
+def _equate_sizes(node: fx.Node) -> None:
+    """Dynamo gives a scatter's operands separate symbols, even for sizes that must be equal."""
+    if not name_of(node).startswith(("index_add", "index_put", "index_reduce", "scatter")):
+        return
+    given = tensors_in(fx.map_arg((node.args, node.kwargs), example_of))
+    floats, indices = [x for x in given if x.is_floating_point()], [*filter(is_index, given)]
+    dim = node.kwargs.get("dim", next((n for n in node.args if type(n) is int), 0))
+    if (len(floats), len(indices), type(dim)) != (2, 1, int):
+        return
+    (nodes, messages), (index,) = floats, indices
+    if nodes.dim() == messages.dim() > 0 and index.dim() in (1, nodes.dim()):
+        like: Any = [*nodes.shape]
+        like[dim] = index.shape[dim if index.dim() > 1 else 0]  # type: ignore[index]
+        for size, other in zip(messages.shape, like, strict=True):
+            with contextlib.suppress(GuardOnDataDependentSymNode):
+                bool(size == other)  # Asking makes them one symbol.
+
+
+def _row_symbols(graph: fx.Graph) -> set[Any]:
+    """What differs between the floats that an op with an index takes and gives."""
+    found = set()
+    for node in graph.nodes:
+        result, given = example_of(node), tensors_in([*map(example_of, node.all_input_nodes)])
+        indices = [each for each in given if is_index(each)]
+        if indices and isinstance(result, Tensor) and result.is_floating_point() and result.dim():
+            floats = [_symbols(each.shape) for each in (result, *given) if each.is_floating_point()]
+            found |= set.union(*floats) - set.intersection(*floats)
+            found |= _symbols(each.shape[0] for each in indices if each.dim() == 1)
+    return found
+
+
+class Sizes:
+    """A count of nodes or edges is traced as a huge number, which is like no other size. Any other
+    symbol is traced as its present value, and `fix` makes Dynamo trace again if that changes."""
+
+    def __init__(self, graph: fx.Graph) -> None:
+        for node in graph.nodes:
+            _equate_sizes(node)
+        numbers = [n for node in graph.nodes for n in numbers_in(example_of(node))]
+        hints: dict[Any, Any] = {}
+        for number in numbers:
+            if isinstance(number, _SYMBOLIC):
+                environment = number.node.shape_env
+                hints = environment.backed_var_to_val
+                break
+        counts = _row_symbols(graph) | (_symbols(numbers) - {*hints})
+        ordered = enumerate(sorted(counts, key=str), 1)
+        self._counts = {symbol: _FIRST_COUNT + i * i * _COUNT_STEP for i, symbol in ordered}
+        self._values = hints | self._counts
+        # For each count, the earliest node that gives it.
+        self.readers: dict[int, fx.Node] = {}
+        self._redirect_queries(graph)
+
+    def varies(self, number: Any) -> bool:
+        return not _symbols([number]).isdisjoint(self._counts)
+
+    def value(self, number: Any) -> Any:
+        if not isinstance(number, _SYMBOLIC):
+            return number
+        return number.node.pytype(number.node.expr.xreplace(self._values))
+
+    def fix(self, value: Any) -> None:
+        for number in numbers_in(value):
+            if isinstance(number, _SYMBOLIC) and not self.varies(number):
+                number.node.pytype(number)
+
+    def _redirect_queries(self, graph: fx.Graph) -> None:
+        """`x_j.size(0)` would need `x_j`, which may never be stored."""
+        after_inputs = next(node for node in graph.nodes if node.op != "placeholder")
+        for node in [*graph.nodes]:
+            value = example_of(node)
+            queried = example_of(node.args[0]) if _asks_size(node) else None
+            if isinstance(queried, Tensor) and any(map(self.varies, queried.shape)):
+                self._answer(graph, node, value)
+            elif isinstance(value, torch.SymInt) and self.varies(value):
+                self.readers.setdefault(self.value(value), node)
+            elif isinstance(value, Tensor):
+                for dim, size in enumerate(value.shape):
+                    if self.varies(size) and self.value(size) not in self.readers:
+                        with graph.inserting_before(
+                            after_inputs if node.op == "placeholder" else node.next
+                        ):
+                            reader = graph.call_method("size", (node, dim))
+                        reader.meta["example_value"] = size
+                        self.readers[self.value(size)] = reader
+
+    def _answer(self, graph: fx.Graph, node: fx.Node, value: Any) -> None:
+        self.fix(value)
+        sizes = [
+            self.readers[self.value(n)] if self.varies(n) else self.value(n)
+            for n in numbers_in(value)
+        ]
+        answer = sizes[0]
+        if isinstance(value, torch.Size):
+            with graph.inserting_before(node):
+                answer = graph.call_function(torch.Size, (sizes,))
+            answer.meta["example_value"] = value
+        for user in [*node.users]:
+            user.args, user.kwargs = fx.map_arg(
+                (user.args, user.kwargs), lambda each: answer if each is node else each
+            )
+        graph.erase_node(node)
+
+
+def _asks_size(node: fx.Node) -> bool:
+    if node.op == "call_method":
+        return node.target == "size"
+    is_shape = node.target is getattr and node.args[1] == "shape"
+    return is_shape or node.target is torch.ops.aten.sym_size.int

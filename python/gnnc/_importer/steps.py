@@ -1,0 +1,97 @@
+"""A model on its way to MLIR: steps on matrices, each with a row for every node or edge."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+
+class Refusal(Exception):
+    """The dialect can't say this, so it is left to torch. The message says why."""
+
+
+class Place(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(eq=False)
+class Step:
+    """`op` is one of the writer's, or else an elementwise ATen op. `rows` is a number that stands
+    for a count of nodes or edges, or None for a parameter, which has one row for all."""
+
+    op: str
+    operands: tuple[Any, ...]
+    rows: int | None
+    width: int
+    dtype: torch.dtype
+    detail: Any = None
+    place: Place | None = None
+
+    def then(self, op: str, *others: Any, detail: Any = None, **changes: Any) -> "Step":
+        """A step on this one, with its rows, width and type unless `changes` has others."""
+        like = {"rows": self.rows, "width": self.width, "dtype": self.dtype} | changes
+        return Step(op, (self, *others), detail=detail, **like)
+
+
+class Source(NamedTuple):
+    """The detail of an `input`: which tensor it is, and the dimension that counts its rows."""
+
+    key: Hashable
+    axis: int | None
+
+
+class End(NamedTuple):
+    """One end of some edges: a column of an integer input. `loops` says whether the model has
+    `"added"` a self loop for each node, `"removed"` those that were given, or `"replaced"` them."""
+
+    source: Source
+    column: int
+    loops: str = ""
+
+    def as_given(self) -> "End":
+        return self._replace(loops="")
+
+
+class Topology(NamedTuple):
+    """A graph: its sources' and destinations' indices and counts, and its number of edges."""
+
+    ends: tuple[End, End]
+    nodes: tuple[int, int]
+    edges: int
+
+    def is_destination(self, end: End) -> bool:
+        return end.as_given() == self.ends[1]
+
+
+def passes_gradient(step: Step) -> bool:
+    return step.dtype.is_floating_point and step.op not in ("detach", "head_peak")
+
+
+def walk(steps: Iterable[Step], enters: Callable[[Step], bool] | None = None) -> Iterator[Step]:
+    """The steps and all that they are computed from, each once and after its operands."""
+    seen: set[Step] = set()
+    stack = [(step, False) for step in reversed([*steps])]
+    while stack:
+        step, is_ready = stack.pop()
+        if is_ready:
+            yield step
+        elif step not in seen and (enters is None or enters(step)):
+            seen.add(step)
+            stack.append((step, True))
+            stack += [(each, False) for each in reversed(step.operands) if isinstance(each, Step)]
+
+
+def locate(step: Step, place: Place | None) -> None:
+    """Gives a place to a new step, and to the new ones that it is computed from."""
+    if step.place is None and place is not None:
+        step.place = place
+        for operand in step.operands:
+            if isinstance(operand, Step):
+                locate(operand, place)

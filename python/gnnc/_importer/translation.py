@@ -1,0 +1,160 @@
+"""Applies the rule of each ATen op to the layouts of its operands."""
+
+from collections.abc import Hashable, Sequence
+from math import prod
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gnnc._importer import edges, indices
+from gnnc._importer.arithmetic import ARITHMETIC, elementwise
+from gnnc._importer.elementwise import ELEMENTWISE
+from gnnc._importer.indices import Use
+from gnnc._importer.layout import Layout, row_shape
+from gnnc._importer.steps import End, Refusal, Source, Step, Topology
+from gnnc._importer.views import FILLS, VIEWS, filled
+from gnnc._ir.builder import ELEMENT_TYPES
+from gnnc._torch.aten import Call, tensors_in, tree_leaves, tree_map_only
+
+# A count that varies is traced as a number above this, which no width is.
+LEAST_COUNT = 2**24
+
+_INTEGERS = torch.int32, torch.int64
+_TYPES = {*ELEMENT_TYPES, *_INTEGERS, torch.bool, torch.uint8, torch.int8, torch.int16}
+GATHERS = "index_select", "gather", "index", "embedding"
+_SCATTERS = "scatter_add", "index_add", "index_put", "scatter_reduce", "index_reduce"
+
+
+def moves_rows(call: Call) -> bool:
+    """Whether it gathers or scatters floats."""
+    is_move = call.name.removesuffix("_") in (*GATHERS, *_SCATTERS)
+    return is_move and isinstance(call.result, Tensor) and call.result.is_floating_point()
+
+
+class Translator:
+    """Knows the graphs of one traced function, and so which dimensions count rows."""
+
+    def __init__(self, topologies: dict[End, Topology], follows_loops: bool = False) -> None:
+        self.topologies, self.follows_loops = topologies, follows_loops
+        self._counts = {n for each in topologies.values() for n in (*each.nodes, each.edges)}
+        # Every gather and scatter that it has been given, whether or not it has a graph.
+        self.uses: list[Use] = []
+        self.paired: set[object] = set()
+        self.has_seen_loops = False
+
+    def axis_of(self, tensor: Tensor) -> int | None:
+        shape = tensor.shape
+        if varying := [dim for dim, size in enumerate(shape) if size >= LEAST_COUNT]:
+            return varying[0]
+        if tensor.dtype in _INTEGERS and shape[:-1] in ((), (2,)) and shape:
+            return len(shape) - 1
+        return 0 if shape and shape[0] in self._counts else None
+
+    def given(self, key: Hashable, tensor: Tensor, axis: int | None) -> Layout:
+        """A tensor that the model takes."""
+        rows = None if axis is None else tensor.shape[axis]
+        width = prod(row_shape(tensor.shape, axis))
+        step = Step("input", (), rows, width, tensor.dtype, Source(key, axis))
+        return Layout.of(step, tensor.shape, axis)
+
+    def run(self, calls: Sequence[Call], known: dict[int, Any], has_counts: bool = False) -> None:
+        """Adds each result's layout to `known`, which has the operands' by their `id`.
+
+        A value there may be a function that makes the layout. With `has_counts`, some numbers
+        among the arguments stand for counts of rows.
+        """
+
+        def layout_of(tensor: Tensor) -> Any:
+            if id(tensor) not in known:
+                raise Refusal("it uses a tensor that has no translation")
+            if callable(known[id(tensor)]):
+                known[id(tensor)] = known[id(tensor)]()
+            return known[id(tensor)]
+
+        for call in calls:
+            tensors = tensors_in([call.arguments, call.result])
+            if call.name == "empty":  # Scratch space inside another op.
+                continue
+            if unknown := {tensor.dtype for tensor in tensors} - _TYPES:
+                raise Refusal(f"it has {unknown.pop()} tensors")
+            if len({tensor.device for tensor in tensors if tensor.dim()}) > 1:
+                raise Refusal("its tensors are on several devices")
+            numbers = [
+                n for n in call.arguments.values() if type(n) is int and abs(n) >= LEAST_COUNT
+            ]
+            if has_counts and numbers and call.name not in ("slice", "arange"):
+                raise Refusal("it computes with the number of nodes or edges")
+            layouts = tree_leaves(self._apply(call, layout_of))
+            known.update(zip(map(id, tree_leaves(call.result)), layouts, strict=False))
+
+    def _apply(self, call: Call, layout_of: Any) -> Any:
+        name, out = call.name, call.result
+        if move := edges.read_move(call):
+            return self._move(call, move, layout_of)
+        if call.written:
+            raise Refusal("it writes to a tensor that something else may read")
+        if name in FILLS:
+            value = call.arguments.get("fill_value", call.arguments.get("s"))
+            return filled(out, self.axis_of(out), value if FILLS[name] is None else FILLS[name])
+        if not (name in VIEWS | ELEMENTWISE | ARITHMETIC or name in ("expand", "index", "arange")):
+            raise Refusal(f"the dialect has no {name}")
+        arguments = [*tree_map_only(Tensor, layout_of, call.arguments).values()]
+        if name == "expand":
+            axis = arguments[0].axis_in(out.dim())
+            axis = self.axis_of(out) if axis is None else axis
+            rows = None if axis is None else out.shape[axis]
+            return arguments[0].broadcast(out.shape, axis).spread(rows)
+        operands = tensors_in(call.arguments)
+        is_integer = [tensor.dtype in _INTEGERS for tensor in operands]
+        if self.follows_loops and all(is_integer[:1]):
+            if name == "index":
+                return indices.remove_loops(out, *arguments)
+            if name == "arange":
+                return indices.count_nodes(out, *arguments)
+            if name == "cat" and arguments[1] % out.dim() == arguments[0][0].axis:
+                return indices.add_loops(out, arguments[0])
+        if name in VIEWS:
+            return VIEWS[name](out, *arguments)
+        if name in ("eq", "ne") and is_integer == [True, True]:
+            return indices.compare_ends(name, out, *arguments)
+        if name in ARITHMETIC and tensors_in(out)[0].is_floating_point():
+            return ARITHMETIC[name](out, *arguments)
+        if name in ELEMENTWISE and name != "copy" and _is_float_or_logic(out, operands):
+            return elementwise(name, *arguments, dtype=out.dtype)
+        raise Refusal("it computes with integers")
+
+    def _move(self, call: Call, move: edges.Move, layout_of: Any) -> Layout:
+        index = layout_of(move.index)
+        end, holder = indices.end_of(index)
+        edges.check_shapes(move, call.result if move.messages is None else move.messages, index)
+        given = holder.operands[0] if end.loops else holder
+        count = move.nodes.shape[move.dim]
+        self.uses.append(Use(end.as_given(), count, given.rows, move.messages is not None))
+        self.has_seen_loops |= bool(end.loops)
+        if given.width == 2:
+            self.paired.add(end.source)
+        if call.written:
+            raise Refusal("it writes to a tensor that something else may read")
+        graph = self.topologies.get(end.as_given())
+        if graph is None:
+            raise Refusal("its index is no end of a graph's edges")
+        if count != graph.nodes[graph.is_destination(end)]:
+            raise Refusal("its index counts other nodes elsewhere")
+        if end.loops and (given.width < 2 or {*graph.nodes} != {holder.detail[1] or count}):
+            raise Refusal("its graph has loops for only some nodes")
+        nodes = layout_of(move.nodes)
+        messages = None if move.messages is None else layout_of(move.messages)
+        if any(each and each.axis != move.dim for each in (nodes, messages)):
+            raise Refusal("it indexes features, not rows")
+        if messages is None:
+            return edges.gather(call.result, nodes, end, index.rows)
+        return edges.scatter(move, nodes, messages, end)
+
+
+def _is_float_or_logic(out: Tensor, operands: Sequence[Tensor]) -> bool:
+    """A formula computes in float32, which holds an integer only as well as such a result does."""
+    has_integers = any(
+        not (each.is_floating_point() or each.dtype is torch.bool) for each in operands
+    )
+    return out.is_floating_point() or (out.dtype is torch.bool and not has_integers)

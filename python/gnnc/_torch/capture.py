@@ -1,0 +1,122 @@
+"""Runs a module's `forward` through Dynamo, which gives its ops as a graph.
+
+Dynamo replays the code's side effects, and traces it again when anything that it read has changed.
+"""
+
+import contextlib
+import logging
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import fx
+from torch._C._dynamo.eval_frame import set_eval_frame
+
+from gnnc._torch.constants import silenced
+from gnnc._torch.watching import is_importing
+
+Backend = Callable[[fx.GraphModule, list[Any]], Callable[..., Any]]
+
+# A layer whose code keeps reading new values, such as a counter, ends up with torch.
+_MOST_TRACES = 16
+_SETTINGS = {
+    "accumulated_recompile_limit": 256,
+    "capture_dynamic_output_shape_ops": True,
+    "capture_scalar_outputs": True,
+    # Each op that is left to torch checks its own sizes, and so does each region.
+    "do_not_emit_runtime_asserts": True,
+    "optimize_ddp": False,
+    "recompile_limit": _MOST_TRACES,
+    "skip_nnmodule_hook_guards": False,
+    "specialize_float": True,
+    "trace_numpy": False,
+}
+
+
+class Untraceable(Exception):
+    """Dynamo can't give the call as one graph. None of it has run."""
+
+
+@contextlib.contextmanager
+def _tracing(**settings: object) -> Iterator[None]:
+    from torch._dynamo import config
+    from torch.fx.experimental import _config as shape_config
+
+    known = {name: value for name, value in (_SETTINGS | settings).items() if hasattr(config, name)}
+    token = is_importing.set(True)
+    try:
+        with (
+            config.patch(known),
+            # Equal numbers of nodes and edges are still two numbers.
+            shape_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+            # The report says what wasn't traced, and why.
+            silenced(logging.getLogger("torch._dynamo")),
+            silenced(logging.getLogger("torch._subclasses.fake_tensor")),
+        ):
+            yield
+    finally:
+        is_importing.reset(token)
+
+
+def _reason(error: Exception) -> str:
+    cause = getattr(error, "inner_exception", error)
+    frames = getattr(error, "real_stack", None)
+    line = f"{frames[-1].filename.rpartition('/')[2]}:{frames[-1].lineno}: " if frames else ""
+    return line + str(cause).strip().partition("\n")[0]
+
+
+class Capture:
+    """Some traces of a module-level function. Each serves any number of nodes and edges."""
+
+    def __init__(self, backend: Backend, function: Any) -> None:
+        # Dynamo keeps its traces on a code object, so these get one of their own.
+        self._entry = types.FunctionType(function.__code__.replace(), function.__globals__)
+        self._backend = backend
+
+    def repeat(self, *call: Any) -> Any:
+        """Runs a trace that fits the call, or else the function itself."""
+        before = set_eval_frame(False)
+        try:
+            return self._entry(*call)
+        finally:
+            set_eval_frame(before)
+
+    def trace(self, *call: Any) -> Any:
+        from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
+
+        traced = torch.compile(self._entry, backend=self._backend, dynamic=True, fullgraph=True)
+        try:
+            with _tracing():
+                return traced(*call)
+        except FailOnRecompileLimitHit as error:
+            reason = f"it was traced {_MOST_TRACES} times, since values that it reads keep changing"
+            raise Untraceable(reason) from error
+        except TorchDynamoException as error:
+            raise Untraceable(_reason(error)) from error
+
+
+def in_parts(function: Callable[..., Any], backend: Backend) -> Callable[..., Any]:
+    """`function`, traced as a graph between each two things that Dynamo can't follow."""
+    traced = torch.compile(function, backend=backend, dynamic=True)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _tracing(suppress_errors=True, capture_scalar_outputs=False):
+            return traced(*args, **kwargs)
+
+    return call
+
+
+def calls_other_code(graph: fx.Graph) -> str:
+    """The name of an op whose traced form may have other derivatives than the code had, if any."""
+    for node in graph.nodes:
+        is_own = getattr(node.target, "namespace", "") == "gnnc"
+        if is_own or isinstance(node.target, torch._ops.HigherOrderOperator):
+            return str(node.target.__name__)
+    return ""
+
+
+def with_inductor(module: fx.GraphModule, inputs: list[Any], **options: Any) -> Any:
+    from torch._dynamo.backends.registry import lookup_backend
+
+    return lookup_backend("inductor")(module, inputs, **options)

@@ -1,0 +1,62 @@
+"""What a class needs in order to stand in for the one that it adds a `forward` to."""
+
+import inspect
+from typing import Any, ClassVar
+
+from torch_geometric.nn import MessagePassing
+
+# PyG generates code that imports * from the module of each base class.
+__all__: list[str] = []
+
+
+def twin_of(module: Any, kind: type) -> Any:
+    """An object of another class that shares all of the module's attributes."""
+    twin: Any = object.__new__(kind)
+    vars(twin).update(vars(module))
+    return twin
+
+
+class Derived(MessagePassing):
+    """Comes before PyG's class among a layer's bases, and adds nothing that a pickle keeps.
+
+    TorchScript would try to compile a property, so there are none. Names start with `_gnnc`, since
+    a user's subclass may well have a `_forward` or an `_edges` of its own.
+    """
+
+    # The class that `forward` falls back to.
+    _pyg_class: ClassVar[Any]
+    # `accelerate` sets it on a layer.
+    _is_strict = False
+
+    def _gnnc_plain_class(self) -> Any:
+        """The class that this one only adds gnnc's `forward` to. None for a user's own subclass."""
+        return type(self).__dict__.get("_replaced_class") or type(self).__dict__.get("_pyg_class")
+
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """PyG generates `propagate` from the source of the classes, which it looks up by name."""
+        kind, plain = type(self), self._gnnc_plain_class()
+        if plain is None:
+            name = self._pyg_class.__name__
+            if "_pyg_class" in vars(next(k for k in kind.__mro__ if k.__name__ == name)):
+                self.inspector._source_dict[name] = inspect.getsource(self._pyg_class)
+            super()._set_jittable_templates(raise_on_error)
+            return
+        self.inspector._cls = self.__class__ = plain
+        try:
+            self._set_jittable_templates(raise_on_error)
+        finally:
+            self.__class__ = kind
+
+    def __prepare_scriptable__(self) -> Any:
+        """TorchScript compiles a twin that has PyG's `forward`, and shares all else."""
+        kind = self._gnnc_plain_class()
+        if kind is None:
+            kind = type(self)
+            if "_pyg_class" in vars(next(k for k in kind.__mro__ if "forward" in vars(k))):
+                members = {"forward": self._pyg_class.forward, "__module__": kind.__module__}
+                kind = type(kind.__name__, (kind,), members)
+        twin = twin_of(self, kind)
+        vars(twin).pop("_gnnc_warm", None)
+        if cache := vars(self).get("_cached_edge_index"):
+            twin._cached_edge_index = cache[0], cache[1]
+        return twin

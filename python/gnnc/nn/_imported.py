@@ -1,0 +1,224 @@
+"""Modules whose own code is traced and compiled: any layer that gnnc has no port of."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.compiler import is_compiling, is_dynamo_compiling
+from torch_geometric.nn import MessagePassing
+
+from gnnc._importer.findings import Findings
+from gnnc._importer.partition import import_regions
+from gnnc._torch.adjacency import sizes_of
+from gnnc._torch.aten import tree_leaves
+from gnnc._torch.capture import Capture, Untraceable, calls_other_code, in_parts
+from gnnc._torch.constants import is_intercepted, whole_or_eager
+from gnnc._torch.evaluator import edge_index_of
+from gnnc._torch.graph import Graph
+from gnnc._torch.modules import is_unobserved
+from gnnc._torch.tensors import active_transform
+from gnnc._torch.watching import current_watch, interprets
+from gnnc.nn._derived import Derived, twin_of
+from gnnc.nn._obstacles import has_message_hooks
+
+__all__: list[str] = []
+
+Forward = Callable[..., Any]
+NOT_TRACED = object()
+
+_graph_edges: weakref.WeakKeyDictionary[Graph, Tensor] = weakref.WeakKeyDictionary()
+
+
+def _with_edge_indices(args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """The arguments, with an edge_index in place of each Graph."""
+    given = tree_leaves((args, kwargs))
+    counts = {
+        n
+        for each in given
+        for n in (each.shape if isinstance(each, Tensor) else [each])
+        if type(n) is int
+    }
+
+    def convert(value: Any) -> Any:
+        if type(value) is not Graph:
+            return value
+        if not counts.issuperset(sizes_of(value)):
+            raise ValueError(
+                f"this layer counts nodes by its other arguments, and none fits {value}: pass "
+                "features for both sides, or `size`"
+            )
+        if value not in _graph_edges:
+            with torch.inference_mode(False):
+                _graph_edges[value] = edge_index_of(value).clone()
+        return _graph_edges[value]
+
+    return (*map(convert, args),), {name: convert(value) for name, value in kwargs.items()}
+
+
+def _unless_hooked(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+    """Since the trace looks for hooks, Dynamo stops using it once there are any."""
+    is_traced = is_dynamo_compiling() and not has_message_hooks(module)
+    return forward(module, *args, **kwargs) if is_traced else NOT_TRACED
+
+
+class Traces:
+    """What was traced for one `forward`, and one set of parameter shapes."""
+
+    def __init__(self, is_strict: bool) -> None:
+        self.findings, self._is_strict = Findings(), is_strict
+        self._capture = Capture(self._compile, _unless_hooked)
+        # By the kind of call: how to run one that can't be traced whole, and why it can't.
+        self._others: dict[object, tuple[Forward, str]] = {}
+
+    def _compile(self, module: fx.GraphModule, _inputs: object) -> Forward:
+        if name := calls_other_code(module.graph):
+            raise Untraceable(f"tracing {name} could change its derivatives")
+        compiled, findings = import_regions(module, self._is_strict)
+        self.findings.add(findings)
+        if self._is_strict and findings.misses:
+            raise Untraceable(findings.misses[0])
+        return compiled.forward
+
+    def call(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+        result = self._capture.repeat(forward, module, args, kwargs)
+        if result is NOT_TRACED:
+            result = self._call_anew(forward, module, args, kwargs)
+        if watch := current_watch.get():
+            found = [(type(module).__name__, stop) for stop in self.findings.misses]
+            watch.fallbacks += [each for each in found if each not in watch.fallbacks]
+        return result
+
+    def _call_anew(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+        kind = module.training, torch.is_grad_enabled(), *map(type, args), *kwargs
+        if reason := _obstacle(module, (args, kwargs)):
+            self._give_up(module, reason)
+            return forward(module, *args, **kwargs)
+        if kind in self._others:
+            other, reason = self._others[kind]
+            self._give_up(module, reason)
+            return other(module, *args, **kwargs)
+        try:
+            result = self._capture.trace(forward, module, args, kwargs)
+            if result is not NOT_TRACED:
+                return result
+            reason, has_parts = "torch.compile is turned off", False
+        except Untraceable as refusal:
+            reason, has_parts = str(refusal), "keep changing" not in str(refusal)
+        self._give_up(module, reason)
+        # The layers of a model are traced one by one instead.
+        other = (
+            forward if _has_layers(module) or not has_parts else in_parts(forward, self._compile)
+        )
+        result = other(module, *args, **kwargs)
+        self._others[kind] = other, reason  # A call that raises says nothing about the next.
+        return result
+
+    def _give_up(self, module: Any, reason: str) -> None:
+        reason = f"it isn't traced whole: {reason}"
+        is_miss = not _has_layers(module)
+        self.findings.add(Findings(stops=[reason]))
+        if self._is_strict and is_miss and not any(map(_is_lazy, module.modules())):
+            raise NotImplementedError(f"{type(module).__name__} is strict, but {reason}")
+        if is_miss and (watch := current_watch.get()):
+            watch.fallbacks.append((type(module).__name__, reason))
+
+
+def _has_layers(module: Any) -> bool:
+    return not isinstance(module, MessagePassing) and any(map(is_imported, [*module.modules()][1:]))
+
+
+def _is_lazy(module: Any) -> bool:
+    return any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False)))
+
+
+def _obstacle(module: Any, arguments: object) -> str:
+    if any(map(_is_lazy, module.modules())):
+        return "its first call gives its parameters their shapes"
+    for tensor in tree_leaves(arguments):
+        if isinstance(tensor, Tensor) and tensor.layout is not torch.strided:
+            return "it is given a sparse matrix"
+        if isinstance(tensor, Tensor) and type(tensor) not in (Tensor, torch.nn.Parameter):
+            return f"it is given a {type(tensor).__name__}"
+    if has_message_hooks(module) or not all(map(is_unobserved, [*module.modules()][1:])):
+        return "it has hooks that a fused layer can't call"
+    return ""
+
+
+_shared: dict[object, Traces] = {}
+_own: weakref.WeakKeyDictionary[Any, Traces] = weakref.WeakKeyDictionary()
+
+
+def traces_of(module: Any) -> Traces | None:
+    return _own.get(module)
+
+
+def forget_traces(module: Any) -> None:
+    _own.pop(module, None)
+
+
+def _find_traces(module: Any) -> Traces:
+    is_strict = getattr(module, "_is_strict", False)
+    shapes = [None if torch.nn.parameter.is_lazy(p) else p.shape for p in module.parameters()]
+    key = is_strict, *map(type, module.modules()), *shapes
+    traces = _own[module] = _shared.get(key) or _shared.setdefault(key, Traces(is_strict))
+    return traces
+
+
+def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
+    for value in args:
+        if type(value) is Tensor and value.is_cuda:
+            return False
+    tensors = [*tree_leaves((args, kwargs)), *module.parameters()]
+    return not any(isinstance(each, Tensor) and each.is_cuda for each in tensors)
+
+
+@whole_or_eager
+def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+    """`forward(module, *args, **kwargs)`, compiled where that can be."""
+    if Graph in map(type, (*args, *kwargs.values())):
+        args, kwargs = _with_edge_indices(args, kwargs)
+    is_plain = is_intercepted() or active_transform() or fx.Proxy in map(type, args)
+    if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
+        return forward(module, *args, **kwargs)
+    return (_own.get(module) or _find_traces(module)).call(forward, module, args, kwargs)
+
+
+def is_imported(module: Any) -> bool:
+    return hasattr(type(module), "_gnnc_imports")
+
+
+def _blank(kind: type) -> Any:
+    return object.__new__(imported_class(kind))
+
+
+def _reduce(module: Any, _protocol: int) -> tuple[object, ...]:
+    return _blank, (module._replaced_class,), module.__getstate__()
+
+
+def _forward_of(kind: Any) -> Forward:
+    @functools.wraps(kind.forward)
+    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return kind.forward(self, *args, **kwargs)
+        return call_imported(kind.forward, self, args, kwargs)
+
+    return whole_or_eager(forward)
+
+
+@functools.cache
+def imported_class(kind: Any) -> Any:
+    """A subclass with the same name and members, whose `forward` is imported."""
+    members = {"forward": _forward_of(kind), "_gnnc_imports": True, "__doc__": kind.__doc__}
+    if issubclass(kind, MessagePassing) and kind.__module__.startswith("torch_geometric.nn.conv."):
+        members |= {"__module__": "gnnc.nn", "_pyg_class": kind}
+        return type(kind.__name__, (Derived, kind), members)
+    members |= {"__module__": kind.__module__, "_replaced_class": kind, "__reduce_ex__": _reduce}
+    if issubclass(kind, MessagePassing):
+        return type(kind)(
+            kind.__name__, (kind,) if issubclass(kind, Derived) else (Derived, kind), members
+        )
+    members["__prepare_scriptable__"] = lambda module: twin_of(module, kind)
+    return type(kind)(kind.__name__, (kind,), members)
