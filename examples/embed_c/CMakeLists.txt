@@ -3,8 +3,10 @@ project(embed_c LANGUAGES C)
 
 find_package(gnnc 0.1 REQUIRED)
 
-add_executable(compile compile.c)
-target_link_libraries(compile PRIVATE gnnc::gnnc)
+foreach(program compile infer)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE gnnc::gnnc)
+endforeach()
 
 # gnnc doesn't need the toolkit, but this program calls cudaMalloc itself.
 find_package(CUDAToolkit)

@@ -24,6 +24,17 @@ static inline void check(GnncError *error) {
     require(0, gnncErrorMessage(error));
 }
 
+/* The caller frees it. */
+static inline char *readText(const char *path) {
+  FILE *file = fopen(path, "rb");
+  require(file != NULL, "can't read the file");
+  char *text = NULL;
+  size_t capacity = 0;
+  require(getdelim(&text, &capacity, '\0', file) > 0, "can't read the file");
+  fclose(file);
+  return text;
+}
+
 /* The arrays are on the place's device. */
 static inline GnncGraph *makeGraph(const GnncPlace *place, void *from, void *to) {
   int64_t shape[] = {kEdges};

@@ -3,23 +3,17 @@
 #include "common.h"
 
 #include <cuda_runtime_api.h>
+#include <string.h>
 
 static void checkCuda(cudaError_t status) {
   require(status == cudaSuccess, cudaGetErrorString(status));
 }
 
 static GnncExecutable *load(const char *path) {
-  FILE *file = fopen(path, "rb");
-  require(file != NULL, "can't read the file");
-  char *text = NULL;
-  size_t capacity = 0;
-  /* An executable is text, so this reads all of it. */
-  ssize_t size = getdelim(&text, &capacity, '\0', file);
-  require(size > 0, "can't read the file");
+  char *text = readText(path);
   GnncExecutable *executable = NULL;
-  check(gnncExecutableLoad(text, size, &executable));
+  check(gnncExecutableLoad(text, strlen(text), &executable));
   free(text);
-  fclose(file);
   return executable;
 }
 
