@@ -30,16 +30,18 @@ def inputs_of(nodes, *edge_widths):
 
 
 @pytest.mark.parametrize(
-    ("build", "edge_widths"),
+    ("build", "edge_widths", "computed_weights"),
     [
-        (Classifier, ()),
-        (lambda: pyg.CGConv(8, 3, batch_norm=True), (3,)),
-        (lambda: pyg.GENConv(8, 8, learn_t=True, norm="layer"), ()),
-        (lambda: pyg.GIN(8, 8, 2, 3), ()),
+        (Classifier, (), 1),
+        (lambda: pyg.CGConv(8, 3, batch_norm=True), (3,), 0),
+        (lambda: pyg.GENConv(8, 8, learn_t=True, norm="layer"), (), 0),
+        (lambda: pyg.GIN(8, 8, 2, 3), (), 2),  # Each layer's 1 + eps.
     ],
 )
 @pytest.mark.parametrize("is_accelerated", [False, True])
-def test_the_files_serve_another_graph(build, edge_widths, is_accelerated, tmp_path):
+def test_the_files_serve_another_graph(
+    build, edge_widths, computed_weights, is_accelerated, tmp_path
+):
     model = build()
     model(*inputs_of(30, *edge_widths))  # A batch norm gets statistics.
     if is_accelerated:
@@ -49,7 +51,7 @@ def test_the_files_serve_another_graph(build, edge_widths, is_accelerated, tmp_p
         (tmp_path / "new/model.mlir").read_text(),
         load_file(tmp_path / "new/weights.safetensors"),
     )
-    assert len(weights.keys() - model.state_dict().keys()) <= 1
+    assert len(weights.keys() - model.state_dict().keys()) == computed_weights
     x, edge_index, *attributes = inputs_of(33, *edge_widths)
     given = dict(zip(("x", "edge_attr"), (x, *attributes), strict=False))
     found = gnnc.compile(text)(edge_index, **given, **weights)

@@ -40,33 +40,60 @@ def is_index(tensor: Tensor) -> bool:
     return tensor.dtype in (torch.int32, torch.int64)
 
 
-def _equate_sizes(node: fx.Node) -> None:
-    """Dynamo gives a scatter's operands separate symbols, even for sizes that must be equal."""
-    if not name_of(node).startswith(("index_add", "index_put", "index_reduce", "scatter")):
-        return
+def _operands(node: fx.Node) -> tuple[list[Tensor], list[Tensor]]:
+    """Its floats and its indices."""
     given = tensors_in(fx.map_arg((node.args, node.kwargs), example_of))
-    floats, indices = [x for x in given if x.is_floating_point()], [*filter(is_index, given)]
+    return [x for x in given if x.is_floating_point()], [*filter(is_index, given)]
+
+
+def _read_scatter(node: fx.Node) -> tuple[Tensor, Tensor, Tensor, int] | None:
+    """Its nodes, messages, index and dimension, if it is a scatter."""
+    floats, indices = _operands(node)
     dim = node.kwargs.get("dim", next((n for n in node.args if type(n) is int), 0))
-    if (len(floats), len(indices), type(dim)) != (2, 1, int):
-        return
+    is_scatter = name_of(node).startswith(("index_add", "index_put", "index_reduce", "scatter"))
+    if not (is_scatter and type(dim) is int and (len(floats), len(indices)) == (2, 1)):
+        return None
     (nodes, messages), (index,) = floats, indices
-    if nodes.dim() == messages.dim() > 0 and index.dim() in (1, nodes.dim()):
-        like: Any = [*nodes.shape]
-        like[dim] = index.shape[dim if index.dim() > 1 else 0]  # type: ignore[index]
-        for size, other in zip(messages.shape, like, strict=True):
-            with contextlib.suppress(GuardOnDataDependentSymNode):
-                bool(size == other)  # Asking makes them one symbol.
+    fits = nodes.dim() == messages.dim() > 0 and index.dim() in (1, nodes.dim())
+    return (nodes, messages, index, dim) if fits else None
+
+
+def _equate(size: Any, other: Any) -> None:
+    with contextlib.suppress(GuardOnDataDependentSymNode):
+        bool(size == other)  # Asking makes them one symbol.
+
+
+def _equate_sizes(graph: fx.Graph) -> None:
+    """Dynamo gives each input its own symbols. But a scatter's operands must agree, and tensors
+    that are gathered from are taken to have the same nodes as long as they have as many rows."""
+    node_counts: dict[int, Any] = {}
+    for node in graph.nodes:
+        result, (floats, indices) = example_of(node), _operands(node)
+        counts = []
+        if scatter := _read_scatter(node):
+            nodes, messages, index, dim = scatter
+            like: Any = [*nodes.shape]
+            like[dim] = index.shape[dim if index.dim() > 1 else 0]
+            for size, other in zip(messages.shape, like, strict=True):
+                _equate(size, other)
+            counts = [nodes.shape[dim]]
+        elif indices and len(floats) == 1 and isinstance(result, Tensor):
+            counts = [n for n in floats[0].shape if _symbols([n]) - _symbols(result.shape)]
+        for count in counts:
+            if isinstance(count, torch.SymInt) and count.node.hint is not None:
+                _equate(count, node_counts.setdefault(count.node.hint, count))
 
 
 def _row_symbols(graph: fx.Graph) -> set[Any]:
     """What differs between the floats that an op with an index takes and gives."""
     found = set()
     for node in graph.nodes:
-        result, given = example_of(node), tensors_in([*map(example_of, node.all_input_nodes)])
-        indices = [each for each in given if is_index(each)]
-        if indices and isinstance(result, Tensor) and result.is_floating_point() and result.dim():
-            floats = [_symbols(each.shape) for each in (result, *given) if each.is_floating_point()]
-            found |= set.union(*floats) - set.intersection(*floats)
+        result, (floats, indices) = example_of(node), _operands(node)
+        if scatter := _read_scatter(node):
+            found |= _symbols(each.shape[scatter[3]] for each in scatter[:2])
+        elif indices and isinstance(result, Tensor) and result.is_floating_point() and result.dim():
+            sizes = [_symbols(each.shape) for each in (result, *floats)]
+            found |= set.union(*sizes) - set.intersection(*sizes)
             found |= _symbols(each.shape[0] for each in indices if each.dim() == 1)
     return found
 
@@ -76,8 +103,7 @@ class Sizes:
     symbol is traced as its present value, and `fix` makes Dynamo trace again if that changes."""
 
     def __init__(self, graph: fx.Graph) -> None:
-        for node in graph.nodes:
-            _equate_sizes(node)
+        _equate_sizes(graph)
         numbers = [n for node in graph.nodes for n in numbers_in(example_of(node))]
         hints: dict[Any, Any] = {}
         for number in numbers:
