@@ -12,13 +12,13 @@ bool FusionOp::canHold(Operation *op) {
 }
 
 LogicalResult FusionOp::verifyRegions() {
-  if (!(*this)->getAttrs().empty())
-    return emitOpError("takes no attributes; put them on its ops");
-  Block &chain = *getBody();
-  auto output = chain.empty() ? nullptr : dyn_cast<OutputOp>(chain.back());
-  if (chain.getNumArguments() != 0 || !output || output == &chain.front())
+  if (!(*this)->getDiscardableAttrs().empty())
+    return emitOpError("takes no attribute but a schedule; put them on its ops");
+  Block &body = *getBody();
+  auto output = body.empty() ? nullptr : dyn_cast<OutputOp>(body.back());
+  if (body.getNumArguments() != 0 || !output || output == &body.front())
     return emitOpError("needs a region with no arguments, of some ops and then gnn.output");
-  for (Operation &member : chain.without_terminator())
+  for (Operation &member : body.without_terminator())
     if (!canHold(&member))
       return member.emitOpError("can't be in a gnn.fusion, which holds primitives on tensors");
   if (output.getOperandTypes() != getResultTypes())
@@ -26,13 +26,22 @@ LogicalResult FusionOp::verifyRegions() {
            << output.getOperandTypes() << "), but its fusion's results are (" << getResultTypes()
            << ")";
   for (auto [index, tensor] : llvm::enumerate(output.getTensors()))
-    if (tensor.getParentBlock() != &chain)
+    if (tensor.getParentBlock() != &body)
       return output.emitOpError("operand #") << index << " is not computed in its fusion";
   return success();
 }
 
 Operation *getKernelOp(Operation *op) {
   return isa_and_present<FusionOp>(op->getParentOp()) ? op->getParentOp() : op;
+}
+
+ChainAttr getChainSchedule(Operation *op) {
+  auto fusion = dyn_cast<FusionOp>(getKernelOp(op));
+  return fusion ? fusion.getScheduleAttr() : nullptr;
+}
+
+bool lacksSchedule(EdgeOp op) {
+  return !op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()) && !getChainSchedule(op);
 }
 
 SmallVector<Operation *> getMembers(Operation *kernel) {
@@ -49,7 +58,7 @@ Value lookThroughFusion(Value value) {
   return fusion.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
 }
 
-FusionOp createFusion(ArrayRef<Operation *> ops) {
+FusionOp createFusion(ArrayRef<Operation *> ops, ChainAttr schedule) {
   auto isOutside = [&](OpOperand &use) { return !llvm::is_contained(ops, use.getOwner()); };
   SmallVector<Value> outputs;
   for (Operation *op : ops)
@@ -58,10 +67,10 @@ FusionOp createFusion(ArrayRef<Operation *> ops) {
         outputs.push_back(result);
 
   ImplicitLocOpBuilder builder(ops.front()->getLoc(), ops.front());
-  auto fusion = FusionOp::create(builder, ValueRange(outputs).getTypes());
+  auto fusion = FusionOp::create(builder, ValueRange(outputs).getTypes(), schedule);
   for (auto [output, result] : llvm::zip_equal(outputs, fusion.getOutputs()))
     output.replaceUsesWithIf(result, isOutside);
-  builder.createBlock(&fusion.getChain());
+  builder.createBlock(&fusion.getRegion());
   auto end = OutputOp::create(builder, outputs);
   for (Operation *op : ops)
     op->moveBefore(end);

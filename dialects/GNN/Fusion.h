@@ -9,6 +9,12 @@ namespace gnn {
 /// The op that stands for `op`'s kernel in the model: its fusion, or else itself.
 mlir::Operation *getKernelOp(mlir::Operation *op);
 
+/// The schedule of the chain that `op` is, or is in. Otherwise null.
+ChainAttr getChainSchedule(mlir::Operation *op);
+
+/// Whether it is still open how `op` runs.
+bool lacksSchedule(EdgeOp op);
+
 /// The primitives in a fusion, in order. Any other op is its own only member.
 llvm::SmallVector<mlir::Operation *> getMembers(mlir::Operation *kernel);
 
@@ -16,7 +22,7 @@ llvm::SmallVector<mlir::Operation *> getMembers(mlir::Operation *kernel);
 mlir::Value lookThroughFusion(mlir::Value value);
 
 /// Moves adjacent ops into a new fusion, which outputs each result that is used outside it.
-FusionOp createFusion(llvm::ArrayRef<mlir::Operation *> ops);
+FusionOp createFusion(llvm::ArrayRef<mlir::Operation *> ops, ChainAttr schedule = nullptr);
 
 /// Replaces a fusion by its members. Any other op is left alone.
 void dissolveFusion(mlir::Operation *kernel);

@@ -2,7 +2,7 @@
 #ifndef GNN_DIALECTS_GNN_FUSIONOPS_TD
 #define GNN_DIALECTS_GNN_FUSIONOPS_TD
 
-include "dialects/GNN/GNNDialect.td"
+include "dialects/GNN/GNNAttrs.td"
 
 def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
   let summary = "Primitives that run as one kernel";
@@ -26,20 +26,29 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     The region computes what its ops would outside it, except that values passed between them may
     stay in `f32`. It may use any value of the model. Its results are those that `gnn.output` lists.
 
-    Any chain of primitives is valid. The first op and its schedule decide the kernel's loops, and
-    `--gnn-lower` reports a chain that it has no kernel for. It has these:
+    Any run of primitives is valid, and `--gnn-lower` reports one that it has no kernel for.
+
+    With a `schedule`, the fusion is a *chain*: products, maps, edge maps, aggregations and sums of
+    rows in any order, all on the rows of one tensor. It may also slice and cast its weights. Its
+    products have one element type, and its aggregations one graph, with no scales or softmax. Its
+    formulas have one head, and rows have at most 1024 features.
+
+    Otherwise the first op and its schedule decide the kernel's loops:
 
     | First op | Followed by |
     |---|---|
     | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too |
     | An `f32` `gnn.combine` on sm_90a, from 64 or 128 features to at most 512 | Maps, each of the result before it |
-    | An `f32` `gnn.outer` on sm_90a, whose widths are multiples of 64 up to 256 | A `gnn.sum_rows` of its left factor |
+    | An `f32` `gnn.outer` on sm_90a, whose widths are multiples of 64 up to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
     | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows |
     | Any other `gnn.map` | Its `gnn.sum_rows`; then up to three more maps of the same rows, each with its own |
   }];
+  let arguments = (ins OptionalAttr<GNN_ChainAttr>:$schedule);
   let results = (outs Variadic<GNN_Tensor>:$outputs);
-  let regions = (region SizedRegion<1>:$chain);
-  let assemblyFormat = "(`->` type($outputs)^)? attr-dict-with-keyword $chain";
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    (`schedule` qualified($schedule)^)? (`->` type($outputs)^)? attr-dict-with-keyword $region
+  }];
   let extraClassDeclaration = [{
     /// Whether `op` is a primitive that computes tensors.
     static bool canHold(mlir::Operation *op);

@@ -78,4 +78,15 @@ LogicalResult RolesAttr::verify(ErrorEmitter emitError, Instruction /*instructio
   return verifyPowerOfTwo(emitError, "feature_warps", featureWarps, 1, 16);
 }
 
+LogicalResult ChainAttr::verify(ErrorEmitter emitError, int warps, int columns, int depth,
+                                int stages) {
+  if (!llvm::is_contained({4, 8, 12, 16}, warps))
+    return emitError() << "warps must be 4, 8, 12 or 16, but is " << warps;
+  if (stages != 0 && (stages < 2 || stages > 16))
+    return emitError() << "stages must be from 2 to 16, but is " << stages;
+  if (failed(verifyPowerOfTwo(emitError, "columns", columns, 64, 128)))
+    return failure();
+  return verifyPowerOfTwo(emitError, "depth", depth, 64, 256);
+}
+
 } // namespace gnn

@@ -118,4 +118,22 @@ def GNN_RolesAttr : GNN_Attr<"Roles", "roles"> {
           "keeps two terms of an `f32`: 16 bits, where TF32 has 11">:$tf32);
 }
 
+def GNN_ChainAttr : GNN_Attr<"Chain", "chain"> {
+  let summary = "Schedules a fusion as a chain of products and maps, on Tensor Cores";
+  let description = [{
+    ```mlir
+    #gnn.chain<warps = 8, columns = 64, depth = 128, stages = 3>
+    ```
+
+    Each warp takes 16 rows at a time through the whole chain. It multiplies them by one *block* of
+    a weight after another, here of 64 outputs by 128 inputs. The blocks pass through a ring of
+    three stages in shared memory. With no `stages`, all weights stay in shared memory.
+  }];
+  let parameters = (ins
+      AttrParameter<"int", "warps in a thread block: 4, 8, 12 or 16">:$warps,
+      AttrParameter<"int", "the most outputs in a block of a weight: 64 or 128">:$columns,
+      AttrParameter<"int", "the most inputs in it: 64, 128 or 256">:$depth,
+      DefaultValuedParameter<"int", "0", "stages in the ring: 2 to 16">:$stages);
+}
+
 #endif

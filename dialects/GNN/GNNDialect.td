@@ -117,7 +117,8 @@ def GNN_Technique : GNN_Enum<"Technique", "technique", [
     I32EnumCase<"KConcat", 4, "k_concat">, I32EnumCase<"Specialize", 5, "specialize">,
     I32EnumCase<"CAllocation", 6, "c_allocation">, I32EnumCase<"Balance", 7, "balance">,
     I32EnumCase<"SkipZeros", 8, "skip_zeros">, I32EnumCase<"Slabs", 9, "slabs">,
-    I32EnumCase<"Tf32", 10, "tf32">, I32EnumCase<"FuseCombine", 11, "fuse_combine">]>;
+    I32EnumCase<"Tf32", 10, "tf32">, I32EnumCase<"FuseCombine", 11, "fuse_combine">,
+    I32EnumCase<"Chains", 12, "chains">]>;
 
 def GNN_Instruction : GNN_Enum<"Instruction", "Tensor Core instruction", [
     I32EnumCase<"Mma", 0, "mma">, I32EnumCase<"Wgmma", 1, "wgmma">]>;

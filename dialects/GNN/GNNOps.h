@@ -67,6 +67,13 @@ struct Piece {
 /// Why Tensor Core tiles can't compute a product; empty if they can.
 llvm::StringRef getTilingObstacle(const SparseProduct &product);
 
+/// The same node's endpoint in the reversed graph.
+inline Endpoint opposite(Endpoint endpoint) {
+  if (endpoint == Endpoint::Source)
+    return Endpoint::Destination;
+  return endpoint == Endpoint::Destination ? Endpoint::Source : endpoint;
+}
+
 inline bool isLinear(Reducer reducer) {
   return reducer == Reducer::Sum || reducer == Reducer::Mean;
 }

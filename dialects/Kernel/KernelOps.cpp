@@ -51,7 +51,10 @@ LogicalResult FetchOp::verify() { return verifyAccessSize(*this); }
 LogicalResult CopyFewAsyncOp::verify() { return verifyAccessSize(*this, 4); }
 
 LogicalResult ViewAsOp::verify() {
-  if (getResult().getType().getElementType() == getType())
+  PointerType view = getResult().getType();
+  if (view.getSpace() != llvm::cast<PointerType>(getPointer().getType()).getSpace())
+    return emitOpError("can't change its pointer's memory space");
+  if (view.getElementType() == getType())
     return success();
   return emitOpError() << "needs a result that points to " << getType() << ", but has "
                        << getResult().getType();

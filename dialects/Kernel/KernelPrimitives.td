@@ -45,13 +45,27 @@ class Kernel_UnaryOp<string mnemonic, string text> : Kernel_PrimitiveOp<mnemonic
 }
 def Kernel_Exp2FastOp : Kernel_UnaryOp<"exp2_fast",
     "A power of two, to 22 bits, and 0 below the normal range (`ex2.approx.ftz`)">;
+def Kernel_Log2FastOp : Kernel_UnaryOp<"log2_fast",
+    "A logarithm to base 2, to 22 bits after the point (`lg2.approx.ftz`)">;
 def Kernel_SettleOp : Kernel_UnaryOp<"settle",
     "Its operand, rounded: the product that makes it is fused into no later addition">;
+
+def Kernel_DivideFastOp : Kernel_PrimitiveOp<"divide_fast",
+    "A quotient, to two units in the last place (`div.full`)", [Pure]> {
+  let arguments = (ins F32:$dividend, F32:$divisor);
+  let results = (outs F32:$result);
+}
 
 def Kernel_PackOp : Kernel_PrimitiveOp<"pack",
     "Rounds two floats to `type`, as the halves of a register", [Pure]> {
   let arguments = (ins F32:$low, F32:$high, TypeAttrOf<Kernel_Half>:$type);
   let results = (outs I32:$result);
+}
+
+def Kernel_UnpackOp : Kernel_PrimitiveOp<"unpack",
+    "Widens half 0 or 1 of a register, which is of `type`", [Pure]> {
+  let arguments = (ins I32:$word, I32:$half, TypeAttrOf<Kernel_Half>:$type);
+  let results = (outs F32:$result);
 }
 
 class Kernel_PairOp<string mnemonic, string text> : Kernel_PrimitiveOp<mnemonic, text, [Pure]> {
@@ -110,10 +124,11 @@ def Kernel_RowOfOp : Kernel_PrimitiveOp<"row_of",
 }
 
 def Kernel_ViewAsOp : Kernel_PrimitiveOp<"view_as",
-    "The same shared memory, as elements of `type`; a barrier must separate the two views' uses",
+    "The same memory, as elements of `type`; a barrier must separate the two views' uses",
     [Pure]> {
-  let arguments = (ins Kernel_PointerIn<"Shared">:$pointer, TypeAttrOf<Kernel_Scalar>:$type);
-  let results = (outs Kernel_PointerIn<"Shared">:$result);
+  let arguments = (ins AnyTypeOf<[Kernel_PointerIn<"Shared">, Kernel_PointerIn<"Global">]>:$pointer,
+                       TypeAttrOf<Kernel_Scalar>:$type);
+  let results = (outs Kernel_PointerType:$result);
   let hasVerifier = 1;
 }
 
@@ -131,6 +146,11 @@ def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
                        Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid,
                        I32Attr:$count);
   let hasVerifier = 1;
+}
+
+def Kernel_PrefetchOp : Kernel_PrimitiveOp<"prefetch",
+    "Starts to bring the memory at an address into L2"> {
+  let arguments = (ins Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$pointer);
 }
 
 def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",
@@ -220,6 +240,15 @@ def Kernel_SharedAddressOp : Kernel_PrimitiveOp<"shared_address",
 
 def Kernel_FenceAsyncProxyOp : Kernel_NullaryOp<"fence_async_proxy",
     "Makes the shared-memory writes that this thread has seen visible to `wgmma`">;
+
+def Kernel_CopyBulkOp : Kernel_PrimitiveOp<"copy_bulk",
+    "Starts to copy `count` elements, and arrives at `barrier` when they land (`cp.async.bulk`)",
+    [Kernel_SameElementType<"to", "from">]> {
+  let description = "They make a multiple of 16 bytes. `wgmma` sees them with no fence.";
+  let arguments = (ins Arg<Kernel_PointerIn<"Shared">, "", [MemWrite]>:$to,
+                       Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from,
+                       Arg<Kernel_Barrier, "", [MemWrite]>:$barrier, Kernel_Count:$count);
+}
 
 def Kernel_WgmmaFenceOp : Kernel_PrimitiveOp<"wgmma_fence",
     "Orders writes to `count` accumulators and to fragments before the next `wgmma`"> {

@@ -20,7 +20,10 @@ bool hasOwnKernel(CombineOp op) {
 }
 
 bool hasOwnKernel(OuterOp op) {
-  auto fits = [](Value factor) { return widthOf(factor) % 64 == 0 && widthOf(factor) <= 256; };
+  // Each factor is cut into at most four shares, of 64 or 128 features.
+  auto fits = [](Value factor) {
+    return widthOf(factor) % (widthOf(factor) <= 256 ? 64 : 128) == 0 && widthOf(factor) <= 512;
+  };
   return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
          fits(op.getRight());
 }

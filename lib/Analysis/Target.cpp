@@ -40,6 +40,7 @@ Target Target::of(Operation *op) {
                             .Default(99);
   return {.arch = arch,
           .hasWgmma = arch == "sm_90a",
+          .splitsFloats = sharedKibibytes > 99, // Data centre GPUs have more of both.
           .sharedBytes = sharedKibibytes << 10,
           .gpu = modelOf(GpuSizes::of(op).value_or(kH100))};
 }

@@ -35,6 +35,8 @@ struct Target {
 
   llvm::StringRef arch;
   bool hasWgmma;
+  /// Whether six products of bf16 terms are quicker than one of f32 on CUDA cores.
+  bool splitsFloats;
   /// The most shared memory that one block can have.
   int sharedBytes;
   GpuModel gpu;

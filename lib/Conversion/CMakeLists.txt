@@ -1,11 +1,12 @@
 gnn_compiler_library(GNNConversion
   Lower.cpp
+  Chains/Chain.cpp Chains/Reductions.cpp Chains/Values.cpp Chains/Walk.cpp Chains/Weights.cpp
   Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/Gather.cpp Edges/Lanes.cpp
   Host/ProgramBuilder.cpp
   Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp
   Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowSums.cpp
   Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/RegisterTile.cpp
-  Tile/SharedTile.cpp Tile/Sums.cpp
+  Tile/Run.cpp Tile/SharedTile.cpp Tile/Sums.cpp
   Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/Producer.cpp
   Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp Windows/SparseProduct.cpp
   Windows/SpreadWeights.cpp Windows/WindowKernel.cpp

@@ -26,6 +26,29 @@ void eraseWithKernels(host::ProgramOp program) {
   program.erase();
 }
 
+/// A model's layers often have equal kernels, and NVRTC would compile each.
+void shareEqualKernels(host::ProgramOp program) {
+  SymbolTable symbols(program->getParentOp());
+  DenseMap<std::pair<Attribute, size_t>, SmallVector<kernel::FuncOp>> distinct;
+  for (auto launch : program.getOps<host::LaunchOp>()) {
+    auto own = symbols.lookup<kernel::FuncOp>(launch.getKernel());
+    NamedAttrList attributes(own->getAttrDictionary());
+    attributes.erase(SymbolTable::getSymbolAttrName());
+    auto &alike = distinct[{attributes.getDictionary(own.getContext()),
+                            own.getBody()->getOperations().size()}];
+    auto *equal = llvm::find_if(alike, [&](kernel::FuncOp other) {
+      return OperationEquivalence::isRegionEquivalentTo(
+          &own.getBodyRegion(), &other.getBodyRegion(), OperationEquivalence::IgnoreLocations);
+    });
+    if (equal == alike.end()) {
+      alike.push_back(own);
+    } else if (*equal != own) {
+      launch.setKernel(equal->getSymName());
+      symbols.erase(own);
+    }
+  }
+}
+
 LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
   if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr())) {
     if (isSoftmax(op) || isa<EdgeMapOp>(*op))
@@ -83,9 +106,12 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
   return result;
 }
 
-LogicalResult lowerKernel(ProgramBuilder &program, ArrayRef<Operation *> members) {
+LogicalResult lowerKernel(ProgramBuilder &program, Operation *kernel) {
+  if (getChainSchedule(kernel))
+    return lowerChain(program, cast<FusionOp>(kernel));
+  SmallVector<Operation *> members = getMembers(kernel);
   for (size_t i = 1; i < members.size(); ++i)
-    if (StringRef obstacle = getFusingObstacle(members.take_front(i), members[i]);
+    if (StringRef obstacle = getFusingObstacle(ArrayRef(members).take_front(i), members[i]);
         !obstacle.empty())
       return members[i]->emitOpError("can't be fused: ") << obstacle;
   return success(
@@ -117,9 +143,10 @@ LogicalResult lowerModel(ModuleOp module, FusionLowering lowerFirst) {
   ProgramBuilder program(*model, *extents, fingerprint);
   for (Operation &op : model->getOps()) {
     bool isDone = isa<FusionOp>(op) && lowerFirst && lowerFirst(program, cast<FusionOp>(op));
-    if (!isDone && failed(lowerKernel(program, getMembers(&op))))
+    if (!isDone && failed(lowerKernel(program, &op)))
       return failure();
   }
+  shareEqualKernels(program.getProgram());
   return success();
 }
 

@@ -18,6 +18,7 @@ void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
 mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op);
 mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles);
 
+mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain);
 void lowerCombine(ProgramBuilder &program, CombineOp op);
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op);
 /// `leader` is a sum, or a map with fused sums and maps after it.

@@ -1,5 +1,6 @@
 #include "lib/Pipelines/Pipelines.h"
 
+#include "dialects/GNN/Fusion.h"
 #include "dialects/Host/HostOps.h"
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
@@ -103,6 +104,8 @@ LogicalResult explainSchedules(ModuleOp module) {
       emitRemark(op->getLoc(), "schedule ") << edges.getScheduleAttr();
     else if (auto condense = dyn_cast<CondenseOp>(op))
       emitRemark(op->getLoc(), "schedule ") << condense.getTiling();
+    else if (isa<FusionOp>(op) && getChainSchedule(op))
+      emitRemark(op->getLoc(), "schedule ") << getChainSchedule(op);
   });
   return success();
 }

@@ -134,7 +134,7 @@ void FormulaGradient::seed(Term term, Term gradient, int64_t width, bool gated) 
     add(term, gradient, width > shape.heads, gated);
 }
 
-void FormulaGradient::offerResult(Term term, Value tensor) {
+void FormulaGradient::offerResult(Term term, Value tensor, Endpoint rows) {
   if (!term.op() || term.width() != widthOf(tensor))
     return;
   // Rounding to 16 bits keeps a value's side of 0, but not of any other bound.
@@ -142,7 +142,7 @@ void FormulaGradient::offerResult(Term term, Value tensor) {
   if ((bound && bound.constant() == 0) ||
       (getElementTypeOrSelf(tensor).isF32() &&
        (bound || isa<ExpOp, Exp2Op, SqrtOp, RsqrtOp, TanhOp>(term.op()))))
-    stored[term.value] = term.owner->read(tensor);
+    stored[term.value] = term.owner->read(tensor, rows);
 }
 
 SmallVector<std::pair<Term, Term>> FormulaGradient::propagate() {

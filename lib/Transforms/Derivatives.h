@@ -26,7 +26,7 @@ public:
   void seed(Term term, Term gradient, int64_t width, bool gated = false);
   /// Takes a yielded term's value from a tensor where its derivative needs nothing else, so that
   /// the formula's inputs need not be saved.
-  void offerResult(Term term, mlir::Value tensor);
+  void offerResult(Term term, mlir::Value tensor, Endpoint rows = Endpoint::Destination);
 
   /// Each input element that has a gradient, and the gradient. Parameters come last.
   llvm::SmallVector<std::pair<Term, Term>> propagate();

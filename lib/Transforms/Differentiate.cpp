@@ -5,9 +5,11 @@
 #include "lib/Analysis/Model.h"
 #include "lib/Transforms/Decompose.h"
 #include "lib/Transforms/Fuse.h"
+#include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/Gradients.h"
 #include "lib/Transforms/OrderProducts.h"
 
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -117,6 +119,13 @@ Value makeZeros(func::FuncOp model, Value like) {
   return formula.map(like.getType(), formula.number(0));
 }
 
+/// Otherwise every layer's recomputed rows would exist at once.
+void delayUntilUsed(func::FuncOp model, const DenseSet<Operation *> &ops) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(model.front()))))
+    if (ops.contains(op))
+      op->moveBefore(*llvm::min_element(op->getUsers(), std::mem_fn(&Operation::isBeforeInBlock)));
+}
+
 LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature,
                          GradientStage stage, ValueRange wrt) {
   FailureOr<RowExtents> extents = RowExtents::infer(model);
@@ -125,6 +134,9 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   SmallVector<Value> inputs = getTensorArguments(model);
   unsigned argumentCount = model.getNumArguments();
   auto forward = llvm::to_vector(llvm::make_pointer_range(model.front().without_terminator()));
+  DenseSet<Operation *> recomputed(llvm::from_range, findRecomputedOps(model, *extents));
+  DenseSet<Operation *> computedOnce(llvm::from_range, forward);
+  llvm::set_subtract(computedOnce, recomputed);
   Ports ports(model, signature, std::move(*extents));
 
   Backward backward(model, wrt);
@@ -152,7 +164,7 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
 
   size_t resultCount = results.size();
   SmallVector<Value> saved =
-      findSaved(model, {forward.begin(), forward.end()},
+      findSaved(model, computedOnce,
                 llvm::map_to_vector(gradients, [](const Named &named) { return named.tensor; }));
   for (Value tensor : saved)
     if (!llvm::is_contained(model.front().back().getOperands(), tensor))
@@ -168,6 +180,7 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
       result.tensor.replaceAllUsesWith(argument);
   }
   ports.setResults(gradients);
+  delayUntilUsed(model, recomputed);
   return success();
 }
 

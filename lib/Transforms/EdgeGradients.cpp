@@ -57,11 +57,43 @@ void Backward::addAggregates(const ReductionForm &reduction, FormulaGradient &de
     addPart(element.input()->tensor, sum);
 }
 
+void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bool negates) {
+  FormulaBuilder formula(builder);
+  Type type = element.tensor.getType();
+  Value sum = element.endpoint == Endpoint::Parameter
+                  ? Value(SumRowsOp::create(builder, type, stored))
+                  : formula.aggregate({Reducer::Sum, towards(builder, element.endpoint, graph)}, type,
+                                      formula.read(stored, Endpoint::Edge)).getResult();
+  add(element.tensor, negates ? Value(formula.map(type, -formula.read(sum))) : sum);
+}
+
 void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative) {
   FormulaBuilder &formula = *derivative.getYielded().front().owner;
   std::map<Endpoint, SmallVector<std::pair<Term, Term>>> at;
   for (auto entry : derivative.propagate())
     at[entry.first.input()->endpoint].push_back(entry);
+  ReductionForm sum = toSum(builder, reduction);
+  DenseMap<Value, Value> stored;
+  for (auto [element, gradient] : at[Endpoint::Edge]) {
+    Value tensor = element.input()->tensor;
+    Value part = formula.edgeMap(sum.graph, getPartType(tensor, derivative.widthFor(element)),
+                                 applyScales(gradient, sum));
+    addPart(tensor, part);
+    // A product's gradient is always stored. Summing that is cheaper than computing it again.
+    if (tensor.getDefiningOp<CombineOp>() && !getSelfLoops(sum.graph))
+      stored[gradient.value] = part;
+  }
+  for (Endpoint end : {Endpoint::Destination, Endpoint::Source, Endpoint::Parameter})
+    llvm::erase_if(at[end], [&](auto entry) {
+      auto [element, gradient] = entry;
+      bool negates = isa_and_present<arith::NegFOp>(gradient.op());
+      Value part = stored.lookup((negates ? gradient.operand(0) : gradient).value);
+      if (!part || widthOf(part) != element.width())
+        return false;
+      addFromStored(sum.graph, *element.input(), part, negates);
+      return true;
+    });
+
   auto &sources = at[Endpoint::Source];
   auto &destinations = at[Endpoint::Destination];
   // A parameter's gradient can be summed by either pass over the edges, so it needs none of its
@@ -70,18 +102,12 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
       .append(at[Endpoint::Parameter]);
 
   addAggregates(reduction, derivative, destinations);
-  ReductionForm sum = toSum(builder, reduction);
   auto swapped = swapEndpoints(formula, llvm::to_vector(llvm::make_second_range(sources)));
   for (auto [entry, gradient] : llvm::zip(sources, swapped))
     entry.second = gradient;
   addAggregates(
       {Reducer::Sum, towards(builder, Endpoint::Source, sum.graph), sum.columnScale, sum.rowScale},
       derivative, sources);
-  for (auto [element, gradient] : at[Endpoint::Edge]) {
-    Value tensor = element.input()->tensor;
-    addPart(tensor, formula.edgeMap(sum.graph, getPartType(tensor, derivative.widthFor(element)),
-                                    applyScales(gradient, sum)));
-  }
 }
 
 void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
@@ -147,6 +173,9 @@ void Backward::visitEdgeMap(EdgeMapOp op) {
   if (hasLoops)
     gradient = formula.read(formula.edgeMap(op.getGraph(), op.getType(), gradient), Endpoint::Edge);
   derivative.seed(derivative.getYielded().front(), gradient, widthOf(op), /*gated=*/hasLoops);
+  // The gradient of that product's weight needs the result anyway.
+  if (!hasLoops && llvm::any_of(op->getUsers(), llvm::IsaPred<CombineOp>))
+    derivative.offerResult(derivative.getYielded().front(), op, Endpoint::Edge);
   addFromEdges({Reducer::Sum, dropAddedLoops(builder, op.getGraph())}, derivative);
 }
 

@@ -3,6 +3,7 @@
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Model.h"
 #include "lib/Analysis/Upgrade.h"
+#include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/OrderProducts.h"
 
 using namespace mlir;
@@ -80,7 +81,8 @@ template <typename Leader>
 void foldInto(func::FuncOp model) {
   SmallVector<Operation *> leaders;
   for (Operation &kernel : model.getOps())
-    if (Operation *first = getMembers(&kernel).front(); isa<Leader>(first))
+    if (Operation *first = getMembers(&kernel).front();
+        isa<Leader>(first) && !getChainSchedule(first))
       leaders.push_back(first);
   // An earlier leader may have taken a later one.
   for (Operation *leader : leaders)
@@ -113,6 +115,8 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
     if (failed(upgradeSyntax(getOperation())))
       return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>()) {
+      if (failed(fuseChains(model, ChainRows::Edges)))
+        return signalPassFailure();
       // A square weight costs the same on either side, but only after can it join the kernel.
       for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>()))
         if (widthOf(combine) == widthOf(combine.getFeatures()) &&
@@ -120,6 +124,8 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
                          [&](Operation *user) { return takesProduct(user, combine); }))
           moveAfterAggregation(combine);
       foldInto<AggregateOp>(model);
+      if (failed(fuseChains(model, ChainRows::Nodes)))
+        return signalPassFailure();
       foldInto<CombineOp>(model);
       for (SumRowsOp sum : llvm::to_vector(model.getOps<SumRowsOp>()))
         foldIntoOuter(sum);

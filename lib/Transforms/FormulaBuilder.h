@@ -19,13 +19,6 @@ struct FormulaInput {
   Endpoint endpoint;
 };
 
-/// The same node's endpoint in the reversed graph.
-inline Endpoint opposite(Endpoint endpoint) {
-  if (endpoint == Endpoint::Source)
-    return Endpoint::Destination;
-  return endpoint == Endpoint::Destination ? Endpoint::Source : endpoint;
-}
-
 /// A value in a `FormulaBuilder`, or null.
 struct Term {
   explicit operator bool() const { return static_cast<bool>(value); }

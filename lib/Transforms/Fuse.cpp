@@ -37,6 +37,7 @@ static void trimFusion(FusionOp fusion) {
   if (llvm::none_of(fusion.getOutputs(), std::mem_fn(&Value::use_empty)) &&
       llvm::none_of(members, isOpTriviallyDead))
     return;
+  ChainAttr schedule = fusion.getScheduleAttr();
   dissolveFusion(fusion);
   SmallVector<Operation *> used;
   for (Operation *member : llvm::reverse(members))
@@ -44,8 +45,8 @@ static void trimFusion(FusionOp fusion) {
       member->erase();
     else
       used.insert(used.begin(), member);
-  if (used.size() > 1)
-    createFusion(used);
+  if (schedule ? llvm::any_of(used, llvm::IsaPred<CombineOp>) : used.size() > 1)
+    createFusion(used, schedule);
 }
 
 void eraseUnusedOps(func::FuncOp model) {

@@ -47,6 +47,8 @@ private:
   void seedExtreme(AggregateOp op, FormulaGradient &derivative);
   /// Sums the gradients of an edge formula's elements, as `reduction` sums its messages.
   void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative);
+  /// Adds an element's gradient by summing a tensor that holds it for each edge, or its negation.
+  void addFromStored(mlir::Value graph, FormulaInput element, mlir::Value stored, bool negates);
   void addAggregates(const ReductionForm &reduction, FormulaGradient &derivative,
                      Gradients gradients);
 

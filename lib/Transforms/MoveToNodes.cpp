@@ -68,6 +68,16 @@ std::optional<Pair> matchPair(const Piece &piece, ConcatOp concat) {
   return isBesideWholeRow ? std::optional(pair) : std::nullopt;
 }
 
+/// Whether a product for each piece moves less memory than joining the pieces does.
+bool isCheaperApart(ConcatOp concat, int64_t outputs) {
+  SmallVector<Piece> pieces = concat.getPieces();
+  auto isWhole = [](const Piece &piece) {
+    return piece.tensor && piece.count == widthOf(piece.tensor);
+  };
+  return concat->hasOneUse() && llvm::all_of(pieces, isWhole) &&
+         (std::ssize(pieces) - 1) * outputs <= widthOf(concat);
+}
+
 } // namespace
 
 bool moveToNodes(ImplicitLocOpBuilder &builder, Operation *op, FuseFor purpose) {
@@ -89,7 +99,10 @@ bool moveToNodes(ImplicitLocOpBuilder &builder, Operation *op, FuseFor purpose) 
 bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
   auto product = dyn_cast<CombineOp>(op);
   auto concat = product ? product.getFeatures().getDefiningOp<ConcatOp>() : nullptr;
-  if (!concat || product.getTransposed() || llvm::none_of(concat.getInputs(), findOnlyEnd))
+  if (!concat || product.getTransposed())
+    return false;
+  bool splitsAll = isCheaperApart(concat, widthOf(product));
+  if (!splitsAll && llvm::none_of(concat.getInputs(), findOnlyEnd))
     return false;
   FormulaBuilder formula(builder);
   auto multiply = [&](ArrayRef<Piece> features, ArrayRef<Piece> weights) {
@@ -114,6 +127,8 @@ bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
       Term first = multiplyEnd(pair->terms[0]);
       Term second = multiplyEnd(pair->terms[1]);
       sum += pair->adds ? first + second : first - second;
+    } else if (splitsAll) {
+      sum += multiply(piece, weights);
     } else {
       onEdges.push_back(piece);
       theirWeights.push_back(weights);

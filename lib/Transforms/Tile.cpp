@@ -1,3 +1,4 @@
+#include "dialects/GNN/Fusion.h"
 #include "gnn/Passes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
@@ -19,7 +20,7 @@ struct Tile : impl::TilePassBase<Tile> {
     if (failed(upgradeSyntax(getOperation())))
       return signalPassFailure();
     getOperation().walk([&](EdgeOp op) {
-      if (op.getScheduleAttr() || isa<TilesType>(op.getGraph().getType()))
+      if (!lacksSchedule(op))
         return;
       ScheduleChoice choice = chooseSchedule(op, getProfile(op.getGraph()));
       op.setScheduleAttr(choice.schedule);

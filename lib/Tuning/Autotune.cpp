@@ -1,5 +1,6 @@
 #include "lib/Tuning/Autotune.h"
 
+#include "dialects/GNN/Fusion.h"
 #include "dialects/GNN/GpuSizes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
@@ -163,7 +164,7 @@ void autotune(ModuleOp module, Timer &timer, const Store &store, bool explain) {
   // Collected first, as exceptions must not pass through MLIR's walk.
   SmallVector<EdgeOp> unscheduled;
   module.walk([&](EdgeOp op) {
-    if (!op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()))
+    if (lacksSchedule(op))
       unscheduled.push_back(op);
   });
   for (EdgeOp op : unscheduled)

@@ -62,6 +62,16 @@ GNN_DEVICE float exp2_fast(float value) {
   return value;
 }
 
+GNN_DEVICE float log2_fast(float value) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+GNN_DEVICE float divide_fast(float dividend, float divisor) {
+  asm("div.full.f32 %0, %0, %1;" : "+f"(dividend) : "f"(divisor));
+  return dividend;
+}
+
 // An addition with an explicit rounding mode is never contracted, and -0 changes no number.
 GNN_DEVICE float settle(float value) {
   asm("add.rn.f32 %0, %0, 0f80000000;" : "+f"(value));
@@ -76,6 +86,14 @@ GNN_DEVICE int pack(float low, float high) {
   else
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
   return result;
+}
+
+template <typename T>
+GNN_DEVICE float unpack(int word, int half) {
+  if constexpr (is_bf16<T>)
+    return bit_cast<float>(half ? word & 0xFFFF0000 : unsigned(word) << 16);
+  else
+    return widen(T{static_cast<unsigned short>(word >> half * 16)});
 }
 
 // bf16 has no multiplication before sm_90, but adding -0 changes no product.
@@ -148,6 +166,15 @@ GNN_DEVICE T *row_of(T *pointer, int row) {
 template <typename T>
 GNN_DEVICE T *view_as(void *pointer) {
   return static_cast<T *>(pointer);
+}
+
+template <typename T>
+GNN_DEVICE const T *view_as(const void *pointer) {
+  return static_cast<const T *>(pointer);
+}
+
+GNN_DEVICE void prefetch(const void *pointer) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(pointer));
 }
 
 template <int Bytes>
@@ -308,6 +335,15 @@ GNN_DEVICE int peel(float *pair) {
 // Tensor Cores, four warps at a time: sm_90a only
 
 GNN_DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+template <int Count, typename T>
+GNN_DEVICE void copy_bulk(T *to, const T *from, long long *barrier) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], %3;"
+               "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+               " [%0], [%1], %3, [%2];" ::"r"(shared_address(to)),
+               "l"(from), "r"(shared_address(barrier)), "n"(Count * int(sizeof(T)))
+               : "memory");
+}
 
 // Keeps the compiler from moving a use of the accumulators across this point.
 template <int Count>

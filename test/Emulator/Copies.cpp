@@ -80,6 +80,20 @@ void barrier_arrive_after_copies(long long *barrier, int line) {
   arrive(block, state);
 }
 
+void untyped::copyBulk(void *to, const void *from, long long *barrier, int bytes, int line) {
+  Block &block = at("copy_bulk", line);
+  if (bytes % kPieceBytes != 0 || bytes >= 1 << 20)
+    fail("a bulk copy moves a multiple of 16 bytes, below 1 MiB, but not ", bytes);
+  checkAccess(from, bytes, kPieceBytes);
+  for (int offset = 0; offset < bytes; offset += kPieceBytes) {
+    Piece data;
+    std::memcpy(&data, static_cast<const char *>(from) + offset, kPieceBytes);
+    block.shared.startCopy(thread_index(), static_cast<char *>(to) + offset, data, kPieceBytes,
+                           /*needsFence=*/false);
+  }
+  barrier_arrive_after_copies(barrier, line);
+}
+
 // Copies land as late as they may: when the first thread sees that their phase has finished.
 void barrier_wait(long long *barrier, int parity, int line) {
   Block &block = at("barrier_wait", line);

@@ -37,6 +37,7 @@ unsigned shuffle(unsigned value, int lane, int width, int line);
 void copy(void *to, const void *from, int bytes, int line);
 void fetch(void *to, const void *from, bool valid, int bytes, int line);
 void copyAsync(void *to, const void *from, bool valid, int bytes, int line);
+void copyBulk(void *to, const void *from, long long *barrier, int bytes, int line);
 void loadMatrices(int *fragment, const void *row, bool transposes, int line);
 void mma(Half type, float *sums, const int *a, const int *b, int line);
 void mmaSparse(Half type, int selector, float *sums, const int *a, const int *b, int pattern,
@@ -66,6 +67,8 @@ T narrow(float value) {
 float maximum(float a, float b);
 float minimum(float a, float b);
 float exp2_fast(float value);
+float log2_fast(float value);
+float divide_fast(float dividend, float divisor);
 float settle(float value);
 
 template <typename T>
@@ -73,12 +76,15 @@ int pack(float low, float high) {
   return narrow<T>(low).bits | narrow<T>(high).bits << 16;
 }
 
+template <typename T>
+float unpack(int word, int half) {
+  return widen(T{static_cast<unsigned short>(word >> half * 16)});
+}
+
 template <typename T, typename Combine>
 int combineHalves(int a, int b, Combine combine) {
-  auto half = [](int pair, int shift) {
-    return widen(T{static_cast<unsigned short>(pair >> shift)});
-  };
-  return pack<T>(combine(half(a, 0), half(b, 0)), combine(half(a, 16), half(b, 16)));
+  return pack<T>(combine(unpack<T>(a, 0), unpack<T>(b, 0)),
+                 combine(unpack<T>(a, 1), unpack<T>(b, 1)));
 }
 
 template <typename T>
@@ -134,6 +140,14 @@ template <typename T>
 T *view_as(void *pointer) {
   return static_cast<T *>(pointer);
 }
+
+template <typename T>
+const T *view_as(const void *pointer) {
+  return static_cast<const T *>(pointer);
+}
+
+// A GPU ignores a bad address, but reading it here finds the mistake.
+inline void prefetch(const void *pointer) { (void)*static_cast<const volatile char *>(pointer); }
 
 template <int Count, typename T>
 void copy(T *to, const T *from, GNN_LINE) {
@@ -198,6 +212,11 @@ int peel(float *pair);
 #ifndef GNN_EMULATOR_NO_WGMMA
 
 void fence_async_proxy();
+
+template <int Count, typename T>
+void copy_bulk(T *to, const T *from, long long *barrier, GNN_LINE) {
+  untyped::copyBulk(to, from, barrier, Count * sizeof(T), line);
+}
 
 template <int Count>
 void wgmma_fence(float * /*sums*/, GNN_LINE) {

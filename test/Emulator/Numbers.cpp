@@ -46,6 +46,10 @@ float minimum(float a, float b) { return std::isunordered(a, b) ? NAN : -maximum
 
 float exp2_fast(float value) { return value < -126 ? 0 : std::exp2(value); }
 
+float log2_fast(float value) { return std::log2(value); }
+
+float divide_fast(float dividend, float divisor) { return dividend / divisor; }
+
 // Kernels can't inline it, so nothing is contracted across it.
 float settle(float value) { return value; }
 

@@ -72,20 +72,20 @@ void SharedMemory::check(const void *pointer, size_t bytes) {
 }
 
 // ASan can't poison less than 8 bytes, so a shorter copy's destination is only marked.
-void SharedMemory::startCopy(int thread, void *to, const Piece &data, int size) {
+void SharedMemory::startCopy(int thread, void *to, const Piece &data, int size, bool needsFence) {
   check(to, size);
   markUnwritten(to, size);
   if (size >= 8)
     __asan_poison_memory_region(to, size);
-  queues[thread].copies.emplace_back(to, data, size);
+  queues[thread].copies.emplace_back(to, data, size, needsFence);
 }
 
 void SharedMemory::land(CopiesSoFar copies) {
   for (CopyQueue &queue = queues[copies.thread]; queue.landed < copies.count; ++queue.landed) {
-    const auto &[to, data, size] = queue.copies[queue.landed];
+    const auto &[to, data, size, needsFence] = queue.copies[queue.landed];
     __asan_unpoison_memory_region(to, size);
     std::memcpy(to, &data, size);
-    fencesNeeded[offsetOf(to) / kPieceBytes] = fences + 1;
+    fencesNeeded[offsetOf(to) / kPieceBytes] = fences + needsFence;
   }
 }
 

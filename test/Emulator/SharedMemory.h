@@ -54,7 +54,7 @@ public:
   /// As checkAccess, for a pointer that must be into shared memory.
   static void check(const void *pointer, size_t bytes);
 
-  void startCopy(int thread, void *to, const Piece &data, int size);
+  void startCopy(int thread, void *to, const Piece &data, int size, bool needsFence = true);
   CopiesSoFar copiesOf(int thread) const { return {thread, queues[thread].copies.size()}; }
   void land(CopiesSoFar copies);
 
@@ -67,7 +67,7 @@ public:
 
 private:
   struct CopyQueue {
-    std::vector<std::tuple<void *, Piece, int>> copies;
+    std::vector<std::tuple<void *, Piece, int, bool>> copies;
     size_t landed = 0;
   };
 

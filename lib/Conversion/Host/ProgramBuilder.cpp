@@ -85,6 +85,11 @@ Value ProgramBuilder::rowsOf(Value tensor) {
   return createOnce<host::ExtentOp>(toHost(extents.of(tensor)));
 }
 
+Value ProgramBuilder::destinationsOf(Value graph) {
+  return createOnce<host::ExtentOp>(isReversed(graph) ? host::Extent::Sources
+                                                      : host::Extent::Destinations);
+}
+
 Value ProgramBuilder::partsOf(Value tensor, int rows, int most) {
   return createOnce<host::PartsOp>(toHost(extents.of(tensor)), rows, most);
 }

@@ -37,6 +37,7 @@ public:
   mlir::Value resultBuffer(unsigned index) const { return results[index]; }
   /// The number of rows that a tensor has. A `tensor<WIDTH>` has one.
   mlir::Value rowsOf(mlir::Value tensor);
+  mlir::Value destinationsOf(mlir::Value graph);
   /// A part for every `rows` of a tensor's dynamic rows, up to `most`.
   mlir::Value partsOf(mlir::Value tensor, int rows, int most);
   mlir::Value constant(int64_t size);
@@ -52,6 +53,8 @@ public:
   std::string nameKernel(llvm::StringRef name);
 
   llvm::SmallVector<PartialSum> waitingSums;
+  /// The destination of each edge in the `csr` plan, and in the reversed one, once they are listed.
+  std::array<mlir::Value, 2> edgeDestinations;
 
 private:
   bool dependsOnlyOnGraph(mlir::Value tensor) const;

@@ -1,6 +1,11 @@
 #include "lib/Conversion/Tile/Evaluation.h"
 
+#include "lib/Conversion/Tile/Sums.h"
+
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+
+#include <numbers>
 
 using namespace mlir;
 
@@ -28,6 +33,12 @@ static Expr drawUniform(RandomOp op, Expr seed, const Edge &edge, Expr index) {
   return toFloat(emit<arith::TruncIOp>(i32(), top)) * number(0x1p-24);
 }
 
+/// To 15 bits. Near 0, adding 1 would lose more, so a series takes over.
+static Expr roughLog1p(Expr x) {
+  Expr logarithm = emit<kernel::Log2FastOp>(f32(), x + 1) * number(std::numbers::ln2);
+  return select(emit<math::AbsFOp>(x) < number(0x1p-7), x - x * x * number(0.5), logarithm);
+}
+
 Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
   Expr result = known.lookup(value);
   if (!result.isSet() && supply)
@@ -47,6 +58,12 @@ Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
                                          : head);
   } else if (isa<DetachOp>(op)) {
     result = operands[0];
+  } else if (dividesFast && isa<arith::DivFOp>(op) && !matchPattern(operands[1], m_Constant())) {
+    result = emit<kernel::DivideFastOp>(f32(), operands[0], operands[1]);
+  } else if (isNarrow && isa<math::ExpOp>(op)) {
+    result = exponential(operands[0]);
+  } else if (isNarrow && isa<math::Log1pOp>(op)) {
+    result = roughLog1p(operands[0]);
   } else if (isa<RoundOp>(op)) {
     result = emit<kernel::SettleOp>(f32(), operands[0]);
   } else {

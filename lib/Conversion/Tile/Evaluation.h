@@ -46,6 +46,9 @@ struct Evaluation {
   Expr head = 0;
   Expr feature;
   int64_t heads = INT64_MAX;
+  /// Whether a quotient may be off in its last bit, and whether the result is rounded to 16 bits
+  /// anyway. Both allow quicker instructions.
+  bool dividesFast = false, isNarrow = false;
   Known known = Known();
 };
 

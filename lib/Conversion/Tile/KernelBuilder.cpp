@@ -90,7 +90,8 @@ Expr sharedArray(StringRef name, Type element, int size, int alignment) {
 }
 
 Expr viewAs(Type element, Expr pointer) {
-  return emit<kernel::ViewAsOp>(PointerType::get(element, MemorySpace::Shared), pointer, element);
+  MemorySpace space = cast<PointerType>(pointer.type()).getSpace();
+  return emit<kernel::ViewAsOp>(PointerType::get(element, space), pointer, element);
 }
 
 void when(Expr condition, Body then, Body otherwise) {

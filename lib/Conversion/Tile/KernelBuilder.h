@@ -54,7 +54,7 @@ Expr let(StringRef name, Expr value);
 /// A pointer to a new variable.
 Expr variable(StringRef name, Expr initial);
 Expr sharedArray(StringRef name, Type element, int size, int alignment = kAccessBytes);
-/// The same shared memory, as elements of another type.
+/// The same shared or global memory, as elements of another type.
 Expr viewAs(Type element, Expr pointer);
 inline void comment(const Twine &text) { emit<kernel::CommentOp>(text.str()); }
 inline void syncBlock() { emit<kernel::SyncBlockOp>(); }

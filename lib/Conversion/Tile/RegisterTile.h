@@ -18,6 +18,8 @@ struct Fragments : Array {
 
   /// Splits floats into the terms, and leaves in each float what remains of it.
   Fragments split(Array values) const;
+  /// The same, but an infinity or a NaN gives the products that the float itself would.
+  Fragments splitAny(Array values) const;
   /// Reads as many adjacent values as it holds, and splits them if they are floats.
   Fragments read(Expr from) const;
   /// A left operand, with `ldmatrix`. In each step, lane `i` points to 8 values of row `i % 16`.

@@ -6,7 +6,11 @@ SharedTile SharedTile::allocate(StringRef name, Type element, int rows, int feat
                                 int copies) {
   element = terms > 1 ? bf16() : element;
   Expr data = sharedArray(name, element, copies * terms * rows * features, kAlignment);
-  return {data, rows, features, std::min(features, 128 / bytesOf(element)), terms};
+  return at(data, rows, features, terms);
+}
+
+SharedTile SharedTile::at(Expr data, int rows, int features, int terms) {
+  return {data, rows, features, std::min(features, 128 / bytesOf(data.elementType())), terms};
 }
 
 Expr SharedTile::chunkAt(Expr row, Expr chunk) const {
@@ -17,10 +21,13 @@ Expr SharedTile::chunkAt(Expr row, Expr chunk) const {
                  ((isOnePanel ? chunk : chunk % panelChunks()) ^ swizzleOf(row)) * chunkFeatures());
 }
 
-void SharedTile::storeSplit(Expr row, Expr pair, Array values) const {
+Expr SharedTile::wordOf(Expr row, Expr pair) const {
   int pairs = panelFeatures / 2;
-  Expr place =
-      let("place", (pair / pairs * rows + row) * pairs + (pair % pairs ^ swizzleOf(row) * 4));
+  return let("place", (pair / pairs * rows + row) * pairs + (pair % pairs ^ swizzleOf(row) * 4));
+}
+
+void SharedTile::storeSplit(Expr row, Expr pair, Array values) const {
+  Expr place = wordOf(row, pair);
   for (Expr term : unrolled("term", terms))
     Fragments(f32(), values.size / 2)
         .split(values)

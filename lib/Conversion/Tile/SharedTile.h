@@ -20,6 +20,8 @@ struct SharedTile {
   /// A new tile, or `copies` of it one after another. A float32 tile is kept as bfloat16 `terms`.
   static SharedTile allocate(StringRef name, Type element, int rows, int features, int terms = 1,
                              int copies = 1);
+  /// A tile in memory that exists. In global memory, it is an image to be copied as it is.
+  static SharedTile at(Expr data, int rows, int features, int terms);
   SharedTile copy(Expr index) const {
     int size = terms * rows * features;
     Expr start = terms > 1 ? viewAs(data.elementType(), viewAs(i32(), data) + index * (size / 2))
@@ -38,6 +40,8 @@ struct SharedTile {
            row * panelFeatures;
   }
 
+  /// The offset, in 32-bit words, of a row's pair of 16-bit features.
+  Expr wordOf(Expr row, Expr pair) const;
   /// Splits up to 8 floats into terms, and stores those from a row's pair of features `pair` on.
   void storeSplit(Expr row, Expr pair, Array values) const;
   /// A left operand, of 16 rows from `row` on. The whole warp must be here.

@@ -22,7 +22,7 @@ Expr identityOf(Reducer reducer);
 /// Adds a value to `sums[i]`, or keeps the extreme of the two.
 void accumulate(Reducer reducer, Expr sums, Expr i, Expr value);
 
-/// e to a power that is at most a little above 0.
+/// e to a power. Its error grows with the power's size, from 22 bits at 0 to 17 at the most.
 Expr exponential(Expr x);
 /// An online softmax keeps its sums relative to its *peak*, the highest score so far. This adds
 /// sums that are relative to `otherPeak` to those that are relative to `*peak`.

@@ -1,6 +1,6 @@
 #include "lib/Driver/Model/Schedules.h"
 
-#include "dialects/GNN/GNNOps.h"
+#include "dialects/GNN/Fusion.h"
 #include "lib/CommandLine/Console.h"
 #include "lib/IO/File.h"
 #include "lib/Pipelines/TextLimits.h"
@@ -18,7 +18,7 @@ namespace {
 SmallVector<EdgeOp> unscheduledOps(ModuleOp module) {
   SmallVector<EdgeOp> ops;
   module.walk([&](EdgeOp op) {
-    if (!op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()))
+    if (lacksSchedule(op))
       ops.push_back(op);
   });
   return ops;
@@ -60,6 +60,8 @@ std::vector<std::string> listSchedules(ModuleOp module) {
       schedules.push_back(tuning::textOf(edges.getScheduleAttr()));
     else if (auto condense = dyn_cast<CondenseOp>(op))
       schedules.push_back(tuning::textOf(condense.getTiling()));
+    else if (isa<FusionOp>(op) && getChainSchedule(op))
+      schedules.push_back(tuning::textOf(getChainSchedule(op)));
   });
   return schedules;
 }

@@ -1,0 +1,100 @@
+#include "lib/Analysis/Chains/Legality.h"
+
+#include "dialects/GNN/Formula.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+static bool hasRows(Value tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  return type && hasDynamicRows(type);
+}
+
+SmallVector<RowInput> getRowInputs(Operation *op) {
+  SmallVector<RowInput> inputs;
+  auto edges = dyn_cast<EdgeOp>(op);
+  for (auto [index, tensor] : llvm::enumerate(getFormulaInputs(op)))
+    inputs.emplace_back(tensor, !hasRows(tensor) ? Endpoint::Parameter
+                                : edges          ? edges.getEndpoint(index)
+                                                 : Endpoint::Edge);
+  return inputs;
+}
+
+Value getOwnRows(Operation *op) {
+  if (!isa<AggregateOp, SumRowsOp>(op))
+    return op->getResult(0);
+  for (auto [tensor, endpoint] : getRowInputs(op))
+    if (endpoint == Endpoint::Edge)
+      return tensor;
+  return nullptr;
+}
+
+bool rearrangesParameters(Operation *op) {
+  if (!isa_and_present<ConcatOp, MapOp>(op) || hasRows(op->getResult(0)))
+    return false;
+  auto map = dyn_cast<MapOp>(op);
+  return !map || (op->getNumOperands() == 1 && llvm::hasSingleElement(*map.getBody()) &&
+                  cast<ShapedType>(op->getOperand(0).getType()).getShape() ==
+                      map.getType().getShape());
+}
+
+Type getProductType(ArrayRef<Operation *> steps) {
+  return getElementTypeOrSelf((*llvm::find_if(steps, llvm::IsaPred<CombineOp>))->getResult(0));
+}
+
+StringRef getStepObstacle(Operation *op) {
+  constexpr int64_t kMostFeatures = 1024;
+  if (!isa<CombineOp, MapOp, EdgeOp, SumRowsOp>(op) || !getOwnRows(op) || !hasRows(getOwnRows(op)))
+    return "it is no product, map, aggregation or sum of the chain's rows";
+  for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (hasRows(tensor) && widthOf(tensor) > kMostFeatures)
+      return "it has more than 1024 features";
+  if (isa<CombineOp, SumRowsOp>(op))
+    return "";
+  if (FormulaShape formula(op); formula.heads > 1 || formula.width > kMostFeatures)
+    return "it has several heads, or more than 1024 features";
+  // A chain keeps more bits of its inputs than another kernel would read.
+  if (!op->getRegion(0).getOps<RoundOp>().empty())
+    return "it rounds, to get the same bits as another kernel";
+  // As an operand it would stay in registers from turn to turn, which ptxas gets wrong.
+  if (llvm::none_of(llvm::zip(getRowInputs(op), op->getRegion(0).getArguments()), [](auto input) {
+        return std::get<0>(input).second != Endpoint::Parameter && !std::get<1>(input).use_empty();
+      }))
+    return "it reads no row";
+  auto edges = dyn_cast<EdgeOp>(op);
+  if (edges && (edges.getScheduleAttr() || isa<TilesType>(edges.getGraph().getType())))
+    return "it has a schedule of its own";
+  if (edges && getSelfLoops(edges.getGraph()))
+    return "its graph has added self loops";
+  auto aggregate = dyn_cast<AggregateOp>(op);
+  if (aggregate && (aggregate.getRowScale() || aggregate.getColumnScale() ||
+                    !(isLinear(aggregate.getReducer()) || isExtreme(aggregate.getReducer()))))
+    return "it has scales, or reduces by neither sum, mean, max nor min";
+  return "";
+}
+
+StringRef getChainObstacle(ArrayRef<Operation *> steps) {
+  SmallVector<Type> elements;
+  SmallVector<bool> directions;
+  for (Operation *op : steps) {
+    if (auto product = dyn_cast<CombineOp>(op))
+      elements.push_back(product.getType().getElementType());
+    if (auto aggregate = dyn_cast<AggregateOp>(op))
+      directions.push_back(isReversed(aggregate.getGraph()));
+    for (auto [tensor, endpoint] : getRowInputs(op)) {
+      Operation *maker = tensor.getDefiningOp();
+      if (llvm::is_contained(steps, maker) &&
+          (endpoint != Endpoint::Edge || isa<AggregateOp>(maker)))
+        return "it reads one of its own results at another row";
+    }
+  }
+  if (!llvm::all_equal(elements))
+    return "its products have different element types";
+  return llvm::all_equal(directions) ? "" : "it aggregates towards both ends of its edges";
+}
+
+} // namespace gnn

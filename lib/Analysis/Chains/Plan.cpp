@@ -1,0 +1,204 @@
+#include "lib/Analysis/Chains/Plan.h"
+
+#include "lib/Analysis/Schedules.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gnn {
+
+/// Of a thread's 255 registers, those that any one kind of row data may take, and all kinds.
+constexpr int kRowRegisters = 128, kMostRegisters = 176;
+/// A swizzled block must start at a multiple of this many 16-bit elements.
+constexpr int kBlockAlignment = 512;
+
+static int countProductsThatFit(Type element, int columns) {
+  // Floats need a second set of sums, and their operands are larger.
+  return kRowRegisters / (columns / 2) / (element.isF32() ? 2 : 1);
+}
+
+ChainPlan::ChainPlan(ArrayRef<Operation *> steps, ChainAttr schedule)
+    : schedule(schedule), element(getProductType(steps)),
+      terms(element.isF32() ? floatTermsOf(steps.front()) : 1),
+      sweeps(steps, countProductsThatFit(element, schedule.getColumns())) {
+  for (const Sweep &sweep : sweeps.list)
+    for (auto [tensor, endpoint] : sweep.loads)
+      if (endpoint == Endpoint::Parameter)
+        parameters.insert(tensor);
+  packWeights();
+  chooseRegisters();
+  assignSlots();
+}
+
+RowLayout ChainPlan::layoutOf(int64_t width) const {
+  constexpr int kPanel = 64, kMostShortBytes = 256;
+  int padded = width > kPanel ? static_cast<int>(llvm::alignTo(width, kPanel))
+                              : powerOfTwoFor(width, kBand, kPanel);
+  return {.width = static_cast<int>(width),
+          .padded = padded,
+          .run = std::min(kAccessBytes / bytesOf(element), padded / kRowLanes),
+          .chunk = std::gcd(padded, schedule.getColumns()),
+          .depth = std::gcd(padded, schedule.getDepth()),
+          .isShort = padded * bytesOf(element) <= kMostShortBytes};
+}
+
+int ChainPlan::stagingStride() const {
+  // The padding keeps the runs that are written together in different banks.
+  return 64 + (element.isF32() ? 16 : 4);
+}
+
+void ChainPlan::packWeights() {
+  for (const Sweep &sweep : sweeps.list)
+    for (CombineOp product : sweep.products) {
+      RowLayout inputs = layoutOf(product.getFeatures()), outputs = layoutOf(product.getResult());
+      auto size =
+          static_cast<int>(llvm::alignTo(terms * inputs.depth * outputs.chunk, kBlockAlignment));
+      weights[product] = {inputs, outputs, 0, size, 0};
+      blockSize = std::max(blockSize, size);
+    }
+  for (const Sweep &sweep : sweeps.list) {
+    int chunkStride = 0;
+    for (CombineOp product : sweep.products) {
+      PackedWeight &weight = weights[product];
+      weight.start = packedSize + chunkStride;
+      weight.depthStride = streams() ? blockSize : weight.depthStride;
+      chunkStride += weight.inputs.blocks() * weight.depthStride;
+    }
+    for (CombineOp product : sweep.products)
+      weights[product].chunkStride = chunkStride;
+    packedSize += layoutOf(sweep.width).chunks() * chunkStride;
+  }
+}
+
+int ChainPlan::registersFor(Value tensor, int features) const {
+  // A lane has two rows.
+  return 2 * features / kRowLanes * bytesOf(getElementTypeOrSelf(tensor)) / 4;
+}
+
+int ChainPlan::operandRegisters(Value tensor) const { return layoutOf(tensor).padded / 4 * terms; }
+
+bool ChainPlan::unrolls(const Sweep &sweep) const {
+  // ptxas 13.0 can overwrite an operand that stays in registers through a loop. So a loop is kept
+  // only around one that reads a new block in each of its own steps.
+  return layoutOf(sweep.width).chunks() <= 2 || llvm::any_of(sweep.products, [&](CombineOp op) {
+           RowLayout operand = layoutOf(op.getFeatures());
+           return operand.isShort || operand.blocks() == 1;
+         });
+}
+
+SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
+  auto products = static_cast<int>(sweep.products.size()) + element.isF32();
+  int room = kMostRegisters - products * layoutOf(sweep.width).chunk / 2;
+  llvm::SetVector<Value> operands;
+  for (CombineOp product : sweep.products)
+    operands.insert(product.getFeatures());
+  for (Value operand : operands)
+    room -= operandRegisters(operand);
+  return SmallVector<Value>(room >= 0 && unrolls(sweep) ? operands.getArrayRef() : ArrayRef<Value>());
+}
+
+int ChainPlan::countRegistersBeforeLoads(const Sweep &sweep) const {
+  int registers = heldRegisters[&sweep - sweeps.list.data()];
+  if (sweep.products.empty())
+    return registers;
+  registers += (static_cast<int>(sweep.products.size()) + element.isF32()) *
+               layoutOf(sweep.width).chunk / 2;
+  SmallVector<Value> preloaded = findPreloaded(sweep);
+  for (Value operand : preloaded)
+    if (terms > 1 || !held.contains(operand) ||
+        held.lookup(operand).place != Holding::Place::Registers)
+      registers += operandRegisters(operand);
+  return registers + (preloaded.empty() ? schedule.getDepth() / 4 * terms : 0);
+}
+
+SmallVector<RowInput> ChainPlan::findEarlyLoads(const Sweep &sweep) const {
+  RowLayout layout = layoutOf(sweep.width);
+  int room = std::min(kMostRegisters - countRegistersBeforeLoads(sweep), kRowRegisters / 2);
+  SmallVector<RowInput> loads;
+  for (RowInput input : sweep.loads)
+    if (input.second != Endpoint::Parameter && registersFor(input.first, layout.chunk) <= room) {
+      room -= registersFor(input.first, layout.chunk);
+      loads.push_back(input);
+    }
+  return loads;
+}
+
+void ChainPlan::chooseRegisters() {
+  heldRegisters.assign(sweeps.list.size(), 0);
+  auto lives = llvm::to_vector(llvm::make_filter_range(
+      sweeps.lifetimes, [](const auto &entry) { return entry.second.last > entry.second.first; }));
+  llvm::sort(lives, [](const auto &a, const auto &b) {
+    return a.second.last - a.second.first < b.second.last - b.second.first;
+  });
+  for (auto [tensor, life] : lives) {
+    RowLayout layout = layoutOf(tensor);
+    int registers = registersFor(tensor, layout.padded);
+    auto taken = MutableArrayRef(heldRegisters).slice(life.first, life.last - life.first + 1);
+    // Each sweep also needs room for a chunk's sums and for what it loads.
+    if (layout.isShort && *llvm::max_element(taken) + registers <= kRowRegisters * 3 / 4) {
+      for (int &count : taken)
+        count += registers;
+      held[tensor] = {};
+    } else {
+      held[tensor] = {sweeps.isStored(tensor) ? Holding::Place::Output : Holding::Place::Slot};
+    }
+  }
+}
+
+void ChainPlan::assignSlots() {
+  auto waiting = llvm::to_vector(llvm::make_filter_range(
+      llvm::make_first_range(held),
+      [&](Value tensor) { return held[tensor].place == Holding::Place::Slot; }));
+  llvm::sort(waiting, [&](Value a, Value b) {
+    return sweeps.lifetimes[a].first < sweeps.lifetimes[b].first;
+  });
+  // The first sweep that may write each slot again.
+  SmallVector<int> freeFrom;
+  for (Value tensor : waiting) {
+    Lifetime life = sweeps.lifetimes[tensor];
+    Slot wanted{getElementTypeOrSelf(tensor), layoutOf(tensor),
+                registersFor(tensor, layoutOf(tensor).padded) * 4 * threads()};
+    size_t slot = 0;
+    while (slot < slots.size() && (freeFrom[slot] > life.first || slots[slot].bytes != wanted.bytes ||
+                                   slots[slot].element != wanted.element))
+      ++slot;
+    if (slot == slots.size()) {
+      slots.push_back(wanted);
+      freeFrom.emplace_back();
+    }
+    const Sweep &last = sweeps.list[life.last];
+    bool isReadAtOnce =
+        !last.earlier.contains(tensor) && llvm::is_contained(findPreloaded(last), tensor);
+    freeFrom[slot] = life.last + !isReadAtOnce;
+    held[tensor].slot = static_cast<int>(slot);
+  }
+  spareSharedBytes = Target::of(sweeps.steps.front()).sharedBytes - leastSharedBytes();
+  for (Slot &slot : slots) {
+    slot.isShared = slot.bytes <= spareSharedBytes;
+    spareSharedBytes -= slot.isShared ? slot.bytes : 0;
+  }
+}
+
+int ChainPlan::countRegisters() const {
+  int most = 0;
+  for (const Sweep &sweep : sweeps.list) {
+    int own = countRegistersBeforeLoads(sweep);
+    for (RowInput input : findEarlyLoads(sweep))
+      own += registersFor(input.first, layoutOf(sweep.width).chunk);
+    most = std::max(most, own);
+  }
+  return most;
+}
+
+int ChainPlan::leastSharedBytes() const {
+  constexpr int kBarrierBytes = 16;
+  int stages = schedule.getStages();
+  int bytes = 2 * (stages ? stages * blockSize : packedSize) + std::max(stages, 1) * kBarrierBytes;
+  for (Value parameter : parameters)
+    bytes += 4 * layoutOf(parameter).padded;
+  // Each staged row also has its destination and its mean's factor.
+  return bytes + (aggregates() ? schedule.getWarps() * kBand * 4 * (stagingStride() + 2) : 0);
+}
+
+} // namespace gnn

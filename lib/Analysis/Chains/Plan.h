@@ -1,0 +1,107 @@
+// Where a chain's kernel keeps everything, given its schedule.
+#ifndef GNN_LIB_ANALYSIS_CHAINS_PLAN_H
+#define GNN_LIB_ANALYSIS_CHAINS_PLAN_H
+
+#include "lib/Analysis/Chains/Sweeps.h"
+#include "lib/Analysis/TileShape.h"
+
+namespace gnn {
+
+/// The lanes that share a row, as they do in the sums of an `mma`.
+inline constexpr int kRowLanes = 4;
+
+/// How rows of one width are divided. A row's four lanes take turns to have a *run* of adjacent
+/// features, which is one access. A sweep takes a *chunk* of the features at a time.
+struct RowLayout {
+  /// The features that hold one run for each lane.
+  int stride() const { return kRowLanes * run; }
+  /// The runs that one lane has of a row.
+  int runs() const { return padded / stride(); }
+  /// The features that an aggregation passes through shared memory at a time.
+  int span() const { return std::min(chunk, 64); }
+
+  int chunks() const { return padded / chunk; }
+  int blocks() const { return padded / depth; }
+
+  int width, padded, run, chunk;
+  /// The features in a block of a weight, when these rows are multiplied by it.
+  int depth;
+  /// Whether it may stay in registers from one sweep to the next.
+  bool isShort;
+};
+
+/// A weight in the packed buffer, which has all weights' blocks in the order that they are used.
+struct PackedWeight {
+  RowLayout inputs, outputs;
+  /// In 16-bit elements: the first block's place, and the steps to the next in each direction.
+  int start, depthStride, chunkStride;
+};
+
+/// Where a row waits between sweeps.
+struct Holding {
+  enum class Place : uint8_t { Registers, Output, Slot };
+  Place place = Place::Registers;
+  int slot = 0;
+};
+
+/// Memory with a row for each of a thread block's rows. It is shared memory if there is room.
+struct Slot {
+  mlir::Type element;
+  RowLayout layout;
+  int bytes;
+  bool isShared = false;
+};
+
+class ChainPlan {
+public:
+  ChainPlan(llvm::ArrayRef<mlir::Operation *> steps, ChainAttr schedule);
+
+  RowLayout layoutOf(int64_t width) const;
+  RowLayout layoutOf(mlir::Value tensor) const { return layoutOf(widthOf(tensor)); }
+  int threads() const { return schedule.getWarps() * kWarpSize; }
+  bool streams() const { return schedule.getStages() > 0; }
+  bool aggregates() const { return llvm::any_of(sweeps.steps, llvm::IsaPred<AggregateOp>); }
+  /// The floats from one row to the next, where aggregations pass through shared memory.
+  int stagingStride() const;
+
+  /// Whether the loop over a sweep's chunks is unrolled.
+  bool unrolls(const Sweep &sweep) const;
+  /// The operands that a sweep has in registers from its start. It reads the others block by block.
+  llvm::SmallVector<mlir::Value> findPreloaded(const Sweep &sweep) const;
+  /// The rows whose loads it starts before a chunk's products, so that those hide the wait.
+  llvm::SmallVector<RowInput> findEarlyLoads(const Sweep &sweep) const;
+  /// About how many registers the rows take in the sweep that needs most.
+  int countRegisters() const;
+  /// The shared memory that it needs, with no slot.
+  int leastSharedBytes() const;
+
+  ChainAttr schedule;
+  /// The products' type, and the terms that each value is split into for Tensor Cores.
+  mlir::Type element;
+  int terms;
+  Sweeps sweeps;
+  llvm::MapVector<mlir::Operation *, PackedWeight> weights;
+  /// In 16-bit elements: the largest block, and the whole buffer.
+  int blockSize = 0, packedSize = 0;
+  /// The vectors that formulas read, which are copied into shared memory.
+  llvm::SetVector<mlir::Value> parameters;
+  llvm::MapVector<mlir::Value, Holding> held;
+  llvm::SmallVector<Slot> slots;
+  /// The shared memory that is left after those.
+  int spareSharedBytes = 0;
+
+private:
+  void packWeights();
+  void chooseRegisters();
+  void assignSlots();
+  int registersFor(mlir::Value tensor, int features) const;
+  int operandRegisters(mlir::Value tensor) const;
+  int countRegistersBeforeLoads(const Sweep &sweep) const;
+
+  /// For each sweep, the registers that held rows take.
+  llvm::SmallVector<int> heldRegisters;
+};
+
+} // namespace gnn
+
+#endif

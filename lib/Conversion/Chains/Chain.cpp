@@ -1,0 +1,232 @@
+// The kernel of a chain of products and maps. docs/internals/chains.md explains it.
+
+#include "lib/Conversion/Chains/Reductions.h"
+#include "lib/Conversion/Chains/Values.h"
+#include "lib/Conversion/Chains/Weights.h"
+#include "lib/Conversion/Lowerings.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+namespace gnn {
+namespace {
+
+using Kind = Task::Kind;
+
+class ChainKernel {
+public:
+  ChainKernel(const ChainPlan &plan, const Ranges &ranges, const Buffer &packed)
+      : plan(plan), walk(plan, ranges), values(walk), weights(plan, packed, walk.turns) {
+    int spareSharedBytes = plan.spareSharedBytes;
+    if (plan.aggregates())
+      segments.emplace(walk);
+    for (const Sweep &sweep : plan.sweeps.list)
+      for (const Task &task : sweep.tasks)
+        if (task.kind == Kind::SumRows)
+          columnSums.try_emplace(&task, walk, sweep, task.result, spareSharedBytes);
+        else if (task.kind == Kind::Aggregate)
+          reductions.try_emplace(&task, *segments, sweep, task.result, spareSharedBytes);
+  }
+
+  void build(KernelBuilder &kernel) {
+    const auto &sweeps = plan.sweeps.list;
+    auto lastToMultiply = llvm::find_if(llvm::reverse(sweeps),
+                                        [](const Sweep &sweep) { return !sweep.products.empty(); });
+    walk.forEachTurn([&] {
+      for (auto [index, sweep] : llvm::enumerate(sweeps))
+        buildSweep(sweep, static_cast<int>(index), &sweep == &*lastToMultiply);
+    });
+    SmallVector<PartialSum> sums;
+    for (const ColumnSums &sum : llvm::make_second_range(columnSums))
+      sums.push_back(sum.store());
+    for (const RowReduction &reduction : llvm::make_second_range(reductions))
+      reduction.storeOpenRow();
+    kernel.launch(walk.ranges.blocks, 1);
+    for (const RowReduction &reduction : llvm::make_second_range(reductions))
+      reduction.join(kernel.program);
+    for (const PartialSum &sum : sums)
+      addPartials(kernel.program, sum);
+  }
+
+private:
+  void prefetchNextTurn() const {
+    // Longer rows would push each other out of L2.
+    constexpr int kMostBytes = 1024;
+    llvm::SetVector<RowInput> inputs;
+    for (const Sweep &sweep : plan.sweeps.list) {
+      inputs.insert_range(sweep.loads);
+      for (CombineOp product : sweep.products)
+        if (!plan.sweeps.isInside(product.getFeatures()))
+          inputs.insert({product.getFeatures(), Endpoint::Edge});
+    }
+    for (auto [tensor, endpoint] : inputs)
+      if (endpoint != Endpoint::Parameter &&
+          widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)) <= kMostBytes)
+        walk.prefetch({"in", tensor}, endpoint);
+  }
+
+  void buildSweep(const Sweep &sweep, int index, bool prefetches) {
+    RowLayout layout = plan.layoutOf(sweep.width);
+    comment("Sweep " + Twine(index + 1) + ", over " + Twine(sweep.width) + " features.");
+    for (Value scalar : sweep.scalars)
+      values.scalarOf(scalar);
+    llvm::DenseMap<Value, Fragments> preloaded;
+    for (Value operand : plan.findPreloaded(sweep)) {
+      preloaded.try_emplace(operand, values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
+    }
+    if (prefetches)
+      prefetchNextTurn();
+    for (const Task &task : sweep.tasks)
+      if (task.kind == Kind::Total)
+        collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : -0.0));
+      else if (task.kind == Kind::Aggregate && !std::exchange(hasEnds, true))
+        segments->findEnds();
+
+    int spans = layout.chunk / layout.span();
+    for (Expr chunk : Loop("chunk", 0, layout.chunks(), 1, !plan.unrolls(sweep))) {
+      ChunkValues ready = prepareChunk(sweep, layout, chunk, preloaded);
+      for (Expr span : unrolled("span", spans))
+        buildSpan(sweep, index, ready, chunk * spans + span, span);
+    }
+
+    for (const Task &task : sweep.tasks)
+      if (Array totals = collected[&task]; task.kind == Kind::Total)
+        values.setScalar(task.result, totals.fill([&](Expr half) {
+          return acrossLanes(totals[half], kRowLanes,
+                             [&](Expr a, Expr b) { return combine(task, a, b); });
+        }));
+  }
+
+  ChunkValues prepareChunk(const Sweep &sweep, const RowLayout &layout, Expr chunk,
+                           const llvm::DenseMap<Value, Fragments> &preloaded) const {
+    ChunkValues ready;
+    int runs = layout.chunk / layout.stride();
+    for (RowInput input : plan.findEarlyLoads(sweep)) {
+      Run loaded("early", getElementTypeOrSelf(input.first), 2 * runs * layout.run);
+      for (Expr run : unrolled("run", runs))
+        for (Expr half : unrolled("half", 2)) {
+          Array own = values.read(input, chunk * runs + run, half).registers;
+          loaded.part(run * 2 + half, layout.run).registers.fill([&](Expr i) { return own[i]; });
+        }
+      ready.loaded[input] = loaded;
+    }
+    for (CombineOp product : sweep.products) {
+      Value rows = product.getFeatures();
+      RowLayout inputs = plan.layoutOf(rows);
+      auto operand = [&](Expr block) {
+        return preloaded.contains(rows) ? preloaded.at(rows).part(block, inputs.depth / 4)
+                                        : values.readOperand(rows, block, 1);
+      };
+      ready.products[product] =
+          weights.multiply(product, chunk, operand, preloaded.contains(rows) || inputs.isShort);
+    }
+    return ready;
+  }
+
+  void buildSpan(const Sweep &sweep, int index, const ChunkValues &ready, Expr span,
+                 Expr spanInChunk) {
+    RowLayout layout = plan.layoutOf(sweep.width);
+    auto tasksOf = [&](Kind kind) {
+      return llvm::make_filter_range(sweep.tasks, [=](const Task &t) { return t.kind == kind; });
+    };
+    int runs = layout.span() / layout.stride();
+    for (Expr runInSpan : unrolled("run", runs)) {
+      Expr run = span * runs + runInSpan;
+      for (const Task &task : tasksOf(Kind::SumRows))
+        collected[&task] = zeros("both_rows", layout.run);
+      for (Expr half : unrolled("half", 2)) {
+        RunValues own{values, ready, layout, index, run, spanInChunk * runs + runInSpan, half};
+        for (const Task &task : sweep.tasks)
+          perform(task, own, runInSpan);
+      }
+      for (const Task &task : tasksOf(Kind::SumRows))
+        columnSums.at(&task).add(run, collected[&task]);
+    }
+    for (const Task &task : tasksOf(Kind::Aggregate))
+      reductions.at(&task).add(span);
+  }
+
+  void perform(const Task &task, RunValues &own, Expr runInSpan) {
+    bool isProduct = task.kind == Kind::Total && task.value == task.result;
+    Run elements = isProduct ? own.sumsOf(task.value) : own.of(task.value);
+    Array into = collected[&task];
+    int count = own.layout.run;
+    switch (task.kind) {
+    case Kind::Hold:
+      return;
+    case Kind::Store:
+      if (Type element = getElementTypeOrSelf(task.result); elements.element != element)
+        elements = Run("rounded", element, count).fill(elements);
+      return when(walk.exists(own.half), [&] {
+        elements.write({"out", task.result},
+                       walk.placeOf(own.layout, own.run, walk.rowAt(Endpoint::Edge, own.half)));
+      });
+    case Kind::Total:
+      for (Expr i : unrolled("i", count))
+        when(own.isInRow(i), [&] { into.store(own.half, combine(task, into[own.half], elements(i))); });
+      return;
+    case Kind::SumRows:
+      return into.addAll([&](Expr i) { return select(walk.exists(own.half), elements(i), 0); });
+    case Kind::Aggregate:
+      segments->stage(own.layout, runInSpan, own.half, elements);
+    }
+  }
+
+  static bool isPeak(const Task &task) { return task.result.getDefiningOp<HeadPeakOp>(); }
+  static Expr combine(const Task &task, Expr a, Expr b) {
+    return isPeak(task) ? maximum(a, b) : a + b;
+  }
+
+  const ChainPlan &plan;
+  Walk walk;
+  TurnValues values;
+  SharedWeights weights;
+  std::optional<Segments> segments;
+  bool hasEnds = false;
+  llvm::MapVector<const Task *, ColumnSums> columnSums;
+  llvm::MapVector<const Task *, RowReduction> reductions;
+  /// What each task has gathered of the rows so far.
+  llvm::DenseMap<const Task *, Array> collected;
+};
+
+mlir::LogicalResult verifyChain(ProgramBuilder &program, FusionOp chain,
+                                llvm::ArrayRef<Operation *> steps) {
+  for (Operation *step : steps) {
+    StringRef obstacle = getStepObstacle(step);
+    if (obstacle.empty() &&
+        program.rowsOf(getOwnRows(step)) != program.rowsOf(getOwnRows(steps.front())))
+      obstacle = "it has other rows than the chain's first op";
+    if (!obstacle.empty())
+      return step->emitOpError("can't be in a chain: ") << obstacle;
+  }
+  StringRef obstacle = getChainObstacle(steps);
+  for (Value output : chain.getOutputs())
+    if (rearrangesParameters(lookThroughFusion(output).getDefiningOp()))
+      obstacle = "it outputs a slice or a cast of a parameter";
+  if (llvm::none_of(steps, llvm::IsaPred<CombineOp>) ||
+      llvm::any_of(getMembers(chain), std::mem_fn(&Operation::use_empty)))
+    obstacle = "it has no product, or an op that nothing uses";
+  return obstacle.empty() ? mlir::success() : chain.emitOpError("is no chain: ") << obstacle;
+}
+
+} // namespace
+
+mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain) {
+  program.getBuilder().setLoc(chain.getLoc());
+  auto steps = llvm::filter_to_vector(getMembers(chain), std::not_fn(rearrangesParameters));
+  if (failed(verifyChain(program, chain, steps)))
+    return mlir::failure();
+  ChainPlan plan(steps, chain.getScheduleAttr());
+  if (int most = Target::of(chain).sharedBytes; plan.leastSharedBytes() > most)
+    return chain.emitOpError("needs ") << plan.leastSharedBytes() << " bytes of shared memory, but "
+                                       << getArch(chain) << " has " << most;
+  Ranges ranges(program, plan);
+  Buffer packed = packWeights(program, plan);
+  KernelBuilder kernel(program, "chain", plan.threads(),
+                       "Takes each " + Twine(plan.sweeps.graph ? "edge" : "row") + " through " +
+                           Twine(plan.weights.size()) + " of the weights, on Tensor Cores.");
+  kernel.function.setMinBlocks(1);
+  ChainKernel(plan, ranges, packed).build(kernel);
+  return mlir::success();
+}
+
+} // namespace gnn

@@ -1,0 +1,83 @@
+// The skeleton of a chain's kernel: which rows a warp takes, and its threads' own memory.
+#ifndef GNN_LIB_CONVERSION_CHAINS_WALK_H
+#define GNN_LIB_CONVERSION_CHAINS_WALK_H
+
+#include "lib/Analysis/Chains/Plan.h"
+#include "lib/Conversion/Tile/Evaluation.h"
+#include "lib/Conversion/Tile/Run.h"
+
+namespace gnn {
+
+/// The host's side of a walk. Each warp has one *range* of adjacent rows, and takes 16 in a *turn*.
+/// Edges are in the order of their destinations.
+struct Ranges {
+  Ranges(ProgramBuilder &program, const ChainPlan &plan);
+
+  /// In any kernel, the turns that each range has.
+  Expr countTurns() const;
+
+  Value rows, count, blocks;
+  /// On a graph: the destination of each edge.
+  Value destinations;
+};
+
+/// A lane's two rows in each turn, which are *half* 0 and half 1.
+class Walk {
+public:
+  Walk(const ChainPlan &plan, const Ranges &ranges);
+
+  void forEachTurn(Body body);
+  /// Starts to bring a matrix's rows for the next turn into L2.
+  void prefetch(const Matrix &matrix, Endpoint endpoint) const;
+
+  /// The row to read in a tensor. Past the last row, it is the last again.
+  Expr rowAt(Endpoint endpoint, Expr half) const { return current.lookup(endpoint)[half]; }
+  Edge edgeAt(Expr half) const;
+  /// The row's place in the walk's order.
+  Expr positionOf(Expr half) const { return position + half * 8; }
+  Expr exists(Expr half) const { return positionOf(half) < rowCount; }
+  /// This lane's run number `run` of a row.
+  RunPlace placeOf(const RowLayout &layout, Expr run, Expr row = {}) const {
+    return {row, laneInRow * layout.run, run * layout.stride(), layout.padded};
+  }
+  Expr featureOf(const RowLayout &layout, Expr run) const { return placeOf(layout, run).feature(); }
+
+  const ChainPlan &plan;
+  const Ranges &ranges;
+  Expr lane = laneIndex();
+  Expr laneInRow = let("lane_in_row", lane % kRowLanes);
+  Expr warp = let("warp", threadIndex() / kWarpSize);
+  /// Its range's number, whether there is such a range, and its first row.
+  Expr range, hasRange, firstRow;
+  Expr turns;
+
+private:
+  void lookUp(Expr first) const;
+
+  Expr rowCount, position;
+  llvm::MapVector<Endpoint, Array> current, next;
+};
+
+/// `count` arrays of `size` elements for each thread. In memory, the threads' arrays interleave.
+class OwnArrays {
+public:
+  enum class Space : uint8_t { Registers, Shared, Global };
+
+  OwnArrays() = default;
+  OwnArrays(StringRef name, Type element, int size, int count, Space space, const Walk &walk);
+  /// Running sums for a sweep: in registers if it is unrolled, or else in spare shared memory.
+  static OwnArrays forSums(StringRef name, int size, int count, const Sweep &sweep, const Walk &walk,
+                           int &spareSharedBytes);
+
+  Array load(Expr index) const;
+  void store(Expr index, Array values) const;
+  void setAll(Expr value) const;
+
+private:
+  Expr first;
+  int size = 0, count = 0, stride = 0;
+};
+
+} // namespace gnn
+
+#endif

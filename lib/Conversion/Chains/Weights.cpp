@@ -1,0 +1,141 @@
+#include "lib/Conversion/Chains/Weights.h"
+
+#include "lib/Conversion/Rows/Chunks.h"
+#include "lib/Conversion/Tile/Run.h"
+
+namespace gnn {
+
+Expr readParameter(Value tensor, Expr row, Expr column) {
+  Operation *maker = tensor.getDefiningOp();
+  if (!rearrangesParameters(maker) || !getChainSchedule(maker))
+    return toFloat(*Matrix("parameter", tensor).at(row, column));
+  if (isa<MapOp>(maker)) {
+    Expr value = readParameter(maker->getOperand(0), row, column);
+    return Array("cast", getElementTypeOrSelf(tensor), 1).setAll(value)(0);
+  }
+  Expr value = variable("value", number(0));
+  int64_t place = 0;
+  for (const Piece &piece : cast<ConcatOp>(maker).getPieces()) {
+    Expr offset = column - std::exchange(place, place + piece.count);
+    Expr isInPiece = piece.count == widthOf(tensor) ? 1 : offset >= 0 && offset < piece.count;
+    when(piece.tensor ? isInPiece : 0,
+         [&] { value.set(readParameter(piece.tensor, row, offset + piece.start)); });
+  }
+  return *value;
+}
+
+/// The feature that a column of an `mma`'s operand or sums stands for.
+static Expr featureAt(const RowLayout &layout, Expr column) {
+  Expr own = column / 8 * 2 + column % 2;
+  return own / layout.run * layout.stride() + column % 8 / 2 * layout.run + own % layout.run;
+}
+
+/// A thread packs two adjacent inputs' weights for one output.
+static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr index) {
+  const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
+  Expr row = let("row", index / (inputs.padded / 2)), pair = let("pair", index % (inputs.padded / 2));
+  Expr output = let("output", featureAt(outputs, row));
+  Array values = zeros("weights", 2);
+  for (Expr i : unrolled("i", 2)) {
+    Expr input = let("input", featureAt(inputs, pair * 2 + i));
+    when(output < outputs.width && input < inputs.width, [&] {
+      bool isTurned = product.getTransposed();
+      values.store(i, readParameter(product.getWeight(), isTurned ? input : output,
+                                    isTurned ? output : input));
+    });
+  }
+  int pairs = inputs.depth / 2;
+  Expr block = packed + (start + row / outputs.chunk * chunkStride + pair / pairs * depthStride);
+  Expr word = SharedTile::at(block, outputs.chunk, inputs.depth, plan.terms)
+                  .wordOf(row % outputs.chunk, pair % pairs);
+  Array terms = plan.terms > 1 ? Fragments(f32(), 1, plan.terms).splitAny(values)
+                               : Run("halves", plan.element, 2).fill(values).registers;
+  for (Expr term : unrolled("term", plan.terms))
+    viewAs(i32(), block).store(word + term * (outputs.chunk * pairs), terms[term]);
+}
+
+Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan) {
+  KernelBuilder kernel(program, "pack_weights", kChunkThreads,
+                       "Lays out a chain's weights for shared memory.");
+  Buffer buffer =
+      program.allocate(program.constant(1), plan.packedSize, plan.terms > 1 ? bf16() : plan.element);
+  Expr packed = parameter("packed", buffer.data);
+  Expr index = let("index", blockIndex() * kChunkThreads + threadIndex());
+  int first = 0;
+  for (const auto &[product, weight] : plan.weights) {
+    int end = first + weight.outputs.padded * weight.inputs.padded / 2;
+    when(index >= first && index < end,
+         [&] { packPair(plan, cast<CombineOp>(product), packed, index - first); });
+    first = end;
+  }
+  kernel.launch(program.constant(first), kChunkThreads);
+  return buffer;
+}
+
+SharedWeights::SharedWeights(const ChainPlan &plan, const Buffer &buffer, Expr turns)
+    : plan(plan), packed(parameter("packed_weights", buffer.data)),
+      ring{std::max(plan.schedule.getStages(), 1)},
+      stageSize(plan.streams() ? plan.blockSize : plan.packedSize),
+      steps(let("block_steps", plan.streams() ? turns * (plan.packedSize / stageSize) : minimum(turns, 1))) {
+  shared = sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
+  ring.start(copiesInBulk() ? 1 : blockThreads(), blockThreads());
+  exposeToTensorCores(instruction);
+  syncBlock();
+  if (plan.streams())
+    step = variable("block_step", integer(0));
+  for (Expr first : Loop("first", 0, lead()))
+    fill(first);
+}
+
+void SharedWeights::fill(Expr blockStep) const {
+  constexpr int kMostUnrolled = 12;
+  when(blockStep < steps && (copiesInBulk() ? threadIndex() == 0 : 1), [&] {
+    Stage stage = ring.stageOf(blockStep);
+    ring.awaitFree(stage);
+    Expr to = let("to", shared + stage.index * stageSize);
+    Expr from = let("from", packed + stage.step % (plan.packedSize / stageSize) * stageSize);
+    if (copiesInBulk())
+      return (void)emit<kernel::CopyBulkOp>(to, from, ring.filled + stage.index, stageSize);
+    int piece = elementsPerAccess(packed.elementType()), round = blockThreads() * piece;
+    int rounds = llvm::divideCeilSigned(stageSize, round);
+    for (Expr i : Loop("i", 0, rounds, 1, /*unroll=*/rounds > kMostUnrolled)) {
+      Expr offset = i * round + threadIndex() * piece;
+      when(isWithin(offset, stageSize, round), [&] { copyAsync(to + offset, from + offset); });
+    }
+    ring.publishAfterCopies(stage);
+  });
+}
+
+RegisterTile SharedWeights::multiply(CombineOp product, Expr chunk,
+                                     function_ref<Fragments(Expr)> operand, bool isUnrolled) const {
+  const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
+  int blocks = inputs.blocks();
+  RegisterTile sums("sums", outputs.chunk);
+  for (Expr block : Loop("block", 0, blocks, 1, /*unroll=*/!isUnrolled && blocks > 1)) {
+    Fragments rows = operand(block);
+    // Weights that stay need only the first wait. The others keep ptxas from starting so many
+    // products early that their sums spill.
+    Stage stage = ring.stageOf(plan.streams() ? *step : 0);
+    ring.awaitFilled(stage);
+    Expr place = plan.streams() ? stage.index * stageSize
+                                : start + chunk * chunkStride + block * depthStride;
+    SharedOperand weights(SharedTile::at(shared + place, outputs.chunk, inputs.depth, plan.terms),
+                          SharedOperand::Use::Transposed, instruction);
+    // Tensor Cores truncate as they add, so each block of floats starts from zero.
+    bool startsAfresh = plan.terms > 1 && blocks > 1;
+    RegisterTile products = startsAfresh ? RegisterTile("products", outputs.chunk) : sums;
+    startBatch(instruction, products, [&] { mma(products, rows, weights); });
+    if (plan.streams())
+      fill(stage.step + lead());
+    awaitBatch(instruction, products);
+    if (plan.streams()) {
+      ring.release(stage);
+      step.add(0, 1);
+    }
+    if (startsAfresh)
+      sums.addAll(products);
+  }
+  return sums;
+}
+
+} // namespace gnn

@@ -1,0 +1,204 @@
+#include "lib/Transforms/FuseChains.h"
+
+#include "dialects/GNN/Formula.h"
+#include "lib/Analysis/Chains/Legality.h"
+#include "lib/Analysis/Chains/Schedule.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <list>
+
+using namespace mlir;
+
+namespace gnn {
+namespace {
+
+using Steps = SmallVector<Operation *>;
+
+/// Whether `op`, or a member of it, reads a result of an op that `matches`.
+bool readsFrom(Operation *op, function_ref<bool(Operation *)> matches) {
+  return llvm::any_of(getMembers(op), [&](Operation *member) {
+    return llvm::any_of(member->getOperands(), [&](Value operand) {
+      return operand.getDefiningOp() && matches(getKernelOp(operand.getDefiningOp()));
+    });
+  });
+}
+
+/// Grows chains from their ends, so that an op joins those that read it and its result needn't be
+/// stored. It changes no IR.
+class ChainFinder {
+public:
+  ChainFinder(func::FuncOp model, const RowExtents &extents, ChainRows rows) {
+    for (Operation &op : model.getOps()) {
+      groupOf[&op] = groups.insert(groups.end(), {&op});
+      if (!getStepObstacle(&op).empty())
+        continue;
+      bool isOnEdges = extents.of(getOwnRows(&op)) == runtime::Extent::Edges;
+      // A scale for each node may depend on the graph alone, and is then computed only once.
+      bool isScale = !isOnEdges && isa<MapOp>(op) && FormulaShape(&op).width == 1;
+      if (isOnEdges == (rows == ChainRows::Edges) && !isScale)
+        candidates.insert(&op);
+    }
+    // The earliest product so far of each tensor.
+    DenseMap<Value, Operation *> products;
+    for (Operation *op : llvm::reverse(candidates)) {
+      for (Operation *user : findFollowers(op))
+        merge(groupOf[op], groupOf[user]);
+      if (isa<CombineOp>(op))
+        if (Operation *sibling = std::exchange(products[op->getOperand(0)], op))
+          merge(groupOf[op], groupOf[sibling]);
+    }
+  }
+
+  SmallVector<Steps> getChains() const {
+    return llvm::filter_to_vector(groups, [&](const Steps &steps) {
+      return candidates.contains(steps.front()) && llvm::any_of(steps, llvm::IsaPred<CombineOp>);
+    });
+  }
+
+private:
+  using Group = std::list<Steps>::iterator;
+
+  /// The users that could have its result in registers, in order.
+  Steps findFollowers(Operation *op) const {
+    auto followers = llvm::filter_to_vector(op->getUsers(), [&](Operation *user) {
+      // One weight for each edge is cheap to store, and leaves an aggregation free to use tiles.
+      return candidates.contains(user) && (!isa<AggregateOp>(user) || widthOf(op->getResult(0)) > 1);
+    });
+    llvm::sort(followers, std::mem_fn(&Operation::isBeforeInBlock));
+    return followers;
+  }
+
+  /// Joins two groups, unless `later` isn't that, or some other group must run between them.
+  void merge(Group earlier, Group later) {
+    // These bound a kernel's code, and the time that this search takes.
+    constexpr int kMostProducts = 8, kMostSteps = 48, kMostBetween = 400;
+    Steps joined = llvm::to_vector(llvm::concat<Operation *>(*earlier, *later));
+    if (earlier == later || joined.size() > kMostSteps ||
+        llvm::count_if(joined, llvm::IsaPred<CombineOp>) > kMostProducts ||
+        !getChainObstacle(joined).empty())
+      return;
+    SmallVector<Group> waiting;
+    DenseSet<Steps *> blocked;
+    auto waitsFor = [&](Group group, Steps *also) {
+      return llvm::any_of(*group, [&](Operation *op) {
+        return readsFrom(op, [&](Operation *maker) {
+          return &*groupOf[maker] == also || blocked.contains(&*groupOf[maker]);
+        });
+      });
+    };
+    int between = 0;
+    for (auto group = std::next(earlier); group != later; ++group) {
+      if (group == groups.end() || ++between > kMostBetween)
+        return;
+      if (waitsFor(group, &*earlier)) {
+        waiting.push_back(group);
+        blocked.insert(&*group);
+      }
+    }
+    if (waitsFor(later, nullptr))
+      return;
+    auto after = std::next(later);
+    for (Group group : waiting)
+      groups.splice(after, groups, group);
+    for (Operation *op : *earlier)
+      groupOf[op] = later;
+    llvm::sort(joined, std::mem_fn(&Operation::isBeforeInBlock));
+    *later = joined;
+    groups.erase(earlier);
+  }
+
+  /// All of the model's ops, in an order in which the groups could run.
+  std::list<Steps> groups;
+  DenseMap<Operation *, Group> groupOf;
+  llvm::SetVector<Operation *> candidates;
+};
+
+/// Makes the steps adjacent. Ops between them that need one of them go after.
+void bringTogether(Steps &steps) {
+  llvm::sort(steps, std::mem_fn(&Operation::isBeforeInBlock));
+  llvm::SetVector<Operation *> later(llvm::from_range, steps);
+  for (Operation *op = steps.front(); op != steps.back(); op = op->getNextNode())
+    if (readsFrom(op, [&](Operation *maker) { return later.contains(maker); }))
+      later.insert(op);
+  Operation *next = steps.back()->getNextNode();
+  for (Operation *op : later)
+    op->moveBefore(next);
+}
+
+/// Gives the chain its own copy of each op that slices or casts a parameter for it.
+void adoptParameters(Operation *user, Operation *first, IRMapping &copies, Steps &members) {
+  for (OpOperand &operand : user->getOpOperands()) {
+    Operation *maker = operand.get().getDefiningOp();
+    if (!rearrangesParameters(maker))
+      continue;
+    if (!copies.contains(operand.get())) {
+      Operation *copy = maker->clone();
+      adoptParameters(copy, first, copies, members);
+      members.push_back(OpBuilder(first).insert(copy));
+      copies.map(operand.get(), copy->getResult(0));
+    }
+    operand.set(copies.lookup(operand.get()));
+  }
+}
+
+std::optional<int64_t> countRows(func::FuncOp model, runtime::Extent rows) {
+  BlockArgument graph = getGraphArgument(model);
+  ProfileAttr profile = graph ? getProfile(graph) : nullptr;
+  if (!profile)
+    return std::nullopt;
+  return rows == runtime::Extent::Edges     ? profile.getEdges()
+         : rows == runtime::Extent::Sources ? profile.getSources()
+                                            : profile.getDestinations();
+}
+
+} // namespace
+
+LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
+  FailureOr<RowExtents> extents = RowExtents::infer(model);
+  if (failed(extents))
+    return failure();
+  SmallVector<std::pair<Steps, ChainAttr>> chosen;
+  for (const Steps &steps : ChainFinder(model, *extents, rows).getChains())
+    if (ChainAttr schedule =
+            chooseChainSchedule(steps, countRows(model, extents->of(getOwnRows(steps.front())))))
+      chosen.emplace_back(steps, schedule);
+  for (auto &[steps, schedule] : chosen) {
+    bringTogether(steps);
+    Steps members;
+    IRMapping copies;
+    for (Operation *step : steps)
+      adoptParameters(step, steps.front(), copies, members);
+    members.append(steps);
+    createFusion(members, schedule);
+  }
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(model.front())))
+    if (!chosen.empty() && op.use_empty() && rearrangesParameters(&op))
+      op.erase();
+  return success();
+}
+
+Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
+  Steps recomputed;
+  for (const Steps &steps : ChainFinder(model, extents, ChainRows::Edges).getChains()) {
+    // What the chain stores anyway is saved, so that one layer doesn't recompute those before it.
+    Steps inner = llvm::filter_to_vector(steps, [&](Operation *op) {
+      return llvm::all_of(op->getUsers(),
+                          [&](Operation *user) { return llvm::is_contained(steps, user); });
+    });
+    if (paysToRecompute(inner))
+      recomputed.append(inner);
+  }
+  // Slices and casts of parameters cost a chain nothing, but a launch each if they are saved.
+  for (ConcatOp slice : model.getOps<ConcatOp>())
+    if (rearrangesParameters(slice))
+      recomputed.push_back(slice);
+  for (size_t next = 0; next < recomputed.size(); ++next)
+    for (Value operand : recomputed[next]->getOperands())
+      if (rearrangesParameters(operand.getDefiningOp()))
+        recomputed.push_back(operand.getDefiningOp());
+  return recomputed;
+}
+
+} // namespace gnn
