@@ -50,6 +50,25 @@ class Gated(nn.Module):
         return logits
 
 
+class MeshStep(nn.Module):
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.encode, self.decode = nn.Linear(features, 32, bias=False), nn.Linear(64, CLASSES)
+        self.update = nn.Sequential(
+            nn.Linear(EDGE_FEATURES + 64, 64),
+            nn.ReLU(),
+            nn.Linear(64, EDGE_FEATURES, bias=False),
+            nn.RMSNorm(EDGE_FEATURES, eps=1e-5),
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
+        (j, i), nodes = edge_index, self.encode(x)
+        edges = edge_attr + self.update(torch.cat([edge_attr, nodes[j], nodes[i]], 1))
+        sums = torch.zeros_like(nodes).index_add(0, i, edges)
+        logits: Tensor = self.decode(torch.cat([nodes, sums], 1))
+        return logits
+
+
 def _gin(inputs: int, outputs: int) -> nn.Module:
     mlp = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, outputs))
     layer: nn.Module = pyg.GINConv(mlp, train_eps=True)
@@ -73,4 +92,5 @@ MODELS: dict[str, Callable[[int], nn.Module]] = {
         pyg.TransformerConv(n, 32, 2), pyg.TransformerConv(64, CLASSES)
     ),
     "custom": Gated,
+    "meshgraphnet": MeshStep,
 }

@@ -30,8 +30,8 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
 
     With a `schedule`, the fusion is a *chain*: products, maps, edge maps, aggregations and sums of
     rows in any order, all on the rows of one tensor. It may also slice and cast its weights. Its
-    products have one element type, and its aggregations one graph, with no scales or softmax. Its
-    formulas have one head, and rows have at most 1024 features.
+    products have one element type, and its aggregations one graph and no scales. Its formulas
+    have one head, except that a softmax may have a score for each feature. Rows have at most 1024 features.
 
     Otherwise the first op and its schedule decide the kernel's loops:
 

@@ -12,6 +12,11 @@
 
 namespace gnn::kernel {
 
+/// What a prefetch changes. No load can tell, but the op must not be erased.
+struct Cache : mlir::SideEffects::Resource::Base<Cache> {
+  llvm::StringRef getName() final { return "cache"; }
+};
+
 /// Marks an op that is one call into the device header.
 template <typename ConcreteType>
 class Primitive : public mlir::OpTrait::TraitBase<ConcreteType, Primitive> {};

@@ -149,8 +149,9 @@ def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
 }
 
 def Kernel_PrefetchOp : Kernel_PrimitiveOp<"prefetch",
-    "Starts to bring the memory at an address into L2"> {
-  let arguments = (ins Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$pointer);
+    "Starts to bring the memory at an address into L2",
+    [MemoryEffects<[MemWrite<Resource<"::gnn::kernel::Cache">>]>]> {
+  let arguments = (ins Kernel_PointerIn<"Global">:$pointer);
 }
 
 def Kernel_CopyAsyncOp : Kernel_PrimitiveOp<"copy_async",

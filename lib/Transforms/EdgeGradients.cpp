@@ -62,8 +62,10 @@ void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bo
   Type type = element.tensor.getType();
   Value sum = element.endpoint == Endpoint::Parameter
                   ? Value(SumRowsOp::create(builder, type, stored))
-                  : formula.aggregate({Reducer::Sum, towards(builder, element.endpoint, graph)}, type,
-                                      formula.read(stored, Endpoint::Edge)).getResult();
+                  : formula
+                        .aggregate({Reducer::Sum, towards(builder, element.endpoint, graph)}, type,
+                                   formula.read(stored, Endpoint::Edge))
+                        .getResult();
   add(element.tensor, negates ? Value(formula.map(type, -formula.read(sum))) : sum);
 }
 

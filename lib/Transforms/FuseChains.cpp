@@ -64,7 +64,8 @@ private:
   Steps findFollowers(Operation *op) const {
     auto followers = llvm::filter_to_vector(op->getUsers(), [&](Operation *user) {
       // One weight for each edge is cheap to store, and leaves an aggregation free to use tiles.
-      return candidates.contains(user) && (!isa<AggregateOp>(user) || widthOf(op->getResult(0)) > 1);
+      return candidates.contains(user) &&
+             (!isa<AggregateOp>(user) || widthOf(op->getResult(0)) > 1);
     });
     llvm::sort(followers, std::mem_fn(&Operation::isBeforeInBlock));
     return followers;
@@ -164,6 +165,8 @@ LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
     if (ChainAttr schedule =
             chooseChainSchedule(steps, countRows(model, extents->of(getOwnRows(steps.front())))))
       chosen.emplace_back(steps, schedule);
+  if (chosen.empty())
+    return success();
   for (auto &[steps, schedule] : chosen) {
     bringTogether(steps);
     Steps members;
@@ -174,7 +177,7 @@ LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
     createFusion(members, schedule);
   }
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(model.front())))
-    if (!chosen.empty() && op.use_empty() && rearrangesParameters(&op))
+    if (op.use_empty() && rearrangesParameters(&op))
       op.erase();
   return success();
 }

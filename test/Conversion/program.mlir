@@ -67,7 +67,7 @@ func.func @extents(%g: !gnn.graph, %x: !s, %e: !s) -> !s {
 // CHECK-NEXT:  ^bb0(%[[X:.+]]: {{[^,]+}}, %[[SAME:.+]]: {{[^,]+}}, %[[Y:.+]]: {{[^,]+}}, %[[AGAIN:.+]]: {{[^,]+}}):
 // CHECK:         gnn_host.launch @map(%[[X]], %[[Y]],
 // CHECK:         gnn_host.launch @copy_rows(%[[X]], %[[SAME]],
-// CHECK:         gnn_host.launch @copy_rows_2(%[[Y]], %[[AGAIN]],
+// CHECK:         gnn_host.launch @copy_rows(%[[Y]], %[[AGAIN]],
 !s = tensor<?xf32>
 func.func @aliases(%g: !gnn.graph, %x: !s) -> (!s, !s, !s) {
   %y = gnn.map (%v = %x : !s) -> !s { gnn.yield %v }

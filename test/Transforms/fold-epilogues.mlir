@@ -1,4 +1,5 @@
-// RUN: gnn-opt %s --split-input-file --gnn-fold-epilogues | FileCheck %s
+// RUN: gnn-opt %s --split-input-file --gnn-set-techniques=techniques=no-chains --gnn-fold-epilogues \
+// RUN:   | FileCheck %s
 
 // The sum moves down, past what its map needs. A second reader doesn't stop the folding.
 // CHECK-LABEL: @moves_down

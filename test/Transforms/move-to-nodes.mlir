@@ -37,7 +37,7 @@ func.func @formula_of_one_end(%g: !gnn.graph, %x: !x, %w: !w) -> !y {
 // CHECK-DAG: %[[TARGETS:.+]] = gnn.combine %arg1, %[[RECEIVED]]
 // CHECK-DAG: %[[OWN:.+]] = gnn.concat %arg3[0:4]
 // CHECK-DAG: %[[EDGES:.+]] = gnn.combine %arg2, %[[OWN]]
-// CHECK: gnn.edge_map {{.*}}source %[[SOURCES]] {{.*}}destination %[[TARGETS]] {{.*}}edge %[[EDGES]]
+// CHECK: gnn.edge_map {{.*}}edge %[[EDGES]] {{.*}}source %[[SOURCES]] {{.*}}destination %[[TARGETS]]
 // CHECK-NOT: gnn.combine
 func.func @concatenation(%g: !gnn.graph, %x: !x, %e: !x, %w: tensor<6x12xf32>) -> !y {
   %xj = gnn.edge_map %g (%v = source %x : !x) -> !x { gnn.yield %v }

@@ -37,9 +37,9 @@ bool rearrangesParameters(Operation *op) {
   if (!isa_and_present<ConcatOp, MapOp>(op) || hasRows(op->getResult(0)))
     return false;
   auto map = dyn_cast<MapOp>(op);
-  return !map || (op->getNumOperands() == 1 && llvm::hasSingleElement(*map.getBody()) &&
-                  cast<ShapedType>(op->getOperand(0).getType()).getShape() ==
-                      map.getType().getShape());
+  return !map ||
+         (op->getNumOperands() == 1 && llvm::hasSingleElement(*map.getBody()) &&
+          cast<ShapedType>(op->getOperand(0).getType()).getShape() == map.getType().getShape());
 }
 
 Type getProductType(ArrayRef<Operation *> steps) {
@@ -55,7 +55,10 @@ StringRef getStepObstacle(Operation *op) {
       return "it has more than 1024 features";
   if (isa<CombineOp, SumRowsOp>(op))
     return "";
-  if (FormulaShape formula(op); formula.heads > 1 || formula.width > kMostFeatures)
+  // A softmax of each feature by itself has as many heads, but no value that a head shares.
+  if (FormulaShape formula(op); formula.width > kMostFeatures ||
+                                (formula.heads > 1 && (formula.headWidth() > 1 ||
+                                                       !op->getRegion(0).getOps<HeadOp>().empty())))
     return "it has several heads, or more than 1024 features";
   // A chain keeps more bits of its inputs than another kernel would read.
   if (!op->getRegion(0).getOps<RoundOp>().empty())
@@ -71,9 +74,9 @@ StringRef getStepObstacle(Operation *op) {
   if (edges && getSelfLoops(edges.getGraph()))
     return "its graph has added self loops";
   auto aggregate = dyn_cast<AggregateOp>(op);
-  if (aggregate && (aggregate.getRowScale() || aggregate.getColumnScale() ||
-                    !(isLinear(aggregate.getReducer()) || isExtreme(aggregate.getReducer()))))
-    return "it has scales, or reduces by neither sum, mean, max nor min";
+  if (aggregate &&
+      (aggregate.getRowScale() || aggregate.getColumnScale() || isSpread(aggregate.getReducer())))
+    return "it has scales, or takes a variance";
   return "";
 }
 

@@ -95,15 +95,16 @@ SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
     operands.insert(product.getFeatures());
   for (Value operand : operands)
     room -= operandRegisters(operand);
-  return SmallVector<Value>(room >= 0 && unrolls(sweep) ? operands.getArrayRef() : ArrayRef<Value>());
+  return SmallVector<Value>(room >= 0 && unrolls(sweep) ? operands.getArrayRef()
+                                                        : ArrayRef<Value>());
 }
 
 int ChainPlan::countRegistersBeforeLoads(const Sweep &sweep) const {
   int registers = heldRegisters[&sweep - sweeps.list.data()];
   if (sweep.products.empty())
     return registers;
-  registers += (static_cast<int>(sweep.products.size()) + element.isF32()) *
-               layoutOf(sweep.width).chunk / 2;
+  registers +=
+      (static_cast<int>(sweep.products.size()) + element.isF32()) * layoutOf(sweep.width).chunk / 2;
   SmallVector<Value> preloaded = findPreloaded(sweep);
   for (Value operand : preloaded)
     if (terms > 1 || !held.contains(operand) ||
@@ -147,9 +148,10 @@ void ChainPlan::chooseRegisters() {
 }
 
 void ChainPlan::assignSlots() {
-  auto waiting = llvm::to_vector(llvm::make_filter_range(
-      llvm::make_first_range(held),
-      [&](Value tensor) { return held[tensor].place == Holding::Place::Slot; }));
+  auto waiting =
+      llvm::to_vector(llvm::make_filter_range(llvm::make_first_range(held), [&](Value tensor) {
+        return held[tensor].place == Holding::Place::Slot;
+      }));
   llvm::sort(waiting, [&](Value a, Value b) {
     return sweeps.lifetimes[a].first < sweeps.lifetimes[b].first;
   });
@@ -160,8 +162,9 @@ void ChainPlan::assignSlots() {
     Slot wanted{getElementTypeOrSelf(tensor), layoutOf(tensor),
                 registersFor(tensor, layoutOf(tensor).padded) * 4 * threads()};
     size_t slot = 0;
-    while (slot < slots.size() && (freeFrom[slot] > life.first || slots[slot].bytes != wanted.bytes ||
-                                   slots[slot].element != wanted.element))
+    while (slot < slots.size() &&
+           (freeFrom[slot] > life.first || slots[slot].bytes != wanted.bytes ||
+            slots[slot].element != wanted.element))
       ++slot;
     if (slot == slots.size()) {
       slots.push_back(wanted);
@@ -197,8 +200,9 @@ int ChainPlan::leastSharedBytes() const {
   int bytes = 2 * (stages ? stages * blockSize : packedSize) + std::max(stages, 1) * kBarrierBytes;
   for (Value parameter : parameters)
     bytes += 4 * layoutOf(parameter).padded;
-  // Each staged row also has its destination and its mean's factor.
-  return bytes + (aggregates() ? schedule.getWarps() * kBand * 4 * (stagingStride() + 2) : 0);
+  // Each staged row also has its destination, and that node's degree.
+  int stagedWords = stagedParts() ? stagedParts() * stagingStride() + 2 : 0;
+  return bytes + schedule.getWarps() * kBand * 4 * stagedWords;
 }
 
 } // namespace gnn

@@ -21,6 +21,7 @@ struct RowLayout {
   int span() const { return std::min(chunk, 64); }
 
   int chunks() const { return padded / chunk; }
+  int spans() const { return padded / span(); }
   int blocks() const { return padded / depth; }
 
   int width, padded, run, chunk;
@@ -60,7 +61,11 @@ public:
   RowLayout layoutOf(mlir::Value tensor) const { return layoutOf(widthOf(tensor)); }
   int threads() const { return schedule.getWarps() * kWarpSize; }
   bool streams() const { return schedule.getStages() > 0; }
-  bool aggregates() const { return llvm::any_of(sweeps.steps, llvm::IsaPred<AggregateOp>); }
+  /// The values of each edge that pass through shared memory: a message, and a softmax's score.
+  int stagedParts() const {
+    return llvm::any_of(sweeps.steps, llvm::IsaPred<AggregateOp>) +
+           llvm::any_of(sweeps.steps, isSoftmax);
+  }
   /// The floats from one row to the next, where aggregations pass through shared memory.
   int stagingStride() const;
 

@@ -59,10 +59,11 @@ double estimateApart(ArrayRef<Operation *> steps, const Costs &costs) {
     double rate = kLibraryHalves;
     if (auto product = dyn_cast<CombineOp>(kernel.front());
         product && product.getType().getElementType().isF32())
-      rate = hasOwnKernel(product)
-                 ? kChainWgmma * productsFor(product.getType().getElementType(), floatTermsOf(product))
-                 : costs.libraryFloats;
-    time += std::max(bytesMovedBy(kernel) / costs.streamingRate, rate * multiplyAdds(kernel.front()));
+      rate = hasOwnKernel(product) ? kChainWgmma * productsFor(product.getType().getElementType(),
+                                                               floatTermsOf(product))
+                                   : costs.libraryFloats;
+    time +=
+        std::max(bytesMovedBy(kernel) / costs.streamingRate, rate * multiplyAdds(kernel.front()));
   }
   return time;
 }

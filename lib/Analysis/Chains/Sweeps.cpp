@@ -76,16 +76,18 @@ void Sweeps::addTasksOf(Operation *step) {
     for (auto head : step->getRegion(0).getOps<HeadOp>())
       add({Total, head.getValue(), head->getResult(0)}, head.getFeatures());
   }
-  if (isa<AggregateOp>(step))
+  if (isSoftmax(step))
+    add({Aggregate, getYielded(result), result, getYielded(step->getResult(1))}, widthOf(result));
+  else if (isa<AggregateOp>(step))
     for (Value reduced : step->getResults())
       add({Aggregate, getYielded(reduced), reduced}, widthOf(reduced));
   else if (isStored(result))
     add({Store, result, result}, widthOf(result));
 }
 
-int Sweeps::findEarliest(Value value) {
+int Sweeps::findEarliest(ArrayRef<Value> values) {
   int earliest = 0;
-  llvm::SetVector<Value> pending(llvm::from_range, ArrayRef(value));
+  llvm::SetVector<Value> pending(llvm::from_range, values);
   for (size_t next = 0; next < pending.size(); ++next) {
     Value part = pending[next];
     auto product = part.getDefiningOp<CombineOp>();
@@ -103,9 +105,9 @@ int Sweeps::findEarliest(Value value) {
   return earliest;
 }
 
-SmallVector<CombineOp> Sweeps::findNewProducts(Value value) const {
+SmallVector<CombineOp> Sweeps::findNewProducts(ArrayRef<Value> values) const {
   SmallVector<CombineOp> products;
-  llvm::SetVector<Value> pending(llvm::from_range, ArrayRef(value));
+  llvm::SetVector<Value> pending(llvm::from_range, values);
   for (size_t next = 0; next < pending.size(); ++next) {
     Value part = pending[next];
     if (totalSweeps.contains(part) || lifetimes.contains(part))
@@ -119,15 +121,16 @@ SmallVector<CombineOp> Sweeps::findNewProducts(Value value) const {
 
 void Sweeps::add(Task task, int64_t width) {
   // Each product takes registers for its sums, so any beyond those that fit go first.
-  SmallVector<CombineOp> products = findNewProducts(task.value);
+  SmallVector<CombineOp> products = findNewProducts(task.getValues());
   for (; std::ssize(products) > mostProducts; products.pop_back())
     add({Task::Kind::Hold, products.back(), {}}, width);
 
   auto hasRoom = [&](const Sweep &sweep) {
-    return sweep.width == width && std::ssize(sweep.products) + std::ssize(products) <= mostProducts &&
+    return sweep.width == width &&
+           std::ssize(sweep.products) + std::ssize(products) <= mostProducts &&
            !(task.kind == Task::Kind::Aggregate && sweep.aggregates());
   };
-  int earliest = findEarliest(task.value);
+  int earliest = findEarliest(task.getValues());
   int sweep = static_cast<int>(list.size()) - 1;
   while (sweep >= earliest && !hasRoom(list[sweep]))
     --sweep;
@@ -140,7 +143,8 @@ void Sweeps::add(Task task, int64_t width) {
   if (task.kind == Task::Kind::Total && task.value == task.result)
     useProduct(task.value.getDefiningOp<CombineOp>(), sweep);
   else
-    use(task.value, sweep, seen);
+    for (Value value : task.getValues())
+      use(value, sweep, seen);
   if (task.kind == Task::Kind::Total)
     totalSweeps[task.result] = sweep;
 }

@@ -1,5 +1,5 @@
-// Orders a chain's work on a row into sweeps. A sweep is one loop over the row's features. A product
-// or a head sum needs its whole operand, so whatever uses it waits for a later sweep.
+// Orders a chain's work on a row into sweeps. A sweep is one loop over the row's features. A
+// product or a head sum needs its whole operand, so whatever uses it waits for a later sweep.
 #ifndef GNN_LIB_ANALYSIS_CHAINS_SWEEPS_H
 #define GNN_LIB_ANALYSIS_CHAINS_SWEEPS_H
 
@@ -25,6 +25,12 @@ struct Task {
 
   Kind kind;
   mlir::Value value, result;
+  /// Set for a softmax.
+  mlir::Value score = nullptr;
+
+  llvm::SmallVector<mlir::Value> getValues() const {
+    return score ? llvm::SmallVector<mlir::Value>{value, score} : llvm::SmallVector{value};
+  }
 };
 
 struct Sweep {
@@ -65,7 +71,8 @@ public:
   bool isScalar(mlir::Value value) const;
 
   llvm::SetVector<mlir::Operation *> steps;
-  /// The graph whose edges are the rows, in the direction of the aggregations. Null if none is read.
+  /// The graph whose edges are the rows, in the direction of the aggregations. Null if none is
+  /// read.
   mlir::Value graph;
   llvm::SmallVector<Sweep, 0> list;
   llvm::MapVector<mlir::Value, Lifetime> lifetimes;
@@ -73,10 +80,10 @@ public:
 private:
   void addTasksOf(mlir::Operation *step);
   void add(Task task, int64_t width);
-  /// The first sweep that can have it.
-  int findEarliest(mlir::Value value);
-  /// Those that computing it would add to a sweep.
-  llvm::SmallVector<CombineOp> findNewProducts(mlir::Value value) const;
+  /// The first sweep that can have them.
+  int findEarliest(llvm::ArrayRef<mlir::Value> values);
+  /// Those that computing the values would add to a sweep.
+  llvm::SmallVector<CombineOp> findNewProducts(llvm::ArrayRef<mlir::Value> values) const;
   void use(mlir::Value value, int sweep, llvm::DenseSet<mlir::Value> &seen);
   void useProduct(CombineOp product, int sweep);
   /// The values of the same row and column that it is computed from.

@@ -1,6 +1,7 @@
 // The kernel of a chain of products and maps. docs/internals/chains.md explains it.
 
-#include "lib/Conversion/Chains/Reductions.h"
+#include "lib/Conversion/Chains/ColumnSums.h"
+#include "lib/Conversion/Chains/Segments.h"
 #include "lib/Conversion/Chains/Values.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Lowerings.h"
@@ -17,7 +18,7 @@ public:
   ChainKernel(const ChainPlan &plan, const Ranges &ranges, const Buffer &packed)
       : plan(plan), walk(plan, ranges), values(walk), weights(plan, packed, walk.turns) {
     int spareSharedBytes = plan.spareSharedBytes;
-    if (plan.aggregates())
+    if (plan.stagedParts() > 0)
       segments.emplace(walk);
     for (const Sweep &sweep : plan.sweeps.list)
       for (const Task &task : sweep.tasks)
@@ -38,10 +39,10 @@ public:
     SmallVector<PartialSum> sums;
     for (const ColumnSums &sum : llvm::make_second_range(columnSums))
       sums.push_back(sum.store());
-    for (const RowReduction &reduction : llvm::make_second_range(reductions))
+    for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
       reduction.storeOpenRow();
     kernel.launch(walk.ranges.blocks, 1);
-    for (const RowReduction &reduction : llvm::make_second_range(reductions))
+    for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
       reduction.join(kernel.program);
     for (const PartialSum &sum : sums)
       addPartials(kernel.program, sum);
@@ -71,7 +72,8 @@ private:
       values.scalarOf(scalar);
     llvm::DenseMap<Value, Fragments> preloaded;
     for (Value operand : plan.findPreloaded(sweep)) {
-      preloaded.try_emplace(operand, values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
+      preloaded.try_emplace(operand,
+                            values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
     }
     if (prefetches)
       prefetchNextTurn();
@@ -162,12 +164,15 @@ private:
       });
     case Kind::Total:
       for (Expr i : unrolled("i", count))
-        when(own.isInRow(i), [&] { into.store(own.half, combine(task, into[own.half], elements(i))); });
+        when(own.isInRow(i),
+             [&] { into.store(own.half, combine(task, into[own.half], elements(i))); });
       return;
     case Kind::SumRows:
       return into.addAll([&](Expr i) { return select(walk.exists(own.half), elements(i), 0); });
     case Kind::Aggregate:
-      segments->stage(own.layout, runInSpan, own.half, elements);
+      segments->stage(0, own.layout, runInSpan, own.half, elements);
+      if (task.score)
+        segments->stage(1, own.layout, runInSpan, own.half, own.of(task.score));
     }
   }
 
@@ -183,7 +188,7 @@ private:
   std::optional<Segments> segments;
   bool hasEnds = false;
   llvm::MapVector<const Task *, ColumnSums> columnSums;
-  llvm::MapVector<const Task *, RowReduction> reductions;
+  llvm::MapVector<const Task *, SegmentReduction> reductions;
   /// What each task has gathered of the rows so far.
   llvm::DenseMap<const Task *, Array> collected;
 };

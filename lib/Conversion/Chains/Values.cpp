@@ -46,15 +46,16 @@ Array TurnValues::scalarOf(Value value) {
     return found;
   bool isTensor = isa<mlir::TensorType>(value.getType());
   if (isTensor || isa<BlockArgument>(value)) {
-    auto [tensor, endpoint] =
-        isTensor ? RowInput(value, Endpoint::Edge) : plan.sweeps.inputOf(cast<BlockArgument>(value));
-    Array halves = plan.sweeps.isInside(tensor)
-                       ? scalarOf(isTensor ? getYielded(tensor) : tensor)
-                       : floats("scalars", 2).fill([&](Expr half) {
-                           return endpoint == Endpoint::Parameter
-                                      ? readParameter(tensor, 0, 0)
-                                      : toFloat(*Matrix("in", tensor).at(walk.rowAt(endpoint, half)));
-                         });
+    auto [tensor, endpoint] = isTensor ? RowInput(value, Endpoint::Edge)
+                                       : plan.sweeps.inputOf(cast<BlockArgument>(value));
+    Array halves =
+        plan.sweeps.isInside(tensor)
+            ? scalarOf(isTensor ? getYielded(tensor) : tensor)
+            : floats("scalars", 2).fill([&](Expr half) {
+                return endpoint == Endpoint::Parameter
+                           ? readParameter(tensor, 0, 0)
+                           : toFloat(*Matrix("in", tensor).at(walk.rowAt(endpoint, half)));
+              });
     return scalars[value] = halves;
   }
   SmallVector<Value> leaves = findLeaves(value, [&](Value part) { return scalars.contains(part); });
@@ -75,7 +76,8 @@ Run TurnValues::read(RowInput input, Expr run, Expr half) const {
   RowLayout layout = plan.layoutOf(tensor);
   RunPlace place = walk.placeOf(layout, run);
   if (endpoint == Endpoint::Parameter)
-    return {floats("parameters", layout.run).load(parameters.at(tensor) + place.own + place.common), f32()};
+    return {floats("parameters", layout.run).load(parameters.at(tensor) + place.own + place.common),
+            f32()};
   if (held.contains(tensor))
     return {held.at(tensor).load(run * 2 + half), element};
   bool isInside = plan.sweeps.isInside(tensor);
@@ -160,8 +162,8 @@ Run RunValues::of(Value value) {
   for (Value leaf : findLeaves(value, isScalar))
     leaves.emplace_back(leaf, isScalar(leaf) ? Run() : of(leaf));
   return Run("results", f32(), layout.run).fill([&](Expr i) {
-    Evaluation formula{turn.walk.edgeAt(half), 0, turn.walk.featureOf(layout, run) + i, 1,
-                       /*dividesFast=*/true, isNarrow};
+    Evaluation formula{turn.walk.edgeAt(half), 0,       turn.walk.featureOf(layout, run) + i, 1,
+                       /*dividesFast=*/true,   isNarrow};
     for (auto [leaf, values] : leaves)
       formula.known[leaf] = isScalar(leaf) ? turn.findScalar(leaf)[half] : values(i);
     return formula.evaluate(value);

@@ -41,7 +41,8 @@ Expr Ranges::countTurns() const {
 }
 
 Walk::Walk(const ChainPlan &plan, const Ranges &ranges)
-    : plan(plan), ranges(ranges), range(let("range", blockIndex() * plan.schedule.getWarps() + warp)),
+    : plan(plan), ranges(ranges),
+      range(let("range", blockIndex() * plan.schedule.getWarps() + warp)),
       hasRange(range < parameter("range_count", ranges.count)),
       turns(let("turns", ranges.countTurns())), rowCount(parameter("row_count", ranges.rows)) {
   firstRow = let("first_row", range * turns * kBand);

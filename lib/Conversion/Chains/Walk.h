@@ -66,8 +66,8 @@ public:
   OwnArrays() = default;
   OwnArrays(StringRef name, Type element, int size, int count, Space space, const Walk &walk);
   /// Running sums for a sweep: in registers if it is unrolled, or else in spare shared memory.
-  static OwnArrays forSums(StringRef name, int size, int count, const Sweep &sweep, const Walk &walk,
-                           int &spareSharedBytes);
+  static OwnArrays forSums(StringRef name, int size, int count, const Sweep &sweep,
+                           const Walk &walk, int &spareSharedBytes);
 
   Array load(Expr index) const;
   void store(Expr index, Array values) const;

@@ -33,7 +33,8 @@ static Expr featureAt(const RowLayout &layout, Expr column) {
 /// A thread packs two adjacent inputs' weights for one output.
 static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr index) {
   const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
-  Expr row = let("row", index / (inputs.padded / 2)), pair = let("pair", index % (inputs.padded / 2));
+  Expr row = let("row", index / (inputs.padded / 2)),
+       pair = let("pair", index % (inputs.padded / 2));
   Expr output = let("output", featureAt(outputs, row));
   Array values = zeros("weights", 2);
   for (Expr i : unrolled("i", 2)) {
@@ -57,8 +58,8 @@ static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr
 Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan) {
   KernelBuilder kernel(program, "pack_weights", kChunkThreads,
                        "Lays out a chain's weights for shared memory.");
-  Buffer buffer =
-      program.allocate(program.constant(1), plan.packedSize, plan.terms > 1 ? bf16() : plan.element);
+  Buffer buffer = program.allocate(program.constant(1), plan.packedSize,
+                                   plan.terms > 1 ? bf16() : plan.element);
   Expr packed = parameter("packed", buffer.data);
   Expr index = let("index", blockIndex() * kChunkThreads + threadIndex());
   int first = 0;
@@ -76,8 +77,10 @@ SharedWeights::SharedWeights(const ChainPlan &plan, const Buffer &buffer, Expr t
     : plan(plan), packed(parameter("packed_weights", buffer.data)),
       ring{std::max(plan.schedule.getStages(), 1)},
       stageSize(plan.streams() ? plan.blockSize : plan.packedSize),
-      steps(let("block_steps", plan.streams() ? turns * (plan.packedSize / stageSize) : minimum(turns, 1))) {
-  shared = sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
+      steps(let("block_steps",
+                plan.streams() ? turns * (plan.packedSize / stageSize) : minimum(turns, 1))) {
+  shared =
+      sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
   ring.start(copiesInBulk() ? 1 : blockThreads(), blockThreads());
   exposeToTensorCores(instruction);
   syncBlock();

@@ -29,19 +29,16 @@ static Matrix asRegisters(const Matrix &matrix) {
   return matrix.width % 2 ? Matrix() : Matrix(viewAs(i32(), matrix.data), matrix.width / 2);
 }
 
-static Expr addressIn(const Matrix &packed, const RunPlace &place, int perRegister) {
-  return packed.gatherAt(place.row, place.own / perRegister) + place.common / perRegister;
-}
-
 Run Run::read(const Matrix &from, const RunPlace &place, bool isConstant) const {
   Matrix packed = asRegisters(from);
   int perRegister = count() / registers.size;
   Expr isInRow = from.width == place.end ? 1 : place.feature() < from.width;
   when(isInRow, [&] {
     if (from.width % count() == 0 && isConstant)
-      registers.fetch(addressIn(packed, place, perRegister));
+      registers.fetch(packed.gatherAt(place.row, place.own / perRegister) +
+                      place.common / perRegister);
     else if (from.width % count() == 0)
-      registers.load(addressIn(packed, place, perRegister));
+      registers.load(packed.at(place.row, place.own / perRegister) + place.common / perRegister);
     else if (packed.isSet())
       packed.read(place.row, place.feature() / perRegister, registers);
     else
@@ -55,7 +52,7 @@ void Run::write(const Matrix &to, const RunPlace &place) const {
   int perRegister = count() / registers.size;
   when(to.width == place.end ? 1 : place.feature() < to.width, [&] {
     if (to.width % count() == 0)
-      registers.storeTo(addressIn(packed, place, perRegister));
+      registers.storeTo(packed.at(place.row, place.own / perRegister) + place.common / perRegister);
     else if (packed.isSet())
       packed.write(place.row, place.feature() / perRegister, registers);
     else

@@ -35,6 +35,7 @@ static bool mayWrite(Operation *op, function_ref<bool(Value)> matches) {
   interface.getEffects(effects);
   return llvm::any_of(effects, [&](const MemoryEffects::EffectInstance &effect) {
     return isa<MemoryEffects::Write>(effect.getEffect()) &&
+           !isa<kernel::Cache>(effect.getResource()) &&
            (!effect.getValue() || matches(effect.getValue()));
   });
 }

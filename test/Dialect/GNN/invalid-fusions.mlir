@@ -38,7 +38,7 @@ func.func @passes_through(%x: !x) {
 }
 
 func.func @attribute(%x: !x) {
-  // expected-error @below {{takes no attributes; put them on its ops}}
+  // expected-error @below {{takes no attribute but a schedule; put them on its ops}}
   %y = gnn.fusion -> !x attributes {gnn.techniques = {tiles = true}} {
     %copy = gnn.map (%v = %x : !x) -> !x { gnn.yield %v }
     gnn.output %copy : !x

@@ -158,8 +158,18 @@ class Network:
             %r = arith.mulf %a, %draw : f32"""
         self.edge_map([("seed", "parameter", self.argument("tensor<1xf32>"))], body)
 
+    def attend(self, tensor):
+        """With one score for each edge, or for each feature."""
+        heads = self.rng.choice([1, self.width(tensor)])
+        scores, statistics = self.multiply(tensor, heads), self.type("?", heads, element="f32")
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"""{name}:2 = gnn.aggregate softmax %graph
+            (%a = edge {tensor[0]} : {tensor[1]}, %s = edge {scores[0]} : {scores[1]})
+            -> {tensor[1]}, {statistics} {{ gnn.yield %a, %s }}""")
+        self.results += [(f"{name}#0", tensor[1]), (f"{name}#1", statistics)]
+
     def finish(self, tensor):
-        ends = ["store", "sum_rows", *["sum", "mean"] * self.on_edges]
+        ends = ["store", "sum_rows", *["sum", "mean", "softmax"] * self.on_edges]
         ends += ["max", "min"] * (self.on_edges and not self.is_smooth)
         for end in self.rng.sample(ends, self.rng.randint(1, 2)):
             if end == "store":
@@ -169,11 +179,17 @@ class Network:
                 body = "%r = arith.mulf %a, %a : f32"
                 squares = self.formula("gnn.map", [("a", "", tensor)], body, tensor[1])
                 kind = self.type(self.width(tensor), element="f32")
-                self.results.append(self.emit(f"gnn.sum_rows {squares[0]} : {tensor[1]} -> {kind}", kind))
+                self.results.append(
+                    self.emit(f"gnn.sum_rows {squares[0]} : {tensor[1]} -> {kind}", kind)
+                )
+            elif end == "softmax":
+                self.attend(tensor)
             else:
                 op = f"gnn.aggregate {end} {self.rng.choice(['%graph', '%graph', '%reversed'])}"
                 inputs = [("a", "edge", tensor), ("b", "source", self.argument(tensor[1]))]
-                self.results.append(self.formula(op, inputs, "%r = arith.addf %a, %b : f32", tensor[1]))
+                self.results.append(
+                    self.formula(op, inputs, "%r = arith.addf %a, %b : f32", tensor[1])
+                )
 
     def __str__(self):
         names, kinds = (", ".join(each) for each in zip(*self.results, strict=True))
