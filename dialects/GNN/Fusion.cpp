@@ -8,7 +8,7 @@ bool FusionOp::canHold(Operation *op) {
   if (auto aggregate = dyn_cast<AggregateOp>(op))
     return !isSpread(aggregate.getReducer());
   return isa<EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp, OuterOp, SumRowsOp, MergeHeadsOp,
-             RepeatHeadsOp, ConcatOp>(op);
+             RepeatHeadsOp, ConcatOp, TypedCombineOp>(op);
 }
 
 LogicalResult FusionOp::verifyRegions() {

@@ -32,6 +32,8 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     rows in any order, all on the rows of one tensor. It may also slice and cast its weights. Its
     products have one element type, and its aggregations one graph and no scales. Its formulas
     have one head, except that a softmax may have a score for each feature. Rows have at most 1024 features.
+    A chain with a `gnn.typed_combine` has only such products, maps and edge maps, all on one graph,
+    and its weights stream. Its products may be wider.
 
     Otherwise the first op and its schedule decide the kernel's loops:
 

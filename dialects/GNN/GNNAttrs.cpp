@@ -25,8 +25,10 @@ static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int val
 
 LogicalResult ProfileAttr::verify(ErrorEmitter emitError, int64_t destinations, int64_t sources,
                                   int64_t edges, int64_t maxDegree, DenseI64ArrayAttr windowColumns,
-                                  DenseI64ArrayAttr clusteredColumns, int64_t repeats) {
-  int64_t least = std::min({destinations, sources, edges, maxDegree, repeats});
+                                  DenseI64ArrayAttr clusteredColumns, int64_t repeats,
+                                  int64_t types, int64_t sourcePairs, int64_t destinationPairs) {
+  int64_t least = std::min(
+      {destinations, sources, edges, maxDegree, repeats, types, sourcePairs, destinationPairs});
   for (DenseI64ArrayAttr columns : {windowColumns, clusteredColumns}) {
     if (columns.size() != std::ssize(runtime::kProfiledWindowHeights))
       return emitError() << "a profile needs column counts for "

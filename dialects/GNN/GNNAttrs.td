@@ -21,7 +21,8 @@ def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
     the *reuse*: in a short window, how many times fewer feature rows a tile reads than a gather,
     and in a tall one, how often a cache is hit. `clustered_columns` is the same for the
     `clustered` order. `repeats` counts the edges that repeat another: each takes one more column
-    in a tile.
+    in a tile. A typed graph has `types`, and counts the distinct pairs of a source and a type, and of
+    a destination and a type.
 
     ```mlir
     #gnn.profile<destinations = 4267, sources = 4267, edges = 2135822, max_degree = 2234,
@@ -32,7 +33,10 @@ def GNN_ProfileAttr : GNN_Attr<"Profile", "profile"> {
   let parameters = (ins "int64_t":$destinations, "int64_t":$sources, "int64_t":$edges,
                         "int64_t":$max_degree, "mlir::DenseI64ArrayAttr":$window_columns,
                         "mlir::DenseI64ArrayAttr":$clustered_columns,
-                        DefaultValuedParameter<"int64_t", "0">:$repeats);
+                        DefaultValuedParameter<"int64_t", "0">:$repeats,
+                        DefaultValuedParameter<"int64_t", "0">:$types,
+                        DefaultValuedParameter<"int64_t", "0">:$source_pairs,
+                        DefaultValuedParameter<"int64_t", "0">:$destination_pairs);
 }
 
 def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {

@@ -67,17 +67,18 @@ static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
 
 LogicalResult GNNDialect::verifyRegionArgAttribute(Operation *op, unsigned /*region*/,
                                                    unsigned argument, NamedAttribute attribute) {
-  if (attribute.getName() == kRowsAttr) {
-    auto rows = dyn_cast<StringAttr>(attribute.getValue());
-    if (!rows || !llvm::is_contained<StringRef>({"sources", "destinations", "edges"}, rows))
-      return op->emitError(R"(gnn.rows must be "sources", "destinations" or "edges")");
+  StringRef name = attribute.getName();
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  bool isGraph = function && isa<GraphType>(function.getArgumentTypes()[argument]);
+  if (name == kRowsAttr || name == kSourcesAttr || name == kDestinationsAttr) {
+    if (!isa<StringAttr>(attribute.getValue()) || isGraph == (name == kRowsAttr))
+      return op->emitError(name) << " must be a string on a "
+                                 << (name == kRowsAttr ? "tensor" : "graph") << " argument";
     return success();
   }
-  if (attribute.getName() != kProfileAttr)
+  if (name != kProfileAttr)
     return verifyName(op, attribute);
-  auto function = dyn_cast<FunctionOpInterface>(op);
-  if (!function || !isa<GraphType>(function.getArgumentTypes()[argument]) ||
-      !isa<ProfileAttr>(attribute.getValue()))
+  if (!isGraph || !isa<ProfileAttr>(attribute.getValue()))
     return op->emitError("gnn.profile must be a #gnn.profile on a graph argument");
   return success();
 }

@@ -14,11 +14,16 @@ def GNN_Dialect : Dialect {
   let cppNamespace = "::gnn";
   let summary = "Graph neural network layers, as sparse aggregation and dense combination";
   let description = [{
-    A model is a `func.func` of one `!gnn.graph` and some tensors. A tensor's first dimension is
-    `?` if it counts nodes or edges; every other dimension is static, and at least 1. `gnn.name` on
-    an argument or a result is its name in tensor files, and `gnn.profile` on the graph is its
-    profile. What an argument's rows count is inferred from its uses, or given by `gnn.rows`:
-    `"sources"`, `"destinations"` or `"edges"`.
+    A model is a `func.func` of one or more `!gnn.graph`s and some tensors. A tensor's first
+    dimension is `?` if it counts nodes, edges or types; every other dimension is static, and at
+    least 1. `gnn.name` on an argument or a result is its name in tensor files and errors, and
+    `gnn.profile` on a graph is its profile.
+
+    What an argument's rows count is inferred from its uses, or given by `gnn.rows`. That is the
+    first graph's `"sources"`, `"destinations"`, `"edges"` or `"types"`, or another graph's, as in
+    `"1.edges"`. Or it is the name of a *domain*, such as `"users"`, which a graph gives to one of its
+    ends with `gnn.sources` or `gnn.destinations`. Rows of two domains can't be mixed.
+
     `gnn.arch` on the module is the GPU architecture that it is compiled for, and
     `gnn.techniques` forces techniques on or off: `{reorder = false, tiles = true}`.
 
@@ -40,6 +45,8 @@ def GNN_Dialect : Dialect {
     static constexpr llvm::StringLiteral kNameAttr = "gnn.name";
     static constexpr llvm::StringLiteral kProfileAttr = "gnn.profile";
     static constexpr llvm::StringLiteral kRowsAttr = "gnn.rows";
+    static constexpr llvm::StringLiteral kSourcesAttr = "gnn.sources";
+    static constexpr llvm::StringLiteral kDestinationsAttr = "gnn.destinations";
   }];
 }
 
@@ -59,7 +66,8 @@ def GNN_GraphType : GNN_Type<"Graph", "graph"> {
   let summary = "graph";
   let description = [{
     Directed edges from source nodes to destination nodes. The two counts are known only at run
-    time and may differ. An edge may repeat, and each copy counts.
+    time and may differ. An edge may repeat, and each copy counts. A *typed* graph also has a
+    number of types, and one of them on each edge.
   }];
 }
 
@@ -118,7 +126,8 @@ def GNN_Technique : GNN_Enum<"Technique", "technique", [
     I32EnumCase<"CAllocation", 6, "c_allocation">, I32EnumCase<"Balance", 7, "balance">,
     I32EnumCase<"SkipZeros", 8, "skip_zeros">, I32EnumCase<"Slabs", 9, "slabs">,
     I32EnumCase<"Tf32", 10, "tf32">, I32EnumCase<"FuseCombine", 11, "fuse_combine">,
-    I32EnumCase<"Chains", 12, "chains">]>;
+    I32EnumCase<"Chains", 12, "chains">, I32EnumCase<"SourcePairs", 13, "source_pairs">,
+    I32EnumCase<"DestinationPairs", 14, "destination_pairs">]>;
 
 def GNN_Instruction : GNN_Enum<"Instruction", "Tensor Core instruction", [
     I32EnumCase<"Mma", 0, "mma">, I32EnumCase<"Wgmma", 1, "wgmma">]>;

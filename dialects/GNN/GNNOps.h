@@ -64,6 +64,10 @@ struct Piece {
   int64_t count = 0;
 };
 
+/// An endpoint as a bare word.
+mlir::ParseResult parseEndpoint(mlir::OpAsmParser &parser, EndpointAttr &endpoint);
+void printEndpoint(mlir::OpAsmPrinter &printer, mlir::Operation *op, EndpointAttr endpoint);
+
 /// Why Tensor Core tiles can't compute a product; empty if they can.
 llvm::StringRef getTilingObstacle(const SparseProduct &product);
 
@@ -103,11 +107,16 @@ std::string listTechniques();
 /// Whether an op is a `gnn.aggregate softmax`.
 bool isSoftmax(mlir::Operation *op);
 
-/// The model's graph argument that a graph or its tiles derive from, or null.
-mlir::BlockArgument getBaseGraph(mlir::Value graph);
+/// Whether an op makes a graph with other nodes from a typed one.
+inline bool isDerivation(mlir::Operation *op) {
+  return llvm::isa_and_present<ByTypeOp, IntoPairsOp, FromPairsOp>(op);
+}
+
+/// A graph or its tiles, before any loops, reversal and tiling: an argument, or a derivation.
+mlir::Value getBaseGraph(mlir::Value graph);
 /// The op that gave a graph or its tiles their self loops, or null.
 SelfLoopsOp getSelfLoops(mlir::Value graph);
-/// Whether a graph's or its tiles' edges run the other way from the model's argument.
+/// Whether a graph's or its tiles' edges run the other way from those of its base graph.
 bool isReversed(mlir::Value graph);
 
 } // namespace gnn

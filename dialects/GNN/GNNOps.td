@@ -7,5 +7,6 @@ include "dialects/GNN/GraphOps.td"
 include "dialects/GNN/LayerOps.td"
 include "dialects/GNN/LegacyOps.td"
 include "dialects/GNN/RowOps.td"
+include "dialects/GNN/TypedOps.td"
 
 #endif

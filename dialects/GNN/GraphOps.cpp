@@ -19,10 +19,10 @@ static Op findDerivation(Value graph) {
   return nullptr;
 }
 
-BlockArgument getBaseGraph(Value graph) {
+Value getBaseGraph(Value graph) {
   while (isa_and_present<SelfLoopsOp, ReverseOp, CondenseOp>(graph.getDefiningOp()))
     graph = graph.getDefiningOp()->getOperand(0);
-  return dyn_cast<BlockArgument>(graph);
+  return graph;
 }
 
 SelfLoopsOp getSelfLoops(Value graph) { return findDerivation<SelfLoopsOp>(graph); }

@@ -25,6 +25,16 @@ def GNN_EdgeOpInterface : OpInterface<"EdgeOp"> {
   }];
 }
 
+def GNN_ProductOpInterface : OpInterface<"ProductOp"> {
+  let cppNamespace = "::gnn";
+  let description = "An op that multiplies each row by a matrix.";
+  let methods = [
+    InterfaceMethod<"", "mlir::Value", "getFeatures">,
+    InterfaceMethod<"", "mlir::Value", "getWeight">,
+    InterfaceMethod<"", "bool", "getTransposed">,
+    InterfaceMethod<"", "mlir::Value", "getResult">];
+}
+
 def GNN_HeadOpInterface : OpInterface<"HeadOp"> {
   let cppNamespace = "::gnn";
   let description = "A step of a formula that reduces each head's features to one value.";

@@ -2,6 +2,7 @@
 #ifndef GNN_DIALECTS_GNN_ROWOPS_TD
 #define GNN_DIALECTS_GNN_ROWOPS_TD
 
+include "dialects/GNN/Interfaces.td"
 include "dialects/GNN/LegacyOps.td"
 
 def GNN_MapOp : GNN_Op<"map", [Pure, IsolatedFromAbove, SingleBlock]> {
@@ -25,7 +26,7 @@ def GNN_MapOp : GNN_Op<"map", [Pure, IsolatedFromAbove, SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
-def GNN_CombineOp : GNN_Op<"combine", [Pure]> {
+def GNN_CombineOp : GNN_Op<"combine", [Pure, GNN_ProductOpInterface]> {
   let summary = "Multiplies each row by a weight matrix";
   let description = [{
     `out[i, o] = sum over k of features[i, k] * weight[o, k]`, accumulated in `f32`.

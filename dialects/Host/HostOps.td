@@ -17,6 +17,9 @@ def Host_Dialect : Dialect {
     A program has no control flow. Its sizes are `i32`s that are known once the graph is, and its
     buffers are the kernel dialect's pointers. On a kernel, `gnn_host.plans` maps each kind of plan
     that it reads to the parameters that it was built for, and a launch must agree.
+
+    Plans and sizes are those of the model's first graph, unless `of` names another, as
+    docs/reference/executable.md describes.
   }];
   let dependentDialects = ["::gnn::kernel::KernelDialect"];
   let useDefaultTypePrinterParser = 1;
@@ -36,7 +39,8 @@ def Host_Count : ConfinedAttr<I32Attr, [IntPositive]>;
 
 def Host_Extent : I32Enum<"Extent", "what a graph has a number of", [
     I32EnumCase<"Sources", 0, "sources">, I32EnumCase<"Destinations", 1, "destinations">,
-    I32EnumCase<"Nodes", 2, "nodes">, I32EnumCase<"Edges", 3, "edges">]> {
+    I32EnumCase<"Nodes", 2, "nodes">, I32EnumCase<"Edges", 3, "edges">,
+    I32EnumCase<"Types", 4, "types">]> {
   let cppNamespace = "::gnn::host";
 }
 
@@ -81,9 +85,9 @@ def Host_PlanOp : Host_NamedOp<"plan", "getKind()", [Pure]> {
     %plan = gnn_host.plan "tiles" {rows = 64, columns = 64, task_tiles = 16}
     ```
   }];
-  let arguments = (ins StrAttr:$kind, DictionaryAttr:$parameters);
+  let arguments = (ins StrAttr:$kind, DictionaryAttr:$parameters, OptionalAttr<StrAttr>:$graph);
   let results = (outs Host_PlanType:$result);
-  let assemblyFormat = "$kind $parameters attr-dict";
+  let assemblyFormat = "$kind $parameters (`of` $graph^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -102,10 +106,10 @@ def Host_CountOp : Host_NamedOp<"count", "(getCountName() + \"_count\").str()", 
 }
 
 def Host_ExtentOp : Host_NamedOp<"extent", "stringifyExtent(getExtent())", [Pure]> {
-  let summary = "The graph's number of sources, destinations, nodes or edges";
-  let arguments = (ins Host_ExtentAttr:$extent);
+  let summary = "The graph's number of sources, destinations, nodes, edges or types";
+  let arguments = (ins Host_ExtentAttr:$extent, OptionalAttr<StrAttr>:$graph);
   let results = (outs I32:$result);
-  let assemblyFormat = "`` $extent attr-dict";
+  let assemblyFormat = "`` $extent (`of` $graph^)? attr-dict";
 }
 
 def Host_ConstantOp : Host_NamedOp<"constant", "\"size\"", [Pure]> {
@@ -124,9 +128,10 @@ def Host_PartsOp : Host_NamedOp<"parts", "\"parts\"", [Pure]> {
     %parts = gnn_host.parts nodes every 512 most 256
     ```
   }];
-  let arguments = (ins Host_ExtentAttr:$extent, Host_Count:$rows, Host_Count:$most);
+  let arguments = (ins Host_ExtentAttr:$extent, Host_Count:$rows, Host_Count:$most,
+                       OptionalAttr<StrAttr>:$graph);
   let results = (outs I32:$result);
-  let assemblyFormat = "`` $extent `every` $rows `most` $most attr-dict";
+  let assemblyFormat = "`` $extent (`of` $graph^)? `every` $rows `most` $most attr-dict";
 }
 
 def Host_AllocOp : Host_NamedOp<"alloc", "getKept() ? \"kept\" : \"scratch\""> {

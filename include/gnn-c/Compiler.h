@@ -58,6 +58,12 @@ GNNC_API GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *m
                                            const GnncCompileOptions *options,
                                            GnncExecutable **executable);
 
+/** The same for a model of several graphs, in the order of its arguments. Since version 7. */
+GNNC_API GnncError *gnncCompileForGraphs(const GnncPlace *place, const char *mlir, size_t size,
+                                         const GnncGraph *const *graphs, size_t graphCount,
+                                         const GnncCompileOptions *options,
+                                         GnncExecutable **executable);
+
 /** Rewrites a model's layers into primitives, and gives `receive` those as JSON, for a caller that
  *  computes them in another way. docs/reference/c-api.md has the format. Since version 7. */
 GNNC_API GnncError *gnncListPrimitives(const char *mlir, size_t size,

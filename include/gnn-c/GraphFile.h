@@ -39,6 +39,15 @@ typedef struct GnncGraphFile {
   size_t labelsSize;
   /** What was assumed where the file is ambiguous, a line each. */
   const char *assumptions;
+
+  /* Since version 7: */
+
+  /** -1 if the edges have no types. */
+  int64_t typeCount;
+  const int32_t *types;
+  /** Each type's name, followed by a newline, if the file has names. */
+  const char *typeLabels;
+  size_t typeLabelsSize;
 } GnncGraphFile;
 
 /** `options` may be null. */
@@ -50,11 +59,12 @@ GNNC_API GnncError *gnncGraphFileRead(const char *path, const GnncReadOptions *o
 GNNC_API GnncError *gnncGraphFileReadColumns(const char *path, const GnncReadOptions *options,
                                              const int64_t *columns, size_t columnCount,
                                              GnncGraphFile **file);
-/** As gnncGraphFileReadColumns, with the number of lines that come before an edge list's edges.
- *  If `headerLines` is null, that is worked out as usual. Since version 7. */
+/** As gnncGraphFileReadColumns, with the flags --header-lines, --type-column and --types, each of
+ *  which may be null. Since version 7. */
 GNNC_API GnncError *gnncGraphFileReadTable(const char *path, const GnncReadOptions *options,
                                            const int64_t *columns, size_t columnCount,
-                                           const int64_t *headerLines, GnncGraphFile **file);
+                                           const int64_t *headerLines, const int64_t *typeColumn,
+                                           const int64_t *typeCount, GnncGraphFile **file);
 GNNC_API void gnncGraphFileDestroy(GnncGraphFile *file);
 
 /* NOLINTEND(modernize-use-using, performance-enum-size) */

@@ -96,6 +96,18 @@ GNNC_API GnncError *gnncGraphFromEdges(const GnncPlace *place, const DLTensor *s
 GNNC_API GnncError *gnncGraphQuickFromEdges(const GnncPlace *place, const DLTensor *sources,
                                             const DLTensor *destinations, int64_t sourceCount,
                                             int64_t destinationCount, GnncGraph **graph);
+/** As gnncGraphFromEdges, where edge e has the type `types[e]`, below `typeCount`. If `quick` is
+ *  nonzero, the graph is planned as a quick graph is. But making it, and binding to it, may
+ *  synchronize and can't be captured. Since version 7. */
+GNNC_API GnncError *gnncGraphFromTypedEdges(const GnncPlace *place, const DLTensor *sources,
+                                            const DLTensor *destinations, const DLTensor *types,
+                                            int64_t sourceCount, int64_t destinationCount,
+                                            int64_t typeCount, int quick, GnncGraph **graph);
+/** -1 if the edges have no types. Since version 7. */
+GNNC_API int64_t gnncGraphTypeCount(const GnncGraph *graph);
+/** Enqueues a copy of the edges' types to an int64 vector. Since version 7. */
+GNNC_API GnncError *gnncGraphCopyTypes(const GnncPlace *place, const GnncGraph *graph,
+                                       const DLTensor *types);
 GNNC_API int gnncGraphIsQuick(const GnncGraph *graph);
 /** Waits for a quick graph's indices to be checked, and fails if one is out of range. */
 GNNC_API GnncError *gnncGraphCheck(const GnncPlace *place, const GnncGraph *graph);
@@ -178,6 +190,10 @@ typedef struct GnncPort {
  *  runs through the reference interpreter, which libgnnc has and libgnnc-runtime doesn't. */
 GNNC_API GnncError *gnncProgramBind(const GnncPlace *place, const GnncExecutable *executable,
                                     const GnncGraph *graph, GnncProgram **program);
+/** The same for a model of several graphs, in the order of its arguments. Since version 7. */
+GNNC_API GnncError *gnncProgramBindGraphs(const GnncPlace *place, const GnncExecutable *executable,
+                                          const GnncGraph *const *graphs, size_t graphCount,
+                                          GnncProgram **program);
 GNNC_API size_t gnncProgramInputCount(const GnncProgram *program);
 GNNC_API size_t gnncProgramOutputCount(const GnncProgram *program);
 /** Both return null past the last port. */

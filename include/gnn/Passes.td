@@ -18,7 +18,9 @@ def AttachProfilePass : Pass<"gnn-attach-profile", "mlir::ModuleOp"> {
   let description = [{
     Replaces any earlier profile. Later passes see the profile alone, never the graph.
   }];
-  let options = [Option<"graph", "graph", "std::string", "", "A graph file">];
+  let options = [
+    Option<"argument", "argument", "unsigned", "0", "Which of the model's graphs it is, from 0">,
+    Option<"graph", "graph", "std::string", "", "A graph file">];
   let dependentDialects = ["::gnn::GNNDialect"];
 }
 
@@ -79,6 +81,12 @@ def OrderProductsPass : Pass<"gnn-order-products", "mlir::ModuleOp"> {
     Runs after `--gnn-fuse`. Moves a `gnn.combine` across a sum or mean of source features, with or
     without a multiple of the node's own. Equal widths keep their order. It changes which
     intermediate is rounded.
+
+    It also decides where each `gnn.typed_combine` multiplies, from its graph's profile: on each
+    edge, once for each pair of a source and a type, or once for each pair of a destination and a
+    type. The last needs a product that is only summed, and isn't `f16`. With no profile, it
+    takes the last of these that is possible. The techniques
+    `source_pairs` and `destination_pairs` overrule it.
   }];
   let dependentDialects = ["::gnn::GNNDialect"];
 }

@@ -36,7 +36,8 @@ ProfileAttr assumeProfile(MLIRContext *context) {
   runtime::WindowColumns counts;
   counts.fill(kEdges);
   auto columns = DenseI64ArrayAttr::get(context, counts);
-  return ProfileAttr::get(context, kNodes, kNodes, kEdges, 1024, columns, columns, /*repeats=*/0);
+  return ProfileAttr::get(context, kNodes, kNodes, kEdges, 1024, columns, columns, /*repeats=*/0,
+                          /*types=*/0, /*source_pairs=*/0, /*destination_pairs=*/0);
 }
 
 /// Forcing on a technique that exists only on tiles also forces tiles on.

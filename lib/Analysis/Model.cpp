@@ -3,6 +3,7 @@
 #include "gnn/Compiler.h"
 #include "lib/Analysis/Upgrade.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -19,8 +20,8 @@ static bool isModelTensor(Type type) {
 static LogicalResult verifyModel(func::FuncOp model) {
   if (!model.getBody().hasOneBlock())
     return model.emitError("a model needs a body of one block");
-  if (auto graphs = llvm::count_if(model.getArgumentTypes(), llvm::IsaPred<GraphType>); graphs != 1)
-    return model.emitError("a model takes one !gnn.graph, but this one takes ") << graphs;
+  if (getGraphArguments(model).empty())
+    return model.emitError("a model takes at least one !gnn.graph");
   for (BlockArgument argument : model.getArguments()) {
     auto report = [&] { return emitError(argument.getLoc()); };
     if (failed(verifyNoZeroDimension(argument.getType(), "this argument", report)))
@@ -51,9 +52,36 @@ FailureOr<func::FuncOp> findModel(ModuleOp module) {
   return models.front();
 }
 
-BlockArgument getGraphArgument(func::FuncOp model) {
-  return *llvm::find_if(model.getArguments(),
-                        [](Value argument) { return isa<GraphType>(argument.getType()); });
+SmallVector<BlockArgument> getGraphArguments(func::FuncOp model) {
+  return llvm::filter_to_vector(model.getArguments(),
+                                [](Value argument) { return isa<GraphType>(argument.getType()); });
+}
+
+runtime::GraphPath getPath(Value graph) {
+  using enum runtime::Derivation::Kind;
+  Value base = getBaseGraph(graph);
+  if (auto argument = dyn_cast<BlockArgument>(base)) {
+    auto earlier = argument.getOwner()->getArguments().take_front(argument.getArgNumber());
+    return {static_cast<int>(
+        llvm::count_if(earlier, [](Value other) { return isa<GraphType>(other.getType()); }))};
+  }
+  Operation *op = base.getDefiningOp();
+  runtime::GraphPath path = getPath(op->getOperand(0));
+  path.steps.push_back({isa<ByTypeOp>(op)      ? ByType
+                        : isa<IntoPairsOp>(op) ? IntoPairs
+                                               : FromPairs,
+                        isReversed(op->getOperand(0))});
+  return path;
+}
+
+runtime::Extent getExtent(Value graph, Endpoint endpoint) {
+  using enum runtime::Count;
+  bool isSource = (endpoint == Endpoint::Source) != isReversed(graph);
+  return runtime::Extent(endpoint == Endpoint::Edge ? Edges
+                         : isSource                 ? Sources
+                                                    : Destinations,
+                         getPath(graph))
+      .simplified();
 }
 
 runtime::ElementType toElementType(Type type) {
@@ -89,7 +117,15 @@ FailureOr<runtime::Signature> getSignature(func::FuncOp model) {
   if (failed(extents))
     return failure();
   runtime::Signature signature;
-  signature.needsSquareGraph = extents->needsSquareGraph();
+  signature.needsSquareGraph = extents->needsSquareGraph;
+  signature.equalCounts = extents->equalCounts;
+  if (SmallVector<BlockArgument> graphs = getGraphArguments(model); graphs.size() > 1) {
+    signature.graphs.clear();
+    for (BlockArgument graph : graphs) {
+      auto name = model.getArgAttrOfType<StringAttr>(graph.getArgNumber(), GNNDialect::kNameAttr);
+      signature.graphs.push_back(name ? name.str() : "arg" + std::to_string(graph.getArgNumber()));
+    }
+  }
   for (auto [index, argument] : llvm::enumerate(model.getArguments()))
     if (!isa<GraphType>(argument.getType()))
       signature.inputs.push_back(
@@ -103,28 +139,6 @@ FailureOr<runtime::Signature> getSignature(func::FuncOp model) {
       failed(verifyDistinctNames(model, signature.outputs)))
     return failure();
   return signature;
-}
-
-ProfileAttr getProfile(Value graph) {
-  BlockArgument base = getBaseGraph(graph);
-  auto model = base ? dyn_cast<func::FuncOp>(base.getOwner()->getParentOp()) : nullptr;
-  auto profile =
-      model ? model.getArgAttrOfType<ProfileAttr>(base.getArgNumber(), GNNDialect::kProfileAttr)
-            : nullptr;
-  if (!profile || !isReversed(graph))
-    return profile;
-  return ProfileAttr::get(graph.getContext(), profile.getSources(), profile.getDestinations(),
-                          profile.getEdges(), profile.getMaxDegree(), profile.getWindowColumns(),
-                          profile.getClusteredColumns(), profile.getRepeats());
-}
-
-void setProfile(func::FuncOp model, const runtime::Profile &profile) {
-  MLIRContext *context = model.getContext();
-  model.setArgAttr(
-      getGraphArgument(model).getArgNumber(), GNNDialect::kProfileAttr,
-      ProfileAttr::get(context, profile.destinations, profile.sources, profile.edges,
-                       profile.maxDegree, DenseI64ArrayAttr::get(context, profile.windowColumns),
-                       DenseI64ArrayAttr::get(context, profile.clusteredColumns), profile.repeats));
 }
 
 } // namespace gnn

@@ -15,20 +15,28 @@ public:
   static mlir::FailureOr<RowExtents> infer(mlir::func::FuncOp model);
 
   runtime::Extent of(mlir::Value tensor) const { return extents.at(tensor); }
-  bool needsSquareGraph() const { return isSquare; }
+
+  /// As in a signature.
+  bool needsSquareGraph = false;
+  std::vector<std::pair<runtime::Extent, runtime::Extent>> equalCounts;
 
 private:
   llvm::DenseMap<mlir::Value, runtime::Extent> extents;
-  bool isSquare = false;
 };
 
-mlir::BlockArgument getGraphArgument(mlir::func::FuncOp model);
+llvm::SmallVector<mlir::BlockArgument> getGraphArguments(mlir::func::FuncOp model);
+/// Names the base graph of a graph or its tiles.
+runtime::GraphPath getPath(mlir::Value graph);
+/// What a tensor has a row for, if an op on `graph` reads it at `endpoint`.
+runtime::Extent getExtent(mlir::Value graph, Endpoint endpoint);
 runtime::ElementType toElementType(mlir::Type type);
 
-/// The profile of the graph that `graph` derives from, or null. A reversed graph is taken to have
-/// the same locality and skew.
+/// Null if the model's argument has none. A reversed graph is taken to have the same locality and
+/// skew.
 ProfileAttr getProfile(mlir::Value graph);
-void setProfile(mlir::func::FuncOp model, const runtime::Profile &profile);
+void setProfile(mlir::BlockArgument graph, const runtime::Profile &profile);
+/// How many rows there are, if a profile says.
+std::optional<int64_t> countRows(mlir::func::FuncOp model, const runtime::Extent &rows);
 
 } // namespace gnn
 

@@ -2,6 +2,7 @@
 #include "lib/Analysis/Model.h"
 
 #include "llvm/ADT/IntEqClasses.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -9,22 +10,23 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// Groups the tensors that must have the same number of rows, with each other and with the
-/// graph's own counts.
+using runtime::Count;
+using runtime::Extent;
+
+/// Groups the tensors that must have the same number of rows, with each other, with the graphs'
+/// counts, and with the domains that the model names.
 class RowClasses {
 public:
-  /// The graph's three counts are the first classes.
-  enum Count : uint8_t { Sources, Destinations, Edges };
-
   void add(Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case([&](GcnOp gcn) {
           if (gcn.getNormalize())
-            classes.join(Sources, Destinations);
+            classes.join(classOf(Endpoint::Source, gcn.getGraph()),
+                         classOf(Endpoint::Destination, gcn.getGraph()));
           addLayer(gcn, {}, {gcn.getEdgeWeight()});
         })
         .Case([&](GcnScaleOp scale) {
-          join(scale.getEdgeWeight(), Edges);
+          join(scale.getEdgeWeight(), classOf(Endpoint::Edge, scale.getGraph()));
           join(scale.getResult(), classOf(Endpoint::Destination, scale.getGraph()));
         })
         .Case([&](GinOp gin) {
@@ -52,8 +54,18 @@ public:
         })
         .Case([&](EdgeOp edges) { addEdgeOp(edges); })
         .Case([&](EdgeSoftmaxOp softmax) {
-          join(softmax.getScores(), Edges);
-          join(softmax.getResult(), Edges);
+          for (Value tensor : {softmax.getScores(), softmax.getResult()})
+            join(tensor, classOf(Endpoint::Edge, softmax.getGraph()));
+        })
+        .Case([&](TypedCombineOp product) {
+          join(product.getFeatures(), classOf(product.getRows(), product.getGraph()));
+          join(product.getWeight(), classOf(Endpoint::Destination, product.getGraph()));
+          join(product.getResult(), classOf(Endpoint::Edge, product.getGraph()));
+        })
+        .Case([&](TypedOuterOp outer) {
+          join(outer.getLeft(), classOf(outer.getLeftRows(), outer.getGraph()));
+          join(outer.getRight(), classOf(outer.getRightRows(), outer.getGraph()));
+          join(outer.getResult(), classOf(Endpoint::Destination, outer.getGraph()));
         })
         .Case([&](FusionOp fusion) {
           for (Operation *member : getMembers(fusion))
@@ -72,12 +84,51 @@ public:
             });
   }
 
-  void addArgument(Value argument, StringAttr rows) {
-    if (!hasRows(argument))
-      return;
-    idOf(argument);
-    if (rows)
-      join(argument, rows == "edges" ? Edges : rows == "sources" ? Sources : Destinations);
+  LogicalResult addArguments(func::FuncOp model) {
+    auto nameOn = [&](BlockArgument argument, StringRef attribute) {
+      return model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), attribute);
+    };
+    SmallVector<BlockArgument> graphs = getGraphArguments(model);
+    for (BlockArgument graph : graphs)
+      for (auto [attribute, end] : {std::pair(GNNDialect::kSourcesAttr, Endpoint::Source),
+                                    {GNNDialect::kDestinationsAttr, Endpoint::Destination}})
+        if (StringAttr domain = nameOn(graph, attribute)) {
+          if (Extent::parse(domain.getValue()))
+            return emitError(graph.getLoc(), "a domain can't be called ") << domain;
+          classes.join(classOf(end, graph), idIn(domains, domain));
+        }
+    for (BlockArgument argument : llvm::make_filter_range(model.getArguments(), hasRows)) {
+      idOf(argument);
+      StringAttr rows = nameOn(argument, GNNDialect::kRowsAttr);
+      if (!rows)
+        continue;
+      std::optional<Extent> extent = Extent::parse(rows.getValue());
+      if (domains.contains(rows))
+        join(argument, domains.lookup(rows));
+      else if (extent && extent->count != Count::Nodes && extent->graph.given < std::ssize(graphs))
+        join(argument, idIn(counts, extent->simplified()));
+      else
+        return emitError(argument.getLoc(), "gnn.rows is ")
+               << rows
+               << R"(, but must be "sources", "destinations", "edges", "types", or a domain that )"
+                  "a graph names with gnn.sources or gnn.destinations";
+    }
+    return success();
+  }
+
+  /// Reports rows that can't be the same ones, which `op` has just joined.
+  LogicalResult verifyAfter(Operation *op) const {
+    for (const auto &[edges, id] : counts)
+      for (Count nodes : {Count::Sources, Count::Destinations})
+        if (auto other = counts.find({nodes, edges.graph});
+            edges.count == Count::Edges && other != counts.end() && same(id, other->second))
+          return op->emitOpError(
+              "uses one tensor as if it had both a row per edge and a row per node");
+    for (auto [domain, id] : domains)
+      for (auto [other, otherId] : domains)
+        if (domain != other && same(id, otherId))
+          return op->emitOpError("mixes rows of ") << domain << " with rows of " << other;
+    return success();
   }
 
   static bool hasRows(Value value) {
@@ -85,21 +136,17 @@ public:
     return type && hasDynamicRows(type);
   }
 
-  unsigned idOf(Value tensor) {
-    unsigned id = ids.try_emplace(tensor, ids.size() + Edges + 1).first->second;
-    classes.grow(id + 1);
-    return id;
-  }
+  unsigned idOf(Value tensor) { return idIn(ids, tensor); }
+  unsigned leaderOf(unsigned id) const { return classes.findLeader(id); }
+  bool same(unsigned a, unsigned b) const { return leaderOf(a) == leaderOf(b); }
 
-  bool same(unsigned a, unsigned b) const { return classes.findLeader(a) == classes.findLeader(b); }
-
-  llvm::DenseMap<Value, unsigned> ids;
+  llvm::MapVector<Value, unsigned> ids;
+  std::map<Extent, unsigned> counts;
+  llvm::MapVector<StringAttr, unsigned> domains;
 
 private:
-  static Count classOf(Endpoint endpoint, Value graph) {
-    if (endpoint == Endpoint::Edge)
-      return Edges;
-    return (endpoint == Endpoint::Source) != isReversed(graph) ? Sources : Destinations;
+  unsigned classOf(Endpoint endpoint, Value graph) {
+    return idIn(counts, getExtent(graph, endpoint));
   }
 
   template <typename Layer>
@@ -115,7 +162,7 @@ private:
     for (Value tensor : destinations)
       join(tensor, idOf(op.getResult()));
     for (Value tensor : edges)
-      join(tensor, Edges);
+      join(tensor, classOf(Endpoint::Edge, op.getGraph()));
   }
 
   void addEdgeOp(EdgeOp op) {
@@ -123,7 +170,7 @@ private:
       if (hasRows(input))
         join(input, classOf(op.getEndpoint(index), op.getGraph()));
     auto aggregate = dyn_cast<AggregateOp>(*op);
-    Count results = classOf(aggregate ? Endpoint::Destination : Endpoint::Edge, op.getGraph());
+    unsigned results = classOf(aggregate ? Endpoint::Destination : Endpoint::Edge, op.getGraph());
     for (Value result : op->getResults())
       join(result, results);
     if (aggregate) {
@@ -137,34 +184,53 @@ private:
       classes.join(idOf(tensor), other);
   }
 
-  llvm::IntEqClasses classes{Edges + 1};
+  template <typename Map, typename Key>
+  unsigned idIn(Map &known, const Key &key) {
+    auto [entry, isNew] = known.try_emplace(key, size);
+    classes.grow(size += isNew);
+    return entry->second;
+  }
+
+  llvm::IntEqClasses classes;
+  unsigned size = 0;
 };
 
 } // namespace
 
 FailureOr<RowExtents> RowExtents::infer(func::FuncOp model) {
   RowClasses rows;
-  for (auto [index, argument] : llvm::enumerate(model.getArguments()))
-    rows.addArgument(argument, model.getArgAttrOfType<StringAttr>(index, GNNDialect::kRowsAttr));
+  if (failed(rows.addArguments(model)))
+    return failure();
   for (Operation &op : model.getOps()) {
     rows.add(&op);
-    if (rows.same(RowClasses::Edges, RowClasses::Sources) ||
-        rows.same(RowClasses::Edges, RowClasses::Destinations))
-      return op.emitOpError("uses one tensor as if it had both a row per edge and a row per node");
+    if (failed(rows.verifyAfter(&op)))
+      return failure();
   }
 
+  // One count stands for each class: that of some edges if there is one, since chains ask.
   RowExtents result;
-  result.isSquare = rows.same(RowClasses::Sources, RowClasses::Destinations);
+  std::map<unsigned, Extent> chosen;
+  for (bool areEdges : {true, false})
+    for (const auto &[count, id] : rows.counts) {
+      if (areEdges != (count.count == Count::Edges))
+        continue;
+      auto [first, isNew] = chosen.try_emplace(rows.leaderOf(id), count);
+      if (first->second == Count::Sources && count == Count::Destinations) {
+        first->second = Count::Nodes;
+        result.needsSquareGraph = true;
+      } else if (!isNew) {
+        result.equalCounts.emplace_back(first->second, count);
+      }
+    }
+  bool hasOneGraph = getGraphArguments(model).size() == 1;
   for (auto [tensor, id] : rows.ids) {
+    auto found = chosen.find(rows.leaderOf(id));
+    if (found == chosen.end() && !hasOneGraph)
+      return emitError(tensor.getLoc(), "nothing says which graph counts this tensor's rows; give "
+                                        "it a gnn.rows attribute");
     // A tensor that no op relates to the graph is assumed to have a row per node.
-    auto extent = runtime::Extent::Nodes;
-    if (rows.same(id, RowClasses::Edges))
-      extent = runtime::Extent::Edges;
-    else if (rows.same(id, RowClasses::Sources) != rows.same(id, RowClasses::Destinations))
-      extent = rows.same(id, RowClasses::Sources) ? runtime::Extent::Sources
-                                                  : runtime::Extent::Destinations;
-    result.extents[tensor] = extent;
-    result.isSquare |= extent == runtime::Extent::Nodes;
+    result.needsSquareGraph |= found == chosen.end();
+    result.extents.try_emplace(tensor, found == chosen.end() ? Count::Nodes : found->second);
   }
   return result;
 }

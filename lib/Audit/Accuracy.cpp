@@ -58,12 +58,12 @@ struct Tally {
 
 /// For each row: a destination's incoming edges, a source's outgoing ones, or those that come into
 /// an edge's destination.
-std::vector<uint32_t> degreesOf(Extent rows, const EdgeList &graph) {
-  bool isSources = rows == Extent::Sources;
+std::vector<uint32_t> degreesOf(Count rows, const EdgeList &graph) {
+  bool isSources = rows == Count::Sources;
   std::vector<uint32_t> degrees(isSources ? graph.sourceCount : graph.destinationCount);
   for (int32_t node : isSources ? graph.sources : graph.destinations)
     ++degrees[node];
-  if (rows != Extent::Edges)
+  if (rows != Count::Edges)
     return degrees;
   std::vector<uint32_t> ofEdges(graph.destinations.size());
   std::ranges::transform(graph.destinations, ofEdges.begin(),
@@ -73,13 +73,16 @@ std::vector<uint32_t> degreesOf(Extent rows, const EdgeList &graph) {
 
 } // namespace
 
-Json measureAccuracy(const Port &port, const EdgeList &graph, const TensorView &found,
+Json measureAccuracy(const Port &port, std::span<const EdgeList> graphs, const TensorView &found,
                      const TensorView &reference) {
   if (found.shape != reference.shape)
     reject("'", port.name, "' has shape ", describe(found.shape), ", but the interpreter gives ",
            describe(reference.shape));
   const Extent *extent = port.shape.empty() ? nullptr : std::get_if<Extent>(&port.shape.front());
-  std::vector<uint32_t> degrees = extent ? degreesOf(*extent, graph) : std::vector<uint32_t>();
+  if (extent && (extent->count == Count::Types || !extent->graph.steps.empty()))
+    extent = nullptr;
+  std::vector<uint32_t> degrees =
+      extent ? degreesOf(extent->count, graphs[extent->graph.given]) : std::vector<uint32_t>();
   std::vector<double> values = toDoubles(found);
   std::vector<double> wanted = toDoubles(reference);
   size_t rows = found.shape.empty() ? 1 : found.shape.front();

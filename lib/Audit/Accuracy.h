@@ -9,7 +9,7 @@ namespace gnn::audit {
 
 /// One element of a report's `accuracy`: how far an output is from the reference, overall and, if
 /// its rows are nodes or edges, by degree.
-Json measureAccuracy(const runtime::Port &port, const runtime::EdgeList &graph,
+Json measureAccuracy(const runtime::Port &port, std::span<const runtime::EdgeList> graphs,
                      const runtime::TensorView &found, const runtime::TensorView &reference);
 
 } // namespace gnn::audit

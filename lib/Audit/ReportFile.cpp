@@ -50,6 +50,7 @@ struct Rule {
   llvm::StringRef path;
   Kind kind;
   bool mayBeNull = false;
+  bool mayBeMissing = false;
 };
 
 constexpr Rule kRules[] = {
@@ -57,6 +58,8 @@ constexpr Rule kRules[] = {
     {"files.folder", kText, true},
     {"files.model", kText, true},
     {"files.graph", kText, true},
+    {"files.other_graphs", kList, false, true},
+    {"files.other_graphs.*", kText, true, true},
     {"files.inputs", kList},
     {"files.inputs.*", kObject},
     {"files.inputs.*.name", kText},
@@ -69,6 +72,8 @@ constexpr Rule kRules[] = {
     {"options.columns", kList, true},
     {"options.columns.*", kCount},
     {"options.header_lines", kCount, true},
+    {"options.type_column", kCount, true, true},
+    {"options.types", kCount, true, true},
     {"options.seed", kCount, true},
     {"options.arch", kString},
     {"options.techniques", kString},
@@ -115,9 +120,10 @@ void enforce(const Rule &rule, const Json &value, const std::string &place, llvm
     return;
   }
   std::string inner = concat(place, place.empty() ? "" : ".", key.str());
-  if (!value.contains(key.str()))
+  if (value.contains(key.str()))
+    enforce(rule, value[key.str()], inner, deeper);
+  else if (!rule.mayBeMissing)
     reject("the report is damaged: it has no ", inner);
-  enforce(rule, value[key.str()], inner, deeper);
 }
 
 Json parse(const std::string &text) {

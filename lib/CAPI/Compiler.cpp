@@ -2,6 +2,7 @@
 
 #include "dialects/GNN/GNNOps.h"
 #include "gnn/Compiler.h"
+#include "lib/Analysis/Model.h"
 #include "lib/CAPI/Primitives.h"
 #include "lib/Interpreter/Interpreter.h"
 #include "lib/Pipelines/Diagnostics.h"
@@ -83,9 +84,15 @@ private:
 
 class InterpretedModel {
 public:
-  InterpretedModel(const Executable &executable, const Graph &graph)
-      : source(executable.model), model(source.unwrap(findModel(source.module()))),
-        edges(graph.edgeList({})) {}
+  InterpretedModel(const Executable &executable, const Graphs &graphs)
+      : source(executable.model), model(source.unwrap(findModel(source.module()))) {
+    for (const Graph *graph : graphs.given)
+      edges.push_back(graph->edgeList({}));
+    // A GPU would make these now, and so find a graph that has no types.
+    for (const PlanFormat &format : executable.plans)
+      if (!format.graph.steps.empty() && !graphs.given[format.graph.given]->types())
+        rejectUntyped();
+  }
 
   void run(std::span<const TensorView> inputs, std::span<const TensorView> outputs) {
     std::scoped_lock lock(mutex);
@@ -104,7 +111,7 @@ private:
   std::mutex mutex;
   Source source;
   mlir::func::FuncOp model;
-  EdgeList edges;
+  std::vector<EdgeList> edges;
 };
 
 std::string chooseArch(const char *requested, const Place &place) {
@@ -130,7 +137,8 @@ GnncCompileOptions readOptions(const GnncCompileOptions *given) {
 }
 
 void addGradients(Source &source, GradientStage stage, const size_t *positions, size_t count) {
-  size_t inputCount = source.unwrap(findModel(source.module())).getNumArguments() - 1;
+  mlir::func::FuncOp model = source.unwrap(findModel(source.module()));
+  size_t inputCount = model.getNumArguments() - getGraphArguments(model).size();
   std::vector<unsigned> wrt;
   for (size_t index : std::span(&required(positions, "wrt"), count)) {
     if (index >= inputCount)
@@ -177,9 +185,9 @@ std::vector<size_t> dropUnusedInputs(Source &source) {
 
 } // namespace
 
-HostRun bindOnHost(const Executable &executable, const Graph &graph) {
+HostRun bindOnHost(const Executable &executable, const Graphs &graphs) {
   return std::bind_front(&InterpretedModel::run,
-                         std::make_shared<InterpretedModel>(executable, graph));
+                         std::make_shared<InterpretedModel>(executable, graphs));
 }
 
 } // namespace gnn::runtime::capi
@@ -195,19 +203,26 @@ GnncError *gnncCompile(const GnncPlace *place, const char *mlir, size_t size,
 GnncError *gnncCompileWithOptions(const GnncPlace *place, const char *mlir, size_t size,
                                   const GnncGraph *graph, const GnncCompileOptions *options,
                                   GnncExecutable **executable) {
+  return gnncCompileForGraphs(place, mlir, size, &graph, 1, options, executable);
+}
+
+GnncError *gnncCompileForGraphs(const GnncPlace *place, const char *mlir, size_t size,
+                                const GnncGraph *const *graphs, size_t graphCount,
+                                const GnncCompileOptions *options, GnncExecutable **executable) {
   using namespace gnn::runtime;
   using namespace gnn::runtime::capi;
   return guarded([&] {
     GnncExecutable *&result = required(executable, "executable");
-    const Graph &edges = *required(graph, "graph").graph;
-    Place where = toPlace(place, edges);
+    Graphs given = toGraphs(graphs, graphCount);
+    Place where = toPlace(place, *given.given.front());
     GnncCompileOptions chosen = readOptions(options);
     Source source({&required(mlir, "mlir"), size});
     source.check(gnn::setTechniques(source.module(), chosen.techniques));
+    source.check(gnn::tuning::attachProfiles(source.module(), given, where));
     addGradients(source, chosen);
     auto dropped = chosen.dropUnusedInputs ? dropUnusedInputs(source) : std::vector<size_t>();
     Executable compiled =
-        source.unwrap(gnn::tuning::compile(source.module(), edges, where,
+        source.unwrap(gnn::tuning::compile(source.module(), given, where,
                                            {.arch = chooseArch(chosen.arch, where),
                                             .autotune = chosen.autotune && where.isGpu(),
                                             .explain = true}));

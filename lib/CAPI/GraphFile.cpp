@@ -14,7 +14,8 @@ namespace {
 struct OwnedGraphFile : GnncGraphFile {
   explicit OwnedGraphFile(io::GraphFile read)
       : GnncGraphFile(), file(std::move(read)), labelLines(io::joinLines(file.labels)),
-        assumptionLines(io::joinLines(file.assumptions)) {
+        assumptionLines(io::joinLines(file.assumptions)),
+        typeLabelLines(io::joinLines(file.typeLabels)) {
     sourceCount = file.edges.sourceCount;
     destinationCount = file.edges.destinationCount;
     edgeCount = std::ssize(file.edges.sources);
@@ -24,11 +25,16 @@ struct OwnedGraphFile : GnncGraphFile {
     labels = labelLines.c_str();
     labelsSize = labelLines.size();
     assumptions = assumptionLines.c_str();
+    typeCount = file.edges.typeCount.value_or(-1);
+    types = file.edges.types.data();
+    typeLabels = typeLabelLines.c_str();
+    typeLabelsSize = typeLabelLines.size();
   }
 
   io::GraphFile file;
   std::string labelLines;
   std::string assumptionLines;
+  std::string typeLabelLines;
 };
 
 io::GraphReadOptions toOptions(const GnncReadOptions &given) {
@@ -54,12 +60,14 @@ GnncError *gnncGraphFileRead(const char *path, const GnncReadOptions *options,
 GnncError *gnncGraphFileReadColumns(const char *path, const GnncReadOptions *options,
                                     const int64_t *columns, size_t columnCount,
                                     GnncGraphFile **file) {
-  return gnncGraphFileReadTable(path, options, columns, columnCount, nullptr, file);
+  return gnncGraphFileReadTable(path, options, columns, columnCount, nullptr, nullptr, nullptr,
+                                file);
 }
 
 GnncError *gnncGraphFileReadTable(const char *path, const GnncReadOptions *options,
                                   const int64_t *columns, size_t columnCount,
-                                  const int64_t *headerLines, GnncGraphFile **file) {
+                                  const int64_t *headerLines, const int64_t *typeColumn,
+                                  const int64_t *typeCount, GnncGraphFile **file) {
   return guarded([&] {
     GnncGraphFile *&result = required(file, "file");
     io::GraphReadOptions reading = toOptions(options ? *options : GnncReadOptions{});
@@ -67,6 +75,10 @@ GnncError *gnncGraphFileReadTable(const char *path, const GnncReadOptions *optio
       std::copy_n(&required(columns, "columns"), columnCount, std::back_inserter(reading.columns));
     if (headerLines)
       reading.headerLines = *headerLines;
+    if (typeColumn)
+      reading.typeColumn = *typeColumn;
+    if (typeCount)
+      reading.typeCount = *typeCount;
     result = new OwnedGraphFile(io::readGraphFile(&required(path, "path"), reading));
   });
 }

@@ -39,7 +39,11 @@ GraphFlags::GraphFlags(cl::OptionCategory &category, cl::SubCommand &command)
       columns("columns", cl::value_desc("S,T[,W]"), cl::cat(category), cl::sub(command),
               cl::desc("An edge list's source, target and perhaps weight columns, from 1")),
       headerLines("header-lines", cl::value_desc("N"), cl::cat(category), cl::sub(command),
-                  cl::desc("How many lines of an edge list come before its edges")) {}
+                  cl::desc("How many lines of an edge list come before its edges")),
+      typeColumn("type-column", cl::value_desc("N"), cl::cat(category), cl::sub(command),
+                 cl::desc("The column of an edge list that has each edge's type, from 1")),
+      typeCount("types", cl::value_desc("N"), cl::cat(category), cl::sub(command),
+                cl::desc("The number of types, if the last ones have no edges")) {}
 
 io::GraphReadOptions GraphFlags::options(io::GraphReadOptions defaults) const {
   io::GraphReadOptions options = std::move(defaults);
@@ -56,6 +60,10 @@ io::GraphReadOptions GraphFlags::options(io::GraphReadOptions defaults) const {
     options.columns = parseColumns(columns);
   if (headerLines.getNumOccurrences() > 0)
     options.headerLines = headerLines;
+  if (typeColumn.getNumOccurrences() > 0)
+    options.typeColumn = typeColumn;
+  if (typeCount.getNumOccurrences() > 0)
+    options.typeCount = typeCount;
   return options;
 }
 

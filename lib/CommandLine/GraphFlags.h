@@ -31,6 +31,8 @@ private:
   llvm::cl::opt<std::string> relabel;
   llvm::cl::opt<std::string> columns;
   llvm::cl::opt<int64_t> headerLines;
+  llvm::cl::opt<int64_t> typeColumn;
+  llvm::cl::opt<int64_t> typeCount;
 };
 
 } // namespace gnn::cli

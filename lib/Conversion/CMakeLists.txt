@@ -8,6 +8,7 @@ gnn_compiler_library(GNNConversion
   Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowSums.cpp
   Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/RegisterTile.cpp
   Tile/Run.cpp Tile/SharedTile.cpp Tile/Sums.cpp
+  Types/Outer.cpp Types/Tiles.cpp
   Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/Producer.cpp
   Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp Windows/SparseProduct.cpp
   Windows/SpreadWeights.cpp Windows/WindowKernel.cpp

@@ -1,3 +1,4 @@
+#include "dialects/GNN/Formula.h"
 #include "gnn/Compiler.h"
 #include "gnn/Passes.h"
 #include "lib/Analysis/Epilogues.h"
@@ -76,19 +77,33 @@ void lowerReturn(ProgramBuilder &program, func::ReturnOp op) {
       copyRows(program, result, nullptr, {program.resultBuffer(index), widthOf(result)});
 }
 
+/// A row may be a whole matrix, one for each type.
+bool takesAnyWidth(Operation *op) {
+  constexpr int64_t kMostInMap = 1 << 24;
+  if (auto map = dyn_cast<MapOp>(op))
+    return !FormulaShape(op).joinsFeatures && FormulaShape(op).width == widthOf(map) &&
+           widthOf(map) < kMostInMap;
+  return isa<ProductOp, OuterOp, TypedOuterOp, ConcatOp, func::ReturnOp>(op);
+}
+
 LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
   program.getBuilder().setLoc(op->getLoc());
   constexpr int64_t kMostFeatures = 65535;
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
-    if (isa<TensorType>(tensor.getType()) && !isa<CombineOp, OuterOp, ConcatOp>(op) &&
-        widthOf(tensor) > kMostFeatures)
+    if (isa<TensorType>(tensor.getType()) && !takesAnyWidth(op) && widthOf(tensor) > kMostFeatures)
       return op->emitOpError("has ")
              << widthOf(tensor) << " features, but at most " << kMostFeatures << " are supported";
   if (isFused(op)) // Its leader's kernel has it.
     return success();
   LogicalResult result = success();
   TypeSwitch<Operation *>(op)
-      .Case<SelfLoopsOp, ReverseOp, CondenseOp>([](Operation *) {}) // Their users' plans.
+      // These are in their users' plans.
+      .Case<SelfLoopsOp, ReverseOp, CondenseOp, ByTypeOp, IntoPairsOp, FromPairsOp>(
+          [](Operation *) {})
+      .Case([&](TypedCombineOp) {
+        result = op->emitOpError("is in no chain; run --gnn-fold-epilogues first");
+      })
+      .Case([&](TypedOuterOp outer) { lowerTypedOuter(program, outer); })
       .Case([&](EdgeOp edges) { result = lowerEdgeOp(program, edges); })
       .Case([&](EdgeSoftmaxOp) { result = op->emitOpError("has no kernel; run --gnn-fuse first"); })
       .Case([&](MapOp map) { lowerMap(program, map); })

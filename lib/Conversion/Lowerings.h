@@ -21,6 +21,7 @@ mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, Roles
 mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain);
 void lowerCombine(ProgramBuilder &program, CombineOp op);
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op);
+void lowerTypedOuter(ProgramBuilder &program, TypedOuterOp op);
 /// `leader` is a sum, or a map with fused sums and maps after it.
 void lowerSumRows(ProgramBuilder &program, mlir::Operation *leader);
 void lowerConcat(ProgramBuilder &program, ConcatOp op);

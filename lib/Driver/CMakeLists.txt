@@ -1,5 +1,5 @@
 gnn_compiler_library(GNNDriver
-  Options.cpp RunMain.cpp
+  GraphFiles.cpp Options.cpp RunMain.cpp
   Model/ModelFile.cpp Model/Schedules.cpp
   Reports/Audit.cpp Reports/RecordedOptions.cpp
   Tensors/Check.cpp Tensors/Inputs.cpp Tensors/Print.cpp Tensors/RandomInput.cpp

@@ -53,8 +53,9 @@ std::vector<std::pair<const char *, std::string>> filesToWrite(const Options &op
 void checkFilesToWrite(const Options &options) {
   std::vector<std::pair<const char *, std::string>> taken = {
       {"the model", options.model == "-" ? "/dev/stdin" : options.model},
-      {"--graph", options.graph},
       {"--verify", options.verify}};
+  for (const std::string &graph : options.graphs)
+    taken.emplace_back("--graph", graph);
   for (const InputFile &input : options.inputs)
     taken.emplace_back("--inputs", input.path);
   for (const auto &[flag, path] : filesToWrite(options)) {
@@ -98,7 +99,8 @@ void requireRecordedFiles(Options &recorded, bool hasModel, bool hasGraph, bool 
   if (!hasModel)
     require(recorded.model, "the model", "as an argument");
   if (!hasGraph)
-    require(recorded.graph, "the graph", "with --graph");
+    for (const std::string &graph : recorded.graphs)
+      require(graph, "the graph", "with --graph");
   if (!hasInputs)
     for (const InputFile &input : recorded.inputs)
       require(input.path, "an input file", "with --inputs");
@@ -108,8 +110,10 @@ void requireRecordedFiles(Options &recorded, bool hasModel, bool hasGraph, bool 
 void checkOptions(const Options &options) {
   if (options.model.empty())
     reject("the model is missing: give MLIR or a saved executable, or --verify");
-  if (options.graph.empty())
+  if (options.graphs.empty())
     reject("--graph is missing: give an edge list, Matrix Market, a SciPy .npz or an edge_index");
+  if (options.graphs.size() > 1 && options.graphReading.relabel)
+    reject("--relabel would number each --graph's nodes differently, so it takes only one");
   if (!options.arch.empty())
     io::withOrigin("--arch", [&] { return runtime::Arch::parse(options.arch); });
   if (options.autotune && options.device == Device::Cpu)
@@ -136,8 +140,9 @@ Options Options::parse(int argc, char **argv) {
   const cl::value_desc file("FILE");
   static cl::opt<std::string> model(cl::Positional, ours,
                                     cl::desc("<model, at any stage, or saved executable>"));
-  static cl::opt<std::string> graph("graph", file, ours,
-                                    cl::desc("The graph: an edge list, a matrix or an edge_index"));
+  static cl::list<std::string> graphs(
+      "graph", file, ours,
+      cl::desc("An edge list, a matrix or an edge_index. One for each of the model's graphs"));
   static cli::GraphFlags graphFlags(category);
   static cl::list<std::string> inputs(
       "inputs", cl::value_desc("[NAME=]FILE"), ours,
@@ -183,13 +188,14 @@ Options Options::parse(int argc, char **argv) {
 
   // An unset shell variable must not quietly turn a flag off.
   for (cl::opt<std::string> *option :
-       {&graph, &output, &arch, &cudaFile, &cubinFile, &executableFile, &report, &verify})
+       {&output, &arch, &cudaFile, &cubinFile, &executableFile, &report, &verify})
     if (option->getNumOccurrences() > 0 && option->empty())
       reject("--", option->ArgStr.str(), " was given an empty value");
   if (model.getNumOccurrences() > 0 && model.empty())
     reject("the model's path is empty");
-  if (llvm::is_contained(techniques, ""))
-    reject("--techniques was given an empty value");
+  for (cl::list<std::string> *list : {std::addressof(graphs), std::addressof(techniques)})
+    if (llvm::is_contained(*list, ""))
+      reject("--", list->ArgStr.str(), " was given an empty value");
   constexpr int kMostReplays = 100000;
   if (replays.getNumOccurrences() > 0 && (replays < 1 || replays > kMostReplays))
     reject("--replays takes a count from 1 to ", kMostReplays, ", but was given ",
@@ -197,13 +203,14 @@ Options Options::parse(int argc, char **argv) {
 
   Options options = verify.empty() ? Options() : optionsToRepeat(verify);
   if (!verify.empty())
-    requireRecordedFiles(options, !model.empty(), !graph.empty(), !inputs.empty());
+    requireRecordedFiles(options, !model.empty(), !graphs.empty(), !inputs.empty());
   auto take = [](const auto &option, auto &field) {
     if (option.getNumOccurrences() > 0)
       field = option.getValue();
   };
   take(model, options.model);
-  take(graph, options.graph);
+  if (!graphs.empty())
+    options.graphs = graphs;
   options.graphFlags = &graphFlags;
   options.graphReading = graphFlags.options(options.graphReading);
   for (const std::string &input : inputs)

@@ -39,7 +39,7 @@ struct Options {
   bool audits() const { return !report.empty() || !verify.empty(); }
 
   std::string model;
-  std::string graph;
+  std::vector<std::string> graphs;
   const cli::GraphFlags *graphFlags = nullptr;
   io::GraphReadOptions graphReading;
   std::vector<InputFile> inputs;

@@ -93,9 +93,9 @@ std::vector<TensorView> viewsOf(const std::vector<HostTensor> &tensors) {
   return views;
 }
 
-void checkResults(ModelFile &model, const EdgeList &graph, const std::vector<HostTensor> &inputs,
-                  const std::vector<HostTensor> &results) {
-  std::vector<HostTensor> expected = model.interpret(graph, viewsOf(inputs));
+void checkResults(ModelFile &model, std::span<const EdgeList> graphs,
+                  const std::vector<HostTensor> &inputs, const std::vector<HostTensor> &results) {
+  std::vector<HostTensor> expected = model.interpret(graphs, viewsOf(inputs));
   std::vector<std::vector<HostTensor>> ifNudged;
   std::mt19937 directions;
   for (size_t i = 0; i < results.size(); ++i)
@@ -105,7 +105,7 @@ void checkResults(ModelFile &model, const EdgeList &graph, const std::vector<Hos
                     std::vector<HostTensor> others = inputs;
                     for (HostTensor &other : others)
                       other = nudged(other, directions);
-                    ifNudged.push_back(model.interpret(graph, viewsOf(others)));
+                    ifNudged.push_back(model.interpret(graphs, viewsOf(others)));
                   }
                   return ifNudged[probe][i].view();
                 });
@@ -126,27 +126,31 @@ void deliver(const Options &options, const Signature &signature,
 }
 
 struct Compiled {
-  std::shared_ptr<Graph> graph;
+  std::vector<std::shared_ptr<Graph>> owned;
+  Graphs graphs{std::vector<const Graph *>()};
   Executable executable;
   TunedSchedules tuned;
 };
 
-Compiled compile(const Options &options, ModelFile &model, const EdgeList &edges,
+Compiled compile(const Options &options, ModelFile &model, std::span<const EdgeList> lists,
                  const Place &place, const std::string &arch, audit::Costs &costs) {
   Compiled compiled;
   // The first call opens the GPU, which is no part of preparing a graph.
   synchronize(place);
   audit::timed(costs.prepareMs, [&] {
-    compiled.graph =
-        Graph::fromEdgeList(place, edges, options.quick ? Effort::Quick : Effort::Full);
-    if (!options.quick && !model.isCompiled())
-      compiled.graph->profile(place);
+    for (const EdgeList &edges : lists) {
+      const Graph &graph = *compiled.owned.emplace_back(
+          Graph::fromEdgeList(place, edges, options.quick ? Effort::Quick : Effort::Full));
+      compiled.graphs.given.push_back(&graph);
+      if (!options.quick && !model.isCompiled())
+        graph.profile(place);
+    }
   });
   audit::timed(costs.compileMs, [&] {
     tuning::CompileOptions how{.arch = arch, .explain = options.explain};
     compiled.tuned =
-        options.autotune ? model.autotune(*compiled.graph, place, how) : options.tunedSchedules;
-    compiled.executable = model.compile(*compiled.graph, place, how, compiled.tuned);
+        options.autotune ? model.autotune(compiled.graphs, place, how) : options.tunedSchedules;
+    compiled.executable = model.compile(compiled.graphs, place, how, compiled.tuned);
   });
   return compiled;
 }
@@ -162,12 +166,12 @@ std::vector<HostTensor> runKernels(const Options &options, const audit::Accelera
   if (!options.report.empty())
     audit::timed(costs.prepareMs, [&] {
       for (const PlanFormat &format : executable.plans)
-        compiled.graph->plan(place, format);
+        compiled.graphs.plan(place, format);
       synchronize(place);
     });
   Program program = audit::timed(
-      costs.bindMs, [&] { return Program(executable, *compiled.graph, place, *backend); });
-  costs.planBytes = compiled.graph->planBytes();
+      costs.bindMs, [&] { return Program(executable, compiled.graphs, place, *backend); });
+  costs.planBytes = compiled.graphs.planBytes();
   costs.workspaceBytes = program.workspaceBytes();
   return program.runFromHost(place, inputs, replayer(options, place),
                              [&](std::span<const Program::ReadyStep> steps) {
@@ -184,14 +188,11 @@ void run(const Options &options, const OpenAccelerator &open) {
   const Signature &signature = model.signature();
   std::string arch = requestedArch(options, model);
   applyScheduleOptions(options, model);
-  io::GraphFile file = audit::timed(costs.readMs, [&] {
-    return options.graphFlags->read(options.graph, "note: ", options.graphReading);
-  });
-  audit.addGraph(file);
-  io::withOrigin(options.graph, [&] { signature.check(sizeOf(file.edges)); });
+  GraphFiles graphs = audit::timed(costs.readMs, [&] { return GraphFiles(options, signature); });
+  audit.addGraphs(graphs);
   std::vector<HostTensor> tensors;
   if (options.runs())
-    tensors = audit::timed(costs.readMs, [&] { return gatherInputs(options, signature, file); });
+    tensors = audit::timed(costs.readMs, [&] { return gatherInputs(options, signature, graphs); });
   std::vector<TensorView> inputs = viewsOf(tensors);
   audit.addInputs(signature, inputs);
 
@@ -207,7 +208,7 @@ void run(const Options &options, const OpenAccelerator &open) {
     cli::note(*why);
   Compiled compiled;
   if (accelerator || options.emits()) {
-    compiled = compile(options, model, file.edges, place, arch, costs);
+    compiled = compile(options, model, graphs.edges, place, arch, costs);
     emit(options, compiled.executable);
   }
   if (!options.runs())
@@ -218,7 +219,7 @@ void run(const Options &options, const OpenAccelerator &open) {
     results = runKernels(options, *accelerator, compiled, inputs, costs);
     cli::report("ran on ", accelerator->name, ", compiled for ", compiled.executable.arch);
   } else {
-    results = audit::timed(costs.runMs, [&] { return model.interpret(file.edges, inputs); });
+    results = audit::timed(costs.runMs, [&] { return model.interpret(graphs.edges, inputs); });
     cli::report("ran on the CPU, in the reference interpreter");
   }
   audit.addProgram(accelerator, compiled.executable, compiled.tuned);
@@ -226,13 +227,13 @@ void run(const Options &options, const OpenAccelerator &open) {
   costs.hostBytes = audit::peakHostBytes();
 
   if (options.check && accelerator) {
-    checkResults(model, file.edges, tensors, results);
+    checkResults(model, graphs.edges, tensors, results);
   } else if (options.check) {
     cli::report("check: there was nothing to compare, as the interpreter itself ran the model");
   }
   deliver(options, signature, results);
   audit.addOutputFile();
-  audit.deliverReport(costs, place, model, file.edges, inputs, viewsOf(results));
+  audit.deliverReport(costs, place, model, graphs.edges, inputs, viewsOf(results));
   audit.conclude();
 }
 

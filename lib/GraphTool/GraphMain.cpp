@@ -145,7 +145,10 @@ void runConvert(const Arguments &arguments) {
   parse(arguments, "Writes a graph as .mtx, .npz, or an edge list in .edges or .txt\n");
   const std::string &path = output.path(&input);
   io::GraphFormat format = io::graphFormatOf(path);
-  writeGraph(path, input.read(), format);
+  io::GraphFile graph = input.read();
+  if (graph.edges.typeCount && format != io::GraphFormat::SparseNpz)
+    cli::note(path, ": the edges' types are left out, as only .npz holds them");
+  writeGraph(path, graph, format);
 }
 
 void runGenerate(const Arguments &arguments) {

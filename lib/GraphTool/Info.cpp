@@ -1,7 +1,9 @@
 #include "lib/CommandLine/Console.h"
 #include "lib/GraphTool/Commands.h"
 #include "lib/GraphTool/Layout.h"
+#include "lib/IO/File.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -47,6 +49,33 @@ Json describeTiles(const EdgeList &edges, const Graph &graph, const Schedule &sc
           {"before", describe(countPlainTiles(edges, schedule))},
           {"condensed", describe(countCondensedTiles(graph, schedule, /*clustered=*/false))},
           {"after", describe(countCondensedTiles(graph, schedule, /*clustered=*/true))}};
+}
+
+/// For each type, its edges, and how many nodes they leave and reach.
+Json describeRelations(const io::GraphFile &file) {
+  const EdgeList &edges = file.edges;
+  Json relations = Json::array();
+  std::vector<std::vector<int32_t>> ofTypes(edges.typeCount.value_or(0));
+  for (int32_t edge = 0; edge < std::ssize(edges.types); ++edge)
+    ofTypes[edges.types[edge]].push_back(edge);
+  for (size_t type = 0; type < ofTypes.size(); ++type) {
+    auto countEnds = [&](const std::vector<int32_t> &ends) {
+      llvm::DenseMap<int32_t, int64_t> degrees;
+      int64_t most = 0;
+      for (int32_t edge : ofTypes[type])
+        most = std::max(most, ++degrees[ends[edge]]);
+      return std::pair(degrees.size(), most);
+    };
+    auto [destinations, mostIn] = countEnds(edges.destinations);
+    relations.push_back(
+        {{"type", type},
+         {"name", type < file.typeLabels.size() ? Json(file.typeLabels[type]) : Json()},
+         {"edges", ofTypes[type].size()},
+         {"sources", countEnds(edges.sources).first},
+         {"destinations", destinations},
+         {"max_in_degree", mostIn}});
+  }
+  return relations;
 }
 
 Json gatherInfo(const std::string &path, const io::GraphFile &file, const Sum &sum) {
@@ -103,6 +132,15 @@ void printText(const Json &info, const Sum &sum) {
               degrees["zeros"].dump());
   }
 
+  if (info.contains("relations"))
+    cli::report("\n    type       edges    sources  destinations  max_in_degree  name");
+  for (const Json &relation : info.value("relations", Json::array()))
+    printLine("{0,8} {1,11} {2,10} {3,13} {4,14}{5}", relation["type"].dump(),
+              relation["edges"].dump(), relation["sources"].dump(), relation["destinations"].dump(),
+              relation["max_in_degree"].dump(),
+              relation["name"].is_null() ? ""
+                                         : "  " + io::excerpt(relation["name"].get<std::string>()));
+
   const Json &tiles = info["tiles"];
   printLine("\n{0,-30}     tiles  density  compression",
             concat("in tiles of ", tiles["rows"], " x ", tiles["columns"]));
@@ -123,6 +161,8 @@ void printText(const Json &info, const Sum &sum) {
 
 void printInfo(const std::string &path, const io::GraphFile &file, const Sum &sum, bool asJson) {
   Json info = gatherInfo(path, file, sum);
+  if (file.edges.typeCount)
+    info["relations"] = describeRelations(file);
   if (asJson)
     cli::report(info.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
   else

@@ -1,6 +1,7 @@
 gnn_runtime_library(GNNIO
   Decode.cpp Destination.cpp Excerpt.cpp File.cpp ZipArchive.cpp ZipWriter.cpp
   Graphs/EdgeIndex.cpp Graphs/EdgeListColumns.cpp Graphs/EdgeListLayout.cpp Graphs/EdgeListText.cpp
+  Graphs/EdgeTypes.cpp
   Graphs/FirstRow.cpp Graphs/ForeignFormats.cpp Graphs/GraphFile.cpp Graphs/GraphWriter.cpp
   Graphs/MatrixMarket.cpp Graphs/NodeIds.cpp Graphs/Relabeller.cpp Graphs/Reverses.cpp
   Graphs/SparseNpz.cpp Graphs/TextLines.cpp

@@ -10,7 +10,8 @@ using runtime::reject;
 
 Adjacency::Adjacency(const runtime::EdgeList &list)
     : sourceCount(list.sourceCount), destinationCount(list.destinationCount),
-      edgeRows(std::ssize(list.sources)), offsets(destinationCount + 1), edges(edgeRows) {
+      edgeRows(std::ssize(list.sources)), offsets(destinationCount + 1), edges(edgeRows),
+      typeCount(list.typeCount), types(list.types) {
   if (list.destinations.size() != list.sources.size())
     reject("the graph lists ", list.sources.size(), " sources, but ", list.destinations.size(),
            " destinations");
@@ -40,6 +41,35 @@ Adjacency Adjacency::reversed() const {
     for (InEdge edge : into(node))
       result.edges[next[edge.source]++] = {node, edge.id};
   return result;
+}
+
+Adjacency Adjacency::derived(runtime::Derivation::Kind kind) const {
+  using enum runtime::Derivation::Kind;
+  if (!typeCount)
+    reject("the model needs a graph with a type on each edge, but this one has none");
+  runtime::EdgeList list{sourceCount, *typeCount, types, types};
+  std::map<std::pair<int32_t, int32_t>, std::vector<int32_t>> edgesOfPairs;
+  for (int32_t node = 0; node < destinationCount; ++node)
+    for (InEdge edge : into(node)) {
+      list.sources[edge.id] = edge.source;
+      if (kind != ByType)
+        edgesOfPairs[{types[edge.id], node}].push_back(edge.id);
+    }
+  if (kind == ByType)
+    return Adjacency(list);
+  runtime::EdgeList from{std::ssize(edgesOfPairs), destinationCount, {}, {}, typeCount};
+  for (const auto &[pair, ids] : edgesOfPairs) {
+    auto number = static_cast<int32_t>(from.sources.size());
+    for (int32_t id : ids)
+      list.destinations[id] = number;
+    from.sources.push_back(number);
+    from.destinations.push_back(pair.second);
+    from.types.push_back(pair.first);
+  }
+  if (kind == FromPairs)
+    return Adjacency(from);
+  return Adjacency(
+      {sourceCount, from.sourceCount, list.sources, list.destinations, typeCount, types});
 }
 
 Adjacency Adjacency::withSelfLoops(double fill) const {

@@ -26,6 +26,8 @@ public:
   Adjacency reversed() const;
   /// What gnn.self_loops gives.
   Adjacency withSelfLoops(double fill) const;
+  /// What gnn.by_type, gnn.into_pairs and gnn.from_pairs give.
+  Adjacency derived(runtime::Derivation::Kind kind) const;
 
   std::span<const InEdge> into(int64_t destination) const {
     return std::span(edges).subspan(offsets[destination],
@@ -42,6 +44,8 @@ public:
 private:
   std::vector<size_t> offsets;
   std::vector<InEdge> edges;
+  std::optional<int64_t> typeCount;
+  std::vector<int32_t> types;
 };
 
 } // namespace gnn::reference

@@ -67,6 +67,11 @@ HostTensor degree(const Adjacency &graph, ElementType type);
 /// `graph` has its self loops already.
 HostTensor convolve(const Adjacency &graph, const Convolution &layer, ElementType type);
 
+HostTensor typedCombine(const Adjacency &graph, const Input &features, const TensorView &weights,
+                        bool transposed, size_t blocks, ElementType type);
+HostTensor typedOuter(const Adjacency &graph, const Input &left, const Input &right, size_t blocks,
+                      ElementType type);
+
 /// With only parameters for inputs, the result has `rows` rows.
 HostTensor map(const std::vector<Input> &inputs, Formula formula, int64_t rows, ElementType type);
 HostTensor combine(const TensorView &features, const TensorView &weight, bool transposed,

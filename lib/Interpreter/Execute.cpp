@@ -1,6 +1,7 @@
 #include "lib/Interpreter/Execute.h"
 
 #include "dialects/GNN/Fusion.h"
+#include "lib/Analysis/Model.h"
 #include "lib/Interpreter/CompileFormula.h"
 #include "runtime/Support/Error.h"
 
@@ -73,6 +74,10 @@ public:
           values.graphs[reverse] =
               &values.ownedGraphs.emplace_back(graphOf(reverse.getGraph()).reversed());
         })
+        .Case<ByTypeOp, IntoPairsOp, FromPairsOp>([&](auto derivation) {
+          values.graphs[derivation] = &values.ownedGraphs.emplace_back(
+              graphOf(derivation.getGraph()).derived(getPath(derivation).steps.back().kind));
+        })
         .Case([&](CondenseOp condense) {
           const Adjacency *graph = &graphOf(condense.getGraph());
           values.graphs[condense] = graph;
@@ -91,8 +96,8 @@ public:
           }
         })
         .Case<GcnOp, BiasOp, ActivateOp, DegreeOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp,
-              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp>(
-            [&](auto typed) { define(typed, compute(typed, elementType(typed))); })
+              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp, TypedCombineOp,
+              TypedOuterOp>([&](auto typed) { define(typed, compute(typed, elementType(typed))); })
         .Default([](Operation *other) {
           reject("the interpreter can't run ", other->getName().getStringRef().str());
         });
@@ -203,6 +208,18 @@ private:
 
   HostTensor compute(OuterOp op, ElementType type) const {
     return outer(values.tensors.at(op.getLeft()), values.tensors.at(op.getRight()), type);
+  }
+
+  HostTensor compute(TypedCombineOp op, ElementType type) const {
+    return typedCombine(
+        graphOf(op.getGraph()), {values.tensors.at(op.getFeatures()), toAxis(op.getRows())},
+        values.tensors.at(op.getWeight()), op.getTransposed(), op.getBlocks(), type);
+  }
+
+  HostTensor compute(TypedOuterOp op, ElementType type) const {
+    return typedOuter(
+        graphOf(op.getGraph()), {values.tensors.at(op.getLeft()), toAxis(op.getLeftRows())},
+        {values.tensors.at(op.getRight()), toAxis(op.getRightRows())}, op.getBlocks(), type);
   }
 
   HostTensor compute(SumRowsOp op, ElementType type) const {

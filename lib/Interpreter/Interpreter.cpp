@@ -32,16 +32,19 @@ bool hasType(const TensorView &tensor, Type type) {
          });
 }
 
-void bindArguments(Values &values, Block &body, const runtime::EdgeList &graph,
+void bindArguments(Values &values, Block &body, std::span<const runtime::EdgeList> graphs,
                    std::span<const TensorView> inputs) {
   auto isGraph = [](Value argument) { return isa<GraphType>(argument.getType()); };
-  size_t wanted = body.getNumArguments() - llvm::count_if(body.getArguments(), isGraph);
+  size_t graphCount = llvm::count_if(body.getArguments(), isGraph);
+  if (graphCount != graphs.size())
+    reject("the model takes ", graphCount, " graphs, but was given ", graphs.size());
+  size_t wanted = body.getNumArguments() - graphCount;
   if (wanted != inputs.size())
     reject("the model takes ", wanted, " tensors, but was given ", inputs.size());
   size_t next = 0;
   for (Value argument : body.getArguments()) {
     if (isGraph(argument)) {
-      values.graphs[argument] = &values.ownedGraphs.emplace_back(graph);
+      values.graphs[argument] = &values.ownedGraphs.emplace_back(graphs[values.ownedGraphs.size()]);
       continue;
     }
     const TensorView &input = inputs[next];
@@ -69,7 +72,7 @@ HostTensor copyOut(const Values &values, Value value) {
 } // namespace gnn::reference
 
 FailureOr<std::vector<gnn::runtime::HostTensor>>
-gnn::interpret(func::FuncOp model, const runtime::EdgeList &graph,
+gnn::interpret(func::FuncOp model, std::span<const runtime::EdgeList> graphs,
                std::span<const runtime::TensorView> inputs) {
   Location location = model.getLoc();
   try {
@@ -82,7 +85,7 @@ gnn::interpret(func::FuncOp model, const runtime::EdgeList &graph,
     }
     Block &body = model.getBody().front();
     reference::Values values;
-    reference::bindArguments(values, body, graph, inputs);
+    reference::bindArguments(values, body, graphs, inputs);
     for (Operation &op : body.without_terminator()) {
       location = op.getLoc();
       execute(op, values);

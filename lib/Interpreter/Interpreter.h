@@ -14,7 +14,7 @@ namespace gnn {
 /// and its result is rounded to its tensor type. `inputs` are the model's tensor arguments, in
 /// order, on the host. On failure a diagnostic has been emitted; nothing is thrown.
 mlir::FailureOr<std::vector<runtime::HostTensor>>
-interpret(mlir::func::FuncOp model, const runtime::EdgeList &graph,
+interpret(mlir::func::FuncOp model, std::span<const runtime::EdgeList> graphs,
           std::span<const runtime::TensorView> inputs);
 
 } // namespace gnn

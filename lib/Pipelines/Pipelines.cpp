@@ -38,7 +38,7 @@ void addRewrites(OpPassManager &passes) {
 
 void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.graph.empty())
-    passes.addPass(createAttachProfilePass({options.graph}));
+    passes.addPass(createAttachProfilePass({.graph = options.graph}));
   if (!options.arch.empty())
     passes.addPass(createSetTargetPass({options.arch}));
   // With none to set, it still checks those that the text forces.
@@ -82,8 +82,8 @@ LogicalResult prepareToSchedule(ModuleOp module, const std::optional<runtime::Pr
   FailureOr<func::FuncOp> model = findModel(module);
   if (failed(model) || failed(setTechniques(module, "")))
     return failure();
-  if (profile && !getProfile(getGraphArgument(*model)))
-    setProfile(*model, *profile);
+  if (BlockArgument first = getGraphArguments(*model).front(); profile && !getProfile(first))
+    setProfile(first, *profile);
   if (!module->hasAttr(GNNDialect::kArchAttr)) {
     if (failed(verifyArch(arch, UnknownLoc::get(module.getContext()))))
       return failure();

@@ -31,12 +31,18 @@ struct AttachProfile : impl::AttachProfilePassBase<AttachProfile> {
       emitError(model->getLoc(), "--gnn-attach-profile needs graph=FILE");
       return signalPassFailure();
     }
+    SmallVector<BlockArgument> graphs = getGraphArguments(*model);
+    if (argument >= graphs.size()) {
+      emitError(model->getLoc(), "there is no graph ")
+          << argument.getValue() << " among the " << graphs.size() << " that the model takes";
+      return signalPassFailure();
+    }
     try {
       runtime::Place host;
       io::GraphFile file = io::readGraphFile(graph.getValue());
       for (const std::string &assumption : file.assumptions)
         emitRemark(UnknownLoc::get(&getContext())) << graph.getValue() << ": " << assumption;
-      setProfile(*model, runtime::Graph::fromEdgeList(host, file.edges)->profile(host));
+      setProfile(graphs[argument], runtime::Graph::fromEdgeList(host, file.edges)->profile(host));
     } catch (const std::exception &error) {
       InFlightDiagnostic said = emitError(UnknownLoc::get(&getContext()), error.what());
       if (StringRef(error.what()).contains(" --"))

@@ -82,7 +82,7 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
                                  applyScales(gradient, sum));
     addPart(tensor, part);
     // A product's gradient is always stored. Summing that is cheaper than computing it again.
-    if (tensor.getDefiningOp<CombineOp>() && !getSelfLoops(sum.graph))
+    if (tensor.getDefiningOp<ProductOp>() && !getSelfLoops(sum.graph))
       stored[gradient.value] = part;
   }
   for (Endpoint end : {Endpoint::Destination, Endpoint::Source, Endpoint::Parameter})
@@ -179,6 +179,38 @@ void Backward::visitEdgeMap(EdgeMapOp op) {
   if (!hasLoops && llvm::any_of(op->getUsers(), llvm::IsaPred<CombineOp>))
     derivative.offerResult(derivative.getYielded().front(), op, Endpoint::Edge);
   addFromEdges({Reducer::Sum, dropAddedLoops(builder, op.getGraph())}, derivative);
+}
+
+void Backward::addTypedProduct(Value graph, FormulaInput to, FormulaInput factor, Value weight,
+                               bool isTransposed, uint32_t blocks) {
+  if (!active.contains(to.tensor))
+    return;
+  Value rows = TypedCombineOp::create(builder, to.tensor.getType(), graph, factor.tensor, weight,
+                                      factor.endpoint, isTransposed, blocks);
+  if (to.endpoint == Endpoint::Edge)
+    return add(to.tensor, rows);
+  // The typed graph has the same edges out of each source, and may be planned that way already.
+  auto byType = graph.getDefiningOp<ByTypeOp>();
+  addFromStored(byType ? byType.getGraph() : graph, to, rows, /*negates=*/false);
+}
+
+void Backward::visitTypedCombine(TypedCombineOp op) {
+  FormulaInput left{getGradient(op), Endpoint::Edge};
+  FormulaInput right{op.getFeatures(), op.getRows()};
+  addTypedProduct(op.getGraph(), right, left, op.getWeight(), !op.getTransposed(), op.getBlocks());
+  if (op.getTransposed())
+    std::swap(left, right);
+  add(op.getWeight(),
+      TypedOuterOp::create(builder, op.getWeight().getType(), op.getGraph(), left.tensor,
+                           right.tensor, left.endpoint, right.endpoint, op.getBlocks()));
+}
+
+void Backward::visitTypedOuter(TypedOuterOp op) {
+  FormulaInput left{op.getLeft(), op.getLeftRows()};
+  FormulaInput right{op.getRight(), op.getRightRows()};
+  Value gradient = getGradient(op);
+  addTypedProduct(op.getGraph(), left, right, gradient, /*isTransposed=*/false, op.getBlocks());
+  addTypedProduct(op.getGraph(), right, left, gradient, /*isTransposed=*/true, op.getBlocks());
 }
 
 void Backward::visitEdgeSoftmax(EdgeSoftmaxOp op) {

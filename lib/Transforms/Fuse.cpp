@@ -45,7 +45,7 @@ static void trimFusion(FusionOp fusion) {
       member->erase();
     else
       used.insert(used.begin(), member);
-  if (schedule ? llvm::any_of(used, llvm::IsaPred<CombineOp>) : used.size() > 1)
+  if (schedule ? llvm::any_of(used, llvm::IsaPred<ProductOp>) : used.size() > 1)
     createFusion(used, schedule);
 }
 
@@ -172,24 +172,25 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   }
 
   // An argument may have lost the use that said what its rows count.
-  FailureOr<RowExtents> after = RowExtents::infer(model);
+  bool hasOneGraph = getGraphArguments(model).size() == 1;
+  FailureOr<RowExtents> after = hasOneGraph ? RowExtents::infer(model) : before;
   if (failed(after))
     return failure();
   for (BlockArgument argument : model.getArguments())
     if (auto type = dyn_cast<RankedTensorType>(argument.getType());
-        type && hasDynamicRows(type) && before->of(argument) != after->of(argument))
+        type && hasDynamicRows(type) &&
+        (hasOneGraph ? before->of(argument) != after->of(argument)
+                     : !model.getArgAttr(argument.getArgNumber(), GNNDialect::kRowsAttr)))
       declareRows(argument, before->of(argument));
   return success();
 }
 
-void declareRows(BlockArgument argument, runtime::Extent rows) {
-  using enum runtime::Extent;
-  if (rows == Nodes)
-    return;
+void declareRows(BlockArgument argument, const runtime::Extent &rows) {
   auto model = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  StringRef name = rows == Edges ? "edges" : rows == Sources ? "sources" : "destinations";
-  model.setArgAttr(argument.getArgNumber(), GNNDialect::kRowsAttr,
-                   StringAttr::get(model.getContext(), name));
+  bool isNodes = rows == runtime::Count::Nodes;
+  if (!isNodes || getGraphArguments(model).size() > 1)
+    model.setArgAttr(argument.getArgNumber(), GNNDialect::kRowsAttr,
+                     StringAttr::get(model.getContext(), isNodes ? "sources" : rows.text()));
 }
 
 } // namespace gnn

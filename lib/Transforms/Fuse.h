@@ -19,8 +19,8 @@ mlir::LogicalResult fusePrimitives(mlir::func::FuncOp model, FuseFor purpose = F
 
 void eraseUnusedOps(mlir::func::FuncOp model);
 
-/// Sets `gnn.rows` on a model's argument. A row per node is what no attribute means.
-void declareRows(mlir::BlockArgument argument, runtime::Extent rows);
+/// Sets `gnn.rows` on a model's argument. With one graph, no attribute means a row per node.
+void declareRows(mlir::BlockArgument argument, const runtime::Extent &rows);
 
 /// Whether a person or a pass has already decided how `op` runs, or what shares its kernel.
 bool isDecided(mlir::Operation *op);

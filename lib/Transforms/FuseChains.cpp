@@ -34,7 +34,7 @@ public:
       groupOf[&op] = groups.insert(groups.end(), {&op});
       if (!getStepObstacle(&op).empty())
         continue;
-      bool isOnEdges = extents.of(getOwnRows(&op)) == runtime::Extent::Edges;
+      bool isOnEdges = extents.of(getOwnRows(&op)).count == runtime::Count::Edges;
       // A scale for each node may depend on the graph alone, and is then computed only once.
       bool isScale = !isOnEdges && isa<MapOp>(op) && FormulaShape(&op).width == 1;
       if (isOnEdges == (rows == ChainRows::Edges) && !isScale)
@@ -45,15 +45,15 @@ public:
     for (Operation *op : llvm::reverse(candidates)) {
       for (Operation *user : findFollowers(op))
         merge(groupOf[op], groupOf[user]);
-      if (isa<CombineOp>(op))
-        if (Operation *sibling = std::exchange(products[op->getOperand(0)], op))
+      if (auto product = dyn_cast<ProductOp>(op))
+        if (Operation *sibling = std::exchange(products[product.getFeatures()], op))
           merge(groupOf[op], groupOf[sibling]);
     }
   }
 
   SmallVector<Steps> getChains() const {
     return llvm::filter_to_vector(groups, [&](const Steps &steps) {
-      return candidates.contains(steps.front()) && llvm::any_of(steps, llvm::IsaPred<CombineOp>);
+      return candidates.contains(steps.front()) && llvm::any_of(steps, llvm::IsaPred<ProductOp>);
     });
   }
 
@@ -77,7 +77,7 @@ private:
     constexpr int kMostProducts = 8, kMostSteps = 48, kMostBetween = 400;
     Steps joined = llvm::to_vector(llvm::concat<Operation *>(*earlier, *later));
     if (earlier == later || joined.size() > kMostSteps ||
-        llvm::count_if(joined, llvm::IsaPred<CombineOp>) > kMostProducts ||
+        llvm::count_if(joined, llvm::IsaPred<ProductOp>) > kMostProducts ||
         !getChainObstacle(joined).empty())
       return;
     SmallVector<Group> waiting;
@@ -144,16 +144,6 @@ void adoptParameters(Operation *user, Operation *first, IRMapping &copies, Steps
   }
 }
 
-std::optional<int64_t> countRows(func::FuncOp model, runtime::Extent rows) {
-  BlockArgument graph = getGraphArgument(model);
-  ProfileAttr profile = graph ? getProfile(graph) : nullptr;
-  if (!profile)
-    return std::nullopt;
-  return rows == runtime::Extent::Edges     ? profile.getEdges()
-         : rows == runtime::Extent::Sources ? profile.getSources()
-                                            : profile.getDestinations();
-}
-
 } // namespace
 
 LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
@@ -161,10 +151,17 @@ LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
   if (failed(extents))
     return failure();
   SmallVector<std::pair<Steps, ChainAttr>> chosen;
-  for (const Steps &steps : ChainFinder(model, *extents, rows).getChains())
-    if (ChainAttr schedule =
-            chooseChainSchedule(steps, countRows(model, extents->of(getOwnRows(steps.front())))))
+  auto choose = [&](const Steps &steps) {
+    ChainAttr schedule =
+        chooseChainSchedule(steps, countRows(model, extents->of(getOwnRows(steps.front()))));
+    if (schedule)
       chosen.emplace_back(steps, schedule);
+    return schedule;
+  };
+  for (const Steps &steps : ChainFinder(model, *extents, rows).getChains())
+    if (!choose(steps))
+      for (Operation *product : llvm::make_filter_range(steps, llvm::IsaPred<TypedCombineOp>))
+        choose({product});
   if (chosen.empty())
     return success();
   for (auto &[steps, schedule] : chosen) {
@@ -190,7 +187,7 @@ Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
       return llvm::all_of(op->getUsers(),
                           [&](Operation *user) { return llvm::is_contained(steps, user); });
     });
-    if (paysToRecompute(inner))
+    if (llvm::none_of(steps, llvm::IsaPred<TypedCombineOp>) && paysToRecompute(inner))
       recomputed.append(inner);
   }
   // Slices and casts of parameters cost a chain nothing, but a launch each if they are saved.

@@ -150,6 +150,8 @@ LogicalResult Backward::visit(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](CombineOp combine) { visitCombine(combine); })
       .Case([&](OuterOp outer) { visitOuter(outer); })
+      .Case([&](TypedCombineOp combine) { visitTypedCombine(combine); })
+      .Case([&](TypedOuterOp outer) { visitTypedOuter(outer); })
       .Case([&](ConcatOp concat) { visitConcat(concat); })
       .Case([&](AggregateOp aggregate) { visitAggregate(aggregate); })
       .Case([&](EdgeMapOp edgeMap) { visitEdgeMap(edgeMap); })

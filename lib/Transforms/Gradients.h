@@ -37,6 +37,11 @@ private:
 
   void visitCombine(CombineOp op);
   void visitOuter(OuterOp op);
+  void visitTypedCombine(TypedCombineOp op);
+  void visitTypedOuter(TypedOuterOp op);
+  /// Adds the typed product of `factor` and `weight` to the gradient of the rows that `to` names.
+  void addTypedProduct(mlir::Value graph, FormulaInput to, FormulaInput factor, mlir::Value weight,
+                       bool isTransposed, uint32_t blocks);
   void visitConcat(ConcatOp op);
   mlir::LogicalResult visitMap(MapOp op);
   void visitAggregate(AggregateOp op);

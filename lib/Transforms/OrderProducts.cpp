@@ -2,6 +2,7 @@
 
 #include "gnn/Passes.h"
 #include "lib/Analysis/Upgrade.h"
+#include "lib/Transforms/TypedProducts.h"
 
 using namespace mlir;
 
@@ -136,7 +137,7 @@ LogicalResult orderProducts(func::FuncOp model, FuseFor purpose) {
     return hasMoved;
   };
   // A move may leave two maps side by side.
-  while (narrowAggregations())
+  while (narrowAggregations() || moveTypedProducts(model))
     if (failed(fusePrimitives(model, purpose)))
       return failure();
   return success();

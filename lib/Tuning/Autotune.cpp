@@ -160,11 +160,12 @@ void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
 
 } // namespace
 
-void autotune(ModuleOp module, Timer &timer, const Store &store, bool explain) {
+void autotune(ModuleOp module, Timer &timer, const Store &store, bool explain,
+              const runtime::GraphPath &graph) {
   // Collected first, as exceptions must not pass through MLIR's walk.
   SmallVector<EdgeOp> unscheduled;
   module.walk([&](EdgeOp op) {
-    if (lacksSchedule(op))
+    if (lacksSchedule(op) && getPath(op.getGraph()) == graph)
       unscheduled.push_back(op);
   });
   for (EdgeOp op : unscheduled)

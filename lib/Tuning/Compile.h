@@ -3,7 +3,7 @@
 
 #include "runtime/Cuda/Gpu.h"
 #include "runtime/Execution/Executable.h"
-#include "runtime/Graph/Graph.h"
+#include "runtime/Graph/Derived.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -22,13 +22,21 @@ struct CompileOptions {
 /// the GPU's own. Any other target is meant for another GPU.
 void attachGpuSizes(mlir::ModuleOp module, const runtime::GpuInfo &gpu, llvm::StringRef arch);
 
-/// prepareToSchedule, with the graph's profile and the sizes of the place's GPU.
-mlir::LogicalResult prepare(mlir::ModuleOp module, const runtime::Graph &graph,
+/// Gives each of the model's graphs its profile, unless it has one or is quick.
+mlir::LogicalResult attachProfiles(mlir::ModuleOp module, const runtime::Graphs &graphs,
+                                   const runtime::Place &place);
+
+/// Autotunes a prepared module, each op on its own graph, with the cache's stored results.
+void autotuneOn(mlir::ModuleOp module, const runtime::Graphs &graphs, const runtime::Place &place,
+                bool explain);
+
+/// prepareToSchedule, with the graphs' profiles and the sizes of the place's GPU.
+mlir::LogicalResult prepare(mlir::ModuleOp module, const runtime::Graphs &graphs,
                             const runtime::Place &place, llvm::StringRef arch);
 
-/// gnn::compile, with the graph itself at hand. On failure it has emitted a diagnostic; trouble
-/// with the GPU is thrown as a runtime::Error.
-mlir::FailureOr<runtime::Executable> compile(mlir::ModuleOp module, const runtime::Graph &graph,
+/// gnn::compile, with the graphs themselves at hand. On failure it has emitted a diagnostic;
+/// trouble with the GPU is thrown as a runtime::Error.
+mlir::FailureOr<runtime::Executable> compile(mlir::ModuleOp module, const runtime::Graphs &graphs,
                                              const runtime::Place &place,
                                              const CompileOptions &options);
 

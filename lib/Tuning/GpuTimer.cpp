@@ -73,11 +73,10 @@ public:
 private:
   /// Candidates for one op share their tensors.
   void provideTensors(const Signature &signature) {
-    GraphSize size{graph.sourceCount(), graph.destinationCount(), graph.edgeCount()};
     std::vector<TensorView> wanted;
     for (const auto *ports : {&signature.inputs, &signature.outputs})
       for (const Port &port : *ports)
-        wanted.push_back({nullptr, port.type, port.shapeFor(size)});
+        wanted.push_back({nullptr, port.type, port.shapeFor(graph.size())});
     auto isAlike = [](const TensorView &a, const TensorView &b) {
       return a.type == b.type && a.shape == b.shape;
     };

@@ -8,6 +8,7 @@ from types import CodeType
 from typing import Any
 
 import torch
+from torch import fx
 from torch.nn.utils import parametrize
 from torch_geometric.nn import MessagePassing
 
@@ -16,8 +17,11 @@ from gnnc._importer.findings import Findings
 from gnnc.nn._imported import forget_traces, imported_class, is_imported, traces_of
 from gnnc.nn._layer import Layer
 from gnnc.nn._obstacles import instance_obstacle
+from gnnc.nn._to_hetero import join_relations
+from gnnc.nn._typed import TypedModule
 
-_PORTS = {port._pyg_class: port for port in nn.PORTS}
+_PORTS: dict[type, Any] = {port._pyg_class: port for port in nn.PORTS}
+_PORTED = Layer, TypedModule
 _SCATTERS = re.compile(r"scatter|index_add|index_put|index_reduce|global_\w+_pool")
 _LIBRARIES = "torch", "torch_geometric"
 
@@ -61,7 +65,7 @@ def _port_of(layer: Any) -> Any:
     port = next((_PORTS[base] for base in kind.__mro__ if base in _PORTS), None)
     return (
         port
-        if port and (isinstance(layer, Layer) or kind.forward is port._pyg_class.forward)
+        if port and (isinstance(layer, _PORTED) or kind.forward is port._pyg_class.forward)
         else None
     )
 
@@ -96,17 +100,18 @@ def _should_import(module: torch.nn.Module) -> bool:
     faster than its traced code, so one inside it rules that out."""
     if isinstance(module, MessagePassing):
         return _port_of(module) is None
-    kind, parts = type(module), [*module.modules()]
+    kind = type(module)
+    parts: list[Any] = [*module.modules()]
     if not _is_users(kind) or kind.forward is torch.nn.Module.forward or any(map(_port_of, parts)):
         return False
-    return any(isinstance(each, MessagePassing) or _scatters(type(each)) for each in parts)
+    return any(isinstance(each, MessagePassing) or _scatters(each.__class__) for each in parts)
 
 
 def _obstacle(layer: Any) -> str:
-    if "forward" in vars(layer) and not isinstance(layer, Layer):
+    if "forward" in vars(layer) and not isinstance(layer, _PORTED):
         return "this layer has its own forward"
     port = _port_of(layer)
-    return instance_obstacle(layer, port._pyg_class) if port else ""
+    return instance_obstacle(layer, port._pyg_class) if port and issubclass(port, Layer) else ""
 
 
 def _blank(kind: type) -> Any:
@@ -157,11 +162,14 @@ def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
     for name, module in chosen.items():
         if name in report.left:
             continue
-        if not (isinstance(module, Layer) or is_imported(module)):
+        if not (isinstance(module, _PORTED) or is_imported(module)):
             _convert(module, imported_class if name in imports else _ported_class)
         if strict:
-            module._is_strict = True  # type: ignore[assignment]
+            module._is_strict = True
             forget_traces(module)
         report._modules[name] = module
         report.swapped[name] = type(module).__name__
+    for module in modules.values():
+        if isinstance(module, fx.GraphModule):
+            join_relations(module)
     return report

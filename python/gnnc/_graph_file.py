@@ -31,6 +31,11 @@ class GraphFile:
     labels: list[str] | None = dataclasses.field(repr=False)
     """After relabelling, each node's id in the file."""
     assumptions: list[str]
+    edge_type: torch.Tensor | None = None
+    """int64, or None if the file has no types."""
+    num_types: int | None = None
+    type_labels: list[str] | None = dataclasses.field(default=None, repr=False)
+    """Each type's name, if the file has names."""
 
     @property
     def num_edges(self) -> int:
@@ -38,7 +43,10 @@ class GraphFile:
 
     def graph(self, device: torch.device | str = "cpu") -> Graph:
         counts = self.num_sources, self.num_destinations
-        return Graph.from_edge_index(self.edge_index.to(device), counts)
+        types = None if self.edge_type is None else self.edge_type.to(device)
+        return Graph.from_edge_index(
+            self.edge_index.to(device), counts, edge_type=types, num_types=self.num_types
+        )
 
 
 def _copy(address: int | None, count: int, dtype: torch.dtype) -> torch.Tensor:
@@ -84,6 +92,8 @@ def read_graph(
     relabel: bool = False,
     columns: Sequence[int] | None = None,
     header_lines: int | None = None,
+    type_column: int | None = None,
+    types: int | None = None,
     quiet: bool = False,
 ) -> GraphFile:
     """Reads an edge list, Matrix Market, a SciPy `.npz`, or an `edge_index` in a tensor file.
@@ -95,8 +105,10 @@ def read_graph(
         raise ValueError(f"direction must be one of {get_args(Direction)}, not {direction!r}")
     if index_base not in (None, 0, 1):
         raise ValueError(f"index_base must be 0 or 1, not {index_base!r}")
-    if header_lines is not None and not 0 <= header_lines < 2**63:
-        raise ValueError(f"header_lines must be a count, not {header_lines!r}")
+    counts = {"header_lines": header_lines, "type_column": type_column, "types": types}
+    for name, count in counts.items():
+        if count is not None and not 0 <= count < 2**63:
+            raise ValueError(f"{name} must be a count, not {count!r}")
     encoded = os.fsencode(path)
     if b"\0" in encoded:
         raise ValueError("the path has a null character")
@@ -114,7 +126,7 @@ def read_graph(
         options,
         (ctypes.c_int64 * len(numbers))(*numbers),
         len(numbers),
-        None if header_lines is None else ctypes.c_int64(operator.index(header_lines)),
+        *[None if n is None else ctypes.c_int64(operator.index(n)) for n in counts.values()],
         destroy=library.gnncGraphFileDestroy,
     )
     file = ctypes.cast(handle._as_parameter_, ctypes.POINTER(capi.GraphFile)).contents
@@ -124,6 +136,7 @@ def read_graph(
         weights = _narrowed(_copy(file.weights, file.edge_count, torch.float64), path)
     labels = _lines(ctypes.string_at(file.labels, file.labels_size)) if relabel else None
     assumptions = _lines(file.assumptions)
+    is_typed = file.type_count >= 0
     if not quiet:
         for assumption in assumptions:
             print(f"note: {os.fspath(path)}: {assumption}", file=sys.stderr)
@@ -134,4 +147,7 @@ def read_graph(
         file.destination_count,
         labels,
         assumptions,
+        _copy(file.types, file.edge_count, torch.int32).long() if is_typed else None,
+        file.type_count if is_typed else None,
+        _lines(ctypes.string_at(file.type_labels, file.type_labels_size)) or None,
     )

@@ -3,7 +3,7 @@
 
 #include "gnn-c/Runtime.h"
 #include "runtime/Execution/Backend.h"
-#include "runtime/Graph/Graph.h"
+#include "runtime/Graph/Derived.h"
 #include "runtime/Support/Error.h"
 
 #include <functional>
@@ -49,12 +49,23 @@ T &required(T *pointer, const char *name) {
   return *pointer;
 }
 
+inline Graphs toGraphs(const GnncGraph *const *graphs, size_t count) {
+  if (count == 0)
+    reject("a model needs at least one graph");
+  std::vector<const Graph *> given;
+  for (const GnncGraph *graph : std::span(&required(graphs, "graphs"), count))
+    given.push_back(required(graph, "graph").graph.get());
+  if (!std::ranges::all_of(given, [&](auto *one) { return one->device() == given[0]->device(); }))
+    reject("the graphs are on different devices");
+  return Graphs(std::move(given));
+}
+
 using HostRun =
     std::function<void(std::span<const TensorView> inputs, std::span<const TensorView> outputs)>;
 
 /// Prepares to run a model on the CPU, on tensors that match its signature. Each shared library
 /// has its own definition, as only libgnnc holds the interpreter.
-HostRun bindOnHost(const Executable &executable, const Graph &graph);
+HostRun bindOnHost(const Executable &executable, const Graphs &graphs);
 
 } // namespace gnn::runtime::capi
 

@@ -12,10 +12,10 @@ namespace {
 /// A signature's inputs or outputs, with their shapes on one graph.
 class Ports {
 public:
-  Ports(const std::vector<Port> &ports, const GraphSize &graph) {
+  Ports(const std::vector<Port> &ports, const GraphSizes &sizes) {
     shapes.reserve(ports.size());
     for (const Port &port : ports) {
-      const Shape &shape = shapes.emplace_back(port.shapeFor(graph));
+      const Shape &shape = shapes.emplace_back(port.shapeFor(sizes));
       described.push_back(
           {port.name.c_str(), toDataType(port.type), static_cast<int>(shape.size()), shape.data()});
     }
@@ -62,8 +62,8 @@ GnncError *makeFromEdges(const GnncPlace *place, const DLTensor *sources,
   });
 }
 
-Backend &backendFor(const GnncExecutable &executable, const Place &place, const Graph &graph) {
-  Effort effort = graph.isQuick() ? Effort::Quick : Effort::Full;
+Backend &backendFor(const GnncExecutable &executable, const Place &place, const Graphs &graphs) {
+  Effort effort = graphs.isAnyQuick() ? Effort::Quick : Effort::Full;
   std::scoped_lock lock(executable.backendsMutex);
   std::unique_ptr<Backend> &backend = executable.backends[{place.device, effort}];
   if (!backend)
@@ -75,10 +75,10 @@ Backend &backendFor(const GnncExecutable &executable, const Place &place, const 
 
 struct GnncProgram {
   int device;
-  GraphSize graph;
+  GraphSizes sizes;
   Signature signature;
-  Ports inputs{signature.inputs, graph};
-  Ports outputs{signature.outputs, graph};
+  Ports inputs{signature.inputs, sizes};
+  Ports outputs{signature.outputs, sizes};
   /// One of these two is set.
   std::unique_ptr<Program> onGpu = nullptr;
   HostRun onHost = nullptr;
@@ -112,6 +112,42 @@ GnncError *gnncGraphQuickFromEdges(const GnncPlace *place, const DLTensor *sourc
                                    int64_t destinationCount, GnncGraph **graph) {
   return makeFromEdges(place, sources, destinations, sourceCount, destinationCount, Effort::Quick,
                        graph);
+}
+
+GnncError *gnncGraphFromTypedEdges(const GnncPlace *place, const DLTensor *sources,
+                                   const DLTensor *destinations, const DLTensor *types,
+                                   int64_t sourceCount, int64_t destinationCount, int64_t typeCount,
+                                   int quick, GnncGraph **graph) {
+  return guarded([&] {
+    GnncGraph *&result = required(graph, "graph");
+    Place where = toPlace(place);
+    TensorView from = toView(required(sources, "sources"), where.device, "sources");
+    result = new GnncGraph{Graph::fromTypedEdges(
+        where, from, toView(required(destinations, "destinations"), where.device, "destinations"),
+        toView(required(types, "types"), where.device, "types"),
+        {sourceCount, destinationCount, elementCount(from.shape), typeCount},
+        quick ? Effort::Quick : Effort::Full)};
+  });
+}
+
+int64_t gnncGraphTypeCount(const GnncGraph *graph) {
+  return graph->graph->size().types.value_or(-1);
+}
+
+GnncError *gnncGraphCopyTypes(const GnncPlace *place, const GnncGraph *graph,
+                              const DLTensor *types) {
+  return guarded([&] {
+    const Graph &edges = *required(graph, "graph").graph;
+    Place where = toPlace(place, edges);
+    TensorView to = toView(required(types, "types"), where.device, "types");
+    if (!edges.types())
+      reject("the graph's edges have no types");
+    if (to.type != ElementType::I64 || to.shape != Shape{edges.edgeCount()})
+      reject("the types are copied to an int64 vector of ", edges.edgeCount(), " elements, not to ",
+             nameOf(to.type), " of shape ", describe(to.shape));
+    DeviceScope scope(where);
+    edges.types()->copyTo(where, static_cast<int64_t *>(to.data));
+  });
 }
 
 int gnncGraphIsQuick(const GnncGraph *graph) { return graph->graph->isQuick(); }
@@ -187,19 +223,24 @@ void gnncExecutableDestroy(GnncExecutable *executable) { delete executable; }
 
 GnncError *gnncProgramBind(const GnncPlace *place, const GnncExecutable *executable,
                            const GnncGraph *graph, GnncProgram **program) {
+  return gnncProgramBindGraphs(place, executable, &graph, 1, program);
+}
+
+GnncError *gnncProgramBindGraphs(const GnncPlace *place, const GnncExecutable *executable,
+                                 const GnncGraph *const *graphs, size_t graphCount,
+                                 GnncProgram **program) {
   return guarded([&] {
     GnncProgram *&result = required(program, "program");
     const Executable &model = required(executable, "executable").executable;
-    const Graph &edges = *required(graph, "graph").graph;
-    Place where = toPlace(place, edges);
-    GraphSize size{edges.sourceCount(), edges.destinationCount(), edges.edgeCount()};
-    model.signature.check(size);
-    std::unique_ptr<GnncProgram> bound(new GnncProgram{where.device, size, model.signature});
+    Graphs given = toGraphs(graphs, graphCount);
+    Place where = toPlace(place, *given.given.front());
+    std::unique_ptr<GnncProgram> bound(
+        new GnncProgram{where.device, measure(model.signature, given, where), model.signature});
     if (where.isGpu())
       bound->onGpu =
-          std::make_unique<Program>(model, edges, where, backendFor(*executable, where, edges));
+          std::make_unique<Program>(model, given, where, backendFor(*executable, where, given));
     else
-      bound->onHost = bindOnHost(model, edges);
+      bound->onHost = bindOnHost(model, given);
     result = bound.release();
   });
 }
@@ -232,7 +273,7 @@ GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTens
       program->onGpu->run(static_cast<cudaStream_t>(stream), inputViews, outputViews, workspace);
       return;
     }
-    program->signature.check(program->graph, inputViews, outputViews);
+    program->signature.check(program->sizes, inputViews, outputViews);
     program->onHost(inputViews, outputViews);
   });
 }

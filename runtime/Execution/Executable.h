@@ -24,7 +24,7 @@ struct PlanArray {
 
 /// How many parts a sum over rows is cut into: one for every `rows` of them, up to `most`.
 struct Parts {
-  Extent extent = Extent::Sources;
+  Extent extent = Count::Sources;
   int rows = 1;
   int most = 1;
 };
@@ -81,6 +81,8 @@ using Step = std::variant<Launch, Matmul, Outer>;
 struct Executable {
   /// Covers the layout of each kind of plan too, since the kernels depend on it.
   static constexpr int kVersion = 1;
+  /// Adds several graphs, and types. A model that needs neither is saved as the first version.
+  static constexpr int kVersionWithGraphs = 2;
 
   /// Reads a saved executable, and rejects one that is malformed or of a later version.
   static Executable deserialize(std::string_view text);

@@ -77,10 +77,12 @@ struct Program::State {
   void awaitPlans(cudaStream_t stream) const;
 
   int device = Place::kHost;
-  /// A quick graph's edges, unless their indices are known to be good.
-  std::optional<QuickEdges> unchecked;
+  /// The edges of each quick graph whose indices aren't known to be good.
+  std::vector<QuickEdges> unchecked;
   Signature signature;
-  GraphSize graph;
+  GraphSizes sizes;
+  /// Set only while binding.
+  std::function<int64_t(const Extent &)> count;
   std::vector<std::shared_ptr<const Plan>> plans;
   std::vector<Layout> buffers;
   WorkspaceLayout workspace;
@@ -100,12 +102,12 @@ void Program::State::addBuffer(ElementType type, Shape shape) {
 }
 
 int64_t Program::State::resolve(const Size &size) const {
-  if (const auto *count = std::get_if<PlanCount>(&size))
-    return plans[count->plan]->count(count->name);
+  if (const auto *planned = std::get_if<PlanCount>(&size))
+    return plans[planned->plan]->count(planned->name);
   if (const auto *extent = std::get_if<Extent>(&size))
-    return graph[*extent];
+    return count(*extent);
   if (const auto *parts = std::get_if<Parts>(&size))
-    return std::min<int64_t>((graph[parts->extent] + parts->rows - 1) / parts->rows, parts->most);
+    return std::min<int64_t>((count(parts->extent) + parts->rows - 1) / parts->rows, parts->most);
   return std::get<int64_t>(size);
 }
 
@@ -203,27 +205,36 @@ void Program::State::awaitPlans(cudaStream_t stream) const {
   }
 }
 
-Program::Program(const Executable &executable, const Graph &graph, const Place &place,
+GraphSizes measure(const Signature &signature, const Graphs &graphs, const Place &place) {
+  signature.checkGraphCount(graphs.given.size());
+  return signature.measure([&](const GraphPath &path) { return graphs.at(place, path).size(); });
+}
+
+Program::Program(const Executable &executable, const Graphs &graphs, const Place &place,
                  Backend &backend)
     : state(std::make_unique<State>()) {
-  if (const QuickEdges *edges = graph.quickEdges(); edges && edges->mailbox) {
-    rejectReported(edges->mailbox);
-    state->unchecked = *edges;
-  }
+  for (const Graph *graph : graphs.given)
+    if (const QuickEdges *edges = graph->quickEdges(); edges && edges->mailbox) {
+      rejectReported(edges->mailbox);
+      state->unchecked.push_back(*edges);
+    }
   state->device = place.device;
   state->signature = executable.signature;
-  state->graph = {graph.sourceCount(), graph.destinationCount(), graph.edgeCount()};
-  state->signature.check(state->graph);
+  state->sizes = measure(state->signature, graphs, place);
+  state->count = [&](const Extent &extent) {
+    return graphs.at(place, extent.graph).size()[extent.count];
+  };
   // A quick graph's reversed plan brings the other one along, in the same sort.
+  bool isQuick = graphs.isAnyQuick();
   for (const PlanFormat &format : executable.plans)
-    if (graph.isQuick() && format.parameters.contains("reversed"))
-      graph.plan(place, format);
+    if (isQuick && format.parameters.contains("reversed"))
+      graphs.plan(place, format);
   for (const PlanFormat &format : executable.plans)
-    state->plans.push_back(graph.plan(place, format));
+    state->plans.push_back(graphs.plan(place, format));
 
   for (const auto *ports : {&executable.signature.inputs, &executable.signature.outputs})
     for (const Port &port : *ports)
-      state->addBuffer(port.type, port.shapeFor(state->graph));
+      state->addBuffer(port.type, port.shapeFor(state->sizes));
   std::vector<size_t> scratchBytes;
   for (const ScratchBuffer &scratch : executable.scratch) {
     Shape shape(scratch.shape.size());
@@ -232,7 +243,7 @@ Program::Program(const Executable &executable, const Graph &graph, const Place &
     state->addBuffer(scratch.type, std::move(shape));
     State::Layout &layout = state->buffers.back();
     // A quick graph is hardly run on twice, so keeping a buffer would only cost an allocation.
-    if (scratch.kept && !graph.isQuick())
+    if (scratch.kept && !isQuick)
       layout.kept = Buffer(place, std::exchange(layout.bytes, 0));
     scratchBytes.push_back(layout.bytes);
   }
@@ -240,6 +251,7 @@ Program::Program(const Executable &executable, const Graph &graph, const Place &
 
   for (const Step &step : executable.steps)
     std::visit([&](const auto &operation) { state->bind(operation, backend); }, step);
+  state->count = nullptr;
   if (state->setup.empty())
     return;
   DeviceScope scope(place);
@@ -254,7 +266,7 @@ size_t Program::workspaceBytes() const { return state->workspace.bytes; }
 
 void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs, void *workspace) const {
-  state->signature.check(state->graph, inputs, outputs);
+  state->signature.check(state->sizes, inputs, outputs);
   std::vector<void *> pointers;
   for (std::span<const TensorView> tensors : {inputs, outputs})
     for (const TensorView &tensor : tensors)
@@ -264,8 +276,8 @@ void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
 }
 
 void Program::run(cudaStream_t stream, void *const *pointers) const {
-  if (state->unchecked)
-    rejectReported(state->unchecked->mailbox);
+  for (const QuickEdges &edges : state->unchecked)
+    rejectReported(edges.mailbox);
   size_t portCount = state->signature.inputs.size() + state->signature.outputs.size();
   thread_local std::vector<void *> addresses;
   addresses.assign(pointers, pointers + portCount);
@@ -277,17 +289,18 @@ void Program::run(cudaStream_t stream, void *const *pointers) const {
   DeviceScope scope(Place{.device = state->device});
   state->awaitPlans(stream);
   enqueue(state->steps, stream, addresses);
-  if (!state->unchecked)
+  if (state->unchecked.empty())
     return;
   std::vector<std::span<std::byte>> outputs;
   for (size_t i = state->signature.inputs.size(); i < portCount; ++i)
     outputs.emplace_back(static_cast<std::byte *>(addresses[i]), state->buffers[i].bytes);
-  state->unchecked->poisonIfBad({.device = state->device, .stream = stream}, outputs);
+  for (const QuickEdges &edges : state->unchecked)
+    edges.poisonIfBad({.device = state->device, .stream = stream}, outputs);
 }
 
 std::vector<HostTensor> Program::runFromHost(const Place &place, std::span<const TensorView> inputs,
                                              const Submit &submit, const Inspect &inspect) const {
-  state->signature.check(state->graph, inputs);
+  state->signature.check(state->sizes, inputs);
   DeviceScope scope(place);
   state->awaitPlans(place.stream);
   std::vector<Buffer> memory;

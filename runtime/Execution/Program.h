@@ -2,7 +2,7 @@
 #define GNN_RUNTIME_EXECUTION_PROGRAM_H
 
 #include "runtime/Execution/Backend.h"
-#include "runtime/Graph/Graph.h"
+#include "runtime/Graph/Derived.h"
 
 #include <functional>
 #include <memory>
@@ -10,8 +10,11 @@
 
 namespace gnn::runtime {
 
-/// An executable bound to a graph: plans built, kernels loaded, sizes known.
-/// It holds its plans and kept buffers, and needs neither the executable nor the graph afterwards.
+/// The sizes that a model's tensors have on these graphs. Rejects graphs that don't fit it.
+GraphSizes measure(const Signature &signature, const Graphs &graphs, const Place &place);
+
+/// An executable bound to its graphs: plans built, kernels loaded, sizes known.
+/// It holds its plans and kept buffers, and needs neither the executable nor the graphs afterwards.
 class Program {
 public:
   /// Is given a function that enqueues one run, to call as it likes.
@@ -28,7 +31,7 @@ public:
 
   /// The executable must have been verified. May compile and, unless the graph is quick,
   /// synchronize.
-  Program(const Executable &executable, const Graph &graph, const Place &place, Backend &backend);
+  Program(const Executable &executable, const Graphs &graphs, const Place &place, Backend &backend);
   ~Program();
 
   size_t workspaceBytes() const;

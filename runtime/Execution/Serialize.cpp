@@ -16,7 +16,6 @@ using Json = nlohmann::ordered_json;
 using ParsedJson = nlohmann::json;
 
 constexpr const char *kFormat = "gnnc-executable";
-constexpr int kVersion = Executable::kVersion;
 
 struct Writer {
   template <typename... Alternatives>
@@ -33,7 +32,10 @@ struct Writer {
   }
 
   static Json write(int64_t size) { return size; }
-  static Json write(Extent extent) { return nameOf(extent); }
+  static Json write(const Extent &extent) { return extent.text(); }
+  static Json write(const std::pair<Extent, Extent> &equal) {
+    return Json::array({write(equal.first), write(equal.second)});
+  }
   static Json write(BufferRef buffer) { return {{"buffer", buffer.index}}; }
   static Json write(const PlanCount &count) {
     return {{"plan", count.plan}, {"count", count.name}};
@@ -50,7 +52,10 @@ struct Writer {
   }
 
   static Json write(const PlanFormat &format) {
-    return {{"kind", format.kind}, {"parameters", format.parameters}};
+    Json plan = {{"kind", format.kind}, {"parameters", format.parameters}};
+    if (!format.graph.isFirst())
+      plan["graph"] = format.graph.text();
+    return plan;
   }
 
   static Json write(const ScratchBuffer &buffer) {
@@ -146,9 +151,16 @@ ElementType readType(const Field &field) {
 }
 
 Extent readExtent(const Field &field) {
-  if (std::optional<Extent> extent = extentNamed(field.text()))
+  if (std::optional<Extent> extent = Extent::parse(field.text()))
     return *extent;
-  field.fail("is ", field.json, ", but a graph has only sources, destinations, nodes and edges");
+  field.fail("is ", field.json,
+             ", but a graph has only sources, destinations, nodes, edges and types");
+}
+
+std::pair<Extent, Extent> readEqualCounts(const Field &field) {
+  std::vector<Extent> extents = field.list(readExtent);
+  field.expect(extents.size() == 2, "two counts");
+  return {extents[0], extents[1]};
 }
 
 template <typename Dimension>
@@ -185,7 +197,35 @@ PlanFormat readPlan(const Field &field) {
   parameters.expect(parameters.json.is_object(), "an object");
   for (const auto &parameter : parameters.json.items())
     format.parameters[parameter.key()] = parameters[parameter.key()].integer<int64_t>();
+  if (field.json.contains("graph")) {
+    std::optional<GraphPath> graph = GraphPath::parse(field["graph"].text());
+    if (!graph)
+      field["graph"].fail("is ", field["graph"].json, ", which names no graph");
+    format.graph = *graph;
+  }
   return format;
+}
+
+Signature readSignature(const Field &field) {
+  Signature signature{.inputs = field["inputs"].list(readPort),
+                      .outputs = field["outputs"].list(readPort),
+                      .needsSquareGraph = field["needs_square_graph"].boolean()};
+  if (field.json.contains("graphs")) {
+    signature.graphs = field["graphs"].list(+[](const Field &name) { return name.text(); });
+    signature.equalCounts = field["equal_counts"].list(readEqualCounts);
+  }
+  return signature;
+}
+
+bool needsLaterVersion(const Executable &executable) {
+  const Signature &signature = executable.signature;
+  auto countsTypes = [](const Port &port) {
+    return std::ranges::count(port.shape, Port::Dimension(Count::Types)) > 0;
+  };
+  auto isDerived = [](const PlanFormat &format) { return !format.graph.isFirst(); };
+  return signature.graphs.size() > 1 || !signature.equalCounts.empty() ||
+         std::ranges::any_of(signature.inputs, countsTypes) ||
+         std::ranges::any_of(executable.plans, isDerived);
 }
 
 ScratchBuffer readScratch(const Field &field) {
@@ -216,15 +256,13 @@ Step readStep(const Field &field) {
 Executable readExecutable(const Field &root) {
   if (!root.json.contains("format") || root.json.at("format") != kFormat)
     reject("not a gnnc executable: its \"format\" isn't \"", kFormat, "\"");
-  if (int version = root["version"].integer(); version != kVersion)
-    reject("the executable has format version ", version, ", but this gnnc reads version ",
-           kVersion);
-  Field signature = root["signature"];
+  if (int version = root["version"].integer();
+      version != Executable::kVersion && version != Executable::kVersionWithGraphs)
+    reject("the executable has format version ", version, ", but this gnnc reads versions ",
+           Executable::kVersion, " and ", Executable::kVersionWithGraphs);
   return {.name = root["name"].text(),
           .arch = root["arch"].text(),
-          .signature = {.inputs = signature["inputs"].list(readPort),
-                        .outputs = signature["outputs"].list(readPort),
-                        .needsSquareGraph = signature["needs_square_graph"].boolean()},
+          .signature = readSignature(root["signature"]),
           .cuda = root["cuda"].text(),
           .model = root["model"].text(),
           .plans = root["plans"].list(readPlan),
@@ -268,6 +306,11 @@ std::string Executable::serialize() const {
                {"steps", Writer::write(steps)},
                {"model", model},
                {"cuda", cuda}};
+  if (needsLaterVersion(*this)) {
+    root["version"] = kVersionWithGraphs;
+    root["signature"]["graphs"] = signature.graphs;
+    root["signature"]["equal_counts"] = Writer::write(signature.equalCounts);
+  }
   try {
     return root.dump(1) + "\n";
   } catch (const Json::exception &error) {

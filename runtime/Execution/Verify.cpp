@@ -18,6 +18,15 @@ public:
   explicit Verifier(const Executable &executable) : executable(executable) {}
 
   void run() {
+    subject = "the signature";
+    check(GraphPath());
+    for (const auto &[one, other] : executable.signature.equalCounts) {
+      check(one);
+      check(other);
+    }
+    subject = "a plan";
+    for (const PlanFormat &format : executable.plans)
+      check(format.graph);
     for (const auto *ports : {&executable.signature.inputs, &executable.signature.outputs})
       for (const Port &port : *ports) {
         subject = concat("tensor '", port.name, "'");
@@ -64,8 +73,13 @@ private:
 
   void check(int64_t size) const { checkRange("a size", size, 0, kMaxSize); }
 
-  void check(Extent extent) const {
-    if (extent == Extent::Nodes && !executable.signature.needsSquareGraph)
+  void check(const GraphPath &graph) const {
+    checkIndex("graph", graph.given, executable.signature.graphs.size());
+  }
+
+  void check(const Extent &extent) const {
+    check(extent.graph);
+    if (extent.count == Count::Nodes && !executable.signature.needsSquareGraph)
       fail("it counts nodes, but the signature doesn't ask for a square graph");
   }
 

@@ -1,5 +1,6 @@
 #include "runtime/Graph/Graph.h"
 
+#include "runtime/Graph/Derived.h"
 #include "runtime/Graph/PlanFormats.h"
 #include "runtime/Graph/QuickEdges.h"
 #include "runtime/Support/Completion.h"
@@ -118,6 +119,9 @@ struct Graph::State {
   const int64_t destinationCount;
   const int64_t edgeCount;
   const std::optional<QuickEdges> quick;
+  /// Set before the graph is shared.
+  std::optional<EdgeTypes> types;
+  DerivedGraphs derived;
   std::mutex mutex;
   /// A quick graph has none until it needs a full plan.
   std::optional<Direction> forward;
@@ -140,13 +144,30 @@ std::shared_ptr<Graph> Graph::fromCsr(const Place &place, const TensorView &indp
 
 std::shared_ptr<Graph> Graph::fromEdges(const Place &place, const TensorView &sources,
                                         const TensorView &destinations, int64_t sourceCount,
-                                        int64_t destinationCount, Effort effort) {
+                                        int64_t destinationCount, Effort effort,
+                                        std::optional<EdgeTypes> types) {
   DeviceScope scope(place);
-  if (effort == Effort::Quick)
-    return fromQuickEdges(
-        place, QuickEdges::copy(place, sources, destinations, sourceCount, destinationCount));
-  return std::shared_ptr<Graph>(new Graph(std::make_unique<State>(
-      place, Adjacency::fromEdges(place, sources, destinations, sourceCount, destinationCount))));
+  auto make = [&](auto from) {
+    return std::make_unique<State>(
+        place, from(place, sources, destinations, sourceCount, destinationCount));
+  };
+  auto state = effort == Effort::Quick ? make(QuickEdges::copy) : make(Adjacency::fromEdges);
+  state->types = std::move(types);
+  return std::shared_ptr<Graph>(new Graph(std::move(state)));
+}
+
+std::shared_ptr<Graph> Graph::fromTypedEdges(const Place &place, const TensorView &sources,
+                                             const TensorView &destinations,
+                                             const TensorView &types, const GraphSize &size,
+                                             Effort effort) {
+  if (place.isGpu() && captureOn(place.stream))
+    reject("a graph with types can't be made while a CUDA graph is being captured");
+  DeviceScope scope(place);
+  std::shared_ptr<Graph> graph =
+      fromEdges(place, sources, destinations, size.sources, size.destinations, effort,
+                EdgeTypes::copy(place, types, size.edges, size[Count::Types]));
+  graph->check(place);
+  return graph;
 }
 
 std::shared_ptr<Graph> Graph::fromQuickEdges(const Place &place, const QuickEdges &edges) {
@@ -157,10 +178,11 @@ std::shared_ptr<Graph> Graph::fromEdgeList(const Place &place, const EdgeList &e
                                            Effort effort) {
   Array<int32_t> sources = copyTo(place, edges.sources);
   Array<int32_t> destinations = copyTo(place, edges.destinations);
-  std::shared_ptr<Graph> graph =
-      fromEdges(place, {sources.data(), ElementType::I32, {sources.size()}},
-                {destinations.data(), ElementType::I32, {destinations.size()}}, edges.sourceCount,
-                edges.destinationCount, effort);
+  if (edges.typeCount)
+    return fromTypedEdges(place, viewOf(sources), viewOf(destinations),
+                          viewOf(copyTo(place, edges.types)), edges.size(), effort);
+  std::shared_ptr<Graph> graph = fromEdges(place, viewOf(sources), viewOf(destinations),
+                                           edges.sourceCount, edges.destinationCount, effort);
   graph->check(place);
   return graph;
 }
@@ -168,9 +190,29 @@ std::shared_ptr<Graph> Graph::fromEdgeList(const Place &place, const EdgeList &e
 std::shared_ptr<Graph> Graph::transposed(const Place &place) const {
   state->checkPlace(place);
   DeviceScope scope(place);
-  return std::shared_ptr<Graph>(new Graph(
-      isQuick() ? std::make_unique<State>(place, state->quick->reversed())
-                : std::make_unique<State>(place, transpose(place, state->forward->adjacency))));
+  auto turned = isQuick()
+                    ? std::make_unique<State>(place, state->quick->reversed())
+                    : std::make_unique<State>(place, transpose(place, state->forward->adjacency));
+  turned->types = state->types;
+  return std::shared_ptr<Graph>(new Graph(std::move(turned)));
+}
+
+const EdgeTypes *Graph::types() const { return state->types ? &*state->types : nullptr; }
+
+std::optional<int64_t> Graph::typeCount() const {
+  return types() ? std::optional(types()->count) : std::nullopt;
+}
+
+const Graph &Graph::derived(const Place &place, Derivation step) const {
+  state->checkPlace(place);
+  DeviceScope scope(place);
+  std::scoped_lock lock(state->mutex);
+  if (!state->derived.contains(step)) {
+    if (place.isGpu() && captureOn(place.stream))
+      reject("a model that reads types can't be bound while a CUDA graph is being captured");
+    state->derived.merge(derive(place, *this, step));
+  }
+  return *state->derived.at(step);
 }
 
 int Graph::device() const { return state->device; }
@@ -228,6 +270,9 @@ EdgeList Graph::edgeList(const Place &place) const {
       edges.sources[id] = columns[edge];
       edges.destinations[id] = row;
     }
+  edges.typeCount = typeCount();
+  if (types())
+    edges.types = copyToHost(place, types()->ofEdges);
   return edges;
 }
 
@@ -236,9 +281,13 @@ Profile Graph::profile(const Place &place) const {
   DeviceScope scope(place);
   std::scoped_lock lock(state->mutex);
   Direction &forward = state->directionFor(place, false);
-  if (!state->profile)
-    state->profile =
+  if (!state->profile) {
+    Profile measured =
         measureProfile(place, forward.adjacency, forward.rowsIn(place, RowOrder::Clustered));
+    if (types())
+      addTypesToProfile(place, *this, measured);
+    state->profile = measured;
+  }
   return *state->profile;
 }
 
@@ -294,6 +343,9 @@ size_t Graph::planBytes() const {
   for (const std::optional<Direction> *direction : {&state->forward, &state->backward})
     if (*direction)
       countDirection(**direction);
+  // A derived graph's own arrays are part of what was planned for this one.
+  for (const auto &[step, graph] : state->derived)
+    bytes += graph->planBytes() + 2 * sizeof(int32_t) * graph->edgeCount();
   return bytes;
 }
 

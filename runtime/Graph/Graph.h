@@ -3,6 +3,7 @@
 
 #include "runtime/Graph/Plan.h"
 #include "runtime/Graph/Profile.h"
+#include "runtime/Graph/Types.h"
 #include "runtime/Support/Tensor.h"
 
 #include <memory>
@@ -12,10 +13,15 @@ namespace gnn::runtime {
 
 /// A graph's edges in the user's order, on the host.
 struct EdgeList {
+  GraphSize size() const { return {sourceCount, destinationCount, std::ssize(sources), typeCount}; }
+
   int64_t sourceCount = 0;
   int64_t destinationCount = 0;
   std::vector<int32_t> sources;
   std::vector<int32_t> destinations;
+  /// Unset if the edges have no types.
+  std::optional<int64_t> typeCount = {};
+  std::vector<int32_t> types = {};
 };
 
 /// How much work a graph's plans are worth.
@@ -41,7 +47,13 @@ public:
   /// Edge e runs from `sources[e]` to `destinations[e]`. Arrays as in fromCsr.
   static std::shared_ptr<Graph> fromEdges(const Place &place, const TensorView &sources,
                                           const TensorView &destinations, int64_t sourceCount,
-                                          int64_t destinationCount, Effort effort = Effort::Full);
+                                          int64_t destinationCount, Effort effort = Effort::Full,
+                                          std::optional<EdgeTypes> types = {});
+  /// The same, with a type for each edge. It waits for every index to be checked.
+  static std::shared_ptr<Graph> fromTypedEdges(const Place &place, const TensorView &sources,
+                                               const TensorView &destinations,
+                                               const TensorView &types, const GraphSize &size,
+                                               Effort effort);
   static std::shared_ptr<Graph> fromQuickEdges(const Place &place, const QuickEdges &edges);
   /// Copies host edges to `place`.
   static std::shared_ptr<Graph> fromEdgeList(const Place &place, const EdgeList &edges,
@@ -55,7 +67,12 @@ public:
   int64_t sourceCount() const;
   int64_t destinationCount() const;
   int64_t edgeCount() const;
+  GraphSize size() const { return {sourceCount(), destinationCount(), edgeCount(), typeCount()}; }
   bool isQuick() const;
+  /// Null if the edges have none.
+  const EdgeTypes *types() const;
+  /// Made once, and kept as long as this graph. Rejects a graph without types.
+  const Graph &derived(const Place &place, Derivation step) const;
 
   /// Waits for a quick graph's indices to be checked, and rejects the first bad one.
   void check(const Place &place) const;
@@ -73,12 +90,14 @@ public:
   Profile profile(const Place &place) const;
   /// Built once per format. Any stream may use it, after its `completion` if it has one.
   std::shared_ptr<const Plan> plan(const Place &place, const PlanFormat &format) const;
-  /// The memory that its plans and row orders hold, beyond the graph's own arrays.
+  /// The memory that its plans, row orders and derived graphs hold, beyond its own arrays.
   size_t planBytes() const;
   /// Frees the plans that nothing else holds, except those in `kept`. They can be built again.
   void releaseIdlePlans(std::span<const PlanFormat> kept = {}) const;
 
 private:
+  std::optional<int64_t> typeCount() const;
+
   struct State;
   explicit Graph(std::unique_ptr<State> state);
   std::unique_ptr<State> state;

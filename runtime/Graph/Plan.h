@@ -1,6 +1,7 @@
 #ifndef GNN_RUNTIME_GRAPH_PLAN_H
 #define GNN_RUNTIME_GRAPH_PLAN_H
 
+#include "runtime/Graph/GraphPath.h"
 #include "runtime/Support/Memory.h"
 
 #include <compare>
@@ -16,6 +17,7 @@ class Completion;
 struct PlanFormat {
   std::string kind;
   std::map<std::string, int64_t> parameters;
+  GraphPath graph = {};
 
   auto operator<=>(const PlanFormat &) const = default;
 };

@@ -25,6 +25,10 @@ struct Profile {
   WindowColumns windowColumns = {};
   /// With the rows in the clustered order.
   WindowColumns clusteredColumns = {};
+  /// These are 0 for a graph without types. A pair is a node and a type that share an edge.
+  int64_t types = 0;
+  int64_t sourcePairs = 0;
+  int64_t destinationPairs = 0;
 };
 
 } // namespace gnn::runtime

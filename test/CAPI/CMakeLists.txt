@@ -1,4 +1,4 @@
-foreach(part runtime compiler threads graph-file tensor-file limits edges)
+foreach(part runtime compiler threads graph-file tensor-file limits edges types)
   add_executable(gnn-c-${part}-test ${part}.c)
   set_target_properties(gnn-c-${part}-test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   gnn_check(gnn-c-${part}-test)
@@ -11,6 +11,7 @@ foreach(part graph-file tensor-file)
 endforeach()
 target_link_libraries(gnn-c-compiler-test PRIVATE gnnc)
 target_link_libraries(gnn-c-limits-test PRIVATE gnnc)
+target_link_libraries(gnn-c-types-test PRIVATE gnnc)
 find_package(Threads REQUIRED)
 target_link_libraries(gnn-c-threads-test PRIVATE gnnc Threads::Threads)
 

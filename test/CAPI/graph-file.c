@@ -33,7 +33,7 @@ int main(void) {
   CHECK_REJECTED(gnncGraphFileReadColumns(path, NULL, NULL, 2, &file), "'columns' is null");
 
   const int64_t headerLines = 1;
-  CHECK_OK(gnncGraphFileReadTable(path, NULL, columns, 2, &headerLines, &file));
+  CHECK_OK(gnncGraphFileReadTable(path, NULL, columns, 2, &headerLines, NULL, NULL, &file));
   CHECK(file->edgeCount == 1 && file->sources[0] == 3);
   gnncGraphFileDestroy(file);
 

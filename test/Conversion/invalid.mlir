@@ -13,14 +13,14 @@ func.func private @model(!gnn.graph) -> tensor<?xf32>
 
 // -----
 
-// expected-error @below {{a model takes one !gnn.graph, but this one takes 0}}
+// expected-error @below {{a model takes at least one !gnn.graph}}
 func.func @model(%y: tensor<?xf32>) -> tensor<?xf32> {
   return %y : tensor<?xf32>
 }
 
 // -----
 
-// expected-error @below {{a model takes one !gnn.graph, but this one takes 2}}
+// expected-error @below {{nothing says which graph counts this tensor's rows}}
 func.func @model(%g: !gnn.graph, %h: !gnn.graph, %y: tensor<?xf32>) -> tensor<?xf32> {
   return %y : tensor<?xf32>
 }

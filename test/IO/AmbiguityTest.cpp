@@ -19,8 +19,7 @@ TEST_F(Ambiguity, Triples) {
   for (const char *text :
        {"ann likes bob\nbob knows cy\n", "10 _part_of 20\n20 _part_of 30\n",
         "ann\t/people/likes\tbob\nbob\t/people/knows\tcy\n", "<a> <p> <b> .\n<b> <p> <c> .\n",
-        "ann likes bob 0.5\nbob knows cy 0.9\n", "0 7 1\n1 8 2\n",
-        "head,relation,tail\n0,7,1\n1,8,2\n"}) {
+        "ann likes bob 0.5\nbob knows cy 0.9\n", "0 7 1\n1 8 2\n"}) {
     for (bool relabel : {false, true})
       EXPECT_THAT(shown(text, {.relabel = relabel}), HasSubstr("--columns")) << text;
     EXPECT_EQ(shown(text, {.relabel = true, .columns = {1, 3}}), "3x3 0>1 1>2") << text;

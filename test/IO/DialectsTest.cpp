@@ -76,7 +76,7 @@ constexpr int kSeeds = 300;
 TEST(Dialects, OfEdgeListsReadBack) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     Dialect file(seed);
-    const auto &[edges, weights, labels, assumptions] = file.graph;
+    const auto &[edges, weights, labels, typeLabels, assumptions] = file.graph;
     file.separator = file.oneOf({" ", "  ", "\t", ",", ", ", ";", "|"});
     file.quote = file.oneOf({"", "", "\""});
     int base = file.below(2);
@@ -135,7 +135,7 @@ TEST(Dialects, LabelsLeadBackToTheIds) {
 TEST(Dialects, OfMatrixMarketReadBack) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     Dialect file(seed);
-    auto &[edges, weights, labels, assumptions] = file.graph;
+    auto &[edges, weights, labels, typeLabels, assumptions] = file.graph;
     edges.sourceCount += file.below(3);
     file.separator = file.oneOf({" ", "   ", "\t"});
     file.addRow({file.oneOf({"%%MatrixMarket", "%MatrixMarket", "%%matrixmarket"}), "matrix",

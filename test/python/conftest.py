@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from gnnc.nn._layer import Layer
+from gnnc.nn._typed import TypedModule
 
 # CPU tensors take the compiled path, so that the tests test the compiler.
 os.environ["GNNC_INTERPRET"] = "1"
@@ -30,11 +31,13 @@ def _seed():
 def _no_fallback(monkeypatch):
     """PyG's own code would pass any comparison with PyG."""
     monkeypatch.setattr(Layer, "_is_strict", True)
+    monkeypatch.setattr(TypedModule, "_is_strict", True)
 
 
 @pytest.fixture
 def may_fall_back(_no_fallback, monkeypatch):
     monkeypatch.setattr(Layer, "_is_strict", False)
+    monkeypatch.setattr(TypedModule, "_is_strict", False)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,7 @@
-"""Every examples/*.mlir against float64, forward and backward; and the comparison itself."""
+"""Every examples/*.mlir against float64, forward and backward; and the comparison itself.
+
+rgcn.mlir needs a typed graph, and is in test_typed_graphs.py.
+"""
 
 from functools import partial
 
@@ -16,7 +19,11 @@ def case(name, device):
 
 
 test_matches_pyg = table_test(
-    {path.stem: partial(case, path.stem) for path in sorted(EXAMPLES.glob("*.mlir"))}
+    {
+        path.stem: partial(case, path.stem)
+        for path in sorted(EXAMPLES.glob("*.mlir"))
+        if path.stem != "rgcn"
+    }
 )
 
 

@@ -318,7 +318,7 @@ def test_the_report_names_regions_and_stops(device):
 
 def test_strict_raises_if_torch_would_scatter(device):
     layer, inputs = accelerated(Layer(lambda _, x_i, x_j, e: x_j, "mul")), problem(device)
-    with pytest.raises(NotImplementedError, match="scatter_reduce.*it reduces by prod"):
+    with pytest.raises(NotImplementedError, match=r"scatter_reduce.*it reduces by prod"):
         layer(*inputs)
 
 

@@ -97,7 +97,7 @@ def test_a_lazy_heterogeneous_model():
         copy.deepcopy(model),
         ({"a": x, "b": torch.randn(30, 2)}, {("a", "to", "b"): edges}),
     )
-    assert len(gnnc.accelerate(model).swapped) == 1
+    assert len(gnnc.accelerate(model).swapped) == 2
     out = model(*inputs)
     reference.load_state_dict(model.state_dict())
     assert_close([out, model(*inputs)], [reference(*inputs)] * 2)

@@ -22,8 +22,9 @@ struct GraphRecorder : mlir::PassInstrumentation {
     llvm::raw_string_ostream stream(text);
     pass->printAsTextualPipeline(stream);
     llvm::StringRef path = text;
-    if (!path.consume_front("gnn-attach-profile{graph=") || !path.consume_back("}"))
+    if (!path.consume_front("gnn-attach-profile{") || !path.consume_back("}"))
       return;
+    path = path.split("graph=").second;
     if (path.contains(' ') && path.consume_front("{"))
       path.consume_back("}");
     paths.push_back(path.str());

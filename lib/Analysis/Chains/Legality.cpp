@@ -15,6 +15,9 @@ static bool hasRows(Value tensor) {
 }
 
 SmallVector<RowInput> getRowInputs(Operation *op) {
+  if (auto product = dyn_cast<TypedCombineOp>(op))
+    return {{product.getFeatures(), product.getRows()},
+            {product.getWeight(), Endpoint::Destination}};
   SmallVector<RowInput> inputs;
   auto edges = dyn_cast<EdgeOp>(op);
   for (auto [index, tensor] : llvm::enumerate(getFormulaInputs(op)))
@@ -22,6 +25,10 @@ SmallVector<RowInput> getRowInputs(Operation *op) {
                                 : edges          ? edges.getEndpoint(index)
                                                  : Endpoint::Edge);
   return inputs;
+}
+
+Value getOwnGraph(Operation *op) {
+  return isa<EdgeOp, TypedCombineOp>(op) ? op->getOperand(0) : nullptr;
 }
 
 Value getOwnRows(Operation *op) {
@@ -43,17 +50,19 @@ bool rearrangesParameters(Operation *op) {
 }
 
 Type getProductType(ArrayRef<Operation *> steps) {
-  return getElementTypeOrSelf((*llvm::find_if(steps, llvm::IsaPred<CombineOp>))->getResult(0));
+  return getElementTypeOrSelf((*llvm::find_if(steps, llvm::IsaPred<ProductOp>))->getResult(0));
 }
 
 StringRef getStepObstacle(Operation *op) {
   constexpr int64_t kMostFeatures = 1024;
-  if (!isa<CombineOp, MapOp, EdgeOp, SumRowsOp>(op) || !getOwnRows(op) || !hasRows(getOwnRows(op)))
+  if (isa<TypedCombineOp>(op))
+    return "";
+  if (!isa<ProductOp, MapOp, EdgeOp, SumRowsOp>(op) || !getOwnRows(op) || !hasRows(getOwnRows(op)))
     return "it is no product, map, aggregation or sum of the chain's rows";
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (hasRows(tensor) && widthOf(tensor) > kMostFeatures)
       return "it has more than 1024 features";
-  if (isa<CombineOp, SumRowsOp>(op))
+  if (isa<ProductOp, SumRowsOp>(op))
     return "";
   // A softmax of each feature by itself has as many heads, but no value that a head shares.
   if (FormulaShape formula(op); formula.width > kMostFeatures ||
@@ -83,11 +92,22 @@ StringRef getStepObstacle(Operation *op) {
 StringRef getChainObstacle(ArrayRef<Operation *> steps) {
   SmallVector<Type> elements;
   SmallVector<bool> directions;
+  SmallVector<Value> graphs;
+  DenseMap<Value, Endpoint> operands;
+  bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
   for (Operation *op : steps) {
-    if (auto product = dyn_cast<CombineOp>(op))
-      elements.push_back(product.getType().getElementType());
-    if (auto aggregate = dyn_cast<AggregateOp>(op))
-      directions.push_back(isReversed(aggregate.getGraph()));
+    if (isa<ProductOp>(op)) {
+      auto [operand, rows] = getRowInputs(op).front();
+      elements.push_back(getElementTypeOrSelf(operand));
+      if (operands.try_emplace(operand, rows).first->second != rows)
+        return "it multiplies two different rows of one tensor";
+    }
+    if (Value graph = getOwnGraph(op))
+      graphs.push_back(getBaseGraph(graph));
+    if (isa<AggregateOp, TypedCombineOp>(op))
+      directions.push_back(isReversed(getOwnGraph(op)));
+    if (isTyped && isa<CombineOp, AggregateOp, SumRowsOp>(op))
+      return "it has a typed product beside an untyped one, or beside a sum";
     for (auto [tensor, endpoint] : getRowInputs(op)) {
       Operation *maker = tensor.getDefiningOp();
       if (llvm::is_contained(steps, maker) &&
@@ -95,6 +115,8 @@ StringRef getChainObstacle(ArrayRef<Operation *> steps) {
         return "it reads one of its own results at another row";
     }
   }
+  if (!llvm::all_equal(graphs))
+    return "it reads two graphs";
   if (!llvm::all_equal(elements))
     return "its products have different element types";
   return llvm::all_equal(directions) ? "" : "it aggregates towards both ends of its edges";

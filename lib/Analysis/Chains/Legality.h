@@ -12,6 +12,9 @@ using RowInput = std::pair<mlir::Value, Endpoint>;
 /// Its tensor operands. A weight is a `Parameter`. For a formula, they are in its arguments' order.
 llvm::SmallVector<RowInput> getRowInputs(mlir::Operation *op);
 
+/// The graph whose edges `op` works through, or null.
+mlir::Value getOwnGraph(mlir::Operation *op);
+
 /// A tensor that has the rows which `op` works through.
 mlir::Value getOwnRows(mlir::Operation *op);
 

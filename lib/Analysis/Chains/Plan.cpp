@@ -50,7 +50,7 @@ int ChainPlan::stagingStride() const {
 
 void ChainPlan::packWeights() {
   for (const Sweep &sweep : sweeps.list)
-    for (CombineOp product : sweep.products) {
+    for (ProductOp product : sweep.products) {
       RowLayout inputs = layoutOf(product.getFeatures()), outputs = layoutOf(product.getResult());
       auto size =
           static_cast<int>(llvm::alignTo(terms * inputs.depth * outputs.chunk, kBlockAlignment));
@@ -59,13 +59,13 @@ void ChainPlan::packWeights() {
     }
   for (const Sweep &sweep : sweeps.list) {
     int chunkStride = 0;
-    for (CombineOp product : sweep.products) {
+    for (ProductOp product : sweep.products) {
       PackedWeight &weight = weights[product];
       weight.start = packedSize + chunkStride;
       weight.depthStride = streams() ? blockSize : weight.depthStride;
       chunkStride += weight.inputs.blocks() * weight.depthStride;
     }
-    for (CombineOp product : sweep.products)
+    for (ProductOp product : sweep.products)
       weights[product].chunkStride = chunkStride;
     packedSize += layoutOf(sweep.width).chunks() * chunkStride;
   }
@@ -81,7 +81,7 @@ int ChainPlan::operandRegisters(Value tensor) const { return layoutOf(tensor).pa
 bool ChainPlan::unrolls(const Sweep &sweep) const {
   // ptxas 13.0 can overwrite an operand that stays in registers through a loop. So a loop is kept
   // only around one that reads a new block in each of its own steps.
-  return layoutOf(sweep.width).chunks() <= 2 || llvm::any_of(sweep.products, [&](CombineOp op) {
+  return layoutOf(sweep.width).chunks() <= 2 || llvm::any_of(sweep.products, [&](ProductOp op) {
            RowLayout operand = layoutOf(op.getFeatures());
            return operand.isShort || operand.blocks() == 1;
          });
@@ -91,7 +91,7 @@ SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
   auto products = static_cast<int>(sweep.products.size()) + element.isF32();
   int room = kMostRegisters - products * layoutOf(sweep.width).chunk / 2;
   llvm::SetVector<Value> operands;
-  for (CombineOp product : sweep.products)
+  for (ProductOp product : sweep.products)
     operands.insert(product.getFeatures());
   for (Value operand : operands)
     room -= operandRegisters(operand);

@@ -91,15 +91,17 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
   constexpr int kMostStages = 6;
   // Wide rows are read again for each chunk, so their chunks are larger.
   bool isWide = target.hasWgmma && llvm::any_of(steps, [](Operation *op) {
-                  return isa<CombineOp>(op) && widthOf(op->getOperand(0)) > 128 &&
-                         widthOf(op->getResult(0)) > 128;
+                  auto product = dyn_cast<ProductOp>(op);
+                  return product && widthOf(product.getFeatures()) > 128 &&
+                         widthOf(product.getResult()) > 128;
                 });
   int depth = isWide || getProductType(steps).isF32() ? 64 : 128;
   auto planFor = [&](int warps, int stages) {
     return ChainPlan(steps, ChainAttr::get(steps.front()->getContext(), warps, isWide ? 128 : 64,
                                            depth, stages));
   };
-  int most = countWarps(planFor(8, 0));
+  // A typed chain's weights change from turn to turn, so they can't stay.
+  int most = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>) ? 0 : countWarps(planFor(8, 0));
   // A row that waits in shared memory is worth more than weights that stay there.
   for (bool needsSlot : {true, false}) {
     auto fits = [&](const ChainPlan &plan) {
@@ -123,6 +125,9 @@ ChainAttr chooseChainSchedule(ArrayRef<Operation *> steps, std::optional<int64_t
   constexpr double kLeastGain = 1.25;
   Target target = Target::of(steps.front());
   ChainAttr schedule = fitSchedule(steps, target);
+  if (llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>))
+    return steps.size() == 1 || getForced(steps.front(), Technique::Chains) != false ? schedule
+                                                                                     : nullptr;
   if (std::optional<bool> forced = getForced(steps.front(), Technique::Chains); forced || !schedule)
     return forced == true ? schedule : nullptr;
   ChainPlan plan(steps, schedule);

@@ -7,7 +7,8 @@
 namespace gnn {
 
 /// Null if these steps are quicker apart, unless `chains` is forced, or if no schedule fits the
-/// GPU. They must include a product. `rows` is their number of rows, if that is known.
+/// GPU. They must include a product. `rows` is their number of rows, if that is known. A
+/// typed product has no other kernel, so by itself it always gets one.
 ChainAttr chooseChainSchedule(llvm::ArrayRef<mlir::Operation *> steps, std::optional<int64_t> rows);
 
 /// Whether a backward pass should compute these ops of a chain again, rather than read their saved

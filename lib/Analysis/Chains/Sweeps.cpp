@@ -11,8 +11,11 @@ namespace gnn {
 Sweeps::Sweeps(ArrayRef<Operation *> ops, int mostProducts)
     : steps(ops.begin(), ops.end()), mostProducts(mostProducts) {
   for (Operation *step : steps) {
-    if (auto edges = dyn_cast<EdgeOp>(step); edges && (!graph || isa<AggregateOp>(step)))
-      graph = edges.getGraph();
+    if (getOwnGraph(step) && (!graph || !isa<EdgeMapOp>(step)))
+      graph = getOwnGraph(step);
+    isTyped |= isa<TypedCombineOp>(step);
+    if (isa<ProductOp>(step))
+      operandRows.insert(getRowInputs(step).front());
     if (step->getNumRegions() == 0)
       continue;
     FormulaShape shape(step);
@@ -50,7 +53,7 @@ bool Sweeps::isScalar(Value value) const {
 SmallVector<Value> Sweeps::partsOf(Value value) const {
   Operation *op = value.getDefiningOp();
   if (isa<TensorType>(value.getType())) {
-    if (isInside(value) && !isa<CombineOp>(op))
+    if (isInside(value) && !isa<ProductOp>(op))
       return {getYielded(value)};
     return {};
   }
@@ -66,7 +69,7 @@ void Sweeps::addTasksOf(Operation *step) {
   Value result = step->getResult(0);
   if (isa<SumRowsOp>(step))
     return add({SumRows, step->getOperand(0), result}, widthOf(result));
-  if (auto product = dyn_cast<CombineOp>(step)) {
+  if (auto product = dyn_cast<ProductOp>(step)) {
     Value operand = product.getFeatures();
     if (isInside(operand) && !isScalar(operand) && !lifetimes.contains(operand))
       add({Hold, operand, {}}, widthOf(operand));
@@ -90,7 +93,7 @@ int Sweeps::findEarliest(ArrayRef<Value> values) {
   llvm::SetVector<Value> pending(llvm::from_range, values);
   for (size_t next = 0; next < pending.size(); ++next) {
     Value part = pending[next];
-    auto product = part.getDefiningOp<CombineOp>();
+    auto product = part.getDefiningOp<ProductOp>();
     if (auto total = totalSweeps.find(part); total != totalSweeps.end()) {
       earliest = std::max(earliest, total->second + 1);
     } else if (auto *known = lifetimes.find(part); known != lifetimes.end()) {
@@ -105,14 +108,14 @@ int Sweeps::findEarliest(ArrayRef<Value> values) {
   return earliest;
 }
 
-SmallVector<CombineOp> Sweeps::findNewProducts(ArrayRef<Value> values) const {
-  SmallVector<CombineOp> products;
+SmallVector<ProductOp> Sweeps::findNewProducts(ArrayRef<Value> values) const {
+  SmallVector<ProductOp> products;
   llvm::SetVector<Value> pending(llvm::from_range, values);
   for (size_t next = 0; next < pending.size(); ++next) {
     Value part = pending[next];
     if (totalSweeps.contains(part) || lifetimes.contains(part))
       continue;
-    if (auto product = part.getDefiningOp<CombineOp>(); product && isInside(part))
+    if (auto product = part.getDefiningOp<ProductOp>(); product && isInside(part))
       products.push_back(product);
     pending.insert_range(partsOf(part));
   }
@@ -121,9 +124,9 @@ SmallVector<CombineOp> Sweeps::findNewProducts(ArrayRef<Value> values) const {
 
 void Sweeps::add(Task task, int64_t width) {
   // Each product takes registers for its sums, so any beyond those that fit go first.
-  SmallVector<CombineOp> products = findNewProducts(task.getValues());
+  SmallVector<ProductOp> products = findNewProducts(task.getValues());
   for (; std::ssize(products) > mostProducts; products.pop_back())
-    add({Task::Kind::Hold, products.back(), {}}, width);
+    add({Task::Kind::Hold, products.back().getResult(), {}}, width);
 
   auto hasRoom = [&](const Sweep &sweep) {
     return sweep.width == width &&
@@ -141,7 +144,7 @@ void Sweeps::add(Task task, int64_t width) {
   list[sweep].tasks.push_back(task);
   DenseSet<Value> seen;
   if (task.kind == Task::Kind::Total && task.value == task.result)
-    useProduct(task.value.getDefiningOp<CombineOp>(), sweep);
+    useProduct(task.value.getDefiningOp<ProductOp>(), sweep);
   else
     for (Value value : task.getValues())
       use(value, sweep, seen);
@@ -149,7 +152,7 @@ void Sweeps::add(Task task, int64_t width) {
     totalSweeps[task.result] = sweep;
 }
 
-void Sweeps::useProduct(CombineOp product, int sweep) {
+void Sweeps::useProduct(ProductOp product, int sweep) {
   list[sweep].products.push_back(product);
   Value operand = product.getFeatures();
   if (!isInside(operand))
@@ -176,7 +179,7 @@ void Sweeps::use(Value value, int sweep, DenseSet<Value> &seen) {
     if (known->second.first < sweep)
       list[sweep].earlier.insert(value);
     return;
-  } else if (auto product = value.getDefiningOp<CombineOp>()) {
+  } else if (auto product = value.getDefiningOp<ProductOp>()) {
     useProduct(product, sweep);
   }
   for (Value part : partsOf(value))

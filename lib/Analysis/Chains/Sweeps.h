@@ -41,7 +41,7 @@ struct Sweep {
 
   int64_t width;
   llvm::SmallVector<Task> tasks;
-  llvm::SmallVector<CombineOp> products;
+  llvm::SmallVector<ProductOp> products;
   /// What it needs besides the products' operands: values that have one element in a row, the rows
   /// of tensors from outside the chain, and those that earlier sweeps have computed.
   llvm::SetVector<mlir::Value> scalars;
@@ -74,6 +74,10 @@ public:
   /// The graph whose edges are the rows, in the direction of the aggregations. Null if none is
   /// read.
   mlir::Value graph;
+  /// Whether the products are typed. The graph's destinations are then the types.
+  bool isTyped = false;
+  /// Which row each product's operand is read at.
+  llvm::DenseMap<mlir::Value, Endpoint> operandRows;
   llvm::SmallVector<Sweep, 0> list;
   llvm::MapVector<mlir::Value, Lifetime> lifetimes;
 
@@ -83,9 +87,9 @@ private:
   /// The first sweep that can have them.
   int findEarliest(llvm::ArrayRef<mlir::Value> values);
   /// Those that computing the values would add to a sweep.
-  llvm::SmallVector<CombineOp> findNewProducts(llvm::ArrayRef<mlir::Value> values) const;
+  llvm::SmallVector<ProductOp> findNewProducts(llvm::ArrayRef<mlir::Value> values) const;
   void use(mlir::Value value, int sweep, llvm::DenseSet<mlir::Value> &seen);
-  void useProduct(CombineOp product, int sweep);
+  void useProduct(ProductOp product, int sweep);
   /// The values of the same row and column that it is computed from.
   llvm::SmallVector<mlir::Value> partsOf(mlir::Value value) const;
 

@@ -16,7 +16,7 @@ using Kind = Task::Kind;
 class ChainKernel {
 public:
   ChainKernel(const ChainPlan &plan, const Ranges &ranges, const Buffer &packed)
-      : plan(plan), walk(plan, ranges), values(walk), weights(plan, packed, walk.turns) {
+      : plan(plan), walk(plan, ranges), values(walk), weights(walk, packed) {
     int spareSharedBytes = plan.spareSharedBytes;
     if (plan.stagedParts() > 0)
       segments.emplace(walk);
@@ -55,9 +55,9 @@ private:
     llvm::SetVector<RowInput> inputs;
     for (const Sweep &sweep : plan.sweeps.list) {
       inputs.insert_range(sweep.loads);
-      for (CombineOp product : sweep.products)
+      for (ProductOp product : sweep.products)
         if (!plan.sweeps.isInside(product.getFeatures()))
-          inputs.insert({product.getFeatures(), Endpoint::Edge});
+          inputs.insert(getRowInputs(product).front());
     }
     for (auto [tensor, endpoint] : inputs)
       if (endpoint != Endpoint::Parameter &&
@@ -111,14 +111,14 @@ private:
         }
       ready.loaded[input] = loaded;
     }
-    for (CombineOp product : sweep.products) {
+    for (ProductOp product : sweep.products) {
       Value rows = product.getFeatures();
       RowLayout inputs = plan.layoutOf(rows);
       auto operand = [&](Expr block) {
         return preloaded.contains(rows) ? preloaded.at(rows).part(block, inputs.depth / 4)
                                         : values.readOperand(rows, block, 1);
       };
-      ready.products[product] =
+      ready.products[product.getResult()] =
           weights.multiply(product, chunk, operand, preloaded.contains(rows) || inputs.isShort);
     }
     return ready;
@@ -207,9 +207,11 @@ mlir::LogicalResult verifyChain(ProgramBuilder &program, FusionOp chain,
   for (Value output : chain.getOutputs())
     if (rearrangesParameters(lookThroughFusion(output).getDefiningOp()))
       obstacle = "it outputs a slice or a cast of a parameter";
-  if (llvm::none_of(steps, llvm::IsaPred<CombineOp>) ||
+  if (llvm::none_of(steps, llvm::IsaPred<ProductOp>) ||
       llvm::any_of(getMembers(chain), std::mem_fn(&Operation::use_empty)))
     obstacle = "it has no product, or an op that nothing uses";
+  if (llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>) && !chain.getScheduleAttr().getStages())
+    obstacle = "its weights are typed, and so need stages";
   return obstacle.empty() ? mlir::success() : chain.emitOpError("is no chain: ") << obstacle;
 }
 

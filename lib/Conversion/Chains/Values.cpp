@@ -106,7 +106,8 @@ Fragments TurnValues::readOperand(Value tensor, Expr block, int count) const {
   Array arranged("operand", Run::registerType(plan.element), runs * pairs * 2 * pairSize);
   for (Expr run : unrolled("run", runs))
     for (Expr half : unrolled("half", 2)) {
-      Array own = read({tensor, Endpoint::Edge}, block * runs + run, half).registers;
+      Array own =
+          read({tensor, plan.sweeps.operandRows.at(tensor)}, block * runs + run, half).registers;
       for (Expr i : unrolled("i", own.size))
         arranged.store(((run * pairs + i / pairSize) * 2 + half) * pairSize + i % pairSize, own[i]);
     }
@@ -123,7 +124,7 @@ Run RunValues::sumsOf(Value product) const {
 }
 
 Run RunValues::compute(Value tensor) {
-  Run values = tensor.getDefiningOp<CombineOp>() ? sumsOf(tensor) : of(getYielded(tensor));
+  Run values = tensor.getDefiningOp<ProductOp>() ? sumsOf(tensor) : of(getYielded(tensor));
   if (!turn.plan.held.contains(tensor) && !turn.plan.sweeps.isStored(tensor))
     return values;
   // Every reader gets the same bits. Padding is 0, since it may be multiplied by a weight's.

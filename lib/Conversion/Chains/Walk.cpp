@@ -6,7 +6,7 @@ namespace gnn {
 
 /// It depends only on the graph, so it is listed once, when that is bound.
 static Value listDestinations(ProgramBuilder &program, Value graph, Value edges) {
-  Value &list = program.edgeDestinations[isReversed(graph)];
+  Value &list = program.edgeDestinations[program.plan(graph, "csr")];
   if (list)
     return list;
   list = program.allocate(edges, 1, program.getBuilder().getI32Type()).data;
@@ -15,13 +15,7 @@ static Value listDestinations(ProgramBuilder &program, Value graph, Value edges)
   Expr offsets = csrArray(graph, "offsets"), out = parameter("out", list);
   Expr nodes = parameter("node_count", program.destinationsOf(graph));
   forEachChunk(edges, 1, 1, [&](Expr edge, Expr) {
-    Expr low = variable("low", integer(0)), high = variable("high", nodes);
-    auto halve = [&] {
-      Expr middle = let("middle", *low + (*high - *low) / 2);
-      when(edge >= offsets[middle], [&] { low.set(middle); }, [&] { high.set(middle); });
-    };
-    loopWhile([&] { return *high - *low > 1; }, halve);
-    out.store(edge, *low);
+    out.store(edge, *findLast(nodes, [&](Expr node) { return edge >= offsets[node]; }));
   });
   return list;
 }
@@ -31,8 +25,9 @@ Ranges::Ranges(ProgramBuilder &program, const ChainPlan &plan) {
   int warps = plan.schedule.getWarps(), sms = Target::of(plan.sweeps.steps.front()).gpu.sms;
   rows = program.rowsOf(tensor);
   count = program.partsOf(tensor, kBand, warps * sms);
-  blocks = program.partsOf(tensor, kBand * warps, sms);
-  if (plan.sweeps.graph)
+  // Each type takes a turn, however few edges it has.
+  blocks = program.partsOf(tensor, plan.sweeps.isTyped ? kBand : kBand * warps, sms);
+  if (plan.sweeps.graph && !plan.sweeps.isTyped)
     destinations = listDestinations(program, plan.sweeps.graph, rows);
 }
 
@@ -40,20 +35,27 @@ Expr Ranges::countTurns() const {
   return (parameter("row_count", rows) - 1) / kBand / parameter("range_count", count) + 1;
 }
 
-Walk::Walk(const ChainPlan &plan, const Ranges &ranges)
-    : plan(plan), ranges(ranges),
-      range(let("range", blockIndex() * plan.schedule.getWarps() + warp)),
-      hasRange(range < parameter("range_count", ranges.count)),
-      turns(let("turns", ranges.countTurns())), rowCount(parameter("row_count", ranges.rows)) {
-  firstRow = let("first_row", range * turns * kBand);
+Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ranges) {
+  Value graph = plan.sweeps.graph;
+  if (plan.sweeps.isTyped) {
+    tiles.emplace(graph, plan.schedule.getWarps() * kBand, ranges.blocks);
+    turns = let("turns", tiles->countOwn());
+  } else {
+    range = let("range", blockIndex() * plan.schedule.getWarps() + warp);
+    hasRange = range < parameter("range_count", ranges.count);
+    turns = let("turns", ranges.countTurns());
+    rowCount = parameter("row_count", ranges.rows);
+    firstRow = let("first_row", range * turns * kBand);
+  }
   SmallVector<Endpoint> endpoints{Endpoint::Edge};
-  if (Value graph = plan.sweeps.graph) {
+  if (graph) {
     comment("Edges with a bad index come last, and are left out.");
     Expr nodes = parameter("node_count", KernelBuilder::current().program.destinationsOf(graph));
     rowCount = let("edge_count", csrArray(graph, "offsets")[nodes]);
     turns = let("taken_turns", select(rowCount > 0, turns, 0));
     endpoints.append({Endpoint::Source, Endpoint::Destination});
   }
+  end = rowCount;
   for (Endpoint endpoint : endpoints) {
     StringRef name = endpoint == Endpoint::Edge ? "row" : stringifyEndpoint(endpoint);
     current[endpoint] = words((name + "s").str(), 2);
@@ -61,25 +63,48 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges)
   }
 }
 
-void Walk::lookUp(Expr first) const {
+void Walk::lookUp(Expr first, Expr type) const {
   for (Expr half : unrolled("half", 2)) {
     Expr row = let("place", minimum(first + half * 8, rowCount - 1));
     if (Value graph = plan.sweeps.graph) {
       next.lookup(Endpoint::Source).store(half, csrArray(graph, "columns")[row]);
       next.lookup(Endpoint::Destination)
-          .store(half, parameter("edge_destinations", ranges.destinations)[row]);
+          .store(half,
+                 type.isSet() ? type : parameter("edge_destinations", ranges.destinations)[row]);
       row = edgeIdAt(csrArray(graph, "edge_ids"), row);
     }
     next.lookup(Endpoint::Edge).store(half, row);
   }
 }
 
+void Walk::takeNextRows() const {
+  for (const auto &[endpoint, rows] : current)
+    rows.fill([&](Expr half) { return next.lookup(endpoint)[half]; });
+}
+
+void Walk::forEachTile(Body body) {
+  TypeTiles::Cursor cursor(*tiles);
+  auto positionIn = [&](Expr turn) {
+    return let("position", cursor.begin(turn) + warp * kBand + lane / kRowLanes);
+  };
+  when(turns > 0, [&] { lookUp(positionIn(0), cursor.type()); });
+  for (Expr turn : Loop("turn", 0, turns)) {
+    position = positionIn(turn);
+    end = let("type_end", cursor.end());
+    takeNextRows();
+    cursor.moveTo(turn + 1);
+    lookUp(positionIn(turn + 1), cursor.type());
+    body();
+  }
+}
+
 void Walk::forEachTurn(Body body) {
+  if (tiles)
+    return forEachTile(body);
   when(turns > 0, [&] { lookUp(firstRow + lane / kRowLanes); });
   for (Expr turn : Loop("turn", 0, turns)) {
     position = let("position", firstRow + turn * kBand + lane / kRowLanes);
-    for (auto &[endpoint, rows] : current)
-      rows.fill([&](Expr half) { return next[endpoint][half]; });
+    takeNextRows();
     lookUp(position + kBand);
     body();
   }

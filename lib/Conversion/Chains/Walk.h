@@ -5,6 +5,7 @@
 #include "lib/Analysis/Chains/Plan.h"
 #include "lib/Conversion/Tile/Evaluation.h"
 #include "lib/Conversion/Tile/Run.h"
+#include "lib/Conversion/Types/Tiles.h"
 
 namespace gnn {
 
@@ -35,7 +36,7 @@ public:
   Edge edgeAt(Expr half) const;
   /// The row's place in the walk's order.
   Expr positionOf(Expr half) const { return position + half * 8; }
-  Expr exists(Expr half) const { return positionOf(half) < rowCount; }
+  Expr exists(Expr half) const { return positionOf(half) < end; }
   /// This lane's run number `run` of a row.
   RunPlace placeOf(const RowLayout &layout, Expr run, Expr row = {}) const {
     return {row, laneInRow * layout.run, run * layout.stride(), layout.padded};
@@ -50,11 +51,16 @@ public:
   /// Its range's number, whether there is such a range, and its first row.
   Expr range, hasRange, firstRow;
   Expr turns;
+  /// A typed chain has no ranges. In each turn, all of a block's warps share a tile of one type.
+  std::optional<TypeTiles> tiles;
 
 private:
-  void lookUp(Expr first) const;
+  void forEachTile(Body body);
+  void lookUp(Expr first, Expr type = {}) const;
+  void takeNextRows() const;
 
-  Expr rowCount, position;
+  /// `end` is that of the rows which this turn may have.
+  Expr rowCount, position, end;
   llvm::MapVector<Endpoint, Array> current, next;
 };
 

@@ -1,7 +1,6 @@
 #include "lib/Conversion/Chains/Weights.h"
 
 #include "lib/Conversion/Rows/Chunks.h"
-#include "lib/Conversion/Tile/Run.h"
 
 namespace gnn {
 
@@ -30,8 +29,28 @@ static Expr featureAt(const RowLayout &layout, Expr column) {
   return own / layout.run * layout.stride() + column % 8 / 2 * layout.run + own % layout.run;
 }
 
+/// In a typed chain, the weight is that of the type whose number this thread block has.
+static Expr readWeight(ProductOp product, Expr input, Expr output) {
+  std::array<Expr, 2> place{output, input};
+  std::array sizes{widthOf(product.getResult()), widthOf(product.getFeatures())};
+  if (product.getTransposed()) {
+    std::swap(place[0], place[1]);
+    std::swap(sizes[0], sizes[1]);
+  }
+  auto typed = dyn_cast<TypedCombineOp>(*product);
+  if (!typed)
+    return readParameter(product.getWeight(), place[0], place[1]);
+  int64_t rows = sizes[0] / typed.getBlocks(), columns = sizes[1] / typed.getBlocks();
+  Expr value = variable("value", number(0));
+  when(place[0] / rows == place[1] / columns, [&] {
+    Expr index = place[0] * columns + place[1] % columns;
+    value.set(toFloat(*Matrix("matrices", typed.getWeight()).at(blockIndex(), index)));
+  });
+  return *value;
+}
+
 /// A thread packs two adjacent inputs' weights for one output.
-static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr index) {
+static void packPair(const ChainPlan &plan, ProductOp product, Expr packed, Expr index) {
   const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
   Expr row = let("row", index / (inputs.padded / 2)),
        pair = let("pair", index % (inputs.padded / 2));
@@ -39,18 +58,14 @@ static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr
   Array values = zeros("weights", 2);
   for (Expr i : unrolled("i", 2)) {
     Expr input = let("input", featureAt(inputs, pair * 2 + i));
-    when(output < outputs.width && input < inputs.width, [&] {
-      bool isTurned = product.getTransposed();
-      values.store(i, readParameter(product.getWeight(), isTurned ? input : output,
-                                    isTurned ? output : input));
-    });
+    when(output < outputs.width && input < inputs.width,
+         [&] { values.store(i, readWeight(product, input, output)); });
   }
   int pairs = inputs.depth / 2;
   Expr block = packed + (start + row / outputs.chunk * chunkStride + pair / pairs * depthStride);
   Expr word = SharedTile::at(block, outputs.chunk, inputs.depth, plan.terms)
                   .wordOf(row % outputs.chunk, pair % pairs);
-  Array terms = plan.terms > 1 ? Fragments(f32(), 1, plan.terms).splitAny(values)
-                               : Run("halves", plan.element, 2).fill(values).registers;
+  Array terms = Fragments::of(plan.element, plan.terms, values);
   for (Expr term : unrolled("term", plan.terms))
     viewAs(i32(), block).store(word + term * (outputs.chunk * pairs), terms[term]);
 }
@@ -58,27 +73,35 @@ static void packPair(const ChainPlan &plan, CombineOp product, Expr packed, Expr
 Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan) {
   KernelBuilder kernel(program, "pack_weights", kChunkThreads,
                        "Lays out a chain's weights for shared memory.");
-  Buffer buffer = program.allocate(program.constant(1), plan.packedSize,
-                                   plan.terms > 1 ? bf16() : plan.element);
-  Expr packed = parameter("packed", buffer.data);
-  Expr index = let("index", blockIndex() * kChunkThreads + threadIndex());
-  int first = 0;
-  for (const auto &[product, weight] : plan.weights) {
-    int end = first + weight.outputs.padded * weight.inputs.padded / 2;
-    when(index >= first && index < end,
-         [&] { packPair(plan, cast<CombineOp>(product), packed, index - first); });
-    first = end;
+  bool isTyped = plan.sweeps.isTyped;
+  Value rows = isTyped ? program.destinationsOf(plan.sweeps.graph) : program.constant(1);
+  Buffer buffer = program.allocate(rows, plan.packedSize, plan.terms > 1 ? bf16() : plan.element);
+  int pairs = 0;
+  for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
+    pairs += weight.outputs.padded * weight.inputs.padded / 2;
+  constexpr int kMostSlabs = 1024;
+  int slabs = std::min(llvm::divideCeilSigned(pairs, kChunkThreads), kMostSlabs);
+  Expr packed = let("own_packed", Matrix("packed", buffer).at(blockIndex()));
+  for (Expr index : Loop("index", slabIndex(slabs) * kChunkThreads + threadIndex(), pairs,
+                         slabs * kChunkThreads)) {
+    int first = 0;
+    for (const auto &[product, weight] : plan.weights) {
+      int end = first + weight.outputs.padded * weight.inputs.padded / 2;
+      when(index >= first && index < end,
+           [&] { packPair(plan, cast<ProductOp>(product), packed, index - first); });
+      first = end;
+    }
   }
-  kernel.launch(program.constant(first), kChunkThreads);
+  kernel.launch(rows, 1, slabs);
   return buffer;
 }
 
-SharedWeights::SharedWeights(const ChainPlan &plan, const Buffer &buffer, Expr turns)
-    : plan(plan), packed(parameter("packed_weights", buffer.data)),
+SharedWeights::SharedWeights(const Walk &walk, const Buffer &buffer)
+    : plan(walk.plan), packed(parameter("packed_weights", buffer.data)),
       ring{std::max(plan.schedule.getStages(), 1)},
       stageSize(plan.streams() ? plan.blockSize : plan.packedSize),
-      steps(let("block_steps",
-                plan.streams() ? turns * (plan.packedSize / stageSize) : minimum(turns, 1))) {
+      steps(let("block_steps", plan.streams() ? walk.turns * (plan.packedSize / stageSize)
+                                              : minimum(walk.turns, 1))) {
   shared =
       sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
   ring.start(copiesInBulk() ? 1 : blockThreads(), blockThreads());
@@ -86,6 +109,8 @@ SharedWeights::SharedWeights(const ChainPlan &plan, const Buffer &buffer, Expr t
   syncBlock();
   if (plan.streams())
     step = variable("block_step", integer(0));
+  if (walk.tiles)
+    cursor.emplace(*walk.tiles);
   for (Expr first : Loop("first", 0, lead()))
     fill(first);
 }
@@ -96,7 +121,11 @@ void SharedWeights::fill(Expr blockStep) const {
     Stage stage = ring.stageOf(blockStep);
     ring.awaitFree(stage);
     Expr to = let("to", shared + stage.index * stageSize);
-    Expr from = let("from", packed + stage.step % (plan.packedSize / stageSize) * stageSize);
+    int blocks = plan.packedSize / stageSize;
+    if (cursor)
+      cursor->moveTo(stage.step / blocks);
+    Expr all = cursor ? Matrix(packed, plan.packedSize).at(cursor->type()) : packed;
+    Expr from = let("from", all + stage.step % blocks * stageSize);
     if (copiesInBulk())
       return (void)emit<kernel::CopyBulkOp>(to, from, ring.filled + stage.index, stageSize);
     int piece = elementsPerAccess(packed.elementType()), round = blockThreads() * piece;
@@ -109,7 +138,7 @@ void SharedWeights::fill(Expr blockStep) const {
   });
 }
 
-RegisterTile SharedWeights::multiply(CombineOp product, Expr chunk,
+RegisterTile SharedWeights::multiply(ProductOp product, Expr chunk,
                                      function_ref<Fragments(Expr)> operand, bool isUnrolled) const {
   const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
   int blocks = inputs.blocks();

@@ -1,7 +1,7 @@
 #ifndef GNN_LIB_CONVERSION_CHAINS_WEIGHTS_H
 #define GNN_LIB_CONVERSION_CHAINS_WEIGHTS_H
 
-#include "lib/Analysis/Chains/Plan.h"
+#include "lib/Conversion/Chains/Walk.h"
 #include "lib/Conversion/Tile/Mma.h"
 #include "lib/Conversion/Tile/Ring.h"
 
@@ -11,7 +11,8 @@ namespace gnn {
 Expr readParameter(Value tensor, Expr row, Expr column);
 
 /// Adds a kernel that lays out all of a chain's weights as they will be in shared memory. Their
-/// features are permuted so that a lane's sums, and its part of an operand, are its runs.
+/// features are permuted so that a lane's sums, and its part of an operand, are its runs. A typed
+/// chain has a row of the buffer for each type.
 Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan);
 
 /// The packed weights in shared memory: all of them, or a ring of blocks. With `wgmma`, one
@@ -19,11 +20,11 @@ Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan);
 class SharedWeights {
 public:
   /// Starts the first copies. It includes a barrier for the whole block.
-  SharedWeights(const ChainPlan &plan, const Buffer &packed, Expr turns);
+  SharedWeights(const Walk &walk, const Buffer &packed);
 
   /// One chunk of a product. All warps must ask for the chunks in the order that they are packed.
   /// `operand` gives the rows for one block of the weight.
-  RegisterTile multiply(CombineOp product, Expr chunk, function_ref<Fragments(Expr block)> operand,
+  RegisterTile multiply(ProductOp product, Expr chunk, function_ref<Fragments(Expr block)> operand,
                         bool isUnrolled) const;
 
 private:
@@ -41,6 +42,8 @@ private:
   Expr steps;
   /// A pointer to the number of blocks that this thread has taken.
   Expr step;
+  /// In a typed chain, the type whose blocks are being copied.
+  std::optional<TypeTiles::Cursor> cursor;
 };
 
 } // namespace gnn

@@ -8,8 +8,8 @@ using namespace mlir;
 
 namespace gnn {
 
-static host::Extent toHost(runtime::Extent extent) {
-  return *host::symbolizeExtent(runtime::nameOf(extent));
+static host::Extent toHost(const runtime::Extent &extent) {
+  return *host::symbolizeExtent(runtime::nameOf(extent.count));
 }
 
 ProgramBuilder::ProgramBuilder(func::FuncOp model, const RowExtents &extents, StringRef fingerprint)
@@ -82,16 +82,31 @@ Value ProgramBuilder::rowsOf(Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   if (type.hasStaticShape())
     return constant(type.getRank() == 1 ? 1 : type.getDimSize(0));
-  return createOnce<host::ExtentOp>(toHost(extents.of(tensor)));
+  return sizeOf(extents.of(tensor));
 }
 
 Value ProgramBuilder::destinationsOf(Value graph) {
-  return createOnce<host::ExtentOp>(isReversed(graph) ? host::Extent::Sources
-                                                      : host::Extent::Destinations);
+  return sizeOf(getExtent(graph, Endpoint::Destination));
+}
+
+StringAttr ProgramBuilder::nameOf(const runtime::GraphPath &graph) {
+  return graph.isFirst() ? nullptr : builder.getStringAttr(graph.text());
+}
+
+Value ProgramBuilder::sizeOf(const runtime::Extent &extent) {
+  return createOnce<host::ExtentOp>(toHost(extent), nameOf(extent.graph));
+}
+
+Value ProgramBuilder::partsOf(const runtime::Extent &extent, int rows, int most) {
+  return createOnce<host::PartsOp>(toHost(extent), rows, most, nameOf(extent.graph));
+}
+
+Value ProgramBuilder::partsOfEdges(Value graph, int edges, int most) {
+  return partsOf(getExtent(graph, Endpoint::Edge), edges, most);
 }
 
 Value ProgramBuilder::partsOf(Value tensor, int rows, int most) {
-  return createOnce<host::PartsOp>(toHost(extents.of(tensor)), rows, most);
+  return partsOf(extents.of(tensor), rows, most);
 }
 
 Value ProgramBuilder::constant(int64_t size) {
@@ -112,7 +127,8 @@ Value ProgramBuilder::plan(Value graph, StringRef kind, PlanParameters parameter
     entries.set("reversed", builder.getI64IntegerAttr(1));
   if (getSelfLoops(graph))
     entries.set("self_loops", builder.getI64IntegerAttr(1));
-  return createOnce<host::PlanOp>(kind, entries.getDictionary(builder.getContext()));
+  return createOnce<host::PlanOp>(kind, entries.getDictionary(builder.getContext()),
+                                  nameOf(getPath(graph)));
 }
 
 Value ProgramBuilder::array(Value plan, StringRef name) {

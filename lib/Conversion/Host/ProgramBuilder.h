@@ -40,6 +40,7 @@ public:
   mlir::Value destinationsOf(mlir::Value graph);
   /// A part for every `rows` of a tensor's dynamic rows, up to `most`.
   mlir::Value partsOf(mlir::Value tensor, int rows, int most);
+  mlir::Value partsOfEdges(mlir::Value graph, int edges, int most);
   mlir::Value constant(int64_t size);
   /// Of f32, unless another type is given.
   Buffer allocate(mlir::Value rows, int64_t width, mlir::Type element = nullptr);
@@ -53,10 +54,14 @@ public:
   std::string nameKernel(llvm::StringRef name);
 
   llvm::SmallVector<PartialSum> waitingSums;
-  /// The destination of each edge in the `csr` plan, and in the reversed one, once they are listed.
-  std::array<mlir::Value, 2> edgeDestinations;
+  /// The destination of each edge in a `csr` plan, once they are listed.
+  llvm::DenseMap<mlir::Value, mlir::Value> edgeDestinations;
 
 private:
+  mlir::Value sizeOf(const runtime::Extent &extent);
+  mlir::Value partsOf(const runtime::Extent &extent, int rows, int most);
+  /// Null for the first graph.
+  mlir::StringAttr nameOf(const runtime::GraphPath &graph);
   bool dependsOnlyOnGraph(mlir::Value tensor) const;
   /// Creates a pure op, unless the program has its equal.
   template <typename Op, typename... Arguments>

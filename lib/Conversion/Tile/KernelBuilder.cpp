@@ -171,4 +171,14 @@ Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine) 
   return value;
 }
 
+Expr findLast(Expr count, Elements holds) {
+  Expr low = variable("low", integer(0)), high = variable("high", count);
+  auto halve = [&] {
+    Expr middle = let("middle", *low + (*high - *low) / 2);
+    when(holds(middle), [&] { low.set(middle); }, [&] { high.set(middle); });
+  };
+  loopWhile([&] { return *high - *low > 1; }, halve);
+  return low;
+}
+
 } // namespace gnn

@@ -63,6 +63,9 @@ inline void syncWarp() { emit<kernel::SyncWarpOp>(); }
 void when(Expr condition, Body then, Body otherwise = nullptr);
 void loopWhile(function_ref<Expr()> condition, Body body);
 
+/// A pointer to the last index below `count` at which `holds`. It must hold at 0, and up to there.
+Expr findLast(Expr count, Elements holds);
+
 /// `for (Expr i : Loop("i", 0, n))` runs its body once, to build the body of a loop in the kernel.
 class Loop {
 public:

@@ -30,6 +30,11 @@ Fragments Fragments::splitAny(Array values) const {
   return *this;
 }
 
+Fragments Fragments::of(Type element, int terms, Array values) {
+  return element.isF32() ? Fragments(element, values.size / 2, terms).splitAny(values)
+                         : RegisterTile(values).toOperand(element);
+}
+
 Fragments Fragments::read(Expr from) const {
   if (from.elementType().isF32())
     return split(floats("values", 2 * size).load(from));

@@ -20,6 +20,8 @@ struct Fragments : Array {
   Fragments split(Array values) const;
   /// The same, but an infinity or a NaN gives the products that the float itself would.
   Fragments splitAny(Array values) const;
+  /// Floats as `element`s: rounded if that has 16 bits, and otherwise as `splitAny` splits them.
+  static Fragments of(Type element, int terms, Array values);
   /// Reads as many adjacent values as it holds, and splits them if they are floats.
   Fragments read(Expr from) const;
   /// A left operand, with `ldmatrix`. In each step, lane `i` points to 8 values of row `i % 16`.

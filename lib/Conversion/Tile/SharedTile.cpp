@@ -34,6 +34,12 @@ void SharedTile::storeSplit(Expr row, Expr pair, Array values) const {
         .storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
 }
 
+void SharedTile::store(Expr row, Expr pair, const Fragments &values) const {
+  Expr place = wordOf(row, pair);
+  for (Expr term : unrolled("term", terms))
+    values.term(term).storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
+}
+
 Fragments SharedTile::readOperand(Expr row) const {
   return Fragments::load(data.elementType(), features / kBand, [&](Expr k) {
     return chunkAt(row + laneIndex() % kBand, k * 2 + laneIndex() / kBand);

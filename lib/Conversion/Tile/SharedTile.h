@@ -44,6 +44,8 @@ struct SharedTile {
   Expr wordOf(Expr row, Expr pair) const;
   /// Splits up to 8 floats into terms, and stores those from a row's pair of features `pair` on.
   void storeSplit(Expr row, Expr pair, Array values) const;
+  /// The same for values that are in terms already.
+  void store(Expr row, Expr pair, const Fragments &values) const;
   /// A left operand, of 16 rows from `row` on. The whole warp must be here.
   Fragments readOperand(Expr row) const;
 

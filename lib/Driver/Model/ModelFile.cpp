@@ -82,44 +82,44 @@ void ModelFile::setTechniques(const std::string &list) {
     throw cli::Diagnosed();
 }
 
-OwningOpRef<ModuleOp> ModelFile::unscheduledCopy(const runtime::Graph &graph,
+OwningOpRef<ModuleOp> ModelFile::unscheduledCopy(const runtime::Graphs &graphs,
                                                  const runtime::Place &place,
                                                  const std::string &arch) {
   OwningOpRef<ModuleOp> copy = source().module->clone();
-  if (failed(tuning::prepare(*copy, graph, place, arch)))
+  if (failed(tuning::prepare(*copy, graphs, place, arch)))
     throw cli::Diagnosed();
   return copy;
 }
 
-TunedSchedules ModelFile::autotune(const runtime::Graph &graph, const runtime::Place &place,
+TunedSchedules ModelFile::autotune(const runtime::Graphs &graphs, const runtime::Place &place,
                                    const tuning::CompileOptions &options) {
-  return autotuneSchedules(*unscheduledCopy(graph, place, options.arch), graph, place,
+  return autotuneSchedules(*unscheduledCopy(graphs, place, options.arch), graphs, place,
                            options.explain);
 }
 
-runtime::Executable ModelFile::compile(const runtime::Graph &graph, const runtime::Place &place,
+runtime::Executable ModelFile::compile(const runtime::Graphs &graphs, const runtime::Place &place,
                                        const tuning::CompileOptions &options,
                                        const TunedSchedules &tuned) {
   if (saved)
     return *saved;
   OwningOpRef<ModuleOp> copy =
-      tuned ? unscheduledCopy(graph, place, options.arch) : OwningOpRef(source().module->clone());
+      tuned ? unscheduledCopy(graphs, place, options.arch) : OwningOpRef(source().module->clone());
   if (tuned)
     setSchedules(*copy, *tuned);
-  return valueOrStop(tuning::compile(*copy, graph, place, options));
+  return valueOrStop(tuning::compile(*copy, graphs, place, options));
 }
 
 std::vector<std::string> ModelFile::schedulesIn(const runtime::Executable &executable) {
   return listSchedules(*Source(executable.model, executable.name).module);
 }
 
-std::vector<runtime::HostTensor> ModelFile::interpret(const runtime::EdgeList &graph,
+std::vector<runtime::HostTensor> ModelFile::interpret(std::span<const runtime::EdgeList> graphs,
                                                       std::span<const runtime::TensorView> inputs) {
-  return interpret(source().model, graph, inputs);
+  return interpret(source().model, graphs, inputs);
 }
 
 std::vector<runtime::HostTensor>
-ModelFile::interpretWidened(const runtime::EdgeList &graph,
+ModelFile::interpretWidened(std::span<const runtime::EdgeList> graphs,
                             std::span<const runtime::TensorView> inputs) {
   OwningOpRef<func::FuncOp> model = source().model.clone();
   AttrTypeReplacer widener;
@@ -135,14 +135,14 @@ ModelFile::interpretWidened(const runtime::EdgeList &graph,
     views.push_back(widened.emplace_back(runtime::ElementType::F32, input.shape).view());
     fromDoubles(toDoubles(input), views.back());
   }
-  return interpret(*model, graph, views);
+  return interpret(*model, graphs, views);
 }
 
 std::vector<runtime::HostTensor>
-ModelFile::interpret(Operation *model, const runtime::EdgeList &graph,
+ModelFile::interpret(Operation *model, std::span<const runtime::EdgeList> graphs,
                      std::span<const runtime::TensorView> inputs) const {
   std::vector<runtime::HostTensor> results =
-      valueOrStop(gnn::interpret(cast<func::FuncOp>(model), graph, inputs));
+      valueOrStop(gnn::interpret(cast<func::FuncOp>(model), graphs, inputs));
   if (results.size() != ports.outputs.size())
     runtime::reject(path, ": the signature has ", ports.outputs.size(),
                     " outputs, but the model gives ", results.size());

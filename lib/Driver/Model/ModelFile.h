@@ -30,18 +30,18 @@ public:
   /// Adds a list such as "tiles,no-reorder" to what the model forces.
   void setTechniques(const std::string &list);
 
-  TunedSchedules autotune(const runtime::Graph &graph, const runtime::Place &place,
+  TunedSchedules autotune(const runtime::Graphs &graphs, const runtime::Place &place,
                           const tuning::CompileOptions &options);
   /// A saved executable is returned as it is. Otherwise the model is left as it was read.
-  runtime::Executable compile(const runtime::Graph &graph, const runtime::Place &place,
+  runtime::Executable compile(const runtime::Graphs &graphs, const runtime::Place &place,
                               const tuning::CompileOptions &options, const TunedSchedules &tuned);
   /// Each schedule that an executable's kernels follow.
   static std::vector<std::string> schedulesIn(const runtime::Executable &executable);
 
-  std::vector<runtime::HostTensor> interpret(const runtime::EdgeList &graph,
+  std::vector<runtime::HostTensor> interpret(std::span<const runtime::EdgeList> graphs,
                                              std::span<const runtime::TensorView> inputs);
   /// As `interpret`, with every 16-bit tensor made float32, so that what those types lose shows.
-  std::vector<runtime::HostTensor> interpretWidened(const runtime::EdgeList &graph,
+  std::vector<runtime::HostTensor> interpretWidened(std::span<const runtime::EdgeList> graphs,
                                                     std::span<const runtime::TensorView> inputs);
   /// The least precise type among a result and all the tensors that it is computed from.
   runtime::ElementType precisionOf(size_t result);
@@ -53,10 +53,11 @@ private:
   /// A saved executable's MLIR is parsed only if the interpreter needs it.
   Source &source();
   /// A copy of the model, ready for its schedules to be chosen.
-  mlir::OwningOpRef<mlir::ModuleOp> unscheduledCopy(const runtime::Graph &graph,
+  mlir::OwningOpRef<mlir::ModuleOp> unscheduledCopy(const runtime::Graphs &graphs,
                                                     const runtime::Place &place,
                                                     const std::string &arch);
-  std::vector<runtime::HostTensor> interpret(mlir::Operation *model, const runtime::EdgeList &graph,
+  std::vector<runtime::HostTensor> interpret(mlir::Operation *model,
+                                             std::span<const runtime::EdgeList> graphs,
                                              std::span<const runtime::TensorView> inputs) const;
 
   std::string path;

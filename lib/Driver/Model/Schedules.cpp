@@ -4,7 +4,7 @@
 #include "lib/CommandLine/Console.h"
 #include "lib/IO/File.h"
 #include "lib/Pipelines/TextLimits.h"
-#include "lib/Tuning/Autotune.h"
+#include "lib/Tuning/Compile.h"
 #include "lib/Tuning/Trial.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -26,11 +26,10 @@ SmallVector<EdgeOp> unscheduledOps(ModuleOp module) {
 
 } // namespace
 
-std::vector<std::string> autotuneSchedules(ModuleOp module, const runtime::Graph &graph,
+std::vector<std::string> autotuneSchedules(ModuleOp module, const runtime::Graphs &graphs,
                                            const runtime::Place &place, bool explain) {
   SmallVector<EdgeOp> ops = unscheduledOps(module);
-  tuning::autotune(module, *tuning::createGpuTimer(graph, place), tuning::Store::inCache(),
-                   explain);
+  tuning::autotuneOn(module, graphs, place, explain);
   std::vector<std::string> schedules;
   for (EdgeOp op : ops)
     schedules.push_back(tuning::textOf(op.getScheduleAttr()));

@@ -1,7 +1,7 @@
 #ifndef GNN_LIB_DRIVER_MODEL_SCHEDULES_H
 #define GNN_LIB_DRIVER_MODEL_SCHEDULES_H
 
-#include "runtime/Graph/Graph.h"
+#include "runtime/Graph/Derived.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -9,7 +9,7 @@
 namespace gnn::driver {
 
 /// Autotunes a module that is prepared to be scheduled. Gives a schedule for each op that had none.
-std::vector<std::string> autotuneSchedules(mlir::ModuleOp module, const runtime::Graph &graph,
+std::vector<std::string> autotuneSchedules(mlir::ModuleOp module, const runtime::Graphs &graphs,
                                            const runtime::Place &place, bool explain);
 
 /// Gives another copy of that module the same schedules. Rejects any that don't fit it.

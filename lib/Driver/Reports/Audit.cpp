@@ -35,9 +35,11 @@ Json describeTensors(std::span<const Port> ports, std::span<const TensorView> te
 }
 
 /// Each input and an index for each edge read once, and each output written once.
-int64_t floorBytesOf(const EdgeList &graph, std::span<const TensorView> inputs,
+int64_t floorBytesOf(std::span<const EdgeList> graphs, std::span<const TensorView> inputs,
                      std::span<const TensorView> outputs) {
-  size_t bytes = bytesOf(graph.sources).size();
+  size_t bytes = 0;
+  for (const EdgeList &graph : graphs)
+    bytes += bytesOf(graph.sources).size();
   for (std::span<const TensorView> tensors : {inputs, outputs})
     for (const TensorView &tensor : tensors)
       bytes += tensor.byteCount();
@@ -71,16 +73,27 @@ void Audit::addModel(const ModelFile &model) {
   add("model", [&] { return Json{{"sha256", sha256({model.contents()})}}; });
 }
 
-void Audit::addGraph(const io::GraphFile &file) {
-  add("graph", [&] {
-    const EdgeList &graph = file.edges;
+void Audit::addGraphs(const GraphFiles &graphs) {
+  auto describe = [&](const EdgeList &graph) {
     Json section{{"sources", graph.sourceCount},
                  {"destinations", graph.destinationCount},
                  {"edges", graph.sources.size()},
                  {"sha256", sha256({bytesOf(graph.sources), bytesOf(graph.destinations)})}};
+    // A report that has no types was made by a run that didn't read them.
+    if (graph.typeCount && (!options.recorded || (*options.recorded)["graph"].contains("types") ||
+                            graphs.edges.size() > 1)) {
+      section["types"] = *graph.typeCount;
+      section["types_sha256"] = sha256({bytesOf(graph.types)});
+    }
+    return section;
+  };
+  add("graph", [&] {
+    Json section = describe(graphs.edges.front());
     // Other ids may be numbered alike, and then a row is another node's.
     if (options.graphReading.relabel)
-      section["labels_sha256"] = sha256({io::joinLines(file.labels)});
+      section["labels_sha256"] = sha256({io::joinLines(graphs.files.front().labels)});
+    for (const EdgeList &other : llvm::drop_begin(graphs.edges))
+      section["others"].push_back(describe(other));
     return section;
   });
 }
@@ -127,16 +140,16 @@ void Audit::addOutputFile() {
 }
 
 void Audit::deliverReport(const audit::Costs &costs, const Place &place, ModelFile &model,
-                          const EdgeList &graph, std::span<const TensorView> inputs,
+                          std::span<const EdgeList> graphs, std::span<const TensorView> inputs,
                           std::span<const TensorView> outputs) {
   if (options.report.empty())
     return;
-  costs.writeTo(*run, place, floorBytesOf(graph, inputs, outputs));
-  std::vector<HostTensor> references = model.interpretWidened(graph, inputs);
+  costs.writeTo(*run, place, floorBytesOf(graphs, inputs, outputs));
+  std::vector<HostTensor> references = model.interpretWidened(graphs, inputs);
   Json &accuracy = (*run)["accuracy"] = Json::array();
   for (auto [port, output, reference] :
        llvm::zip_equal(model.signature().outputs, outputs, references))
-    accuracy.push_back(audit::measureAccuracy(port, graph, output, reference.view()));
+    accuracy.push_back(audit::measureAccuracy(port, graphs, output, reference.view()));
   audit::writeReport(options.report, *run);
   audit::printSummary(*run);
   cli::report("wrote the report to ", options.report);

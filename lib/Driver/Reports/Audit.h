@@ -3,8 +3,8 @@
 
 #include "lib/Audit/Costs.h"
 #include "lib/Audit/Verifier.h"
+#include "lib/Driver/GraphFiles.h"
 #include "lib/Driver/Model/ModelFile.h"
-#include "lib/Driver/Options.h"
 
 namespace gnn::driver {
 
@@ -16,7 +16,7 @@ public:
   ~Audit();
 
   void addModel(const ModelFile &model);
-  void addGraph(const io::GraphFile &file);
+  void addGraphs(const GraphFiles &graphs);
   void addInputs(const runtime::Signature &signature, std::span<const runtime::TensorView> inputs);
   /// With no accelerator, the executable isn't what runs, and is ignored.
   void addProgram(const std::optional<audit::Accelerator> &accelerator,
@@ -29,7 +29,8 @@ public:
   /// For --report: interprets the model to find the outputs' errors, writes the file and sums it
   /// up.
   void deliverReport(const audit::Costs &costs, const runtime::Place &place, ModelFile &model,
-                     const runtime::EdgeList &graph, std::span<const runtime::TensorView> inputs,
+                     std::span<const runtime::EdgeList> graphs,
+                     std::span<const runtime::TensorView> inputs,
                      std::span<const runtime::TensorView> outputs);
   /// For --verify: rejects a run that differs.
   void conclude() const;

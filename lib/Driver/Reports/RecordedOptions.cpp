@@ -69,10 +69,13 @@ Json recordFiles(const Options &options) {
   for (const InputFile &input : options.inputs)
     inputs.push_back({{"name", audit::encodeText(input.name)}, {"path", recordPath(input.path)}});
   fs::path folder = folderOf(options.report);
-  return {{"folder", folder.empty() ? Json() : audit::encodeText(folder)},
-          {"model", recordPath(options.model)},
-          {"graph", recordPath(options.graph)},
-          {"inputs", inputs}};
+  Json files = {{"folder", folder.empty() ? Json() : audit::encodeText(folder)},
+                {"model", recordPath(options.model)},
+                {"graph", recordPath(options.graphs.front())},
+                {"inputs", inputs}};
+  for (const std::string &graph : llvm::drop_begin(options.graphs))
+    files["other_graphs"].push_back(recordPath(graph));
+  return files;
 }
 
 Json recordOptions(const Options &options) {
@@ -85,6 +88,8 @@ Json recordOptions(const Options &options) {
           {"relabel", reading.relabel},
           {"columns", reading.columns.empty() ? Json() : Json(reading.columns)},
           {"header_lines", orNull(reading.headerLines)},
+          {"type_column", orNull(reading.typeColumn)},
+          {"types", orNull(reading.typeCount)},
           {"seed", orNull(options.seed)},
           {"arch", options.arch},
           {"techniques", options.techniques},
@@ -100,7 +105,9 @@ Options optionsToRepeat(const std::string &reportFile) {
   const Json &files = report["files"];
   auto find = [&](const Json &path) { return locate(path, files["folder"], folderOf(reportFile)); };
   options.model = find(files["model"]);
-  options.graph = find(files["graph"]);
+  options.graphs = {find(files["graph"])};
+  for (const Json &graph : files.value("other_graphs", Json::array()))
+    options.graphs.push_back(find(graph));
   for (const Json &input : files["inputs"])
     options.inputs.push_back({audit::decodeText(input["name"]), find(input["path"])});
 
@@ -113,6 +120,8 @@ Options optionsToRepeat(const std::string &reportFile) {
   if (!recorded["columns"].is_null())
     recorded["columns"].get_to(options.graphReading.columns);
   options.graphReading.headerLines = unlessNull<int64_t>(recorded["header_lines"]);
+  options.graphReading.typeColumn = unlessNull<int64_t>(recorded.value("type_column", Json()));
+  options.graphReading.typeCount = unlessNull<int64_t>(recorded.value("types", Json()));
   options.seed = unlessNull<uint32_t>(recorded["seed"]);
   options.arch = recorded["arch"];
   options.techniques = recorded["techniques"];

@@ -13,8 +13,6 @@ namespace {
 
 using namespace runtime;
 
-constexpr std::string_view kEdgeWeight = "edge_weight";
-
 struct GivenTensor {
   std::string path;
   HostTensor tensor;
@@ -58,26 +56,32 @@ void readInputFile(const InputFile &file, const Signature &signature, GivenTenso
     cli::note(file.path, ": the model doesn't use ", cli::listNames(unused));
 }
 
-void checkShape(const HostTensor &tensor, const Port &port, const GraphSize &graph) {
-  Shape wanted = port.shapeFor(graph);
+void checkShape(const HostTensor &tensor, const Port &port, const GraphSizes &sizes) {
+  Shape wanted = port.shapeFor(sizes);
   bool isWeight = wanted.size() == 2 && std::holds_alternative<int64_t>(port.shape.front());
   if (isWeight && tensor.shape != wanted && tensor.shape == Shape{wanted[1], wanted[0]})
     reject("'", port.name, "' has shape ", describe(tensor.shape), ", but the model needs ",
            describe(wanted), "; a weight is [out, in], so transpose it");
-  port.check({nullptr, isFloat(tensor.type) ? port.type : tensor.type, tensor.shape}, graph);
+  port.check({nullptr, isFloat(tensor.type) ? port.type : tensor.type, tensor.shape}, sizes);
 }
 
-/// Whether the port is a parameter vector of as many elements: PyG stores [1, heads, features].
-bool flattensTo(const Shape &shape, const Port &port) {
+/// Whether the port is a parameter vector of as many elements, or has a matrix in each row. PyG
+/// stores those as [1, heads, features] and [types, in, out].
+bool flattensTo(const Shape &shape, const Port &port, const GraphSizes &sizes) {
+  if (Shape wanted = port.shapeFor(sizes);
+      shape.size() > 2 && wanted.size() == 2 &&
+      std::holds_alternative<Extent>(port.shape.front()) &&
+      std::get<Extent>(port.shape.front()).count == Count::Types)
+    return shape.front() == wanted.front() && elementCount(shape) == elementCount(wanted);
   return port.shape.size() == 1 && port.shape.front() == Port::Dimension(elementCount(shape));
 }
 
 /// Gives a tensor of floats the port's type.
-HostTensor fitToPort(GivenTensor given, const Port &port, const GraphSize &graph) {
+HostTensor fitToPort(GivenTensor given, const Port &port, const GraphSizes &sizes) {
   HostTensor &tensor = given.tensor;
-  if (flattensTo(tensor.shape, port))
-    tensor.shape = port.shapeFor(graph);
-  io::withOrigin(given.path, [&] { checkShape(tensor, port, graph); });
+  if (flattensTo(tensor.shape, port, sizes))
+    tensor.shape = port.shapeFor(sizes);
+  io::withOrigin(given.path, [&] { checkShape(tensor, port, sizes); });
   if (tensor.type == port.type)
     return std::move(tensor);
 
@@ -99,41 +103,39 @@ HostTensor fitToPort(GivenTensor given, const Port &port, const GraphSize &graph
   return converted;
 }
 
-void offerGraphWeights(const Options &options, const Signature &signature,
-                       const io::GraphFile &graph, GivenTensors &given) {
-  if (graph.weights.size() != graph.edges.sources.size())
+void offerGraphWeights(const std::string &path, const Signature &signature,
+                       const GraphFiles &graphs, int index, GivenTensors &given) {
+  const std::vector<double> &values = graphs.files[index].weights;
+  if (values.size() != graphs.edges[index].sources.size())
     return;
-  GraphSize size = sizeOf(graph.edges);
+  std::string name =
+      concat(graphs.files.size() > 1 ? signature.graphs[index] + "." : "", "edge_weight");
   auto port = std::ranges::find_if(signature.inputs, [&](const Port &input) {
-    return input.name == kEdgeWeight && !input.shape.empty() &&
-           input.shape.front() == Port::Dimension(Extent::Edges) &&
-           elementCount(input.shapeFor(size)) == size.edges;
+    return input.name == name && !input.shape.empty() &&
+           input.shape.front() == Port::Dimension(Extent(Count::Edges, {index})) &&
+           elementCount(input.shapeFor(graphs.sizes)) == std::ssize(values);
   });
   bool isWanted = port != signature.inputs.end();
-  if (isWanted && !given.contains(port->name)) {
-    HostTensor weights(ElementType::F64, port->shapeFor(size));
-    fromDoubles(graph.weights, weights.view());
-    given[port->name] = {options.graph, std::move(weights)};
-  } else if (std::ranges::any_of(graph.weights, [](double weight) { return weight != 1; })) {
-    cli::note(options.graph, ": its weights are unused, as ",
-              isWanted
-                  ? concat(given.at(port->name).path, " gives '", kEdgeWeight, "'")
-                  : concat("the model has no input '", kEdgeWeight, "' with a value per edge"));
+  if (isWanted && !given.contains(name)) {
+    HostTensor weights(ElementType::F64, port->shapeFor(graphs.sizes));
+    fromDoubles(values, weights.view());
+    given[name] = {path, std::move(weights)};
+  } else if (std::ranges::any_of(values, [](double weight) { return weight != 1; })) {
+    cli::note(path, ": its weights are unused, as ",
+              isWanted ? concat(given.at(name).path, " gives '", name, "'")
+                       : concat("the model has no input '", name, "' with a value per edge"));
   }
 }
 
 } // namespace
 
-GraphSize sizeOf(const EdgeList &graph) {
-  return {graph.sourceCount, graph.destinationCount, std::ssize(graph.sources)};
-}
-
 std::vector<HostTensor> gatherInputs(const Options &options, const Signature &signature,
-                                     const io::GraphFile &graph) {
+                                     const GraphFiles &graphs) {
   GivenTensors given;
   for (const InputFile &file : options.inputs)
     readInputFile(file, signature, given);
-  offerGraphWeights(options, signature, graph, given);
+  for (int index = 0; index < std::ssize(graphs.files); ++index)
+    offerGraphWeights(options.graphs[index], signature, graphs, index, given);
 
   std::vector<std::string> missing;
   for (const Port &port : signature.inputs)
@@ -145,13 +147,13 @@ std::vector<HostTensor> gatherInputs(const Options &options, const Signature &si
   if (!missing.empty() && !given.empty())
     cli::note("using random values for ", cli::listNames(missing));
 
-  GraphSize size = sizeOf(graph.edges);
+  const GraphSizes &sizes = graphs.sizes;
   std::vector<HostTensor> inputs;
   inputs.reserve(signature.inputs.size());
   for (const Port &port : signature.inputs) {
     auto found = given.find(port.name);
-    inputs.push_back(found == given.end() ? makeRandomInput(port, size, options.seed.value_or(0))
-                                          : fitToPort(std::move(found->second), port, size));
+    inputs.push_back(found == given.end() ? makeRandomInput(port, sizes, options.seed.value_or(0))
+                                          : fitToPort(std::move(found->second), port, sizes));
   }
   return inputs;
 }

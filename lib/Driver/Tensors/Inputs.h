@@ -1,22 +1,17 @@
 #ifndef GNN_LIB_DRIVER_TENSORS_INPUTS_H
 #define GNN_LIB_DRIVER_TENSORS_INPUTS_H
 
-#include "lib/Driver/Options.h"
-#include "lib/IO/Graphs/GraphFile.h"
-#include "runtime/Execution/Signature.h"
+#include "lib/Driver/GraphFiles.h"
 
 namespace gnn::driver {
 
-runtime::GraphSize sizeOf(const runtime::EdgeList &graph);
-
 /// A tensor for each of the model's inputs, of the right type and shape. Each comes from the last
-/// --inputs that has its name, else from the graph's weights, else from --random-inputs.
-std::vector<runtime::HostTensor> gatherInputs(const Options &options,
-                                              const runtime::Signature &signature,
-                                              const io::GraphFile &graph);
+/// --inputs that has its name, else from a graph's weights, else from --random-inputs.
+std::vector<runtime::HostTensor>
+gatherInputs(const Options &options, const runtime::Signature &signature, const GraphFiles &graphs);
 
 /// Depends on the seed and the port alone, and is the same on every platform.
-runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::GraphSize &graph,
+runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::GraphSizes &sizes,
                                     uint32_t seed);
 
 } // namespace gnn::driver

@@ -17,6 +17,9 @@ Range rangeFor(const runtime::Port &port) {
   // A product with this weight keeps its input's variance, however many layers there are.
   if (isParameter && isMatrix)
     return {0, std::sqrt(3 / static_cast<double>(port.shapeFor({}).back()))};
+  // Each row is a whole matrix, which is taken to be square.
+  if (isMatrix && port.shape.front() == runtime::Port::Dimension(runtime::Count::Types))
+    return {0, std::sqrt(3 / std::sqrt(static_cast<double>(std::get<int64_t>(port.shape.back()))))};
   // A large bias would hide an aggregation's errors from --check.
   if (isParameter)
     return {0, 1.0 / 16};
@@ -26,7 +29,7 @@ Range rangeFor(const runtime::Port &port) {
 
 } // namespace
 
-runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::GraphSize &graph,
+runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::GraphSizes &sizes,
                                     uint32_t seed) {
   std::vector<uint32_t> key = {seed};
   for (char character : port.name)
@@ -34,7 +37,7 @@ runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::Gr
   std::seed_seq seeds(key.begin(), key.end());
   std::mt19937 bits(seeds);
 
-  runtime::HostTensor tensor(port.type, port.shapeFor(graph));
+  runtime::HostTensor tensor(port.type, port.shapeFor(sizes));
   Range range = rangeFor(port);
   std::vector<double> values(runtime::elementCount(tensor.shape));
   // The standard fixes the engine's output, but not that of its distributions.

@@ -1,3 +1,4 @@
+#include "lib/IO/Graphs/EdgeTypes.h"
 #include "lib/IO/Graphs/NodeIds.h"
 
 #include <algorithm>
@@ -95,6 +96,7 @@ GraphFile readEdgeIndex(const std::map<std::string, HostTensor> &tensors,
       reject("edge_weight has ", graph.weights.size(), " elements, but there are ", count,
              " edges");
   }
+  readTypeTensors(tensors, graph);
   auto stored = tensors.find("num_nodes");
   int64_t declared = stored == tensors.end() ? 0 : readNodeCount(stored->second);
   nodes.finish(graph, {.sources = declared, .destinations = declared});

@@ -21,6 +21,9 @@ constexpr auto kDestinationNames = std::to_array<std::string_view>(
      "tonode", "tonodeid", "endid", "node2", "id2"});
 constexpr auto kWeightNames =
     std::to_array<std::string_view>({"weight", "weights", "edgeweight", "value", "rating"});
+constexpr auto kHeadNames = std::to_array<std::string_view>({"head", "subject"});
+constexpr auto kRelationNames = std::to_array<std::string_view>({"relation", "predicate"});
+constexpr auto kTailNames = std::to_array<std::string_view>({"tail", "object"});
 /// What pandas, R and spreadsheets put above a column of row names.
 constexpr auto kRowNameNames = std::to_array<std::string_view>({"", "unnamed0"});
 /// Neither ids nor weights.
@@ -52,6 +55,14 @@ struct Ends {
   size_t destination;
 };
 
+std::optional<Ends> findTripleEnds(const std::vector<std::string> &header) {
+  std::optional<size_t> head = findColumn(header, kHeadNames);
+  std::optional<size_t> tail = findColumn(header, kTailNames);
+  if (head && tail && findColumn(header, kRelationNames))
+    return Ends{*head, *tail};
+  return std::nullopt;
+}
+
 std::optional<Ends> findNamedEnds(const std::vector<std::string> &header) {
   std::optional<size_t> source = findColumn(header, kSourceNames);
   std::optional<size_t> destination = findColumn(header, kDestinationNames);
@@ -65,7 +76,7 @@ std::optional<Ends> findNamedEnds(const std::vector<std::string> &header) {
         if (std::string thing = header[column].substr(from.size());
             header[column + 1] == to + thing && !isAmong(thing, kOtherNames))
           return Ends{column, column + 1};
-  return std::nullopt;
+  return findTripleEnds(header);
 }
 
 /// The first two columns, after any that are empty or hold row names.
@@ -137,7 +148,9 @@ bool settlesUnnamedEnds(const std::vector<std::string> &header, const Fields &ed
 }
 
 void countFields(const Fields &header, const Fields &edge, EdgeListLayout &layout) {
-  size_t used = std::max({layout.source, layout.destination, layout.weight.value_or(0)}) + 1;
+  size_t used = std::max({layout.source, layout.destination, layout.weight.value_or(0),
+                          layout.type.value_or(0)}) +
+                1;
   size_t present = used;
   while (hasColumn(edge, present))
     ++present;
@@ -170,9 +183,10 @@ void chooseColumns(const Fields &header, std::span<const TextLines> edges, bool 
 
   findWeights(names, edges, layout);
   if (!named && !settlesUnnamedEnds(names, edge, layout, textualIds))
-    edges.front().fail("nothing says which columns of ", excerpt(edges.front().line),
-                       " hold the source and the target; give --columns, such as 1,2, or 1,3 for "
-                       "triples with the relation in the middle");
+    edges.front().fail(
+        "nothing says which columns of ", excerpt(edges.front().line),
+        " hold the source and the target; give --columns, such as 1,2, or --type-column 2 for "
+        "triples with the relation in the middle");
   countFields(header, edge, layout);
   if (layout.mostFields > 2 || layout.source != 0)
     layout.assumptions.push_back(
@@ -182,9 +196,37 @@ void chooseColumns(const Fields &header, std::span<const TextLines> edges, bool 
                " (--columns)"));
 }
 
-void takeColumns(std::span<const int64_t> columns, const Fields &header, const TextLines &firstEdge,
+void findTripleColumns(const Fields &header, GraphReadOptions &options) {
+  std::vector<std::string> names = plainNames(header);
+  if (std::optional<size_t> relation = findColumn(names, kRelationNames);
+      !options.typeColumn && options.columns.empty() && relation && findTripleEnds(names))
+    options.typeColumn = *relation + 1;
+  if (!options.typeColumn || !options.columns.empty())
+    return;
+  size_t type = *options.typeColumn - 1;
+  Ends ends = findNamedEnds(names).value_or(Ends{type == 0 ? 1U : 0U, type <= 1 ? 2U : 1U});
+  std::optional<size_t> weight = findColumn(names, kWeightNames);
+  for (std::optional<size_t> column : {std::optional(ends.source), {ends.destination}, weight})
+    if (column)
+      options.columns.push_back(static_cast<int64_t>(*column) + 1);
+}
+
+void takeColumns(const GraphReadOptions &options, const Fields &header, const TextLines &firstEdge,
                  EdgeListLayout &layout) {
+  const std::vector<int64_t> &columns = options.columns;
   const Fields &edge = firstEdge.fields;
+  if (options.typeColumn > std::ssize(edge))
+    firstEdge.fail("expected a type in column ", *options.typeColumn, ", but found ",
+                   edge.size(), " fields in ", excerpt(firstEdge.line), headerLinesHint(firstEdge));
+  if (options.typeColumn) {
+    if (std::ranges::count(columns, *options.typeColumn) > 0)
+      firstEdge.fail("the header names column ", *options.typeColumn,
+                     " as ids or weights, but so does --type-column; give --columns too");
+    layout.type = *options.typeColumn - 1;
+    layout.assumptions.push_back(concat("ids are in columns ", columns[0], " and ", columns[1],
+                                        ", and types in column ", *options.typeColumn,
+                                        " (--columns, --type-column)"));
+  }
   if (int64_t last = std::ranges::max(columns); last > std::ssize(edge))
     firstEdge.fail("--columns asks for column ", last, ", but found ", edge.size(), " fields in ",
                    excerpt(firstEdge.line), headerLinesHint(firstEdge));

@@ -16,8 +16,12 @@ bool namesBothEnds(const Fields &fields);
 void chooseColumns(const Fields &header, std::span<const TextLines> edges, bool textualIds,
                    EdgeListLayout &layout);
 
-/// The same, with the columns of GraphReadOptions.
-void takeColumns(std::span<const int64_t> columns, const Fields &header, const TextLines &firstEdge,
+/// Gives the options the columns of triples, if --type-column or a header such as
+/// `head,relation,tail` says that the rows are those.
+void findTripleColumns(const Fields &header, GraphReadOptions &options);
+
+/// The same as chooseColumns, with the columns of the options.
+void takeColumns(const GraphReadOptions &options, const Fields &header, const TextLines &firstEdge,
                  EdgeListLayout &layout);
 
 } // namespace gnn::io

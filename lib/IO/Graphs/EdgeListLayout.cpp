@@ -272,12 +272,17 @@ void keepHeadings(std::span<TextLines> headings, char separator, const GraphRead
 
 } // namespace
 
-EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options) {
+EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &given) {
+  // The first edge is found by its ids, so their columns are assumed until a header names them.
+  GraphReadOptions options = given;
+  findTripleColumns({}, options);
   bool textualIds = options.relabel;
   EdgeListLayout layout;
   auto [rows, skipped, commentedHeader] = readTop(lines, options, layout);
   size_t first = options.headerLines || rows.empty() ? skipped : findFirstEdge(rows, options);
   if (first == rows.size()) {
+    if (options.typeColumn)
+      layout.type = *options.typeColumn - 1;
     if (!options.headerLines && !rows.empty() && !isHeader(rows.back()))
       rows.back().fail("expected two ids, but found ", excerpt(rows.back().line));
     return layout;
@@ -306,10 +311,12 @@ EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options) {
     doubts.columnNumbers = header.empty() && !layout.isKonect;
     doubts.columnNames = doubts.columnNumbers && textualIds && mayBeNames(edges, options);
   }
+  options = given;
+  findTripleColumns(header, options);
   if (options.columns.empty())
     chooseColumns(header, edges, textualIds, layout);
   else
-    takeColumns(options.columns, header, lines, layout);
+    takeColumns(options, header, lines, layout);
   return layout;
 }
 

@@ -14,6 +14,7 @@ struct EdgeListLayout {
   size_t source = 0;
   size_t destination = 1;
   std::optional<size_t> weight;
+  std::optional<size_t> type;
   /// Nothing names that column as weights, so its numbers must show that they are.
   bool doubtsWeights = false;
   /// A header or the user says which columns hold the ids.
@@ -57,7 +58,7 @@ inline size_t marginOf(const Fields &fields) {
 }
 
 /// Leaves `lines` at the first edge, with the right separator, or with no fields if there is none.
-EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &options);
+EdgeListLayout findLayout(TextLines &lines, const GraphReadOptions &given);
 
 } // namespace gnn::io
 

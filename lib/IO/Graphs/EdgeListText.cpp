@@ -1,5 +1,6 @@
 #include "lib/IO/File.h"
 #include "lib/IO/Graphs/EdgeListLayout.h"
+#include "lib/IO/Graphs/EdgeTypes.h"
 #include "lib/IO/Graphs/FirstRow.h"
 
 #include <algorithm>
@@ -82,6 +83,8 @@ public:
         reject("the file has no edges; give --nodes if that is meant");
       rejectMatrix();
       nodes.finish(graph, layout.nodes);
+      if (layout.type)
+        types.finish(graph);
     });
     if (!options.headerLines)
       for (const TextLines &heading : layout.headings)
@@ -104,6 +107,10 @@ private:
     int32_t source = parseNode(fields[layout.source]);
     int32_t destination = parseNode(fields[layout.destination]);
     add(source, destination, layout.weight ? parseWeight(fields[*layout.weight]) : 1);
+    if (layout.type && fields[*layout.type].empty())
+      lines.fail("a type is missing in ", excerpt(lines.line));
+    if (layout.type)
+      types.add(unescape(fields[*layout.type]));
     if (seeksPlainWeight())
       judgeWeight();
     if (layout.hasDictionaries)
@@ -162,8 +169,8 @@ private:
   }
 
   void parsePlainEdges() {
-    if (options.relabel || layout.hasDictionaries || seeksPlainWeight() || layout.source != 0 ||
-        layout.destination != 1 || layout.weight.value_or(2) != 2)
+    if (options.relabel || layout.type || layout.hasDictionaries || seeksPlainWeight() ||
+        layout.source != 0 || layout.destination != 1 || layout.weight.value_or(2) != 2)
       return;
     for (PlainRow row; lines.nextPlain(layout.mostFields, row);) {
       int32_t source = checkId(row.first);
@@ -265,6 +272,7 @@ private:
   TextLines lines;
   const GraphReadOptions &options;
   NodeIds nodes;
+  TypeColumn types;
   EdgeListLayout layout;
   TextLines firstRow;
   GraphFile graph;

@@ -2,6 +2,7 @@
 
 #include "lib/IO/Decode.h"
 #include "lib/IO/File.h"
+#include "lib/IO/Graphs/EdgeTypes.h"
 #include "lib/IO/Graphs/ForeignFormats.h"
 #include "lib/IO/Graphs/GraphFormats.h"
 #include "lib/IO/Graphs/NodeIds.h"
@@ -37,6 +38,10 @@ void checkColumns(const std::vector<int64_t> &columns) {
 
 void checkOptions(const GraphReadOptions &options) {
   checkColumns(options.columns);
+  if (int64_t column = options.typeColumn.value_or(1); column < 1 || column > INT32_MAX)
+    reject("--type-column takes a number from 1 to ", INT32_MAX, ", but was given ", column);
+  if (std::ranges::count(options.columns, options.typeColumn.value_or(0)) > 0)
+    reject("--type-column and --columns both name column ", options.typeColumn.value_or(0));
   if (int64_t base = options.indexBase.value_or(0); base != 0 && base != 1)
     reject("--index-base takes 0 or 1, but was given ", base);
   if (int64_t count = options.nodeCount.value_or(0); count < 0 || count > kMaxGraphSize)
@@ -97,15 +102,24 @@ std::vector<std::string> findEdgeArrays(ZipArchive &archive) {
   return {};
 }
 
+std::map<std::string, HostTensor> readPresent(ZipArchive &archive,
+                                              std::initializer_list<const char *> names) {
+  std::map<std::string, HostTensor> tensors;
+  for (const char *name : names)
+    if (hasArray(archive, name))
+      tensors[name] = readArray(archive, name);
+  return tensors;
+}
+
 GraphFile readArchive(std::string contents, const GraphReadOptions &options) {
   ZipArchive archive(std::move(contents));
-  if (hasArray(archive, "format"))
-    return finishMatrix(readSparseNpz(archive), 0, options);
+  if (hasArray(archive, "format")) {
+    GraphFile matrix = readSparseNpz(archive);
+    readTypeTensors(readPresent(archive, {"edge_type", "num_types"}), matrix);
+    return finishMatrix(std::move(matrix), 0, options);
+  }
   if (std::vector<std::string> names = findEdgeArrays(archive); !names.empty()) {
-    std::map<std::string, HostTensor> tensors;
-    for (const char *optional : {"edge_weight", "num_nodes"})
-      if (hasArray(archive, optional))
-        names.emplace_back(optional);
+    auto tensors = readPresent(archive, {"edge_weight", "num_nodes", "edge_type", "num_types"});
     for (const std::string &name : names)
       tensors[name] = readArray(archive, name);
     return finishPairs({readEdgeIndex(tensors, options)}, options.direction);
@@ -165,8 +179,10 @@ GraphFile readText(std::string_view text, const fs::path &path, const GraphReadO
 } // namespace
 
 void rejectTextOptions(const GraphReadOptions &options, std::string_view kind) {
-  if (!options.columns.empty() || options.headerLines)
-    reject(options.headerLines ? "--header-lines" : "--columns",
+  if (!options.columns.empty() || options.headerLines || options.typeColumn)
+    reject(options.headerLines  ? "--header-lines"
+           : options.typeColumn ? "--type-column"
+                                : "--columns",
            " is for edge lists in text, but this is ", kind);
 }
 
@@ -187,7 +203,10 @@ GraphFile parseGraphFile(std::string contents, const fs::path &path,
       contents = decodeText(std::move(contents));
     return fromTensors;
   });
-  return graph ? std::move(*graph) : readText(contents, path, options);
+  GraphFile file = graph ? std::move(*graph) : readText(contents, path, options);
+  if (options.typeCount)
+    withOrigin(path.native(), [&] { setTypeCount(*options.typeCount, file); });
+  return file;
 }
 
 std::string joinLines(const std::vector<std::string> &lines) {

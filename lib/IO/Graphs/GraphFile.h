@@ -31,6 +31,9 @@ struct GraphReadOptions {
   std::vector<int64_t> columns = {};
   /// How many lines of an edge list come before its edges. Empty to work that out.
   std::optional<int64_t> headerLines = {};
+  /// The column of an edge list that has each edge's type, counting from 1.
+  std::optional<int64_t> typeColumn = {};
+  std::optional<int64_t> typeCount = {};
   /// Called every few megabytes of text, with the fraction that has been parsed.
   std::function<void(double)> progress = {};
 };
@@ -42,6 +45,8 @@ struct GraphFile {
   std::vector<double> weights;
   /// After relabelling, each node's id in the file.
   std::vector<std::string> labels;
+  /// Each type's name, if the file has names.
+  std::vector<std::string> typeLabels;
   /// What was assumed where the file is ambiguous, as lines for the user.
   std::vector<std::string> assumptions;
 };

@@ -38,7 +38,7 @@ struct PairList {
 PairList parseEdgeList(const TextLines &lines, const GraphReadOptions &options);
 
 /// Takes the only tensor, or else `edge_index`, `edges`, or `src_li` and `dst_li`, with any
-/// `edge_weight` and `num_nodes`.
+/// `edge_weight`, `edge_type`, `num_nodes` and `num_types`.
 GraphFile readEdgeIndex(const std::map<std::string, runtime::HostTensor> &tensors,
                         const GraphReadOptions &options);
 

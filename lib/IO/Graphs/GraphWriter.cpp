@@ -74,6 +74,10 @@ std::string serializeSparseNpz(const EdgeList &edges, const std::vector<double> 
   members["data.npy"] =
       weights.empty() ? serializeVector(std::vector(edges.sources.size(), 1.0F), ElementType::F32)
                       : serializeVector(weights, ElementType::F64);
+  if (edges.typeCount.value_or(0) > 0) {
+    members["edge_type.npy"] = serializeVector(edges.types, ElementType::I32);
+    members["num_types.npy"] = serializeVector<int64_t>({*edges.typeCount}, ElementType::I64);
+  }
   return serializeZip(members);
 }
 

@@ -66,6 +66,8 @@ void addMissingReverses(GraphFile &graph) {
       reject("a graph has at most ", kMaxGraphSize, " edges");
     edges.sources.push_back(destination);
     edges.destinations.push_back(source);
+    if (edges.typeCount)
+      edges.types.push_back(edges.types[edge]);
     if (!graph.weights.empty())
       graph.weights.push_back(graph.weights[edge]);
   }

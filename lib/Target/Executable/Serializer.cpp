@@ -15,18 +15,20 @@ namespace {
 
 using namespace runtime;
 
-Extent toRuntime(host::Extent extent) {
-  switch (extent) {
-  case host::Extent::Sources:
-    return Extent::Sources;
-  case host::Extent::Destinations:
-    return Extent::Destinations;
-  case host::Extent::Nodes:
-    return Extent::Nodes;
-  case host::Extent::Edges:
-    return Extent::Edges;
-  }
-  llvm_unreachable("unknown extent");
+template <typename Op>
+FailureOr<GraphPath> readGraph(Op op) {
+  if (std::optional<GraphPath> graph = GraphPath::parse(op.getGraph().value_or("0")))
+    return *graph;
+  return op.emitOpError() << op.getGraphAttr() << " names no graph";
+}
+
+template <typename Op>
+FailureOr<Extent> readExtent(Op op) {
+  FailureOr<GraphPath> graph = readGraph(op);
+  if (failed(graph))
+    return failure();
+  static_assert(static_cast<Count>(host::Extent::Types) == Count::Types);
+  return Extent(static_cast<Count>(op.getExtent()), *graph);
 }
 
 /// Turns a host program's ops into an executable's plans, scratch and steps.
@@ -64,8 +66,11 @@ private:
   }
 
   LogicalResult add(host::PlanOp op) {
+    FailureOr<GraphPath> graph = readGraph(op);
+    if (failed(graph))
+      return failure();
     plans[op] = static_cast<int>(executable.plans.size());
-    PlanFormat &format = executable.plans.emplace_back(PlanFormat{op.getKind().str(), {}});
+    PlanFormat &format = executable.plans.emplace_back(PlanFormat{op.getKind().str(), {}, *graph});
     for (NamedAttribute parameter : op.getParameters())
       format.parameters[parameter.getName().str()] =
           cast<IntegerAttr>(parameter.getValue()).getInt();
@@ -81,7 +86,8 @@ private:
   }
 
   LogicalResult add(host::ExtentOp op) {
-    return success(define(op, Size(toRuntime(op.getExtent()))));
+    FailureOr<Extent> extent = readExtent(op);
+    return success(succeeded(extent) && define(op, Size(*extent)));
   }
 
   LogicalResult add(host::ConstantOp op) {
@@ -89,7 +95,9 @@ private:
   }
 
   LogicalResult add(host::PartsOp op) {
-    return success(define(op, Size(Parts{toRuntime(op.getExtent()), static_cast<int>(op.getRows()),
+    FailureOr<Extent> extent = readExtent(op);
+    return success(succeeded(extent) &&
+                   define(op, Size(Parts{*extent, static_cast<int>(op.getRows()),
                                          static_cast<int>(op.getMost())})));
   }
 

@@ -20,7 +20,7 @@ class Move(NamedTuple):
 
     nodes: Tensor
     dim: int
-    index: Tensor
+    indices: Tensor
     messages: Tensor | None = None
     reducer: str = "sum"
     includes_nodes: bool = True
@@ -65,7 +65,7 @@ def check_shapes(move: Move, on_edges: Tensor, index: Layout) -> None:
     """torch allows an index that covers only a part of its tensors."""
     shape = [*move.nodes.shape]
     shape[move.dim] = index.rows or 0
-    is_expanded = move.index.dim() > 1
+    is_expanded = move.indices.dim() > 1
     if [*on_edges.shape] != shape or (
         is_expanded and (index.axis, index.shape) != (move.dim, (*shape,))
     ):

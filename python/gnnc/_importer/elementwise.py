@@ -77,7 +77,8 @@ def _scaled(x: Any, factor: float) -> Any:
 def _divide(a: Element, b: Any, rounding_mode: str | None = None) -> Element:
     if rounding_mode:
         raise Refusal("it rounds its quotient")
-    return a / b
+    quotient: Element = a / b
+    return quotient
 
 
 _POWERS: dict[float, Callable[[Element], Element]] = {
@@ -108,7 +109,8 @@ def _softplus(x: Element, beta: float = 1, threshold: float = 20) -> Element:
 
 def _elu(x: Element, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Element:
     curve = _MATH["expm1"](select(x > 0, 0, _scaled(x, input_scale)))
-    return _scaled(select(x > 0, x, _scaled(curve, alpha)), scale)
+    result: Element = _scaled(select(x > 0, x, _scaled(curve, alpha)), scale)
+    return result
 
 
 def _gelu(x: Element, approximate: str) -> Element:

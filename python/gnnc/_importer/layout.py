@@ -139,7 +139,7 @@ def _arrange(steps: Sequence[Step], columns: Columns) -> Step:
     starts = np.cumsum([0, *(step.width for step in steps)])
     owners = np.searchsorted(starts, columns, side="right") - 1
     breaks = np.flatnonzero((np.diff(columns) != 1) | (np.diff(owners) != 0)) + 1
-    pieces = [
+    pieces: list[tuple[Step, int, int]] = [
         (steps[owners[first]], int(columns[first] - starts[owners[first]]), int(end - first))
         for first, end in pairwise([0, *breaks, columns.size])
     ]

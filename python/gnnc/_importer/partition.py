@@ -257,8 +257,9 @@ def _describe(results: list[Step]) -> str:
         )
     }
     parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
-    places = [step.place for step in steps if step.place and step.op != "input"] or [None]
-    return f"{', '.join(parts)}, from {show(places[0])} to {show(places[-1])}"
+    places = [step.place for step in steps if step.place and step.op != "input"]
+    first, last = (places[0], places[-1]) if places else (None, None)
+    return f"{', '.join(parts)}, from {show(first)} to {show(last)}"
 
 
 def has_indices(graph: fx.Graph) -> bool:

@@ -34,7 +34,7 @@ def _mean(total: Step, count: Step) -> Step | None:
     degree = count.operands[0]
     if not _is(degree, "degree") or degree.detail.loops in ("added", "removed"):
         return None
-    messages = _reduced(total, "sum", degree.detail)
+    messages: Step | None = _reduced(total, "sum", degree.detail)
     return messages and messages.then("aggregate", detail=("mean", degree.detail), rows=total.rows)
 
 

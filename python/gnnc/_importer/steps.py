@@ -36,7 +36,11 @@ class Step:
 
     def then(self, op: str, *others: Any, detail: Any = None, **changes: Any) -> "Step":
         """A step on this one, with its rows, width and type unless `changes` has others."""
-        like = {"rows": self.rows, "width": self.width, "dtype": self.dtype} | changes
+        like: dict[str, Any] = {
+            "rows": self.rows,
+            "width": self.width,
+            "dtype": self.dtype,
+        } | changes
         return Step(op, (self, *others), detail=detail, **like)
 
 

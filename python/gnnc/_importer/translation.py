@@ -125,10 +125,10 @@ class Translator:
         raise Refusal("it computes with integers")
 
     def _move(self, call: Call, move: edges.Move, layout_of: Any) -> Layout:
-        index = layout_of(move.index)
+        index = layout_of(move.indices)
         end, holder = indices.end_of(index)
         edges.check_shapes(move, call.result if move.messages is None else move.messages, index)
-        given = holder.operands[0] if end.loops else holder
+        given: Any = holder.operands[0] if end.loops else holder
         count = move.nodes.shape[move.dim]
         self.uses.append(Use(end.as_given(), count, given.rows, move.messages is not None))
         self.has_seen_loops |= bool(end.loops)

@@ -60,7 +60,7 @@ def _repeat(_out: Tensor, x: Layout, repeats: Sequence[int]) -> Layout:
 
 
 def _flip(_out: Tensor, x: Layout, dims: Sequence[int]) -> Layout:
-    return replace(x, columns=np.flip(x.columns, [_feature_dim(x, dim) for dim in dims]))
+    return replace(x, columns=np.flip(x.columns, tuple(_feature_dim(x, dim) for dim in dims)))
 
 
 def _cat(out: Tensor, parts: Sequence[Layout], dim: int) -> Layout:

@@ -90,6 +90,10 @@ class GraphFile(ctypes.Structure):
         ("labels", c_void_p),
         ("labels_size", c_size_t),
         ("assumptions", c_char_p),
+        ("type_count", c_int64),
+        ("types", c_void_p),
+        ("type_labels", c_void_p),
+        ("type_labels_size", c_size_t),
     )
 
 
@@ -99,7 +103,7 @@ _OPTIONS, _READING = POINTER(CompileOptions), POINTER(ReadOptions)
 _INT64S = POINTER(c_int64)
 
 # Each function's result type, then its argument types.
-_FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
+_FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "gnncVersion": (c_char_p,),
     "gnncErrorKind": (c_int, _ERROR),
     "gnncErrorMessage": (c_char_p, _ERROR),
@@ -107,6 +111,9 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncGraphFromCsr": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, _RESULT),
     "gnncGraphFromEdges": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, c_int64, _RESULT),
     "gnncGraphQuickFromEdges": (_ERROR, _PLACE, _TENSOR, _TENSOR, c_int64, c_int64, _RESULT),
+    "gnncGraphFromTypedEdges": (_ERROR, _PLACE, *[_TENSOR] * 3, *[c_int64] * 3, c_int, _RESULT),
+    "gnncGraphTypeCount": (c_int64, _HANDLE),
+    "gnncGraphCopyTypes": (_ERROR, _PLACE, _HANDLE, _TENSOR),
     "gnncGraphCheck": (_ERROR, _PLACE, _HANDLE),
     "gnncGraphTranspose": (_ERROR, _PLACE, _HANDLE, _RESULT),
     "gnncGraphCopyEdges": (_ERROR, _PLACE, _HANDLE, _TENSOR, _TENSOR),
@@ -120,7 +127,15 @@ _FUNCTIONS: dict[str, tuple[type | None, *tuple[type, ...]]] = {
     "gnncEdgeCheckStart": (_ERROR, _PLACE, _HANDLE, c_void_p, _RESULT),
     "gnncEdgeCheckFinish": (_ERROR, _HANDLE, c_void_p),
     "gnncEdgeCheckDestroy": (None, _HANDLE),
-    "gnncGraphFileReadTable": (_ERROR, c_char_p, _READING, _INT64S, c_size_t, _INT64S, _RESULT),
+    "gnncGraphFileReadTable": (
+        _ERROR,
+        c_char_p,
+        _READING,
+        _INT64S,
+        c_size_t,
+        *[_INT64S] * 3,
+        _RESULT,
+    ),
     "gnncGraphFileDestroy": (None, _HANDLE),
     "gnncCompileWithOptions": (_ERROR, _PLACE, c_char_p, c_size_t, _HANDLE, _OPTIONS, _RESULT),
     "gnncListPrimitives": (_ERROR, c_char_p, c_size_t, ReceiveFunction, c_void_p),

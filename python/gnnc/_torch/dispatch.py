@@ -15,12 +15,13 @@ from gnnc._ir.builder import ELEMENT_TYPES, Type, Types
 from gnnc._torch import library
 from gnnc._torch.adjacency import Adjacency, Sizes
 from gnnc._torch.autograd import record
-from gnnc._torch.constants import memoized, whole_or_eager
+from gnnc._torch.constants import memoized, never_traced, whole_or_eager
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import evaluate, primitives_of
 from gnnc._torch.model import Model, outline, wanted_gradients
 from gnnc._torch.scheduling import current_scheduling
 from gnnc._torch.tensors import Guard, guard_for, is_transformed, matmul_allows_tf32
+from gnnc._torch.typed_edges import TypedEdges, build_checked
 from gnnc._torch.watching import interprets
 
 Build = Callable[[Any, Any], str]
@@ -32,7 +33,7 @@ Familiar = tuple[Guard, torch.device, Model, tuple[int, ...]]
 
 class NotedCall(NamedTuple):
     kind: Familiar
-    adjacency: Adjacency
+    adjacency: Adjacency | TypedEdges
     sizes: Sizes
     reverse: bool
     inputs: list[torch.Tensor]
@@ -138,7 +139,7 @@ def _row_owners(text: str) -> tuple[int, int]:
     return known[0], known[-1]
 
 
-def _count_nodes(text: str, adjacency: Adjacency, inputs: Sequence[torch.Tensor]) -> Sizes:
+def _count_nodes(text: str, adjacency: object, inputs: Sequence[torch.Tensor]) -> Sizes:
     if not isinstance(adjacency, torch.Tensor) or adjacency.layout is not torch.strided:
         return 0, 0
     sources, destinations = _row_owners(text)
@@ -149,7 +150,7 @@ def _count_nodes(text: str, adjacency: Adjacency, inputs: Sequence[torch.Tensor]
 def run(
     build: Build,
     options: tuple[object, ...],
-    adjacency: Adjacency,
+    adjacency: Adjacency | TypedEdges,
     sizes: Sizes | None,
     *tensors: torch.Tensor | None,
     roles: str,
@@ -181,6 +182,10 @@ def run(
 
     # Whatever traces or intercepts torch's ops must see one.
     if is_compiling() or _len_torch_dispatch_stack():
+        assert not isinstance(adjacency, TypedEdges)
+        if is_compiling() and build is own_text and getattr(adjacency, "num_types", None):
+            # How many pairs a typed graph has, and so what a model saves, can't be traced.
+            return _run_untraced(build, options, adjacency, sizes, *tensors, roles=roles)
         text = _text(build, options, _types(tensors, roles))
         sizes = sizes or _count_nodes(text, adjacency, inputs)
         return library.call(text, adjacency, sizes, reverse, inputs)
@@ -211,6 +216,8 @@ def run(
     model, wrt = model_for(build, options, tensors, roles), wanted_gradients(inputs)
     sizes = sizes or _count_nodes(model.text, adjacency, inputs)
     if is_transformed(inputs) or (build is not own_text and inputs[0].is_cpu and not interprets()):
+        if isinstance(adjacency, TypedEdges):
+            adjacency = build_checked(adjacency, quick=True)
         return evaluate(model.text, outline(model.text).inputs, adjacency, sizes, reverse, inputs)
     launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs)
     results = record(launch, inputs) if wrt else launch()[2]
@@ -218,3 +225,6 @@ def run(
     if (matches := guard_for(inputs, has_rows)) is not None:
         _familiar.setdefault(key, []).append((matches, adjacency.device, model, wrt))
     return results
+
+
+_run_untraced = never_traced(run)

@@ -67,13 +67,13 @@ class EdgeCheck:
 
 class _Checks(threading.local):
     def __init__(self) -> None:
-        self.by_gpu: dict[int, EdgeCheck] = {}
+        self.by_gpu: dict[object, EdgeCheck] = {}
 
 
 _checks = _Checks()
 
 
-def edge_check(edges: torch.Tensor, gpu: int) -> EdgeCheck:
-    """This thread's own. `gpu` is the edges' GPU, or -1."""
-    known = _checks.by_gpu
-    return known.get(gpu) or known.setdefault(gpu, EdgeCheck(edges.device))
+def edge_check(edges: torch.Tensor, gpu: int, number: int = 0) -> EdgeCheck:
+    """This thread's own. `gpu` is the edges' GPU, or -1. Checks that overlap differ in `number`."""
+    known, key = _checks.by_gpu, (gpu, number) if number else gpu
+    return known.get(key) or known.setdefault(key, EdgeCheck(edges.device))

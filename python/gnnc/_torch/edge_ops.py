@@ -22,6 +22,8 @@ class Edges:
     row_count: int
     rows: Tensor
     fill: float | None = None
+    types: Tensor | None = None
+    type_count: int = 0
 
     @classmethod
     def of(cls, edge_index: Tensor, sizes: tuple[int, int]) -> Self:

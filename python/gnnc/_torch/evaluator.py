@@ -4,6 +4,7 @@ That is on the CPU, under torch.func, and for second derivatives. The arithmetic
 the random draws are the kernels'.
 """
 
+import dataclasses
 import functools
 import weakref
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._native.capi import list_primitives
-from gnnc._torch import edge_ops
+from gnnc._torch import edge_ops, typed_ops
 from gnnc._torch.adjacency import Adjacency, Sizes, check_adjacency, edge_list, sizes_of
 from gnnc._torch.edge_ops import Edges
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
@@ -52,6 +53,9 @@ def _check_indices(edges: Edges) -> None:
 def _edges_of(adjacency: Adjacency, sizes: Sizes, reverse: bool) -> Edges:
     if isinstance(adjacency, Graph):
         edges = Edges.of(edge_index_of(adjacency), sizes_of(adjacency))
+        if adjacency.num_types is not None:
+            types, count = adjacency.edge_type(), adjacency.num_types
+            edges = dataclasses.replace(edges, types=types, type_count=count)
         return edges.reversed() if reverse else edges
     check_adjacency(adjacency)
     if adjacency.layout is not torch.strided:
@@ -132,6 +136,12 @@ def _results(op: Any, operands: list[Any]) -> list[Any]:
             return [first.with_loops(float(op["attributes"].get("fill", 1)))]
         case "gnn.reverse":
             return [first.reversed()]
+        case "gnn.by_type" | "gnn.into_pairs" | "gnn.from_pairs":
+            return [typed_ops.derive(op["name"], first)]
+        case "gnn.typed_combine":
+            return [typed_ops.combine(op, first, *rest)]
+        case "gnn.typed_outer":
+            return [typed_ops.outer(op, first, *rest)]
         case "gnn.degree":
             return [first.degrees()]
         case "gnn.aggregate":
@@ -157,7 +167,12 @@ def evaluate(
 ) -> list[Tensor]:
     """`ports` are the model's inputs. Only an edge_index needs `sizes`."""
     model, edges = primitives_of(text), _edges_of(adjacency, sizes, reverse)
-    counts, device = (*edges.sizes, edges.row_count), edges.rows.device
+    # Only the ops that read a tensor of pairs can count those.
+    counts: Counts = {
+        port.rows: x.shape[0] for port, x in zip(ports, inputs, strict=True) if x.dim()
+    }
+    counts.update(enumerate((*edges.sizes, edges.row_count)), types=edges.type_count)
+    device = edges.rows.device
     if edges.sizes[0] != edges.sizes[1] and any(port.rows == "nodes" for port in ports):
         raise UnsupportedInput(
             f"the model needs a square graph, but this has {counts[0]} sources and {counts[1]} "

@@ -14,9 +14,14 @@ import torch
 from gnnc._native.capi import Handle, check, library
 from gnnc._torch.tensors import Guard, Layout
 
-# A graph's sources, destinations and edges.
-Counts = tuple[int, int, int]
+# A graph's sources, destinations and edges, in a tuple. If a model also counts types or pairs, it
+# is a dictionary that has those by name too.
+Counts = Any
 _COUNTED = {"sources": 0, "destinations": 1, "nodes": 1, "edges": 2}
+
+
+def _key_of(rows: str | None) -> int | str | None:
+    return _COUNTED.get(rows or "", rows)
 
 
 class Port(NamedTuple):
@@ -28,7 +33,7 @@ class Port(NamedTuple):
     shape: tuple[int, ...]
 
     def shape_for(self, counts: Counts) -> tuple[int, ...]:
-        return self.shape if self.rows is None else (counts[_COUNTED[self.rows]], *self.shape)
+        return self.shape if self.rows is None else (counts[_key_of(self.rows)], *self.shape)
 
     def strides(self) -> tuple[int, ...]:
         first = 1 if self.rows is None else 0
@@ -38,7 +43,7 @@ class Port(NamedTuple):
         """Whether a tensor of this shape flattens to the port's."""
         if self.rows is None:
             return _flattens_to(shape, self.shape)
-        return shape[:1] == (counts[_COUNTED[self.rows]],) and _flattens_to(shape[1:], self.shape)
+        return shape[:1] == (counts[_key_of(self.rows)],) and _flattens_to(shape[1:], self.shape)
 
 
 @functools.cache
@@ -55,7 +60,10 @@ def read_port(saved: dict[str, Any]) -> Port:
 
 
 def _widest_row(ports: list[Port]) -> int:
-    return max((prod(port.shape) * port.dtype.itemsize for port in ports if port.rows), default=0)
+    return max(
+        (prod(port.shape) * port.dtype.itemsize for port in ports if port.rows in _COUNTED),
+        default=0,
+    )
 
 
 class Executable:
@@ -68,12 +76,18 @@ class Executable:
         self.outputs = [read_port(port) for port in self.signature["outputs"]]
         # Binding to a sampled batch should take no time, so what it needs is laid out here.
         self.counted_inputs = [
-            (i, _COUNTED[port.rows]) for i, port in enumerate(self.inputs) if port.rows
+            (i, _key_of(port.rows)) for i, port in enumerate(self.inputs) if port.rows
         ]
         self._layouts = [
-            (_COUNTED.get(port.rows or ""), port.shape, port.strides(), port.dtype)
-            for port in self.outputs
+            (_key_of(port.rows), port.shape, port.strides(), port.dtype) for port in self.outputs
         ]
+        # For each other count, a side and a position among the ports that has it.
+        self.other_counts = {
+            port.rows: (side, i)
+            for side, ports in enumerate((self.inputs, self.outputs))
+            for i, port in enumerate(ports)
+            if port.rows and port.rows not in _COUNTED
+        }
         # About what a kernel fetches for each edge: a layer aggregates on its narrower side.
         self.row_bytes = max(min(_widest_row(self.inputs), _widest_row(self.outputs)), 32)
 

@@ -11,14 +11,14 @@ from gnnc._torch import tokens
 from gnnc._torch.constants import never_traced, untraced
 from gnnc._torch.tensors import GraphMemory, describe, describe_rows
 
-_MAX_NODES = 2**31 - 2**25
+MAX_NODES = 2**31 - 2**25
 
 
 def node_count(count: int) -> int:
     # ctypes would wrap a count that is too large for C.
     count = operator.index(count)
-    if not 0 <= count <= _MAX_NODES:
-        raise ValueError(f"a node count must be from 0 to {_MAX_NODES}, not {count}")
+    if not 0 <= count <= MAX_NODES:
+        raise ValueError(f"a node count must be from 0 to {MAX_NODES}, not {count}")
     return count
 
 
@@ -46,6 +46,7 @@ class Graph:
     _sources: int
     _destinations: int
     _edges: int
+    _types: int | None
     _token: torch.Tensor
 
     def __init__(self) -> None:
@@ -64,7 +65,13 @@ class Graph:
 
     @classmethod
     def from_edge_index(
-        cls, edge_index: torch.Tensor, num_nodes: int | tuple[int, int], *, quick: bool = False
+        cls,
+        edge_index: torch.Tensor,
+        num_nodes: int | tuple[int, int],
+        *,
+        quick: bool = False,
+        edge_type: torch.Tensor | None = None,
+        num_types: int | None = None,
     ) -> Self:
         """Edge `e` runs from `edge_index[0, e]` to `edge_index[1, e]`, as in PyG.
 
@@ -73,12 +80,36 @@ class Graph:
         `quick` is for edges that are used once, such as a sampled batch: planning costs about one
         sort and never waits for the GPU, and what is compiled for one quick graph serves them all.
         On a GPU, a bad index then makes every result NaN, and a later call raises; see `check`.
+
+        `edge_type` gives each edge a type below `num_types`. Such a graph is checked at once.
         """
         if not isinstance(edge_index, torch.Tensor):  # as_tensor would move it to a default device.
             edge_index = torch.as_tensor(edge_index)
         check_edge_shape(edge_index)
         counts = num_nodes if isinstance(num_nodes, tuple) else (num_nodes, num_nodes)
-        return cls._from_edges(plain_edges(edge_index), counts, quick)._named()
+        edge_index = plain_edges(edge_index)
+        if edge_type is None and num_types is None:
+            return cls._from_edges(edge_index, counts, quick)._named()
+        if edge_type is None or num_types is None:
+            raise TypeError("edge_type and num_types must be given together")
+        if not isinstance(edge_type, torch.Tensor):
+            edge_type = torch.as_tensor(edge_type, device=edge_index.device)
+        return cls._from_typed_edges(edge_index, edge_type, counts, num_types, quick)._named()
+
+    @classmethod
+    def _from_typed_edges(
+        cls,
+        edge_index: torch.Tensor,
+        edge_type: torch.Tensor,
+        counts: tuple[int, int],
+        num_types: int,
+        quick: bool,
+    ) -> Self:
+        edge_index, edge_type = edge_index.contiguous(), edge_type.contiguous()
+        tensors = *describe_rows(edge_index), describe(edge_type)
+        sizes = map(node_count, (*counts, num_types))
+        memory = GraphMemory(edge_index.device, quick)
+        return cls._own(library.gnncGraphFromTypedEdges, memory, *tensors, *sizes, quick)
 
     @classmethod
     def _from_edges(cls, edge_index: torch.Tensor, counts: tuple[int, int], quick: bool) -> Self:
@@ -102,6 +133,8 @@ class Graph:
         graph._sources = library.gnncGraphSourceCount(handle)
         graph._destinations = library.gnncGraphDestinationCount(handle)
         graph._edges = library.gnncGraphEdgeCount(handle)
+        types = library.gnncGraphTypeCount(handle)
+        graph._types = None if types < 0 else types
         return graph
 
     def _named(self) -> Self:
@@ -129,6 +162,17 @@ class Graph:
             check(library.gnncGraphCopyEdges(place, self._handle, *describe_rows(edges)))
         return edges
 
+    @never_traced
+    def edge_type(self) -> torch.Tensor | None:
+        """A new int64 tensor of the edges' types, or None if they have none."""
+        if self._types is None:
+            return None
+        with untraced():
+            types = torch.empty(self._edges, dtype=torch.int64, device=self.device)
+            place = self._memory.enqueueing_place()
+            check(library.gnncGraphCopyTypes(place, self._handle, describe(types)))
+        return types
+
     def check(self) -> None:
         """Waits for a quick graph's indices to be checked, and raises if one is out of range."""
         check(library.gnncGraphCheck(self._memory.place(), self._handle))
@@ -154,6 +198,10 @@ class Graph:
         return self._edges
 
     @property
+    def num_types(self) -> int | None:
+        return self._types
+
+    @property
     def plan_bytes(self) -> int:
         """The memory that its plans and row orders hold so far, beyond its own arrays."""
         return int(library.gnncGraphPlanBytes(self._handle))
@@ -167,18 +215,28 @@ class Graph:
 
     def __reduce__(self) -> tuple[object, ...]:
         sizes = self._sources, self._destinations
-        return load_graph, (self.edge_index().int(), sizes, self.is_quick)
+        types = () if self._types is None else (self.edge_type(), self._types)
+        return load_graph, (self.edge_index().int(), sizes, self.is_quick, *types)
 
     def __repr__(self) -> str:
+        types = "" if self._types is None else f"num_types={self._types}, "
         return (
             f"Graph(num_sources={self.num_sources}, num_destinations={self.num_destinations}, "
-            f"num_edges={self.num_edges}, device='{self.device}')"
+            f"num_edges={self.num_edges}, {types}device='{self.device}')"
         )
 
 
-def load_graph(edge_index: torch.Tensor, sizes: tuple[int, int], quick: bool) -> Graph:
+def load_graph(
+    edge_index: torch.Tensor,
+    sizes: tuple[int, int],
+    quick: bool,
+    edge_type: torch.Tensor | None = None,
+    num_types: int | None = None,
+) -> Graph:
     """A Graph is pickled as its edges. Plans are made again by whoever loads it."""
-    return Graph.from_edge_index(edge_index, sizes, quick=quick)
+    return Graph.from_edge_index(
+        edge_index, sizes, quick=quick, edge_type=edge_type, num_types=num_types
+    )
 
 
 # Stored pickles name it so.

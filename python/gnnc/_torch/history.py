@@ -50,11 +50,11 @@ class History:
         self._spent += bytes_per_edge * self.shape[2]
         return self._spent >= PRICE + PRICE_PER_EDGE * self.shape[2]
 
-    def prepare(self, edges: torch.Tensor) -> Graph | None:
+    def prepare(self, build: Callable[[], Graph]) -> Graph | None:
         # If this graph is ever dropped, another must be paid for again.
         self._spent = 0
         with contextlib.suppress(MemoryError):
-            graph = Graph._from_edges(edges, self.shape[1], quick=False)
+            graph = build()
             with _lock:
                 self.prepared, _prepared[graph] = weakref.ref(graph), self.shape
             self.keep(graph)

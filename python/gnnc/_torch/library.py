@@ -54,6 +54,8 @@ def scheduled_model(text: str, tensors: Sequence[torch.Tensor | None]) -> Model:
 def describe(text: str, wrt: tuple[int, ...]) -> str:
     code = outline(text, wrt)
     fields = {"text": text, "wrt": wrt}
+    if "graphs" in (code.forward if wrt else code).signature:
+        raise NotImplementedError("a model that reads the types of edges can't be traced")
     if not wrt:
         return json.dumps(fields | {"forward": code.signature["outputs"]})
     ports = {name: getattr(code, name).signature["outputs"] for name in ("forward", "backward")}

@@ -20,6 +20,7 @@ from gnnc._torch.program import Program
 from gnnc._torch.recognition import Launched, on_edges
 from gnnc._torch.scheduling import DEFAULT, Scheduling
 from gnnc._torch.tensors import current_capture, refuse_capture
+from gnnc._torch.typed_edges import TypedEdges, on_typed_edges
 from gnnc._torch.watching import current_watch
 
 
@@ -57,7 +58,7 @@ class Model:
 
     def launch(
         self,
-        adjacency: Adjacency,
+        adjacency: Adjacency | TypedEdges,
         sizes: Sizes,
         reverse: bool,
         wrt: tuple[int, ...],
@@ -79,6 +80,8 @@ class Model:
 
         if isinstance(adjacency, Graph):
             launched = on_graph(reversed_graph(adjacency) if reverse else adjacency)
+        elif isinstance(adjacency, TypedEdges):
+            launched = on_typed_edges(adjacency, on_graph)
         else:
             launched = on_edges(adjacency, sizes, reverse, on_graph)
         if (watch := current_watch.get()) is not None:
@@ -90,7 +93,8 @@ class Model:
         known = self._bound.setdefault(graph, {})
         if wrt in known:
             return known[wrt]
-        if is_prepared_unasked(graph) and (graph.device, wrt) not in self._for_quick_graphs:
+        may_be_captured = is_prepared_unasked(graph) and graph.num_types is None
+        if may_be_captured and (graph.device, wrt) not in self._for_quick_graphs:
             # A capture of this call will use a quick graph, and can't compile for it then.
             loop = torch.zeros(2, 1, dtype=torch.int32, device=graph.device)
             self._bind(Graph._from_edges(loop, (1, 1), quick=True), wrt)

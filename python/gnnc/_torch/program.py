@@ -12,7 +12,7 @@ import torch
 
 from gnnc._native.capi import DLTensor, Handle, check, library
 from gnnc._torch.errors import UnsupportedInput
-from gnnc._torch.executable import Executable
+from gnnc._torch.executable import Counts, Executable
 from gnnc._torch.graph import Graph
 from gnnc._torch.tensors import GraphMemory, describe, empty_tensors
 
@@ -65,7 +65,13 @@ class Program:
             destroy=functools.partial(_retire, memory),
         )
         self._pointer = self._handle._as_parameter_
-        self.counts = counts = graph._sources, graph._destinations, graph._edges
+        counts: Counts = graph._sources, graph._destinations, graph._edges
+        if executable.other_counts:
+            counts = dict(enumerate(counts))
+            for rows, (side, i) in executable.other_counts.items():
+                find = library.gnncProgramOutput if side else library.gnncProgramInput
+                counts[rows] = find(self._pointer, i).contents.shape[0]
+        self.counts = counts
         self._output_count = len(executable.outputs)
         self._allocated = executable.output_layouts(counts)
         if workspace_bytes := library.gnncProgramWorkspaceBytes(self._pointer):

@@ -29,10 +29,10 @@ Launch = Callable[[Graph], Launched]
 Use = tuple[int, Sizes, bool, bool]
 
 # After a wrong guess, this many calls on the same tensor wait for the fingerprint first.
-_WARY_CALLS = 64
+WARY_CALLS = 64
 
 
-class _Guess:
+class Guess:
     """What a tensor held in its last call."""
 
     __slots__ = "graph", "history", "wary_calls"
@@ -47,15 +47,20 @@ class _Sightings:
         self.tensors: dict[int, tuple[weakref.ref[Tensor], tuple[Any, ...], dict[Any, Any]]] = {}
         # Whether a tensor's edges have ever changed while its version did not.
         self.has_hidden_writes = False
+        # Each empties another module's cache of graphs.
+        self.caches: list[Callable[[], None]] = []
 
-    def uses_of(self, adjacency: Tensor, edges: Tensor, gpu: int) -> dict[Any, Any]:
+    def uses_of(
+        self, adjacency: Tensor, edges: Tensor, gpu: int, check: Any = check_adjacency
+    ) -> dict[Any, Any]:
         version = None if adjacency.is_inference() else adjacency._version
         # `Module.to` moves a parameter, and leaves both its id and its version.
         state = version, edges.shape, edges.dtype, gpu
         key = id(adjacency)
         entry = self.tensors.get(key)
         if entry is None or entry[1] != state:
-            check_adjacency(adjacency)
+            if check:
+                check(adjacency)
             forget = self.tensors.pop
             entry = weakref.ref(adjacency, lambda _: forget(key, None)), state, {}
             self.tensors[key] = entry
@@ -67,10 +72,10 @@ class _Sightings:
         entry = None if base is None or self.has_hidden_writes else self.tensors.get(id(base))
         if entry is None or edges.is_inference() or entry[1][0] != edges._version:
             return False
-        return any(isinstance(guess, _Guess) for guess in [*entry[2].values()])
+        return any(isinstance(guess, Guess) for guess in [*entry[2].values()])
 
 
-_seen = _Sightings()
+seen = _Sightings()
 
 
 def release_graphs() -> None:
@@ -78,9 +83,11 @@ def release_graphs() -> None:
 
     Later calls make them again. A `gnnc.Graph` is not affected.
     """
-    _seen.tensors.clear()
-    _seen.has_hidden_writes = False
+    seen.tensors.clear()
+    seen.has_hidden_writes = False
     history.forget_all()
+    for clear in seen.caches:
+        clear()
 
 
 class _Call:
@@ -102,21 +109,21 @@ class _Call:
         past.tensors += 1
         return past
 
-    def look_up(self, fingerprint: bytes, wary_calls: int = 0) -> _Guess:
+    def look_up(self, fingerprint: bytes, wary_calls: int = 0) -> Guess:
         past = self.history(fingerprint)
         if not self.is_repeatable and (graph := past.prepared()):
             past.keep(graph)
-            return _Guess(graph, past, wary_calls)
+            return Guess(graph, past, wary_calls)
         past.spend(history.SORT_PER_EDGE)
         graph = Graph._from_edges(self.oriented_edges(), self.sizes, quick=True)
-        return _Guess(graph, past, wary_calls)
+        return Guess(graph, past, wary_calls)
 
-    def run_new(self, may_skip_queue: bool) -> tuple[Launched, _Guess | None]:
+    def run_new(self, may_skip_queue: bool) -> tuple[Launched, Guess | None]:
         if self.edges.is_cpu or (not self.is_repeatable and history.is_any_prepared(self.shape)):
             self.check.start(self.described(), self.stream)
             guess = self.look_up(self.check.finish())
             return self.launch(guess.graph), guess
-        if may_skip_queue and _seen.is_written(self.edges) and (launched := self.run_slice()):
+        if may_skip_queue and seen.is_written(self.edges) and (launched := self.run_slice()):
             return launched, None
         graph = self.check.start_copying(self.described())
         try:
@@ -125,7 +132,7 @@ class _Call:
             fingerprint = self.check.finish()
         past = self.history(fingerprint)
         past.spend(history.SORT_PER_EDGE)
-        return launched, _Guess(graph, past)
+        return launched, Guess(graph, past)
 
     def run_slice(self) -> Launched | None:
         """Checks a slice, such as `trim_to_layer` makes, without waiting for the earlier layers.
@@ -157,7 +164,7 @@ def _captured_graph(uses: dict[Any, Any], edges: Tensor, use: Use, capture: int)
     The calls on one tensor share that plan, unless the calls before the capture have shown that
     this program writes edges unseen. Should it still do so, their results are NaN.
     """
-    may_share = not (_seen.has_hidden_writes or edges.is_inference())
+    may_share = not (seen.has_hidden_writes or edges.is_inference())
     edges = edges.flip(0) if use[2] else edges
     made_in, graph = uses.get(("captured", use), (0, None))
     if made_in == capture and may_share:
@@ -186,14 +193,15 @@ def _run(
         finally:
             fingerprint = check.finish()
         if fingerprint != guess.history.fingerprint:
-            early, _seen.has_hidden_writes = None, True
-            guess = uses[use] = _Call(edges, use, check, launch).look_up(fingerprint, _WARY_CALLS)
+            early, seen.has_hidden_writes = None, True
+            guess = uses[use] = _Call(edges, use, check, launch).look_up(fingerprint, WARY_CALLS)
         launched = early or launch(guess.graph)
     if guess and not is_repeatable and guess.graph._memory.is_quick:
         past = guess.history
         prepared = past.prepared()
         if not prepared and past.spend(launched[1].row_bytes):
-            prepared = past.prepare(edges.flip(0) if reverse else edges)
+            oriented = edges.flip(0) if reverse else edges
+            prepared = past.prepare(lambda: Graph._from_edges(oriented, sizes, quick=False))
         guess.graph = prepared or guess.graph
     return launched
 
@@ -207,7 +215,7 @@ def on_edges(adjacency: Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> 
             sizes = sizes_of(adjacency, reverse)
         edges = edge_list(adjacency)
     gpu = edges.get_device()
-    uses = _seen.uses_of(adjacency, edges, gpu)
+    uses = seen.uses_of(adjacency, edges, gpu)
     if edges.stride(1) != 1:
         edges = edges.contiguous()
     stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)

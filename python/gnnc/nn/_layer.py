@@ -34,7 +34,7 @@ REDUCERS = ("sum", "mean", "max", "min")
 
 
 @constant
-def _note_fallback(layer: str, reason: str) -> bool:
+def note_fallback(layer: str, reason: str) -> bool:
     if (watch := current_watch.get()) is not None:
         watch.fallbacks.append((layer, reason))
     return True
@@ -112,7 +112,7 @@ class Layer(Derived):
             raise NotImplementedError(
                 f"on a part of a graph, {name} must be compiled, but {reason}"
             )
-        _note_fallback(name, reason)
+        note_fallback(name, reason)
         if isinstance(edges, Graph):
             edges = _edges_for_pyg(edges, x, self.node_dim)
         return super().forward(x, edges, *rest)

@@ -106,9 +106,9 @@ def input_obstacle(layer: Any, x: object, edges: object) -> str:
     if transform := active_transform():
         return f"it is called under {transform}"
     if isinstance(x, (tuple, list)) and len(x) == 2:
-        reason = _features_obstacle(x[0]) or ("" if x[1] is None else _features_obstacle(x[1]))
+        reason = features_obstacle(x[0]) or ("" if x[1] is None else features_obstacle(x[1]))
     else:
-        reason = _features_obstacle(x)
+        reason = features_obstacle(x)
     if reason or isinstance(edges, (Graph, SplitGraph)):
         return reason
     if not isinstance(edges, Tensor):
@@ -124,7 +124,7 @@ def input_obstacle(layer: Any, x: object, edges: object) -> str:
     return ""
 
 
-def _features_obstacle(x: object) -> str:
+def features_obstacle(x: object) -> str:
     if not isinstance(x, Tensor):
         return f"its features are a {type(x).__name__}"
     if x.dtype not in ELEMENT_TYPES:

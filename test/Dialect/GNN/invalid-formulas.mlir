@@ -154,7 +154,7 @@ func.func @f(%h: tensor<?x2xf32>) {
 
 // -----
 
-// expected-error @below {{gnn.rows must be "sources", "destinations" or "edges"}}
-func.func @f(%x: tensor<?xf32> {gnn.rows = "nodes"}) {
+// expected-error @below {{gnn.rows must be a string on a tensor argument}}
+func.func @f(%x: tensor<?xf32> {gnn.rows = 1}) {
   return
 }

@@ -41,8 +41,8 @@ protected:
     fromDoubles(w, weight.view());
     Executable executable{
         .arch = "sm_80",
-        .signature = {.inputs = {{"x", type, {Extent::Sources, in}}, {"w", type, {out, in}}},
-                      .outputs = {{"y", type, {Extent::Sources, out}}}},
+        .signature = {.inputs = {{"x", type, {Count::Sources, in}}, {"w", type, {out, in}}},
+                      .outputs = {{"y", type, {Count::Sources, out}}}},
         .steps = {Matmul{{0}, {1}, {2}}}};
     return run(executable, rows, {features.view(), weight.view()});
   }
@@ -50,7 +50,7 @@ protected:
   /// Each block passes its place in the grid through the last word of its shared memory.
   static Executable stamping(int sharedBytes) {
     return {.arch = "sm_80",
-            .signature = {.outputs = {{"out", ElementType::I32, {Extent::Destinations, 2}}}},
+            .signature = {.outputs = {{"out", ElementType::I32, {Count::Destinations, 2}}}},
             .cuda = R"(extern "C" __global__ void stamp(int *out, int words) {
                          extern __shared__ int memory[];
                          if (threadIdx.x == 0) memory[words - 1] = 10 * blockIdx.x + blockIdx.y;
@@ -60,7 +60,7 @@ protected:
             .steps = {Launch{.kernel = "stamp",
                              .threads = 64,
                              .sharedBytes = sharedBytes,
-                             .items = Extent::Destinations,
+                             .items = Count::Destinations,
                              .slabs = 2,
                              .arguments = {BufferRef{0}, Size{sharedBytes / 4}}}}};
   }

@@ -37,11 +37,11 @@ TEST(Executable, RoundTrips) {
 
 TEST(Executable, HoldsWhatGradientsNeed) {
   Executable written = sampleExecutable();
-  written.scratch = {{ElementType::F32, {Parts{Extent::Edges, 7, 9}, 9}},
-                     {ElementType::F32, {Extent::Sources}, /*kept=*/true}};
+  written.scratch = {{ElementType::F32, {Parts{Count::Edges, 7, 9}, 9}},
+                     {ElementType::F32, {Count::Sources}, /*kept=*/true}};
   written.steps = {Outer{{0}, {1}, {3}}, Matmul{{0}, {1}, {2}, /*transposed=*/true}};
   Executable read = Executable::deserialize(written.serialize());
-  EXPECT_THAT(std::get<Parts>(read.scratch[0].shape[0]), testing::FieldsAre(Extent::Edges, 7, 9));
+  EXPECT_THAT(std::get<Parts>(read.scratch[0].shape[0]), testing::FieldsAre(Count::Edges, 7, 9));
   EXPECT_TRUE(read.scratch[1].kept);
   EXPECT_EQ(std::get<Outer>(read.steps[0]).right.index, 1);
   EXPECT_TRUE(std::get<Matmul>(read.steps[1]).transposed);
@@ -51,7 +51,7 @@ TEST(Executable, HoldsWhatGradientsNeed) {
   EXPECT_THAT(verifying, failsWith("would overwrite a kept buffer"));
   read.scratch[0] = {ElementType::F16, {1, 9}};
   EXPECT_THAT(verifying, failsWith("partial sums are float32, not float16"));
-  read.scratch[0].shape[0] = Parts{Extent::Edges, 0, 9};
+  read.scratch[0].shape[0] = Parts{Count::Edges, 0, 9};
   EXPECT_THAT(verifying, failsWith("every is 0"));
 }
 
@@ -79,7 +79,7 @@ TEST(Executable, NamesWhatIsWrong) {
   };
   const Edit edits[] = {
       {"gnnc-executable", "other", "not a gnnc executable"},
-      {R"("version": 1)", R"("version": 2)", "format version 2, but this gnnc reads version 1"},
+      {R"("version": 1)", R"("version": 3)", "version 3, but this gnnc reads versions 1 and 2"},
       {R"("model")", R"("modal")", R"(the file has no "model")"},
       {"sm_90a", "sm_90a -G", "'sm_90a -G' is not an architecture"},
       {"false", "0", "signature.needs_square_graph must be true or false"},
@@ -119,8 +119,8 @@ TEST(Executable, SurvivesDeepNesting) {
 }
 
 TEST(Executable, RejectsAShapeWhoseBytesOverflow) {
-  Port port{"y", ElementType::F32, {Extent::Edges, INT32_MAX, INT32_MAX}};
-  EXPECT_THAT([&] { port.shapeFor({.edges = 2}); },
+  Port port{"y", ElementType::F32, {Count::Edges, INT32_MAX, INT32_MAX}};
+  EXPECT_THAT([&] { port.shapeFor(GraphSize{.edges = 2}); },
               failsWith("'y' would have the impossible shape"));
 }
 

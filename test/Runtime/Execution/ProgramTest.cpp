@@ -110,17 +110,17 @@ TEST_F(ProgramTest, SharesAnOuterProductsRowsAmongItsParts) {
     bind();
     return std::exchange(backend.prepared, {});
   };
-  EXPECT_THAT(partsOf(Parts{Extent::Sources, 5, 9}), ElementsAre("set 1 of 5 rows from 0"));
-  EXPECT_THAT(partsOf(Parts{Extent::Sources, 2, 9}),
+  EXPECT_THAT(partsOf(Parts{Count::Sources, 5, 9}), ElementsAre("set 1 of 5 rows from 0"));
+  EXPECT_THAT(partsOf(Parts{Count::Sources, 2, 9}),
               ElementsAre("set 3 of 1 rows from 0", "add 1 of 2 rows from 3"));
-  EXPECT_THAT(partsOf(Parts{Extent::Sources, 1, 2}),
+  EXPECT_THAT(partsOf(Parts{Count::Sources, 1, 2}),
               ElementsAre("set 2 of 2 rows from 0", "add 1 of 1 rows from 4"));
   for (int64_t parts : {0, 6})
     EXPECT_THAT([&] { partsOf(parts); }, failsWith("can't give partial sums of shape"));
 }
 
 TEST_F(ProgramTest, FillsKeptBuffersOnceAndOutsideTheWorkspace) {
-  executable.scratch = {{ElementType::F32, {Extent::Sources}, /*kept=*/true}};
+  executable.scratch = {{ElementType::F32, {Count::Sources}, /*kept=*/true}};
   Launch fill{.kernel = "fill", .threads = 1, .items = 1, .arguments = {BufferRef{3}, Size{0}}};
   Launch read = fill;
   read.arguments = {BufferRef{3}, Size{1}, BufferRef{2}};
@@ -180,7 +180,7 @@ TEST_F(ProgramTest, RejectsAWrongWorkspace) {
 
 TEST_F(ProgramTest, RejectsWhatOnlyTheGraphShows) {
   auto binding = [&] { bind(); };
-  executable.scratch[0].shape[0] = Extent::Destinations;
+  executable.scratch[0].shape[0] = Count::Destinations;
   EXPECT_THAT(binding, failsWith("can't give a product of shape [4, 2]"));
   executable.scratch[0].shape = {1 << 30, 1 << 30, 1 << 30};
   EXPECT_THAT(binding, failsWith("too large"));

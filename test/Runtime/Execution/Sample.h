@@ -14,21 +14,21 @@ inline Executable sampleExecutable() {
   return {
       .name = "sample \"quoted\"",
       .arch = "sm_90a",
-      .signature = {.inputs = {{"x", kF32, {Extent::Sources, 3}}, {"weight", kF32, {2, 3}}},
-                    .outputs = {{"out", kF32, {Extent::Destinations, 2}}}},
+      .signature = {.inputs = {{"x", kF32, {Count::Sources, 3}}, {"weight", kF32, {2, 3}}},
+                    .outputs = {{"out", kF32, {Count::Destinations, 2}}}},
       .cuda = "// caf\xC3\xA9\n",
       .model = "module {}",
       .plans = {{"gather", {{"groups", 4}, {"piece", 8}, {"split", 64}, {"sort_span", 32}}}},
-      .scratch = {{kF32, {Extent::Sources, 2}}, {ElementType::I32, {PlanCount{0, "items"}}}},
+      .scratch = {{kF32, {Count::Sources, 2}}, {ElementType::I32, {PlanCount{0, "items"}}}},
       .steps = {Matmul{{0}, {1}, {3}},
                 Launch{.kernel = "gather",
                        .threads = 128,
                        .sharedBytes = 512,
-                       .items = Extent::Edges,
+                       .items = Count::Edges,
                        .itemsPerBlock = 2,
                        .slabs = 3,
                        .arguments = {BufferRef{2}, BufferRef{4}, PlanArray{0, "columns"}, Size{7},
-                                     Size{Extent::Destinations}, Size{PlanCount{0, "items"}}}}}};
+                                     Size{Count::Destinations}, Size{PlanCount{0, "items"}}}}}};
 }
 
 inline auto failsWith(const std::string &message) {

@@ -136,7 +136,8 @@ TEST(QuickGraph, ItsTransposeIsQuick) {
   std::shared_ptr<Graph> transposed = quickly(edges)->transposed(kHost);
   EXPECT_TRUE(transposed->isQuick());
   EXPECT_THAT(transposed->edgeList(kHost),
-              testing::FieldsAre(20, 30, edges.destinations, edges.sources));
+              testing::FieldsAre(20, 30, edges.destinations, edges.sources, std::nullopt,
+                                 testing::IsEmpty()));
 }
 
 TEST(QuickGraph, OnTheHostTheFirstBadEdgeIsRejectedAtOnce) {

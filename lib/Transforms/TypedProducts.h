@@ -1,0 +1,14 @@
+#ifndef GNN_LIB_TRANSFORMS_TYPEDPRODUCTS_H
+#define GNN_LIB_TRANSFORMS_TYPEDPRODUCTS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace gnn {
+
+/// Moves each typed product from its graph's edges to the pairs of a node and a type, where that
+/// saves work. Says whether it has moved any, and leaves what it replaces to be erased.
+bool moveTypedProducts(mlir::func::FuncOp model);
+
+} // namespace gnn
+
+#endif

@@ -1,0 +1,88 @@
+"""PyG's modules for several types of nodes, which aren't message passing themselves."""
+
+from functools import partial, reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric import nn as pyg
+from torch_geometric.nn.conv.hetero_conv import group as combine_results
+
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.modules import member
+from gnnc._torch.typed_edges import rows_to_types
+from gnnc.nn._inputs import is_gpu_autocast
+from gnnc.nn._relations import Call, run_relations
+from gnnc.nn._typed import TypedModule, check_call, fall_back, is_left_to_pyg, typed_linear
+
+__all__ = ["HeteroConv", "HeteroLinear"]
+
+_ABSENT = object()
+
+
+class HeteroLinear(TypedModule, pyg.HeteroLinear):
+    """`out[i] = x[i] @ weight[type_vec[i]] + bias[type_vec[i]]`"""
+
+    _pyg_class = pyg.HeteroLinear
+
+    def forward(self, x: Tensor, type_vec: Tensor) -> Any:
+        pygs_call = partial(pyg.HeteroLinear.forward, self, x, type_vec)
+        if is_left_to_pyg(x):
+            return pyg.HeteroLinear.forward(self, x, type_vec)
+        try:
+            check_call([x], [type_vec])
+            if type_vec.shape != x.shape[:1]:
+                raise UnsupportedInput(f"x has {len(x)} rows, but type_vec is {type_vec.shape}")
+            weight, bias = member(self, "weight"), member(self, "bias")
+            out = typed_linear(rows_to_types(type_vec, len(weight)), x, weight, bias)
+        except UnsupportedInput as refusal:
+            return fall_back(self, refusal, pygs_call)
+        return out.to(x.dtype)  # Under autocast too, PyG's result has the features' type.
+
+
+def _argument(values: Any, relation: tuple[str, str, str]) -> Any:
+    """What a relation's layer gets of a dictionary by relations, or of one by types of nodes."""
+    source, _, destination = relation
+    if relation in values:
+        return values[relation]
+    if source not in values and destination not in values:
+        return _ABSENT
+    if source == destination:
+        return values[source]
+    return values.get(source, None), values.get(destination, None)
+
+
+class HeteroConv(TypedModule, pyg.HeteroConv):
+    """A layer for each relation. Small relations of SAGEConv or GraphConv layers run together."""
+
+    _pyg_class = pyg.HeteroConv
+
+    def forward(self, *args_dict: Any, **kwargs_dict: Any) -> Any:
+        if is_left_to_pyg(next(self.parameters(), None)) or not all(
+            name.endswith("_dict") for name in kwargs_dict
+        ):
+            return pyg.HeteroConv.forward(self, *args_dict, **kwargs_dict)
+        adds, calls = self.aggr in ("sum", "mean"), []
+        for relation, layer in member(self, "convs").items():
+            if any(relation in values for values in (*args_dict, *kwargs_dict.values())):
+                args = [_argument(values, relation) for values in args_dict]
+                named = {name[:-5]: _argument(each, relation) for name, each in kwargs_dict.items()}
+                args = [each for each in args if each is not _ABSENT]
+                named = {name: each for name, each in named.items() if each is not _ABSENT}
+                calls.append(Call(relation, layer, args, named, relation[-1] if adds else relation))
+
+        results = run_relations(calls)
+        received: dict[str, list[Any]] = {}
+        for call in calls:
+            received.setdefault(call.name[-1], []).append(results[call.target])
+        return {kind: self._gnnc_combine(outs) for kind, outs in received.items()}
+
+    def _gnnc_combine(self, outs: list[list[Any]]) -> Any:
+        """`outs` has an entry for each relation. Those that are added up all have the same one."""
+        if self.aggr not in ("sum", "mean") or len(outs[0]) == len(outs):
+            parts = outs[0] if self.aggr in ("sum", "mean") else [out for (out,) in outs]
+            return combine_results(parts, self.aggr)
+        total = reduce(torch.add, outs[0])
+        if self.aggr == "mean":
+            return total / len(outs)
+        return total.float() if is_gpu_autocast(total) else total  # As torch.sum would give.

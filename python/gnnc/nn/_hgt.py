@@ -1,0 +1,179 @@
+"""Attention layers that take a dictionary of relations, and run them all as one graph."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric import nn as pyg
+from torch_geometric.nn.conv.han_conv import group as weigh_relations
+
+from gnnc._ir.builder import Formula, Function
+from gnnc._ir.roles import LINEAR_INPUT, PARAMETER, ROWS, roles_of
+from gnnc._ir.typed import Matrices, derive
+from gnnc._torch.dispatch import run
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.modules import is_unobserved
+from gnnc._torch.scalars import dropout_inputs, scalar
+from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
+from gnnc.nn._hetero import HeteroLinear
+from gnnc.nn._inputs import dropout_share
+from gnnc.nn._typed import TypedLayer, check_call, check_edges, join_rows, split_rows, typed_linear
+
+__all__ = ["HANConv", "HGTConv"]
+
+Relation = tuple[str, str, str]
+
+_HGT_ROLES = roles_of(
+    q=LINEAR_INPUT, k=LINEAR_INPUT, v=LINEAR_INPUT, k_rel=LINEAR_INPUT, v_rel=LINEAR_INPUT
+)
+_HAN_ROLES = roles_of(
+    x=LINEAR_INPUT,
+    lin_src=LINEAR_INPUT,
+    own_scores=ROWS,
+    negative_slope=PARAMETER,
+    dropout=PARAMETER,
+    seed=PARAMETER,
+)
+
+
+def _hgt(options: tuple[int], types: Any) -> str:
+    (heads,), model, formula = options, Function("hgt", types[:3], "q k v"), Formula()
+    by_type = derive(model, "by_type")
+    keys = Matrices(model, "k_rel", types[3]).multiply(by_type, "source", model["k"])
+    values = Matrices(model, "v_rel", types[4]).multiply(by_type, "source", model["v"])
+    product = formula.multiply(formula.read(model["q"], "destination"), formula.read(keys, "edge"))
+    score = formula.head_sum(product, heads, keys.width)
+    message = formula.read(values, "edge")
+    return model.text(model.softmax_sum("%graph", formula, message, score, values, heads))
+
+
+def _han(_options: tuple[()], types: Any) -> str:
+    x_type, lin_type, own_type, slope_type, share_type, seed_type = types
+    model, formula = Function("han"), Formula()
+    x = model.argument("x", *x_type)
+    sent = Matrices(model, "lin_src", lin_type).multiply(derive(model, "by_type"), "source", x)
+    own = model.argument("own_scores", *own_type)
+    score = formula.add(formula.read(sent, "edge"), formula.read(own, "destination"))
+    score = formula.leaky_relu(score, model.argument("negative_slope", *slope_type))
+    share = share_type and model.argument("dropout", *share_type)
+    seed = seed_type and model.argument("seed", *seed_type)
+    message = formula.dropout(formula.read(x, "source"), share, seed, sent.width)
+    return model.text(model.softmax_sum("%graph", formula, message, score, x, sent.width))
+
+
+def _any_tensor(x_dict: Any) -> object:
+    return next(iter(x_dict.values()), None) if isinstance(x_dict, Mapping) else x_dict
+
+
+def _check_dictionaries(x_dict: Any, edge_index_dict: Any, known: Any) -> None:
+    if not (isinstance(x_dict, Mapping) and isinstance(edge_index_dict, Mapping)):
+        raise UnsupportedInput("it isn't given two dictionaries")
+    if not x_dict or not edge_index_dict:
+        raise UnsupportedInput("it is given no nodes or no relations")
+    check_call(x_dict.values(), edge_index_dict.values())
+    for relation, edge_index in edge_index_dict.items():
+        if relation not in known or relation[0] not in x_dict or relation[-1] not in x_dict:
+            raise UnsupportedInput(f"it has no parameters or no features for {relation}")
+        check_edges(edge_index)
+
+
+def _spans_by_kind(rows: Mapping[str, Tensor]) -> dict[str, Span]:
+    return dict(zip(rows, spans_of([len(x) for x in rows.values()]), strict=True))
+
+
+class HGTConv(TypedLayer, pyg.HGTConv):
+    """One softmax over all the edges into a node. Each relation maps its keys and values."""
+
+    _pyg_class = pyg.HGTConv
+
+    def forward(self, x_dict: dict[str, Tensor], edge_index_dict: dict[Relation, Any]) -> Any:
+        return self._gnnc_typed(_any_tensor(x_dict), x_dict, edge_index_dict)
+
+    def _gnnc_for_pyg(self, *arguments: Any) -> tuple[Any, ...]:
+        """PyG takes the relations to come in the metadata's order, and else mixes their weights."""
+        x_dict, edges = arguments
+        if not isinstance(edges, dict):
+            return arguments
+        known = [relation for relation in self.edge_types_map if relation in edges]
+        return x_dict, {relation: edges[relation] for relation in [*known, *edges]}
+
+    def _gnnc_matrices(self, lin: Any, numbers: list[int]) -> Tensor:
+        """[relations, heads, in, out]"""
+        if type(lin) not in (pyg.HeteroLinear, HeteroLinear) or not is_unobserved(lin):
+            raise UnsupportedInput("its k_rel or v_rel has hooks, or is of another class")
+        if lin.bias is not None:
+            raise UnsupportedInput("its k_rel or v_rel has a bias")
+        matrices: Tensor = lin.weight.unflatten(0, (self.heads, -1)).transpose(0, 1)
+        return matrices if len(numbers) == len(matrices) else matrices[numbers]
+
+    def _gnnc_compiled(self, *arguments: Any) -> dict[str, Tensor]:
+        _, x_dict, edges = arguments
+        _check_dictionaries(x_dict, edges, self.edge_types_map)
+        relations = [relation for relation in self.edge_types_map if relation in edges]
+        numbers = [self.edge_types_map[relation] for relation in relations]
+        keys, values = (self._gnnc_matrices(lin, numbers) for lin in (self.k_rel, self.v_rel))
+        priors = join_rows([self.p_rel["__".join(relation)] for relation in relations])
+        keys = keys * (priors / math.sqrt(self.out_channels // self.heads))[:, :, None, None]
+
+        projected = self.kqv_lin(x_dict)
+        spans = _spans_by_kind(projected)
+        thirds = zip(*[each.chunk(3, 1) for each in projected.values()], strict=True)
+        k, q, v = map(join_rows, thirds)
+        ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
+        graph = joined([edges[each] for each in relations], ends, (len(q), len(q)), relations)
+        out = run(_hgt, (self.heads,), graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)[0]
+
+        parts = split_rows(torch.nn.functional.gelu(out), [span.size for span in spans.values()])
+        pairs = zip(spans, parts, strict=True)
+        received = {kind: part for kind, part in pairs if kind in self.dst_node_types}
+        mapped, results = self.out_lin(received), {}
+        for kind in received:
+            results[kind], x = mapped[kind], x_dict[kind]
+            if x.shape[1] == self.out_channels:
+                share = self.skip[kind].sigmoid()
+                results[kind] = share * mapped[kind] + (1 - share) * x
+        return results
+
+
+class HANConv(TypedLayer, pyg.HANConv):
+    """Attention within each relation, and then among the relations that reach a type of node."""
+
+    _pyg_class = pyg.HANConv
+
+    def forward(
+        self,
+        x_dict: dict[str, Tensor],
+        edge_index_dict: dict[Relation, Any],
+        return_semantic_attention_weights: bool = False,
+    ) -> Any:
+        arguments = x_dict, edge_index_dict, return_semantic_attention_weights
+        return self._gnnc_typed(_any_tensor(x_dict), *arguments)
+
+    def _gnnc_compiled(self, *arguments: Any) -> Any:
+        _, x_dict, edges, returns_weights = arguments
+        _check_dictionaries(x_dict, edges, self.metadata[1])
+        share, relations = dropout_share(self), [*edges]
+        projected = {kind: self.proj[kind](x) for kind, x in x_dict.items()}
+        spans, x = _spans_by_kind(projected), join_rows([*projected.values()])
+        sending, receiving = (
+            join_rows([vectors["__".join(relation)] for relation in relations])[..., None]
+            for vectors in (self.lin_src, self.lin_dst)
+        )
+        # Each relation has its own copy of its destinations, and so its own softmax.
+        reached = [spans[relation[-1]] for relation in relations]
+        sizes = [span.size for span in reached]
+        own = typed_linear(spans_to_types(reached, x), x, receiving, gathers=True)
+        ends = zip([spans[relation[0]] for relation in relations], spans_of(sizes), strict=True)
+        graph = joined([*edges.values()], [*ends], (len(x), len(own)), relations)
+        slope = scalar("negative_slope", self.negative_slope, x.device)
+        tensors = x, sending, own, slope, *dropout_inputs(share, x.device)
+        out = run(_han, (), graph, (0, 0), *tensors, roles=_HAN_ROLES)[0]
+
+        received: dict[str, list[Tensor]] = {kind: [] for kind in x_dict}
+        for relation, part in zip(relations, out.relu().split(sizes), strict=True):
+            received[relation[-1]].append(part)
+        pairs = {kind: weigh_relations(outs, self.q, self.k_lin) for kind, outs in received.items()}
+        outs, weights = ({kind: pair[i] for kind, pair in pairs.items()} for i in (0, 1))
+        return (outs, weights) if returns_weights else outs

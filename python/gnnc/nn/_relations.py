@@ -1,0 +1,216 @@
+"""Runs the layers of many small relations as one typed graph, in a few launches.
+
+That serves HeteroConv and `to_hetero`, whose layers each see one relation.
+"""
+
+import functools
+import inspect
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric import nn as pyg
+
+from gnnc._ir.builder import Function
+from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
+from gnnc._ir.typed import Matrices, reduce_each_type
+from gnnc._torch.dispatch import run
+from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.modules import is_unobserved, member
+from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
+from gnnc.nn._layer import REDUCERS
+from gnnc.nn._linear import is_plain
+from gnnc.nn._obstacles import class_obstacle, instance_obstacle, reducers_of
+from gnnc.nn._sage import GraphConv, SAGEConv
+from gnnc.nn._typed import (
+    check_call,
+    check_edges,
+    is_capturing,
+    is_left_to_pyg,
+    join_rows,
+    split_rows,
+    typed_linear,
+)
+
+# For each class, PyG's, and the names of its neighbours' linear map and the node's own.
+_SAGE, _GRAPH = (pyg.SAGEConv, "lin_l", "lin_r"), (pyg.GraphConv, "lin_rel", "lin_root")
+JOINED_CLASSES = {pyg.SAGEConv: _SAGE, SAGEConv: _SAGE, pyg.GraphConv: _GRAPH, GraphConv: _GRAPH}
+
+# A relation whose edges read more than this keeps a GPU busy alone, and may then use tiles.
+_MOST_BYTES = 2**28
+_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, edge_weight=ROWS)
+
+
+class Call(NamedTuple):
+    """`layer(*args, **kwargs)`. The results of calls with one `target` are added up."""
+
+    name: Any
+    layer: Any
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+    target: Hashable
+
+
+class _Relation(NamedTuple):
+    call: Call
+    sent: Tensor
+    own: Tensor
+    edge_index: Tensor
+    edge_weight: Tensor | None
+    reducer: str
+    weight: Tensor
+    bias: Tensor | None
+    root: Tensor | None
+
+    def kind(self) -> Hashable:
+        """Relations of one kind can share a model."""
+        tensors = self.sent, self.edge_weight, self.weight, self.bias, self.root
+        own = None if self.root is None else self.own
+        types = [None if each is None else each.dtype for each in (*tensors, own)]
+        shapes = self.weight.shape, self.sent.shape[1], own is not None and own.shape[1]
+        return self.reducer, self.sent.device, *types, *shapes, self.root is None or self.root.shape
+
+
+@functools.cache
+def _parameter_names(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind.forward).parameters)[1:]  # type: ignore[attr-defined]
+
+
+def _as_relation(call: Call) -> _Relation | None:
+    """None unless the call only reduces its neighbours and applies two linear maps."""
+    layer = call.layer
+    if (known := JOINED_CLASSES.get(type(layer))) is None:
+        return None
+    kind, names = known[0], _parameter_names(known[0])
+    given = dict(zip(names, call.args, strict=False))
+    if len(given) < len(call.args) or not set(call.kwargs) <= set(names) - set(given):
+        return None
+    given |= call.kwargs
+    x: Any = given.get("x")
+    edge_index, edge_weight = given.get("edge_index"), given.get("edge_weight")
+    pair: Any = x if isinstance(x, tuple) and len(x) == 2 else (x, x)
+    sent, own = pair
+    options, reducers = vars(layer), reducers_of(layer)
+    if (
+        given.get("size") is not None
+        or options.get("project")
+        or options.get("normalize")
+        or (layer.flow, layer.node_dim) != ("source_to_target", -2)
+        or len(reducers) != 1
+        or reducers[0] not in REDUCERS
+        or not is_unobserved(layer)
+        or instance_obstacle(layer, kind)
+        or class_obstacle(type(layer), kind)
+    ):
+        return None
+    lin = member(layer, known[1])
+    root = member(layer, known[2]) if options.get("root_weight", True) else None
+    if not is_plain(lin) or not (root is None or (is_plain(root) and root.bias is None)):
+        return None
+    try:
+        check_call([sent, own], [edge_index])
+        assert isinstance(edge_index, Tensor)
+        check_edges(edge_index)
+    except UnsupportedInput:
+        return None
+    if edge_index.shape[1] * sent.shape[1] * sent.itemsize > _MOST_BYTES:
+        return None
+    if edge_weight is not None and getattr(edge_weight, "shape", None) != edge_index.shape[1:]:
+        return None
+    parameters = member(lin, "weight"), member(lin, "bias"), root and member(root, "weight")
+    return _Relation(call, sent, own, edge_index, edge_weight, reducers[0], *parameters)
+
+
+def _neighbours(options: tuple[str], types: Any) -> str:
+    x_type, weight_type, edge_type = types
+    model = Function("relations")
+    x = model.argument("x", *x_type)
+    matrices = Matrices(model, "weight", weight_type)
+    edge_weight = edge_type and model.argument("edge_weight", *edge_type)
+    like = x.resized(matrices.inputs)
+    out = reduce_each_type(model, options[0], x, matrices, like, edge_weight, transposed=False)
+    return model.text(out)
+
+
+def _join_distinct(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Span]]:
+    """The rows of each different tensor, and where each given one's are."""
+    distinct = {id(each): each for each in tensors}
+    spans = dict(zip(distinct, spans_of([*map(len, distinct.values())]), strict=True))
+    return join_rows([*distinct.values()]), [spans[id(each)] for each in tensors]
+
+
+def _sum_each(groups: Sequence[Sequence[Any]]) -> Tensor:
+    return torch.stack(
+        [each[0] if len(each) == 1 else torch.stack(list(each)).sum(0) for each in groups]
+    )
+
+
+def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
+    # The result has a span of rows for each target, and for each tensor that it comes with.
+    by_span: dict[tuple[Hashable, int], list[_Relation]] = {}
+    for each in relations:
+        by_span.setdefault((each.call.target, id(each.own)), []).append(each)
+    groups, first = [*by_span.values()], relations[0]
+    sizes = [len(group[0].own) for group in groups]
+    reached = dict(zip(by_span, spans_of(sizes), strict=True))
+
+    x, sent = _join_distinct([each.sent for each in relations])
+    ends = [(a, reached[r.call.target, id(r.own)]) for a, r in zip(sent, relations, strict=True)]
+    names = [each.call.name for each in relations]
+    graph = joined([each.edge_index for each in relations], ends, (len(x), sum(sizes)), names)
+    weights = torch.stack([each.weight for each in relations])
+    on_edges = [each.edge_weight for each in relations if each.edge_weight is not None]
+    tensors = x, weights, join_rows(on_edges) if on_edges else None
+    out = run(_neighbours, (first.reducer,), graph, (0, 0), *tensors, roles=_ROLES)[0]
+
+    bias = None
+    if first.bias is not None:
+        bias = _sum_each([[each.bias for each in group] for group in groups])
+    if first.root is not None:
+        own, spans = _join_distinct([group[0].own for group in groups])
+        roots = _sum_each([[each.root for each in group] for group in groups])
+        rows, gathers = spans_to_types(spans, own), len(own) != len(out)
+        out = typed_linear(rows, own, roots, bias, out, gathers=gathers, transposed=False)
+    parts = split_rows(out, sizes)
+    if first.root is None and bias is not None:
+        parts = [part + own for part, own in zip(parts, bias.to(out.dtype), strict=True)]
+    return [(target, part) for (target, _), part in zip(by_span, parts, strict=True)]
+
+
+def _call_alone(call: Call) -> Any:
+    # The calls before a capture were joined, so nothing was compiled for this one.
+    known = JOINED_CLASSES.get(type(call.layer))
+    if known and is_capturing(member(call.layer, known[1]).weight) and is_unobserved(call.layer):
+        return known[0].forward(call.layer, *call.args, **call.kwargs)
+    return call.layer(*call.args, **call.kwargs)
+
+
+def _first_tensor(call: Call) -> object:
+    x = call.args[0] if call.args else call.kwargs.get("x")
+    return x[0] if isinstance(x, tuple) and x else x
+
+
+def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
+    """For each target, the results to add up. Relations that ran together have one between them."""
+    results: dict[Hashable, list[Any]] = {call.target: [] for call in calls}
+    if not calls or is_left_to_pyg(_first_tensor(calls[0])):
+        for call in calls:
+            results[call.target].append(call.layer(*call.args, **call.kwargs))
+        return results
+    alike: dict[Hashable, list[_Relation]] = {}
+    for call in calls:
+        if relation := _as_relation(call):
+            alike.setdefault(relation.kind(), []).append(relation)
+    done = set()
+    for relations in alike.values():
+        try:
+            for target, result in _run_joined(relations) if len(relations) > 1 else ():
+                results[target].append(result)
+                done |= {id(each.call) for each in relations}
+        except UnsupportedInput:
+            continue  # Each layer says by itself what is wrong, or falls back.
+    for call in calls:
+        if id(call) not in done:
+            results[call.target].append(_call_alone(call))
+    return results
