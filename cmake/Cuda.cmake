@@ -1,9 +1,9 @@
 # Plans are built by ahead-of-time kernels; models are compiled at run time by NVRTC.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 80 90-real)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90-real)
 endif()
 enable_language(CUDA)
-find_package(CUDAToolkit 13 REQUIRED)
+find_package(CUDAToolkit 12.8 REQUIRED)
 # Lets the build tree open this toolkit's NVRTC, wherever it is. Installing removes the path.
 set(CMAKE_BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
 

@@ -12,8 +12,8 @@ endif()
 find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME
   PATHS /usr/local/cuda ${PROJECT_SOURCE_DIR}/.cuda/wheels/nvidia/cu13 PATH_SUFFIXES bin)
 execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_version)
-string(REGEX MATCH "release 13\\." nvcc_13 "${nvcc_version}")
-gnn_require(nvcc_13 "CUDA 13's nvcc (on the PATH, or named by CUDACXX)")
+string(REGEX MATCH "release (12\\.[89]|13\\.)" nvcc_fits "${nvcc_version}")
+gnn_require(nvcc_fits "the nvcc of CUDA 12.8 to 13 (on the PATH, or named by CUDACXX)")
 
 find_package(MLIR 22.1 QUIET CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 gnn_require(MLIR_FOUND "MLIR 22 (libmlir-22-dev, llvm-22-dev and mlir-22-tools, or set MLIR_DIR)")

@@ -83,7 +83,10 @@ config.test_source_root = str(root / "test")
 config.test_exec_root = str(output / config.name)
 os.makedirs(config.test_exec_root, exist_ok=True)
 config.available_features |= features
+targets = ["sm_75", "sm_80"] + ["sm_86", "sm_90", *["sm_90a"] * 4] * ("run-sm90a" in features)
+soak = [python, str(root / "test/Execution/Inputs/soak.py"), "--runner", runner, "--jobs=1"]
 config.substitutions += [
+    ("%soak", shlex.join([*soak, "--folder=%t.soak", "--targets", *targets])),
     ("%python", shlex.quote(python)),
     ("%examples", shlex.quote(str(root / "examples"))),
     (r"%run\b", runner),

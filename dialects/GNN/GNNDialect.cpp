@@ -121,10 +121,10 @@ LogicalResult verifyArch(StringRef arch, Location location) {
   StringRef digits = arch;
   unsigned capability = 0;
   if (arch == "sm_90a" || (digits.consume_front("sm_") && !digits.starts_with("0") &&
-                           !digits.getAsInteger(10, capability) && capability >= 80))
+                           !digits.getAsInteger(10, capability) && capability >= 75))
     return success();
   return emitError(location, "unknown architecture '")
-         << arch << "': use sm_90a, or a plain sm_NN from sm_80 on";
+         << arch << "': use sm_90a, or a plain sm_NN from sm_75 on";
 }
 
 StringRef getArch(Operation *op) {
@@ -132,6 +132,12 @@ StringRef getArch(Operation *op) {
     if (auto arch = op->getAttrOfType<StringAttr>(GNNDialect::kArchAttr))
       return arch.getValue();
   return "sm_80";
+}
+
+bool hasTensorCores(Operation *op) {
+  unsigned capability = 0;
+  StringRef digits = getArch(op).drop_front(StringRef("sm_").size());
+  return digits.consumeInteger(10, capability) || capability >= 80;
 }
 
 std::optional<bool> getForced(Operation *op, Technique technique) {

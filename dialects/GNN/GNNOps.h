@@ -34,6 +34,9 @@ struct NoZeroDimensions : mlir::OpTrait::TraitBase<Op, NoZeroDimensions> {
 mlir::LogicalResult verifyArch(llvm::StringRef arch, mlir::Location location);
 /// The architecture that `op` is compiled for.
 llvm::StringRef getArch(mlir::Operation *op);
+/// Whether that has the Tensor Core instructions that gnnc uses. sm_75's are older.
+bool hasTensorCores(mlir::Operation *op);
+inline constexpr llvm::StringLiteral kNoTensorCores = "Tensor Core kernels need sm_80 or later";
 
 } // namespace gnn
 

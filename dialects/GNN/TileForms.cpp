@@ -185,6 +185,8 @@ StringRef getTilingObstacle(const SparseProduct &product) {
 }
 
 StringRef getTilingObstacle(EdgeOp op) {
+  if (!hasTensorCores(op))
+    return kNoTensorCores;
   if (std::optional<ScoreForm> form = ScoreForm::match(op))
     return form->obstacle;
   return getTilingObstacle(cast<AggregateOp>(*op).matchProduct());

@@ -69,6 +69,13 @@ typedef struct GnncPlace {
   const GnncAllocator *allocator;
 } GnncPlace;
 
+/** Gives `receive` a JSON object that says what gnnc finds for a GPU. Each of its members "gpu",
+ *  "driver", "nvrtc", "cublaslt" and "cache" is {"found": description} or {"missing": reason}.
+ *  The GPU can be used if nothing but the cache is missing. Since version 7. */
+GNNC_API GnncError *gnncDescribeMachine(int gpu,
+                                        void (*receive)(void *user, const char *json, size_t size),
+                                        void *user);
+
 /* Graphs */
 
 /** An immutable directed multigraph on one device. It copies the arrays that it is made from,

@@ -28,7 +28,8 @@ def SetTargetPass : Pass<"gnn-set-target", "mlir::ModuleOp"> {
   let summary = "Records the GPU architecture on the module, as `gnn.arch`";
   let description = [{
     `sm_90a` may use `wgmma` and runs on compute capability 9.0 alone. Any other architecture,
-    from `sm_80` on, uses `mma.sync`. A module with no target is compiled for `sm_80`.
+    from `sm_80` on, uses `mma.sync`. `sm_75` has only the kernels that run on CUDA cores. A module
+    with no target is compiled for `sm_80`.
 
     Schedules are sized for an H100 SXM, unless the module describes another GPU:
     `gnn.gpu = {sms = 108, l2_bytes = 41943040, shared_bytes_per_sm = 167936}`. `gnn-run` and the C

@@ -51,6 +51,8 @@ bool isOnlyReturned(Value tensor) {
 StringRef getProductObstacle(Operation *aggregation, CombineOp op) {
   constexpr int kMostFeatures = 256;
   constexpr int kStepBytes = 64;
+  if (!hasTensorCores(op))
+    return kNoTensorCores;
   auto aggregate = dyn_cast<AggregateOp>(aggregation);
   if (!aggregate || isa<TilesType>(aggregate.getGraph().getType()) ||
       isa_and_present<TilingAttr>(aggregate.getScheduleAttr()))

@@ -134,6 +134,17 @@ Group obeySlabs(const Workload &work, Group group) {
   return group;
 }
 
+/// The shared memory in which a warp posts its sums, when groups share a row. An upper bound.
+int64_t postedBytesPerWarp(const Workload &work, const Group &group) {
+  if (!isa<AggregateOp>(work.op))
+    return 0;
+  int64_t perLane = group.features / group.lanes;
+  if (work.formula.heads > 1 || work.formula.joinsFeatures)
+    perLane = std::max(perLane, llvm::divideCeilSigned(work.formula.headWidth(), group.lanes));
+  int64_t rounded = perLane + kAccessBytes / work.elementBytes;
+  return rounded * EdgeOp(work.op)->getNumResults() * kWarpSize * int64_t{sizeof(float)};
+}
+
 /// Cuts long rows into pieces that are short enough to keep every SM busy. `coarseness` scales the
 /// pieces' length.
 GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
@@ -150,6 +161,8 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   // So use a larger block, if that lets one block sum a whole hub.
   bool takesHubs = isSmall && work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
   int warps = takesHubs || group.lanes < 4 ? 8 : 4;
+  while (warps > 1 && warps * postedBytesPerWarp(work, group) > work.target.sharedBytes)
+    warps /= 2;
   // Small blocks fit several to an SM, so one block can gather while another multiplies.
   if (work.needsWholeRows)
     warps = std::max(group.lanes * kBand / kWarpSize, 4);

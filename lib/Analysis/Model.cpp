@@ -66,6 +66,9 @@ runtime::GraphPath getPath(Value graph) {
         llvm::count_if(earlier, [](Value other) { return isa<GraphType>(other.getType()); }))};
   }
   Operation *op = base.getDefiningOp();
+  // Such as a call's result. Passes take it for the first graph, and the lowering refuses it.
+  if (!isa<ByTypeOp, IntoPairsOp, FromPairsOp>(op))
+    return {};
   runtime::GraphPath path = getPath(op->getOperand(0));
   path.steps.push_back({isa<ByTypeOp>(op)      ? ByType
                         : isa<IntoPairsOp>(op) ? IntoPairs

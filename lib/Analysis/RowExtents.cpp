@@ -222,10 +222,10 @@ FailureOr<RowExtents> RowExtents::infer(func::FuncOp model) {
         result.equalCounts.emplace_back(first->second, count);
       }
     }
-  bool hasOneGraph = getGraphArguments(model).size() == 1;
+  bool hasSeveralGraphs = getGraphArguments(model).size() > 1;
   for (auto [tensor, id] : rows.ids) {
     auto found = chosen.find(rows.leaderOf(id));
-    if (found == chosen.end() && !hasOneGraph)
+    if (found == chosen.end() && hasSeveralGraphs)
       return emitError(tensor.getLoc(), "nothing says which graph counts this tensor's rows; give "
                                         "it a gnn.rows attribute");
     // A tensor that no op relates to the graph is assumed to have a row per node.

@@ -34,10 +34,11 @@ GpuModel modelOf(const GpuSizes &sizes) {
 
 Target Target::of(Operation *op) {
   StringRef arch = getArch(op);
+  // From the table of compute capabilities in NVIDIA's CUDA programming guide.
   int sharedKibibytes = llvm::StringSwitch<int>(arch)
-                            .Cases({"sm_90a", "sm_90", "sm_100", "sm_103"}, 227)
+                            .Cases({"sm_90a", "sm_90", "sm_100", "sm_103", "sm_110"}, 227)
                             .Cases({"sm_80", "sm_87"}, 163)
-                            .Default(99);
+                            .Default(hasTensorCores(op) ? 99 : 64);
   return {.arch = arch,
           .hasWgmma = arch == "sm_90a",
           .splitsFloats = sharedKibibytes > 99, // Data centre GPUs have more of both.

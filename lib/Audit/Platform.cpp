@@ -2,14 +2,14 @@
 
 #include "lib/Audit/Meters/Nvml.h"
 #include "lib/Audit/ReportFile.h"
-#include "runtime/Cuda/SharedLibrary.h"
+#include "runtime/Cuda/CublasLt.h"
+#include "runtime/Cuda/Nvrtc.h"
+#include "runtime/Support/CudaErrors.h"
 #include "runtime/Support/Error.h"
 
 #include "llvm/Config/llvm-config.h"
 
-#include <cublasLt.h>
 #include <nlohmann/json.hpp>
-#include <nvrtc.h>
 
 namespace gnn::audit {
 namespace {
@@ -19,21 +19,7 @@ using namespace runtime;
 std::string cudaRelease(cudaError_t (*query)(int *)) {
   int version = 0;
   checkCuda(query(&version), "querying CUDA's version");
-  return concat(version / 1000, ".", version % 1000 / 10);
-}
-
-std::string nvrtcRelease() {
-  int major = 0;
-  int minor = 0;
-  auto query = SharedLibrary("nvrtc").symbol("nvrtcVersion");
-  reinterpret_cast<decltype(&nvrtcVersion)>(query)(&major, &minor);
-  return concat(major, ".", minor);
-}
-
-std::string cublasLtRelease() {
-  auto query = SharedLibrary("cublasLt").symbol("cublasLtGetVersion");
-  size_t version = reinterpret_cast<decltype(&cublasLtGetVersion)>(query)();
-  return concat(version / 10000, ".", version % 10000 / 100, ".", version % 100);
+  return nameOfCudaVersion(version);
 }
 
 /// A run that has worked isn't failed for want of a version.

@@ -122,6 +122,9 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
 }
 
 LogicalResult lowerKernel(ProgramBuilder &program, Operation *kernel) {
+  if (!hasTensorCores(kernel) &&
+      (getChainSchedule(kernel) || isa<TypedCombineOp, TypedOuterOp>(kernel)))
+    return kernel->emitOpError("can't run on ") << getArch(kernel) << ": " << kNoTensorCores;
   if (getChainSchedule(kernel))
     return lowerChain(program, cast<FusionOp>(kernel));
   SmallVector<Operation *> members = getMembers(kernel);

@@ -172,7 +172,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   }
 
   // An argument may have lost the use that said what its rows count.
-  bool hasOneGraph = getGraphArguments(model).size() == 1;
+  bool hasOneGraph = getGraphArguments(model).size() <= 1;
   FailureOr<RowExtents> after = hasOneGraph ? RowExtents::infer(model) : before;
   if (failed(after))
     return failure();

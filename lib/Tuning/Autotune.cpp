@@ -6,6 +6,7 @@
 #include "lib/Analysis/Model.h"
 #include "lib/Tuning/Trial.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Progress.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/ThreadPool.h"
@@ -168,8 +169,11 @@ void autotune(ModuleOp module, Timer &timer, const Store &store, bool explain,
     if (lacksSchedule(op) && getPath(op.getGraph()) == graph)
       unscheduled.push_back(op);
   });
-  for (EdgeOp op : unscheduled)
+  runtime::Progress progress("timing schedules", unscheduled.size());
+  for (EdgeOp op : unscheduled) {
     tune(op, timer, store, explain);
+    progress.advance();
+  }
 }
 
 } // namespace gnn::tuning

@@ -2,6 +2,7 @@
 #include "runtime/CAPI/Handles.h"
 #include "runtime/Cuda/CaptureWatch.h"
 #include "runtime/Cuda/Gpu.h"
+#include "runtime/Cuda/Machine.h"
 #include "runtime/Execution/Program.h"
 
 using namespace gnn::runtime;
@@ -88,6 +89,15 @@ struct GnncProgram {
 int gnncApiVersion() { return GNNC_API_VERSION; }
 
 const char *gnncVersion() { return GNN_VERSION; }
+
+GnncError *gnncDescribeMachine(int gpu, void (*receive)(void *user, const char *json, size_t size),
+                               void *user) {
+  return guarded([&] {
+    required(receive, "receive");
+    std::string json = describeMachine(gpu);
+    receive(user, json.c_str(), json.size());
+  });
+}
 
 GnncError *gnncGraphFromCsr(const GnncPlace *place, const DLTensor *indptr, const DLTensor *indices,
                             int64_t sourceCount, GnncGraph **graph) {

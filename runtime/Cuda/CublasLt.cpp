@@ -41,9 +41,10 @@ struct CublasLt {
     return handle;
   }
 
-  SharedLibrary library{"cublasLt"};
+  SharedLibrary library{"cublasLt", "cublas"};
   GNN_IMPORT(cublasLtCreate);
   GNN_IMPORT(cublasLtGetStatusString);
+  GNN_IMPORT(cublasLtGetVersion);
   GNN_IMPORT(cublasLtMatmul);
   GNN_IMPORT(cublasLtMatmulAlgoCheck);
   GNN_IMPORT(cublasLtMatmulAlgoGetHeuristic);
@@ -223,6 +224,11 @@ private:
 };
 
 } // namespace
+
+std::string cublasLtRelease() {
+  size_t version = CublasLt::get().cublasLtGetVersion();
+  return concat(version / 10000, ".", version % 10000 / 100, ".", version % 100);
+}
 
 std::unique_ptr<Operation> prepareCublasMatmul(const MatmulShape &shape, int device,
                                                Effort effort) {

@@ -6,6 +6,9 @@
 
 namespace gnn::runtime {
 
+/// Such as "13.1.0". Throws an Error of kind Unavailable if there is no cuBLASLt.
+std::string cublasLtRelease();
+
 // Products on `device`, which must be current. They accumulate in float32, in a fixed order.
 
 std::unique_ptr<Operation> prepareCublasMatmul(const MatmulShape &shape, int device, Effort effort);

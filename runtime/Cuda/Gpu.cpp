@@ -19,7 +19,7 @@ constexpr int kHopper = 90;
 cudaLibrary_t loadKernels(const std::string &cuda, const std::string &arch) {
   struct Loaded {
     std::mutex mutex;
-    std::string cubin;
+    std::string code;
     cudaLibrary_t library = nullptr;
   };
   static std::mutex tableMutex;
@@ -31,11 +31,11 @@ cudaLibrary_t loadKernels(const std::string &cuda, const std::string &arch) {
 
   std::scoped_lock lock(loaded.mutex);
   if (!loaded.library) {
-    loaded.cubin = compileToCubin(cuda, arch);
+    loaded.code = compileForDriver(cuda, arch);
     cudaLibrary_t library = nullptr;
-    checkCuda(cudaLibraryLoadData(&library, loaded.cubin.data(), nullptr, nullptr, 0, nullptr,
-                                  nullptr, 0),
-              "loading the kernels");
+    checkCuda(
+        cudaLibraryLoadData(&library, loaded.code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "loading the kernels");
     loaded.library = library;
   }
   return loaded.library;

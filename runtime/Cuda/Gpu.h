@@ -18,7 +18,7 @@ struct GpuInfo {
   int64_t sharedBytesPerSm = 0;
 };
 
-/// Throws an Error of kind Unavailable if there is no such GPU, or it is older than sm_80.
+/// Throws an Error of kind Unavailable if there is no such GPU, or it is older than sm_75.
 GpuInfo describeGpu(int device);
 
 /// Compiles the executable's CUDA for the place's GPU and loads it. Rejects an executable whose

@@ -4,10 +4,11 @@
 #include "runtime/Cuda/SharedLibrary.h"
 #include "runtime/Execution/Arch.h"
 #include "runtime/Support/Error.h"
+#include "runtime/Support/Progress.h"
 
 #include <nvrtc.h>
 
-#include <array>
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -31,6 +32,11 @@ struct Nvrtc {
     version = concat(major, ".", minor);
     // NVRTC opens this by name, and doesn't look in its own folder.
     library.preloadSibling("libnvrtc-builtins.so." + version);
+    hasOwnCache = std::pair(major, minor) >= std::pair(12, 9);
+    int count = 0;
+    check(nvrtcGetNumSupportedArchs(&count));
+    capabilities.resize(count);
+    check(nvrtcGetSupportedArchs(capabilities.data()));
   }
 
   void check(nvrtcResult result) const {
@@ -47,26 +53,35 @@ struct Nvrtc {
     return bytes;
   }
 
-  SharedLibrary library{"nvrtc"};
+  SharedLibrary library{"nvrtc", "cuda_nvrtc"};
   GNN_IMPORT(nvrtcCompileProgram);
   GNN_IMPORT(nvrtcCreateProgram);
   GNN_IMPORT(nvrtcDestroyProgram);
   GNN_IMPORT(nvrtcGetCUBIN);
   GNN_IMPORT(nvrtcGetCUBINSize);
   GNN_IMPORT(nvrtcGetErrorString);
+  GNN_IMPORT(nvrtcGetNumSupportedArchs);
+  GNN_IMPORT(nvrtcGetPTX);
+  GNN_IMPORT(nvrtcGetPTXSize);
   GNN_IMPORT(nvrtcGetProgramLog);
   GNN_IMPORT(nvrtcGetProgramLogSize);
+  GNN_IMPORT(nvrtcGetSupportedArchs);
   GNN_IMPORT(nvrtcVersion);
   std::string version;
+  bool hasOwnCache = false;
+  /// In ascending order.
+  std::vector<int> capabilities;
 };
 
-} // namespace
-
-std::string compileToCubin(std::string_view cuda, std::string_view arch) {
-  std::string target = "--gpu-architecture=" + Arch::parse(arch).name();
-  // --no-cache keeps NVRTC from starting the driver for a second cache of its own.
-  std::array options = {target.c_str(), "--std=c++20", "--no-cache"};
+/// A real architecture, "sm_80", gives a cubin. A virtual one, "compute_80", gives PTX.
+std::string compile(std::string_view cuda, const std::string &arch) {
   const Nvrtc &nvrtc = Nvrtc::get();
+  std::string target = "--gpu-architecture=" + arch;
+  // Kernels are optimized side by side, on every core.
+  std::vector options = {target.c_str(), "--std=c++20", "--split-compile=0"};
+  // NVRTC would start the driver for a second cache of its own.
+  if (nvrtc.hasOwnCache)
+    options.push_back("--no-cache");
   std::string source(cuda);
 
   std::vector<std::string> key = {nvrtc.version, source};
@@ -75,6 +90,7 @@ std::string compileToCubin(std::string_view cuda, std::string_view arch) {
   if (std::optional<std::string> cubin = entry.readCubin())
     return *cubin;
 
+  Progress progress("compiling kernels for their first use");
   nvrtcProgram program = nullptr;
   nvrtc.check(
       nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr));
@@ -86,9 +102,28 @@ std::string compileToCubin(std::string_view cuda, std::string_view arch) {
   if (result != NVRTC_SUCCESS)
     throw Error(kindOf(result), concat("NVRTC ", nvrtc.version, " can't compile the kernels for ",
                                        arch, " (", nvrtc.nvrtcGetErrorString(result), "):\n", log));
-  std::string cubin = nvrtc.fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
-  entry.write(source, cubin, log);
-  return cubin;
+  std::string code = arch.starts_with("sm_")
+                         ? nvrtc.fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+                         : nvrtc.fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
+  entry.write(source, code, log);
+  return code;
+}
+
+} // namespace
+
+std::string nvrtcRelease() { return Nvrtc::get().version; }
+
+std::string compileToCubin(std::string_view cuda, std::string_view arch) {
+  return compile(cuda, Arch::parse(arch).name());
+}
+
+std::string compileForDriver(std::string_view cuda, std::string_view arch) {
+  int capability = Arch::parse(arch).capability;
+  const std::vector<int> &known = Nvrtc::get().capabilities;
+  auto later = std::ranges::upper_bound(known, capability);
+  if (later == known.begin() || later[-1] == capability)
+    return compileToCubin(cuda, arch);
+  return compile(cuda, concat("compute_", later[-1]));
 }
 
 } // namespace gnn::runtime

@@ -1,8 +1,8 @@
 #include "runtime/Cuda/SharedLibrary.h"
 
+#include "runtime/Support/CudaErrors.h"
 #include "runtime/Support/Error.h"
 
-#include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -16,13 +16,22 @@ namespace fs = std::filesystem;
 namespace gnn::runtime {
 namespace {
 
-constexpr int kCudaMajor = CUDART_VERSION / 1000;
+/// The newest first. A driver can't run what a later major version of CUDA makes.
+std::vector<int> usableCudaMajors() {
+  int driver = driverCudaVersion() / 1000;
+  return driver == 12 ? std::vector{12} : std::vector{13, 12};
+}
+
+std::string sonameOf(const std::string &name, int major) {
+  return concat("lib", name, ".so.", major);
+}
 
 /// The shared library or the program that this code is linked into.
 fs::path ownFile() {
+  static const char marker = 0;
   Dl_info info;
   link_map *own = nullptr;
-  if (dladdr1(&kCudaMajor, &info, reinterpret_cast<void **>(&own), RTLD_DL_LINKMAP) && *own->l_name)
+  if (dladdr1(&marker, &info, reinterpret_cast<void **>(&own), RTLD_DL_LINKMAP) && *own->l_name)
     return own->l_name;
   std::error_code ignored;
   return fs::read_symlink("/proc/self/exe", ignored);
@@ -44,21 +53,26 @@ std::vector<fs::path> packageFoldersNear(const fs::path &file) {
 }
 
 /// Wheels come first, because a PyTorch that is imported later must find the copy it came with.
-std::vector<fs::path> candidatesFor(const std::string &soname) {
+std::vector<fs::path> candidatesFor(const std::string &name, const std::string &package,
+                                    const std::vector<int> &majors) {
   std::vector<fs::path> candidates;
   // Unlike /proc/self/exe, this names a virtual environment's Python, not the one it links to.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const char *program = reinterpret_cast<const char *>(getauxval(AT_EXECFN));
   for (const fs::path &file : {ownFile(), fs::path(program ? program : "")})
     for (const fs::path &packages : packageFoldersNear(file))
-      candidates.push_back(packages / "nvidia" / concat("cu", kCudaMajor) / "lib" / soname);
-  candidates.emplace_back(soname);
-  std::string versioned = concat("/usr/local/cuda-", kCudaMajor);
-  for (const char *toolkit : std::initializer_list<const char *>{
-           getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda", versioned.c_str()})
-    if (toolkit && *toolkit)
-      for (const char *folder : {"lib64", "lib"})
-        candidates.push_back(fs::path(toolkit) / folder / soname);
+      for (int major : majors)
+        candidates.push_back(packages / "nvidia" / (major == 12 ? package : concat("cu", major)) /
+                             "lib" / sonameOf(name, major));
+  for (int major : majors) {
+    candidates.emplace_back(sonameOf(name, major));
+    std::string versioned = concat("/usr/local/cuda-", major);
+    for (const char *toolkit : std::initializer_list<const char *>{
+             getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda", versioned.c_str()})
+      if (toolkit && *toolkit)
+        for (const char *folder : {"lib64", "lib"})
+          candidates.push_back(fs::path(toolkit) / folder / sonameOf(name, major));
+  }
   return candidates;
 }
 
@@ -68,22 +82,27 @@ void *open(const fs::path &path, int flags = 0) {
 
 } // namespace
 
-SharedLibrary::SharedLibrary(const std::string &name)
-    : soname(concat("lib", name, ".so.", kCudaMajor)), handle(open(soname, RTLD_NOLOAD)) {
-  if (handle)
-    return;
+SharedLibrary::SharedLibrary(const std::string &name, const std::string &package) {
+  auto tryOpening = [&](const fs::path &path, int flags) {
+    soname = path.filename();
+    handle = open(path, flags);
+    return handle != nullptr;
+  };
+  std::vector<int> majors = usableCudaMajors();
+  for (int major : majors)
+    if (tryOpening(sonameOf(name, major), RTLD_NOLOAD))
+      return;
   std::string causes;
-  for (const fs::path &candidate : candidatesFor(soname)) {
-    handle = open(candidate);
-    if (handle)
+  for (const fs::path &candidate : candidatesFor(name, package, majors)) {
+    if (tryOpening(candidate, 0))
       return;
     std::error_code ignored;
     if (std::string cause = dlerror(); candidate == soname || fs::exists(candidate, ignored))
       causes += cause + "; ";
   }
   throw Error(ErrorKind::Unavailable,
-              concat(causes, "install CUDA ", kCudaMajor,
-                     " or gnnc's `cuda` extra, or add the folder that holds ", soname,
+              concat(causes, "install CUDA ", majors.front(), " or a torch that is built for it",
+                     ", or add the folder that holds ", sonameOf(name, majors.front()),
                      " to LD_LIBRARY_PATH"));
 }
 

@@ -12,10 +12,11 @@ namespace gnn::runtime {
 /// One of the CUDA toolkit's shared libraries. It stays open for the life of the process.
 class SharedLibrary {
 public:
-  /// Opens lib<name>.so.<CUDA's major version>: a copy that the process has loaded, else that of
-  /// NVIDIA's wheels in the same Python environment, else the system's, else a toolkit's.
+  /// Opens lib<name> of CUDA 13 or 12: a copy that the process has loaded, else that of NVIDIA's
+  /// wheels in the same Python environment, else the system's, else a toolkit's. CUDA 12's wheels
+  /// each have a folder of their own, which `package` names.
   /// Throws an Error of kind Unavailable if there is none.
-  explicit SharedLibrary(const std::string &name);
+  SharedLibrary(const std::string &name, const std::string &package);
 
   void *symbol(const char *name) const;
   /// Loads a file from this library's folder if it is there, so that the library finds it by name.
@@ -23,7 +24,7 @@ public:
 
 private:
   std::string soname;
-  void *handle;
+  void *handle = nullptr;
 };
 
 } // namespace gnn::runtime

@@ -36,10 +36,25 @@ GNN_DEVICE float widen(f16 value) {
 
 GNN_DEVICE float widen(bf16 value) { return bit_cast<float>(unsigned(value.bits) << 16); }
 
+// sm_75 lacks a few instructions that gathers use.
+#if __CUDA_ARCH__ >= 800
+constexpr bool is_turing = false;
+#else
+constexpr bool is_turing = true;
+#endif
+
+// To the nearest, and a tie to the even one.
+GNN_DEVICE unsigned short bf16_bits(float value) {
+  unsigned bits = bit_cast<unsigned>(value);
+  return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
 template <typename T>
 GNN_DEVICE T narrow(float value) {
   T result;
-  if constexpr (is_bf16<T>)
+  if constexpr (is_bf16<T> && is_turing)
+    result.bits = bf16_bits(value);
+  else if constexpr (is_bf16<T>)
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
   else
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
@@ -48,11 +63,15 @@ GNN_DEVICE T narrow(float value) {
 
 // Unlike fmaxf and fminf, these two return NaN if either operand is.
 GNN_DEVICE float maximum(float a, float b) {
+  if constexpr (is_turing)
+    return a != a || b != b ? a + b : fmaxf(a, b);
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
 
 GNN_DEVICE float minimum(float a, float b) {
+  if constexpr (is_turing)
+    return a != a || b != b ? a + b : fminf(a, b);
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
@@ -81,7 +100,9 @@ GNN_DEVICE float settle(float value) {
 template <typename T>
 GNN_DEVICE int pack(float low, float high) {
   int result;
-  if constexpr (is_bf16<T>)
+  if constexpr (is_turing)
+    result = narrow<T>(low).bits | unsigned(narrow<T>(high).bits) << 16;
+  else if constexpr (is_bf16<T>)
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
   else
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low));
@@ -152,7 +173,16 @@ GNN_DEVICE T shuffle_xor(T value, int mask) {
 }
 
 GNN_DEVICE bool warp_any(bool condition) { return __any_sync(~0u, condition); }
-GNN_DEVICE int warp_max(int value) { return __reduce_max_sync(~0u, value); }
+
+GNN_DEVICE int warp_max(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0u, value);
+#else
+  for (int mask = 16; mask > 0; mask /= 2)
+    value = max(value, shuffle_xor(value, mask));
+  return value;
+#endif
+}
 
 // Copies
 

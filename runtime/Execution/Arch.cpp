@@ -12,7 +12,7 @@ Arch Arch::parse(std::string_view name) {
   if (name.starts_with(kPrefix))
     std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), arch.capability);
   if (arch.name() != name || arch.capability < kOldestCapability)
-    reject("'", name, "' is not an architecture from sm_80 on, such as sm_80 or sm_90a");
+    reject("'", name, "' is not an architecture from sm_75 on, such as sm_80 or sm_90a");
   return arch;
 }
 

@@ -8,7 +8,7 @@ namespace gnn::runtime {
 
 /// A GPU architecture, as CUDA names it: "sm_80", "sm_90a".
 struct Arch {
-  static constexpr int kOldestCapability = 80;
+  static constexpr int kOldestCapability = 75;
 
   /// Rejects any other name, and an architecture that is too old.
   static Arch parse(std::string_view name);

@@ -6,7 +6,7 @@ namespace gnn::runtime {
 namespace {
 
 constexpr int kCudaMajor = CUDART_VERSION / 1000;
-constexpr int kOldestMajorCapability = 8;
+constexpr int kOldestCapability = 75;
 
 ErrorKind kindOf(cudaError_t status) {
   switch (status) {
@@ -27,18 +27,27 @@ std::string causeOf(cudaError_t status) {
   if (status != cudaErrorInsufficientDriver)
     return cudaGetErrorString(status);
   // CUDA has one status for a driver that is absent and for one that is old.
-  int version = 0;
-  (void)cudaDriverGetVersion(&version);
+  int version = driverCudaVersion();
   if (version == 0)
-    return "there is no NVIDIA driver (libcuda.so.1)";
-  return concat("the NVIDIA driver is for CUDA ", version / 1000, ".", version % 1000 / 10,
-                ", but gnnc needs one for CUDA ", kCudaMajor, " or later");
+    return kNoDriver;
+  return concat("the NVIDIA driver is for CUDA ", nameOfCudaVersion(version),
+                ", but this build of gnnc needs one for CUDA ", kCudaMajor, " or later");
 }
 
 /// Or the next launch would report the failure as its own.
 void forgetFailure() { (void)cudaGetLastError(); }
 
 } // namespace
+
+int driverCudaVersion() {
+  int version = 0;
+  (void)cudaDriverGetVersion(&version);
+  return version;
+}
+
+std::string nameOfCudaVersion(int version) {
+  return concat(version / 1000, ".", version % 1000 / 10);
+}
 
 int gpuAttribute(int device, cudaDeviceAttr attribute) {
   int value = 0;
@@ -55,14 +64,14 @@ int usableCapability(int device) {
   }
   if (device < 0 || device >= count)
     throw Error(ErrorKind::Unavailable, concat("there is no GPU ", device, " among ", count));
-  int major = gpuAttribute(device, cudaDevAttrComputeCapabilityMajor);
-  int capability = 10 * major + gpuAttribute(device, cudaDevAttrComputeCapabilityMinor);
-  if (major >= kOldestMajorCapability)
+  int capability = 10 * gpuAttribute(device, cudaDevAttrComputeCapabilityMajor) +
+                   gpuAttribute(device, cudaDevAttrComputeCapabilityMinor);
+  if (capability >= kOldestCapability)
     return capability;
   cudaDeviceProp properties{};
   checkCuda(cudaGetDeviceProperties(&properties, device), "querying the GPU");
   throw Error(ErrorKind::Unavailable, concat("the ", properties.name, " is sm_", capability,
-                                             ", but gnnc needs sm_80 or later"));
+                                             ", but gnnc needs sm_75 or later"));
 }
 
 void checkCuda(cudaError_t status, const char *action) {

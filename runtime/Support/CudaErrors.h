@@ -4,12 +4,20 @@
 
 #include "runtime/Support/Memory.h"
 
+#include <string>
+
 namespace gnn::runtime {
+
+inline constexpr const char *kNoDriver = "there is no NVIDIA driver (libcuda.so.1)";
+
+/// The newest CUDA that the driver serves, such as 12080 for 12.8. It is 0 with no driver.
+int driverCudaVersion();
+std::string nameOfCudaVersion(int version);
 
 int gpuAttribute(int device, cudaDeviceAttr attribute);
 
 /// Ten times the major compute capability, plus the minor. Throws an Error of kind Unavailable if
-/// there is no such GPU, no driver for it, or it is older than sm_80.
+/// there is no such GPU, no driver for it, or it is older than sm_75.
 int usableCapability(int device);
 
 } // namespace gnn::runtime

@@ -2,6 +2,8 @@
 
 #include "runtime/Support/Error.h"
 
+#include <cuda.h>
+
 #include <cstring>
 #include <new>
 
@@ -35,6 +37,27 @@ std::shared_ptr<void> allocate(const Place &place, size_t bytes) {
   return {memory, [allocator](void *memory) { allocator.release(allocator.user, memory); }};
 }
 
+/// The runtime has no way to leave a thread without a context.
+struct ContextFunctions {
+  static const ContextFunctions &get() {
+    static const ContextFunctions functions;
+    return functions;
+  }
+
+  static void *find(const char *name) {
+    constexpr unsigned kOldestCuda = 12000;
+    void *function = nullptr;
+    checkCuda(cudaGetDriverEntryPointByVersion(name, &function, kOldestCuda, cudaEnableDefault),
+              "opening the driver");
+    return function;
+  }
+
+  decltype(&cuCtxGetCurrent) getCurrent =
+      reinterpret_cast<decltype(getCurrent)>(find("cuCtxGetCurrent"));
+  decltype(&cuCtxSetCurrent) setCurrent =
+      reinterpret_cast<decltype(setCurrent)>(find("cuCtxSetCurrent"));
+};
+
 } // namespace
 
 DeviceScope::DeviceScope(const Place &place) {
@@ -44,13 +67,14 @@ DeviceScope::DeviceScope(const Place &place) {
   checkCuda(cudaGetDevice(&current), "opening the GPU");
   if (current == place.device)
     return;
+  ContextFunctions::get().getCurrent(&previousContext);
   checkCuda(cudaSetDevice(place.device), "selecting the GPU");
-  previous = current;
+  hasSwitched = true;
 }
 
 DeviceScope::~DeviceScope() {
-  if (previous != Place::kHost)
-    (void)cudaSetDevice(previous);
+  if (hasSwitched)
+    ContextFunctions::get().setCurrent(previousContext);
 }
 
 Buffer::Buffer(const Place &place, size_t bytes)

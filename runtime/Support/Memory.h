@@ -7,6 +7,8 @@
 #include <memory>
 #include <vector>
 
+struct CUctx_st;
+
 namespace gnn::runtime {
 
 /// The caller's GPU allocator. Left empty, it is cudaMalloc and cudaFree.
@@ -41,7 +43,9 @@ public:
   DeviceScope &operator=(const DeviceScope &) = delete;
 
 private:
-  int previous = Place::kHost;
+  bool hasSwitched = false;
+  /// Null on a thread that had none. Selecting its device again would make one.
+  CUctx_st *previousContext = nullptr;
 };
 
 /// Uninitialized memory at a place, shared between the buffer's copies. Null when empty.

@@ -5,6 +5,7 @@
 #include "test/Emulator/SharedMemory.h"
 
 #include <limits>
+#include <map>
 
 namespace gnn::emulator {
 namespace {
@@ -90,11 +91,17 @@ std::string kindsOf(const Launch &launch) {
   return kinds;
 }
 
+int mostSharedBytes(const std::string &arch) {
+  const std::map<std::string, int> kibibytes = {{"sm_75", 64},  {"sm_80", 163}, {"sm_86", 99},
+                                                {"sm_87", 163}, {"sm_89", 99},  {"sm_120", 99}};
+  return kibibytes.contains(arch) ? kibibytes.at(arch) << 10 : SharedMemory::kMaxBytes;
+}
+
 class EmulatedBackend : public Backend {
 public:
   EmulatedBackend(const Executable &executable, Order order)
       : library(std::make_shared<KernelLibrary>(executable)), order(order),
-        maxSharedBytes(executable.arch == "sm_80" ? 163 << 10 : SharedMemory::kMaxBytes) {}
+        maxSharedBytes(mostSharedBytes(executable.arch)) {}
 
   std::unique_ptr<Operation> prepareLaunch(const Launch &launch, int64_t blocks) override {
     checkLimit(launch, "threads", launch.threads, 1024);

@@ -13,8 +13,10 @@ using gnn::runtime::fakeMachine;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
 
-/// Defines what `name` does on the fake GPU. The body sees `gpu` and the parameters.
-#define GNN_FAKE(name, arguments, ...)                                                             \
+/// Defines what `name` does on the fake GPU. The body sees `gpu` and the parameters. CUDA's headers
+/// may rename the function.
+#define GNN_FAKE(name, ...) GNN_FAKE_SYMBOL(name, __VA_ARGS__)
+#define GNN_FAKE_SYMBOL(name, arguments, ...)                                                      \
   static cudaError_t fake_##name(FakeGpu &gpu __VA_OPT__(, ) __VA_ARGS__);                         \
   extern "C" decltype(name) __real_##name;                                                         \
   extern "C" cudaError_t __wrap_##name(__VA_ARGS__) {                                              \
@@ -24,17 +26,34 @@ using gnn::runtime::fakeMachine;
   static cudaError_t fake_##name([[maybe_unused]] FakeGpu &gpu __VA_OPT__(, ) __VA_ARGS__)
 
 GNN_FAKE(cudaGetDeviceCount, (count), int *count) {
-  *count = 1;
+  *count = gpu.contexts.size();
   return cudaSuccess;
 }
 
 GNN_FAKE(cudaGetDevice, (device), int *device) {
-  *device = 0;
+  *device = gpu.currentContext == &gpu.contexts[1];
   return cudaSuccess;
 }
 
 GNN_FAKE(cudaSetDevice, (device), int device) {
-  return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+  gpu.currentContext = &gpu.contexts.at(device);
+  *gpu.currentContext = true;
+  return cudaSuccess;
+}
+
+GNN_FAKE(cudaDriverGetVersion, (version), int *version) {
+  *version = gpu.driverVersion;
+  return cudaSuccess;
+}
+
+GNN_FAKE(cudaGetDriverEntryPointByVersion, (name, function, version, flags, status),
+         const char *name, void **function, unsigned version, unsigned long long flags,
+         cudaDriverEntryPointQueryResult *status) {
+  auto get = +[](bool **context) { return *context = fakeMachine.gpu->currentContext, 0; };
+  auto set = +[](bool *context) { return fakeMachine.gpu->currentContext = context, 0; };
+  *function = std::string_view(name) == "cuCtxGetCurrent" ? reinterpret_cast<void *>(get)
+                                                          : reinterpret_cast<void *>(set);
+  return cudaSuccess;
 }
 
 GNN_FAKE(cudaDeviceGetAttribute, (value, which, device), int *value, cudaDeviceAttr which,

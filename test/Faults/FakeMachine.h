@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,6 +20,10 @@ struct FakeGpu {
   cudaError_t lastError = cudaSuccess;
   std::map<void *, size_t> allocations;
   int loadedLibraries = 0;
+  int driverVersion = CUDART_VERSION;
+  /// Whether each of the two GPUs has a context. A context is the address of its element.
+  std::array<bool, 2> contexts = {};
+  bool *currentContext = nullptr;
 };
 
 struct FakeMachine {

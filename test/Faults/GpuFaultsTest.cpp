@@ -1,5 +1,6 @@
 #include "runtime/Cuda/CublasLt.h"
 #include "runtime/Cuda/Gpu.h"
+#include "runtime/Cuda/Machine.h"
 #include "test/Faults/FakeMachine.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 #include "test/Runtime/Execution/Sample.h"
@@ -46,6 +47,11 @@ protected:
     EXPECT_EQ(Graph::fromEdgeList({}, {2, 2, {0}, {1}})->profile({}).maxDegree, 1);
   }
 
+  void uninstall(const std::string &library) {
+    for (int major : {12, 13})
+      fakeMachine.libraries[concat("lib", library, ".so.", major)] = cache / "absent";
+  }
+
   static void load(const std::string &kernel, const std::string &body = "") {
     createGpuBackend(
         {.arch = "sm_80", .cuda = concat("__global__ void ", kernel, "() {", body, "}")}, kGpu);
@@ -62,14 +68,15 @@ TEST_F(Faults, NoDriver) {
 TEST_F(Faults, AnOldDriver) {
   inNewProcess([] {
     fakeMachine.libraries["libcuda.so.1"] = GNN_OLD_DRIVER;
-    expectNoGpu("the NVIDIA driver is for CUDA 12.4, but gnnc needs one for CUDA 13 or later");
+    expectNoGpu(concat("the NVIDIA driver is for CUDA 11.8, but this build of gnnc needs one for ",
+                       "CUDA ", CUDART_VERSION / 1000, " or later"));
   });
 }
 
 TEST_F(Faults, AnOldGpu) {
-  fakeMachine.gpu = {.name = "Tesla T4", .capability = 75};
+  fakeMachine.gpu = {.name = "Tesla V100", .capability = 70};
   auto isTooOld =
-      failsAs(ErrorKind::Unavailable, "the Tesla T4 is sm_75, but gnnc needs sm_80 or later");
+      failsAs(ErrorKind::Unavailable, "the Tesla V100 is sm_70, but gnnc needs sm_75 or later");
   auto launchWithoutCode = [] {
     checkCuda(cudaErrorNoKernelImageForDevice, "preparing the graph");
   };
@@ -91,20 +98,51 @@ TEST_F(Faults, AGpuGivesItsOwnSizes) {
 TEST_F(Faults, AMissingNvrtcIsFoundOnceItIsInstalled) {
   inNewProcess([&] {
     FakeGpu &gpu = fakeMachine.gpu.emplace();
-    fakeMachine.libraries["libnvrtc.so.13"] = cache / "absent";
+    uninstall("nvrtc");
     EXPECT_THAT([] { load("late"); },
-                failsAs(ErrorKind::Unavailable, "add the folder that holds libnvrtc.so.13"));
+                failsAs(ErrorKind::Unavailable, "add the folder that holds libnvrtc.so.1"));
     fakeMachine.libraries.clear();
     load("late");
     EXPECT_EQ(gpu.loadedLibraries, 1);
   });
 }
 
+TEST_F(Faults, ADriverForCuda12TakesNoLaterLibrary) {
+  inNewProcess([&] {
+    fakeMachine.gpu.emplace().driverVersion = 12040;
+    fakeMachine.libraries["libnvrtc.so.12"] = cache / "absent";
+    EXPECT_THAT([] { load("late"); }, failsAs(ErrorKind::Unavailable, "install CUDA 12"));
+  });
+}
+
+TEST_F(Faults, TheMachineIsDescribedPartByPart) {
+  inNewProcess([&] {
+    fakeMachine.gpu.emplace().driverVersion = 13010;
+    uninstall("cublasLt");
+    EXPECT_THAT(describeMachine(0),
+                testing::AllOf(HasSubstr(R"("gpu":{"found":"Fake A100, sm_80, 108 SMs"})"),
+                               HasSubstr(R"("driver":{"found":"for CUDA 13.1"})"),
+                               HasSubstr(R"("nvrtc":{"found":"1)"),
+                               HasSubstr(R"("cublaslt":{"missing":)")));
+  });
+}
+
+TEST_F(Faults, WorkOnASecondGpuMakesNoContextOnTheFirst) {
+  FakeGpu &gpu = fakeMachine.gpu.emplace();
+  Buffer onSecond({.device = 1}, 8);
+  EXPECT_THAT(gpu.contexts, testing::ElementsAre(false, true));
+  EXPECT_EQ(gpu.currentContext, nullptr);
+
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  Buffer again({.device = 1}, 8);
+  EXPECT_EQ(gpu.currentContext, gpu.contexts.data());
+}
+
 TEST_F(Faults, AMissingCublasLtOnlyFailsProducts) {
   FakeGpu &gpu = fakeMachine.gpu.emplace();
-  fakeMachine.libraries["libcublasLt.so.13"] = cache / "absent";
+  uninstall("cublasLt");
   EXPECT_THAT([] { prepareCublasMatmul({ElementType::F32, 1, 1, 1}, 0, Effort::Full); },
-              failsAs(ErrorKind::Unavailable, "add the folder that holds libcublasLt.so.13"));
+              failsAs(ErrorKind::Unavailable, "add the folder that holds libcublasLt.so.1"));
   load("plain");
   EXPECT_EQ(gpu.loadedLibraries, 1);
 }

@@ -1,10 +1,10 @@
-// As much of a libcuda.so.1 for CUDA 12.4 as the CUDA runtime uses before it gives up.
+// As much of a libcuda.so.1 for CUDA 11.8 as the CUDA runtime uses before it gives up.
 
 #include <map>
 #include <string>
 
 extern "C" int cuDriverGetVersion(int *version) {
-  *version = 12040;
+  *version = 11080;
   return 0;
 }
 

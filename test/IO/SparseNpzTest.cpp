@@ -81,6 +81,21 @@ TEST_F(SparseNpz, ReadsCooWithItsDuplicates) {
   EXPECT_EQ(errorWith("col", int32s({2})), "g.npz: array 'col' has 1 elements, but 'data' has 3");
 }
 
+TEST_F(SparseNpz, ReadsCoordinatesInOneArray) {
+  auto stacked = [](std::string_view shape, std::initializer_list<int32_t> values) {
+    return npyFile("<i4", shape, bytesOf(values));
+  };
+  arrays["format"] = npyFile("|S3", "()", "coo");
+  arrays["coords"] = stacked("(2, 3)", {2, 0, 2, 3, 1, 3});
+  GraphFile graph = readGraphFile(archive());
+  EXPECT_THAT(graph.edges.destinations, ElementsAre(2, 0, 2));
+  EXPECT_THAT(graph.edges.sources, ElementsAre(3, 1, 3));
+  EXPECT_EQ(errorWith("coords", stacked("(2, 3)", {2, 0, 2, 3, 4, 3})),
+            "g.npz: coords[1][1] is 4, but the matrix has 4 columns");
+  EXPECT_THAT(errorWith("coords", stacked("(3, 2)", {2, 0, 2, 3, 1, 3})),
+              testing::HasSubstr("array 'coords' should have the shape"));
+}
+
 TEST_F(SparseNpz, IgnoresSpareRoomAfterTheLastEntry) {
   arrays["indptr"] = int32s({0, 1, 1, 2});
   GraphFile graph = readGraphFile(archive());

@@ -18,11 +18,11 @@ from layer_cases import EVERY_LAYER, inputs_for
 
 def assert_accelerates(model, *inputs):
     expected, parameters, keys = model(*inputs), list(model.parameters()), [*model.state_dict()]
-    printed = str(model)
+    printed = repr(model)
     report = gnnc.accelerate(model)
     assert report.swapped
     assert not report.left
-    assert str(model) == printed
+    assert repr(model) == printed
     assert gnnc.explain(model, *inputs).ir
     assert [*map(id, model.parameters())] == [*map(id, parameters)]
     assert [*model.state_dict()] == keys

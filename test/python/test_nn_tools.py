@@ -65,7 +65,7 @@ def test_to_hetero_runs_compiled(name, device):
     assert_close(found, expected)
     with torch.no_grad():
         explanation = gnnc.explain(ours, *inputs)
-    assert (explanation.reasons.count("schedule #"), explanation.fallbacks) == (6, [])
+    assert (explanation.reasons.count("#gnn.gather"), explanation.fallbacks) == (6, [])
 
 
 def test_to_hetero_with_bases(may_fall_back):

@@ -121,6 +121,6 @@ def test_a_source_build_names_all_that_is_missing(tmp_path):
     command = ["cmake", "-S", ROOT / "python/wheel", "-B", tmp_path, *absent]
     environment = {**os.environ, "CUDACXX": str(tmp_path / "nvcc")}
     errors = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
-    for text in "CUDA 13's nvcc", "libmlir-22-dev", "libdlpack-dev", "scripts/setup":
+    for text in "the nvcc of CUDA", "libmlir-22-dev", "libdlpack-dev", "scripts/setup":
         assert text in errors
     assert "Boost" not in errors

@@ -123,6 +123,8 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
 ChainAttr chooseChainSchedule(ArrayRef<Operation *> steps, std::optional<int64_t> rows) {
   // The other kernels are more finely tuned, so a tie goes to them.
   constexpr double kLeastGain = 1.25;
+  if (!hasTensorCores(steps.front()))
+    return nullptr;
   Target target = Target::of(steps.front());
   ChainAttr schedule = fitSchedule(steps, target);
   if (llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>))

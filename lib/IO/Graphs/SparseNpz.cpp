@@ -20,10 +20,9 @@ HostTensor readVector(ZipArchive &archive, const std::string &name) {
   return array;
 }
 
-/// Reads integers of any type, each of which must be below `limit`.
-std::vector<int32_t> readIndices(ZipArchive &archive, const std::string &name, int64_t limit,
-                                 const std::string &reason) {
-  HostTensor array = readVector(archive, name);
+/// Takes a vector of integers of any type, each of which must be below `limit`.
+std::vector<int32_t> toIndices(const TensorView &array, const std::string &name, int64_t limit,
+                               const std::string &reason) {
   if (isFloat(array.type))
     reject("array '", name, "' should hold integers, but holds ", nameOf(array.type));
 
@@ -32,7 +31,7 @@ std::vector<int32_t> readIndices(ZipArchive &archive, const std::string &name, i
   std::vector<int32_t> indices;
   indices.reserve(array.shape[0]);
   for (int64_t first = 0; first < array.shape[0]; first += kBlock) {
-    TensorView block{&array.bytes[first * sizeOf(array.type)],
+    TensorView block{static_cast<std::byte *>(array.data) + first * sizeOf(array.type),
                      array.type,
                      {std::min(kBlock, array.shape[0] - first)}};
     for (double index : toDoubles(block)) {
@@ -43,6 +42,11 @@ std::vector<int32_t> readIndices(ZipArchive &archive, const std::string &name, i
     }
   }
   return indices;
+}
+
+std::vector<int32_t> readIndices(ZipArchive &archive, const std::string &name, int64_t limit,
+                                 const std::string &reason) {
+  return toIndices(readVector(archive, name).view(), name, limit, reason);
 }
 
 /// The rows or the columns of the matrix.
@@ -60,6 +64,22 @@ void readCoordinates(ZipArchive &archive, const std::string &prefix, const char 
   if (axis.indexOfEntry.size() != values.size())
     reject("array '", prefix, name, "' has ", axis.indexOfEntry.size(), " elements, but '", prefix,
            "data' has ", values.size());
+}
+
+/// SciPy's other way to store them: one array, with a row for each axis.
+void readStackedCoordinates(ZipArchive &archive, const Axis &rows, const Axis &columns,
+                            int64_t entries) {
+  HostTensor array = readArray(archive, "coords");
+  if (Shape expected{2, entries}; array.shape != expected)
+    reject("array 'coords' should have the shape ", describe(expected), ", but it has ",
+           describe(array.shape));
+  for (const Axis *axis : {&rows, &columns}) {
+    int position = axis == &columns;
+    TensorView line{
+        array.bytes.data() + position * entries * sizeOf(array.type), array.type, {entries}};
+    axis->indexOfEntry =
+        toIndices(line, concat("coords[", position, "]"), axis->size, axis->describe());
+  }
 }
 
 void readCompressed(ZipArchive &archive, const std::string &prefix, const Axis &major,
@@ -106,6 +126,8 @@ GraphFile readMatrix(ZipArchive &archive, std::string_view format, const std::st
     readCompressed(archive, prefix, rows, columns, graph.weights);
   } else if (format == "csc") {
     readCompressed(archive, prefix, columns, rows, graph.weights);
+  } else if (hasArray(archive, "coords")) {
+    readStackedCoordinates(archive, rows, columns, std::ssize(graph.weights));
   } else {
     readCoordinates(archive, prefix, "row", rows, graph.weights);
     readCoordinates(archive, prefix, "col", columns, graph.weights);

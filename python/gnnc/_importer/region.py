@@ -11,6 +11,7 @@ from gnnc._importer.steps import End, Topology
 from gnnc._importer.writer import Argument
 from gnnc._torch.dispatch import own_text, run
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
+from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.watching import current_watch, interprets
 
 
@@ -80,6 +81,8 @@ class Region:
             edges, sizes = self._edge_index(values), values[-2:]
             tensors = [argument.prepare(values[i]) for i, argument in self._arguments]
             try:
+                if reason := gpu_obstacle(edges.device.index):
+                    raise UnsupportedInput(reason)
                 found = run(own_text, self._options, edges, sizes, *tensors, roles=self._roles)
                 return [each.restore(y) for each, y in zip(self._results, found, strict=True)]
             except NodeIndexError:

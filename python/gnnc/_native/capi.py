@@ -105,6 +105,7 @@ _INT64S = POINTER(c_int64)
 # Each function's result type, then its argument types.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "gnncVersion": (c_char_p,),
+    "gnncDescribeMachine": (_ERROR, c_int, ReceiveFunction, c_void_p),
     "gnncErrorKind": (c_int, _ERROR),
     "gnncErrorMessage": (c_char_p, _ERROR),
     "gnncErrorDestroy": (None, _ERROR),
@@ -218,19 +219,29 @@ class Handle:
             self._destroy(self._as_parameter_)
 
 
+def describe_machine(gpu: int) -> Any:
+    """For each of "gpu", "driver", "nvrtc", "cublaslt" and "cache": what is found, or missing."""
+    return json.loads(_receive(library.gnncDescribeMachine, gpu))
+
+
 def list_primitives(mlir_text: str) -> Any:
     """A model with its layers rewritten into primitives. docs/reference/c-api.md has the format."""
-    return json.loads(_receive(library.gnncListPrimitives, mlir_text))
+    return json.loads(_receive(library.gnncListPrimitives, *_sized(mlir_text)))
 
 
 def differentiate(mlir_text: str, wrt: tuple[int, ...]) -> str:
     """A model from the inputs and the results' gradients to those of the inputs at `wrt`."""
     positions = (c_size_t * len(wrt))(*wrt)
-    return _receive(library.gnncDifferentiate, mlir_text, positions, len(wrt)).decode()
+    return _receive(library.gnncDifferentiate, *_sized(mlir_text), positions, len(wrt)).decode()
 
 
-def _receive(function: Any, mlir_text: str, *arguments: object) -> bytes:
-    text, received = mlir_text.encode(), []
+def _sized(text: str) -> tuple[bytes, int]:
+    encoded = text.encode()
+    return encoded, len(encoded)
+
+
+def _receive(function: Any, *arguments: object) -> bytes:
+    received = []
     receive = ReceiveFunction(lambda _, start, size: received.append(ctypes.string_at(start, size)))
-    check(function(text, len(text), *arguments, receive, None))
+    check(function(*arguments, receive, None))
     return received[0]

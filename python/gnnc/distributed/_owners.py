@@ -1,6 +1,10 @@
 """Chooses the rank that owns each node."""
 
+import contextlib
 import operator
+import os
+import sys
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -35,6 +39,19 @@ def _undirected(edge_index: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
     return starts.cpu(), (links % nodes).cpu()
 
 
+@contextlib.contextmanager
+def _announced(task: str, edges: int) -> Iterator[None]:
+    """Names a long task on a terminal while it lasts. METIS doesn't say how far it has come."""
+    is_shown = edges > 1 << 20 and os.isatty(2) and os.environ.get("GNNC_PROGRESS") != "0"
+    try:
+        if is_shown:
+            print(f"gnnc: {task}", end="", file=sys.stderr, flush=True)
+        yield
+    finally:
+        if is_shown:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
 def find_owners(edge_index: Tensor, num_nodes: int, parts: int) -> Tensor:
     """Each node's part, on the CPU: parts of equal work, with few edges between them.
 
@@ -51,12 +68,14 @@ def find_owners(edge_index: Tensor, num_nodes: int, parts: int) -> Tensor:
     # Half of the work is taken to be for each node, as in linear maps, and half for each edge.
     degrees = torch.bincount(edge_index[1], minlength=num_nodes).cpu()
     work = degrees + max(1, round(edge_index.shape[1] / num_nodes))
-    starts, neighbours = _undirected(edge_index, num_nodes)
-    found = pymetis.part_graph(
-        parts,
-        pymetis.CSRAdjacency(starts.numpy(), neighbours.numpy()),
-        vweights=work.numpy(),
-        recursive=True,
-        options=pymetis.Options(seed=0),
-    )
+    edges = edge_index.shape[1]
+    with _announced(f"partitioning {edges:,} edges into {parts} parts", edges):
+        starts, neighbours = _undirected(edge_index, num_nodes)
+        found = pymetis.part_graph(
+            parts,
+            pymetis.CSRAdjacency(starts.numpy(), neighbours.numpy()),
+            vweights=work.numpy(),
+            recursive=True,
+            options=pymetis.Options(seed=0),
+        )
     return torch.tensor(found.vertex_part, dtype=torch.long, device="cpu")

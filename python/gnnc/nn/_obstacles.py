@@ -14,6 +14,7 @@ from torch_geometric.nn import Linear, MessagePassing, aggr
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.constants import constant
 from gnnc._torch.graph import Graph
+from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.tensors import active_transform
@@ -134,7 +135,7 @@ def features_obstacle(x: object) -> str:
     shape = x.shape
     if len(shape) > 1 and (shape[-1] == 0 or (len(shape) > 2 and 0 in shape[:-2])):
         return "its features have no columns"
-    return ""
+    return gpu_obstacle(x.device.index)
 
 
 _PURE = {

@@ -57,6 +57,8 @@ def check_call(features: Iterable[object], indices: Iterable[object] = ()) -> No
             raise UnsupportedInput("its features are on different devices")
     if device and device.type == "cuda" and torch.cuda.is_current_stream_capturing():
         raise UnsupportedInput("a graph with types can't be planned in a CUDA graph capture")
+    if device and device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
+        raise UnsupportedInput("products by type need a GPU from sm_80 on")
     for each in indices:
         if not (
             type(each) is Tensor

@@ -37,8 +37,8 @@ module attributes {gnn.arch = 80} {}
 
 // -----
 
-// expected-error @below {{unknown architecture 'sm_75': use sm_90a, or a plain sm_NN from sm_80 on}}
-module attributes {gnn.arch = "sm_75"} {}
+// expected-error @below {{unknown architecture 'sm_70': use sm_90a, or a plain sm_NN from sm_75 on}}
+module attributes {gnn.arch = "sm_70"} {}
 
 // -----
 

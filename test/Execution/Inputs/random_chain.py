@@ -1,14 +1,10 @@
-"""random_chain.py SEEDS FOLDER RUNNER...: random networks on edges or nodes, run as chains.
-
-SEEDS is a list such as 3,10-20. Each seed's model and graph are left in FOLDER, and the command
-that fails --check on them is printed.
-"""
+"""Random networks on edges or nodes, which run as chains, for soak.py."""
 
 import random
 import re
 import subprocess
-import sys
-from pathlib import Path
+
+from soak_case import Case, optimize, random_graph
 
 WIDTHS = [1, 3, 8, 16, 16, 24, 32, 50, 64, 64, 67, 128, 128]
 WIDE = [130, 192, 256, 320]
@@ -204,11 +200,6 @@ class Network:
         }} }}"""
 
 
-def optimize(text, *passes):
-    command = ["gnn-opt", *passes]
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
-
-
 def with_schedules(model, rng):
     def draw(_):
         sizes = rng.choice(["columns = 64, depth = 64", "columns = 128, depth = 64"])
@@ -226,37 +217,14 @@ def with_schedules(model, rng):
     return model
 
 
-def check(seed, folder, runner):
+def draw(seed, target):
     rng = random.Random(seed)
     derivatives = rng.choice([0, 0, 0, 1, 1, 2])
     network = Network(rng, is_smooth=derivatives > 0)
     sizes = rng.sample(range(30, 130), 2) if network.on_edges else [5, rng.choice([7, 1100])]
-    make_graph = [sys.executable, Path(__file__).with_name("make_graph.py")]
-    graph, path = folder / f"{seed}.mtx", folder / f"{seed}.mlir"
-    graph.write_bytes(subprocess.check_output([*make_graph, *map(str, [*sizes, seed])]))
     model = optimize(str(network), *["--gnn-differentiate=stage=gradients"] * derivatives)
-    arch = "sm_80" if rng.random() < 0.3 or "gnn-emulate" not in runner[0] else "sm_90a"
     rewrites = "--gnn-fuse", "--gnn-order-products", "--gnn-fold-epilogues"
-    model = optimize(model, f"--gnn-set-target=arch={arch}", *rewrites)
-    path.write_text(with_schedules(model, rng) if rng.random() < 0.6 else model)
-    command = [*runner, str(path), f"--graph={graph}", f"--random-inputs={seed}", "--check"]
-    command += ["--quick"] * (rng.random() < 0.2)
-    subprocess.run(command, check=True, capture_output=True, text=True)
-    return "#gnn.chain" in model
-
-
-def main():
-    seeds, folder, *runner = sys.argv[1:]
-    Path(folder).mkdir(exist_ok=True)
-    failed, chains = [], 0
-    for bounds in (span.split("-") for span in seeds.split(",")):
-        for seed in range(int(bounds[0]), int(bounds[-1]) + 1):
-            try:
-                chains += check(seed, Path(folder), runner)
-            except subprocess.CalledProcessError as error:
-                print(seed, *error.cmd, error.stderr, flush=True)
-                failed.append(seed)
-    return f"these seeds failed: {failed}" if failed else None if chains else "none had a chain"
-
-
-sys.exit(main())
+    model = optimize(model, f"--gnn-set-target=arch={target}", *rewrites)
+    model = with_schedules(model, rng) if rng.random() < 0.6 else model
+    choices = ["--quick"] * (rng.random() < 0.2)
+    return Case(model, *random_graph(sizes, seed), [f"--random-inputs={seed}"], choices)

@@ -1,16 +1,11 @@
-"""random_model.py SEEDS FOLDER RUNNER...: random programs, graphs and schedules, under --check.
-
-SEEDS is a list such as 3,10-20. Each seed's model and graph are left in FOLDER, and the command
-that fails on them is printed.
-"""
+"""Random programs of layers and primitives, with random schedules or techniques, for soak.py."""
 
 import random
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 from random_program import Program
+from soak_case import Case, optimize, random_graph
 
 ORDERS = ["given", "given", "clustered", "clustered", "rcm", "components"]
 TECHNIQUES = ["tiles", "tiles", "fuse_combine", "reorder", "balance", "slabs"]
@@ -42,57 +37,30 @@ def tiling(rng, head_width):
         task_tiles = {rng.choice([0, 1, 3, 16])}, order = {rng.choice(ORDERS)}>"""
 
 
-def with_schedules(model, rng, head_width):
+def with_schedules(model, rng, head_width, target):
     """Tilings are offered to any op, and the compiler refuses those that it can't use."""
     for op in reversed([*re.finditer(r"gnn\.(?:aggregate|edge_map) .*? (?=->)", model)]):
         tiled, gathered = (
             f"{model[: op.end()]}{schedule(rng, head_width)} {model[op.end() :]}"
             for schedule in (tiling, gather_schedule)
         )
-        verdict = subprocess.run(
-            ["gnn-opt"], input=tiled.encode(), capture_output=True, check=False
-        )
+        command = ["gnn-opt", f"--gnn-set-target=arch={target}"]
+        verdict = subprocess.run(command, input=tiled.encode(), capture_output=True, check=False)
         model = rng.choice([model, gathered, gathered] + [tiled] * 6 * (verdict.returncode == 0))
     return model
 
 
-def check(seed, folder, runner):
+def draw(seed, target):
     rng = random.Random(seed)
     is_square, is_differentiated = rng.random() < 0.7, rng.random() < 0.5
     sizes = [rng.randrange(20, 100)] * 2 if is_square else rng.sample(range(20, 100), 2)
-    make_graph = [sys.executable, Path(__file__).with_name("make_graph.py")]
-    graph, path = folder / f"{seed}.mtx", folder / f"{seed}.mlir"
-    graph.write_bytes(subprocess.check_output([*make_graph, *map(str, [*sizes, seed])]))
     program = Program(rng, is_square, is_differentiated)
-    path.write_text(str(program))
-    if is_differentiated:
-        path.write_bytes(subprocess.check_output(["gnn-opt", path, "--gnn-differentiate"]))
-    command = [*runner, str(path), f"--graph={graph}", f"--random-inputs={seed}", "--check"]
+    model = optimize(str(program), "--gnn-differentiate") if is_differentiated else str(program)
     if rng.random() < 0.5:
-        path.write_text(with_schedules(path.read_text(), rng, program.features))
+        model = with_schedules(model, rng, program.features, target)
     forced = {name for name in TECHNIQUES if rng.random() < 0.4}
     forced |= {f"no-{name}" for name in TECHNIQUES if name not in forced and rng.random() < 0.15}
-    command += [f"--techniques={name}" for name in sorted(forced)]
-    if "tiles" in forced:
-        command += [f"--techniques={name}" for name in TILE_TECHNIQUES if rng.random() < 0.15]
-    command += ["--arch=sm_80"] * (rng.random() < 0.3)
-    subprocess.run(command, check=True, capture_output=True, text=True)
-
-
-def main():
-    seeds, folder, *runner = sys.argv[1:]
-    Path(folder).mkdir(exist_ok=True)
-    failed = []
-    for bounds in (span.split("-") for span in seeds.split(",")):
-        for seed in range(int(bounds[0]), int(bounds[-1]) + 1):
-            try:
-                check(seed, Path(folder), runner)
-            except subprocess.CalledProcessError as error:
-                print(
-                    *error.cmd, re.sub(r".*: remark: .*\n.*\n.*\n", "", f"\n{error.stderr or ''}")
-                )
-                failed.append(seed)
-    return f"these seeds failed: {failed}" if failed else None
-
-
-sys.exit(main())
+    forced |= {name for name in TILE_TECHNIQUES if "tiles" in forced and rng.random() < 0.15}
+    flags = [f"--random-inputs={seed}", f"--arch={target}"]
+    choices = [f"--techniques={name}" for name in sorted(forced)]
+    return Case(model, *random_graph(sizes, seed), flags, choices)

@@ -1,14 +1,11 @@
-"""random_typed.py SEEDS FOLDER RUNNER...: random typed products, on random typed graphs.
+"""Random typed products on random typed graphs, for soak.py.
 
-SEEDS is a list such as 3,10-20. Each seed's model and graph are left in FOLDER, and the command
-that fails --check on them is printed. The reference is the model as it was written, so the check
-covers where its products were moved too.
+The reference is the model as it was written, so the check covers where its products were moved too.
 """
 
 import random
-import subprocess
-import sys
-from pathlib import Path
+
+from soak_case import Case, optimize
 
 WIDTHS = [1, 2, 3, 8, 16, 24, 32, 50, 64, 67, 128, 130]
 PLACES = ["", "source_pairs", "destination_pairs", "no-source_pairs,no-destination_pairs"]
@@ -21,7 +18,7 @@ def draw_graph(rng):
     kinds = rng.choices(range(types), shares, k=rng.choice([0, 1, 33, 128, 700]))
     rows = [f"{rng.randrange(nodes)},{kind},{rng.randrange(nodes)}" for kind in kinds]
     flags = [f"--nodes={nodes}", f"--types={types + rng.randrange(2)}", "--index-base=0"]
-    return "\n".join(["head,relation,tail", *rows, ""]), [*flags, "--type-column=2"]
+    return rows, [*flags, "--type-column=2"]
 
 
 def draw_model(rng):
@@ -70,42 +67,14 @@ def draw_model(rng):
     }}"""
 
 
-def check(seed, folder, runner):
+def draw(seed, target):
     rng = random.Random(seed)
-    graph, path = folder / f"{seed}.csv", folder / f"{seed}.mlir"
     triples, flags = draw_graph(rng)
-    graph.write_text(triples)
     model = draw_model(rng)
     techniques = ",".join(filter(None, [rng.choice(PLACES), rng.choice(["", "", "no-chains"])]))
-    derivatives = ["--gnn-differentiate=stage=gradients"] * rng.choice([0, 1, 1, 2])
-    if derivatives:
-        command = ["gnn-opt", f"--gnn-set-techniques=techniques={techniques}"][
-            : 1 + bool(techniques)
-        ]
-        model = subprocess.run(
-            [*command, *derivatives], input=model, text=True, check=True, capture_output=True
-        ).stdout
-    path.write_text(model)
-    command = [*runner, str(path), f"--graph={graph}", *flags, f"--random-inputs={seed}", "--check"]
-    command += [f"--techniques={techniques}"] * bool(techniques) + ["--quick"] * (
-        rng.random() < 0.3
-    )
-    command += ["--arch=sm_80"] * (rng.random() < 0.4)
-    subprocess.run(command, check=True, capture_output=True, text=True)
-
-
-def main():
-    seeds, folder, *runner = sys.argv[1:]
-    Path(folder).mkdir(exist_ok=True)
-    failed = []
-    for bounds in (span.split("-") for span in seeds.split(",")):
-        for seed in range(int(bounds[0]), int(bounds[-1]) + 1):
-            try:
-                check(seed, Path(folder), runner)
-            except subprocess.CalledProcessError as error:
-                print(seed, *error.cmd, error.stderr, flush=True)
-                failed.append(seed)
-    return f"these seeds failed: {failed}" if failed else None
-
-
-sys.exit(main())
+    if derivatives := ["--gnn-differentiate=stage=gradients"] * rng.choice([0, 1, 1, 2]):
+        forcing = [f"--gnn-set-techniques=techniques={techniques}"] * bool(techniques)
+        model = optimize(model, *forcing, *derivatives)
+    flags += [f"--random-inputs={seed}", f"--arch={target}"]
+    choices = [f"--techniques={techniques}"] * bool(techniques) + ["--quick"] * (rng.random() < 0.3)
+    return Case(model, "head,relation,tail", triples, flags, choices)

@@ -21,13 +21,19 @@ def compiled_cuda(model, arch):
     return cuda.read_text()
 
 
+def kinds_in(source):
+    return set(re.findall(r"__global__[^{]*?\b([a-z]\w*?)(?:_\d+)?\(", source))
+
+
 kinds, sources = {}, ""
 for arch in "sm_80", "sm_89", "sm_90", "sm_100", "sm_120", "sm_90a":
     source = "".join(compiled_cuda(model, arch) for model in sorted(folder.glob("*.mlir")))
-    kinds[arch] = set(re.findall(r"__global__[^{]*?\b([a-z]\w*?)(?:_\d+)?\(", source))
+    kinds[arch] = kinds_in(source)
     print(f"{arch}:", *sorted(kinds[arch]))
     sources += source
 print("only on sm_90a:", *sorted(kinds["sm_90a"] - kinds["sm_80"]))
+gathers = "".join(compiled_cuda(folder / f"{name}.mlir", "sm_75") for name in ("chain", "others"))
+print("sm_75:", *sorted(kinds_in(gathers)))
 
 definition = re.compile(r"^GNN_DEVICE .*?(\w+)\(", re.MULTILINE)
 code = re.sub(r"//.*", "", definition.sub("", sources))

@@ -29,6 +29,13 @@ TEST_F(NvrtcTest, CompilesTheDeviceHeader) {
                 testing::StartsWith("\177ELF"));
 }
 
+TEST_F(NvrtcTest, GivesPtxForAGpuThatItDoesNotKnow) {
+  EXPECT_THAT(compileForDriver(kKernel, "sm_90a"), testing::StartsWith("\177ELF"));
+  EXPECT_THAT(compileForDriver(kKernel, "sm_990"), testing::HasSubstr(".entry set("));
+  EXPECT_THAT(compileForDriver(kKernel, "sm_85"), testing::HasSubstr(".target sm_80"));
+  EXPECT_THAT([] { compileToCubin(kKernel, "sm_990"); }, failsWith("can't compile"));
+}
+
 TEST_F(NvrtcTest, ReturnsTheLogAndCachesNoFailure) {
   EXPECT_THAT([] { compileToCubin("\nint x = missing;", "sm_80"); }, failsWith("kernels.cu(2)"));
   EXPECT_THAT(entries(), SizeIs(0));
@@ -85,7 +92,7 @@ TEST_F(NvrtcTest, RacingWritersLeaveOneEntry) {
 }
 
 TEST(SharedLibrary, NamesALibraryThatIsMissing) {
-  EXPECT_THAT([] { SharedLibrary("absent"); }, failsWith("holds libabsent.so.13"));
+  EXPECT_THAT([] { SharedLibrary("absent", "absent"); }, failsWith("holds libabsent.so.1"));
 }
 
 } // namespace

@@ -133,7 +133,7 @@ TEST(Arch, KnowsWhereItRuns) {
   EXPECT_FALSE(Arch::parse("sm_100").runsOn(90));
   EXPECT_TRUE(Arch::parse("sm_90a").runsOn(90));
   EXPECT_FALSE(Arch::parse("sm_90a").runsOn(100));
-  for (const char *name : {"", "sm_", "sm_75", "sm_080", "sm_90b", "compute_80", "sm_99999999999"})
+  for (const char *name : {"", "sm_", "sm_70", "sm_080", "sm_90b", "compute_80", "sm_99999999999"})
     EXPECT_THAT([&] { Arch::parse(name); }, failsWith("is not an architecture"));
 }
 

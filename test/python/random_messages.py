@@ -1,0 +1,163 @@
+"""Random message functions in plain torch, with two orders of derivatives, beside eager float64."""
+
+import copy
+import dataclasses
+import os
+import random
+import re
+import sys
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch_geometric.utils import scatter, softmax
+
+import gnnc
+
+# Each has the shape [edges, 6]. `t` is a line's operand, and `u` another.
+STARTS = "x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"
+STEPS = [
+    *(f"{name}(t)" for name in ("F.relu", "F.silu", "F.gelu", "F.elu", "F.softplus", "F.mish")),
+    *(f"t.{name}()" for name in ("tanh", "sigmoid", "sin", "abs", "neg", "square")),
+    *("t + u", "t - u", "t * u", "t / (1 + u * u)", "torch.maximum(t, u.sin() + 0.1)"),
+    *("t * self.b", "t * self.s", "t * w[:, None]", "t.clamp(-0.5, 0.7)", "2 - t / 3"),
+    *("torch.where(t > u.cos(), t, u * 2)", "t * (src != dst)[:, None]", "t * u.detach()"),
+    *("(t.square() + 1).log()", "(-t.square()).exp()", "(t.square() + 1).rsqrt()"),
+    "F.linear(t, self.w, self.b)",
+    "t @ self.w",
+    "F.linear(torch.cat([t, u, x[dst]], 1), self.wide)",
+    "F.linear(torch.cat([x[dst], x[src] - x[dst], t], -1), self.wide)",
+    "torch.cat([t[:, 2:], u[:, :2]], 1)",
+    "torch.stack([t[:, ::2], u[:, 1::2]], -1).flatten(1)",
+    "t.flip(1)",
+    "t[:, :3].repeat(1, 2) * u",
+    "torch.mul(*t.chunk(2, 1)).repeat(1, 2)",
+    "(t.view(-1, 2, 3) * u.view(-1, 2, 3).sum(-1, keepdim=True)).reshape(-1, 6)",
+    "(t.view(-1, 2, 3) + u.view(-1, 2, 3).mean(1, keepdim=True)).reshape(-1, 6)",
+    "(t.view(-1, 3, 2).transpose(1, 2) * self.b[:3]).reshape(-1, 6)",
+    "t * (u.square().sum(1, keepdim=True) + 1).sqrt()",
+    "t / (1 + (u + 0.3).norm(dim=1, keepdim=True))",
+    "F.layer_norm(t + self.b, (6,), self.b, self.b, 0.1)",
+    "t.softmax(-1)",
+    "t.view(-1, 2, 3).log_softmax(2).view(-1, 6)",
+    "t * softmax(u, dst, num_nodes=len(x))",
+    "t * softmax(u.sum(1), src, num_nodes=len(x))[:, None]",
+    "t - scatter(u, dst, 0, len(x), 'mean')[src]",
+    "t * torch.zeros_like(x[:, 0]).index_add_(0, dst, w * w + 1).rsqrt()[dst].unsqueeze(1)",
+    # The dialect has no such ops, so a region ends here.
+    "t.atan()",
+    "t.cumsum(1)",
+    "t - t.mean(0)",
+]
+WRITES = "t += u.tanh()", "t.mul_(0.5)", "t[:, 1] = 0.25", "t.view(-1, 2, 3)[:, 0].mul_(2)"
+ENDS = [
+    "scatter(t, dst, 0, len(x), 'sum')",
+    "scatter(t, src, 0, len(x), 'mean')",
+    "x.index_add(0, dst, t, alpha=0.5)",
+    "torch.zeros_like(x).index_put_((dst,), t, accumulate=True)",
+    "torch.full_like(x, 9).scatter_reduce(0, at, t + e, 'amax', include_self=False)",
+    "torch.full_like(x, -9).scatter_reduce(0, at, t + e, 'amin', include_self=False)",
+]
+
+
+def draw_source(choose):
+    lines, names = [], []
+
+    def add(text):
+        operands = {"t": names[-1], "u": choose(names)} if names else {}
+        names.append(f"v{len(names)}")
+        lines.append(
+            f"{names[-1]} = (lambda {', '.join(operands)}: {text})({', '.join(operands.values())})"
+        )
+
+    for _ in range(choose([2, 3])):
+        add(choose(STARTS))
+    for _ in range(choose(range(2, 7))):
+        add(choose(STEPS))
+        if choose(range(6)) == 0:
+            lines += [
+                f"t, u = {names[-1]} + 0, {choose(names)}",
+                choose(WRITES),
+                f"{names[-1]} = t",
+            ]
+    lines += [f"t = {names[-1]} + {names[-2]}", "at = dst[:, None].expand_as(t)"]
+    lines += [f"return {choose(ENDS)}, {choose(ENDS)}.tanh(), {choose(names)}"]
+    head = "def forward(self, x, e, w, edges):\n    src, dst = edges\n    "
+    return head + "\n    ".join(lines)
+
+
+def build(source):
+    scope = {"torch": torch, "F": F, "scatter": scatter, "softmax": softmax, "__name__": __name__}
+    exec(source, scope)
+    module = type("Drawn", (torch.nn.Module,), {"forward": scope["forward"]})()
+    shapes = {"w": (6, 6), "wide": (6, 18), "b": (6,), "s": ()}
+    for name, shape in shapes.items():
+        module.register_parameter(name, torch.nn.Parameter(torch.randn(shape) * 0.4))
+    return module
+
+
+def derivatives(module, inputs, edges, dtype):
+    leaves = [each.to(dtype).requires_grad_() for each in inputs]
+    outs = module(*leaves, edges)
+    leaves += module.parameters()
+    # At first the loss has a slope of 0 here and there, which a second derivative must survive.
+    loss = sum((out.sin() * torch.arange(6, device=out.device)).sum() for out in outs)
+    first = torch.autograd.grad(loss, leaves, create_graph=True, materialize_grads=True)
+    penalty = sum((each * 0.1).sin().sum() for each in first)
+    second = torch.autograd.grad(penalty, leaves, materialize_grads=True)
+    return [torch.cat([t.flatten() for t in each]).double() for each in (outs, first, second)]
+
+
+def check(source, seed, device):
+    """Returns accelerate's report."""
+    torch.manual_seed(seed)
+    module = build(source).to(device)
+    reference = copy.deepcopy(module).double()
+    report = gnnc.accelerate(module)
+    for nodes, count in (9, 31), (12, 12):
+        edges = torch.randint(nodes - 2, (2, count), device=device)
+        inputs = [
+            torch.randn(*shape, device=device) for shape in ((nodes, 6), (count, 6), (count,))
+        ]
+        found = derivatives(module, inputs, edges, torch.float32)
+        expected = derivatives(reference, inputs, edges, torch.float64)
+        for order, (ours, exact) in enumerate(zip(found, expected, strict=True)):
+            assert (ours - exact).norm() <= 2e-4 * exact.norm(), f"order {order} of\n{source}"
+    return report
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """What scripts/soak checks. It runs on the GPU if the runner is gnn-run."""
+
+    source: str
+    seed: int
+
+    def save(self, stem, runner):
+        stem.with_suffix(".py").write_text(self.source)
+        return [sys.executable, __file__, str(stem.with_suffix(".py")), str(self.seed), *runner]
+
+    def find_fault(self, _stem, runner):
+        os.environ["GNNC_INTERPRET"] = "1"
+        try:
+            check(self.source, self.seed, "cuda" if runner[-1].endswith("gnn-run") else "cpu")
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return ""
+
+    def smaller(self):
+        """With one step that does nothing, or one write left out."""
+        for step in re.finditer(r"(?<=lambda t, u: )(?!t\)\().*(?=\)\(v\d+, v\d+\))", self.source):
+            yield Case(f"{self.source[: step.start()]}t{self.source[step.end() :]}", self.seed)
+        for write in WRITES:
+            if f"    {write}\n" in self.source:
+                yield Case(self.source.replace(f"    {write}\n", "", 1), self.seed)
+
+
+def draw(seed, _target):
+    return Case(draw_source(random.Random(seed).choice), seed)
+
+
+if __name__ == "__main__":
+    path, seed, *runner = sys.argv[1:]
+    sys.exit(Case(Path(path).read_text(), int(seed)).find_fault(None, runner) or None)
