@@ -27,13 +27,16 @@ gnn_require(nlohmann_json_FOUND "nlohmann/json 3.11 (nlohmann-json3-dev)")
 # Static, so that the tools run where these aren't installed.
 find_library(GNN_LIBMD libmd.a)
 gnn_require(GNN_LIBMD "libmd.a (libmd-dev)")
-find_library(GNN_MINIZIP_LIBRARY libminizip.a)
-gnn_require(GNN_MINIZIP_LIBRARY "libminizip.a (libminizip-dev)")
+# conda-forge has only a shared one, which scripts/wheel packs.
+find_library(GNN_MINIZIP_LIBRARY NAMES libminizip.a minizip NAMES_PER_DIR)
+gnn_require(GNN_MINIZIP_LIBRARY "minizip (libminizip-dev)")
 find_library(GNN_ZLIB_LIBRARY libz.a)
 gnn_require(GNN_ZLIB_LIBRARY "libz.a (zlib1g-dev)")
+find_path(GNN_LIBMD_HEADERS sha2.h)
+find_path(GNN_MINIZIP_HEADERS minizip/unzip.h)
 
 if(missing)
   message(FATAL_ERROR "Building gnnc needs these, which weren't found:\n${missing}"
-    "The packages are Debian's, where scripts/setup in gnnc's sources installs them all. "
+    "The packages are Debian's. On any Linux, scripts/setup in gnnc's sources installs all of it. "
     "A wheel that is already built needs none of them.")
 endif()

@@ -2,6 +2,11 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gnnc)
 set(tools gnn-graph gnn-opt gnn-run gnn-translate)
 
+if(GNN_STATIC_LIBSTDCXX)
+  set_property(TARGET gnnc gnnc-runtime ${tools} APPEND PROPERTY
+    LINK_OPTIONS -static-libstdc++ -static-libgcc)
+endif()
+
 # The C API and the tools.
 set_property(TARGET gnnc-runtime PROPERTY EXPORT_NAME runtime)
 install(TARGETS gnnc gnnc-runtime ${tools} EXPORT gnncTargets COMPONENT core)

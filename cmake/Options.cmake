@@ -1,4 +1,5 @@
 option(GNN_BUILD_TESTS "Build the tests and the check-gnn target" ON)
+option(GNN_STATIC_LIBSTDCXX "Link the C libraries and the tools so that they need no libstdc++" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -1,9 +1,11 @@
 find_package(GTest REQUIRED)
 find_program(GNN_LIT NAMES lit lit.py REQUIRED
   HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/build/utils/lit)
+find_path(GNN_LLVM_TEST_TOOLS FileCheck REQUIRED NO_DEFAULT_PATH
+  PATHS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_INSTALL_PREFIX}/libexec/llvm)
 
 set(lit ${GNN_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR} --param bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-  --param llvm_bin=${LLVM_TOOLS_BINARY_DIR} --param nvcc=${CMAKE_CUDA_COMPILER})
+  --param llvm_bin=${GNN_LLVM_TEST_TOOLS} --param nvcc=${CMAKE_CUDA_COMPILER})
 add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)

@@ -11,3 +11,4 @@ target_link_libraries(GNNIO PRIVATE
   $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:${GNN_MINIZIP_LIBRARY}> $<INSTALL_INTERFACE:minizip>
   $<BUILD_INTERFACE:${GNN_ZLIB_LIBRARY}> $<INSTALL_INTERFACE:z>)
+target_include_directories(GNNIO SYSTEM PRIVATE ${GNN_MINIZIP_HEADERS})

@@ -109,14 +109,14 @@ class Message:
                 kind = type(value).__name__
                 raise TypeError(f"{name} must be a tensor, a number, a string or None, not {kind}")
         text, row, taken = _trace(self._key, tuple(arguments))
-        inputs = [as_weight(tensors[name], shape, turn) for name, shape, turn in taken]
+        operands = [as_weight(tensors[name], shape, turn) for name, shape, turn in taken]
         roles = "".join(["p" if shape[0] else "r" for _, shape, _ in taken])
         out = run(
             _traced_text,
             (text,),
             graph,
             size or _sizes(self._parameters, tensors),
-            *inputs,
+            *operands,
             roles=roles,
         )[0]
         return out if len(row) == 1 else out.view(out.shape[0], *row)

@@ -15,8 +15,9 @@ struct Arch {
   std::string name() const;
   bool runsOn(int gpuCapability) const;
 
-  /// Ten times the major compute capability, plus the minor.
-  int capability = kOldestCapability;
+  /// Ten times the major compute capability, plus the minor. The default is the first with every
+  /// kind of kernel.
+  int capability = 80;
   /// The "a" suffix: uses instructions that later GPUs lack.
   bool isExclusive = false;
 };

@@ -4,6 +4,9 @@
 
 namespace gnn::runtime {
 
+bool PlanFormat::operator==(const PlanFormat &) const = default;
+std::strong_ordering PlanFormat::operator<=>(const PlanFormat &) const = default;
+
 void *Plan::array(const std::string &name) const {
   auto found = arrays.find(name);
   if (found == arrays.end())

@@ -19,7 +19,9 @@ struct PlanFormat {
   std::map<std::string, int64_t> parameters;
   GraphPath graph = {};
 
-  auto operator<=>(const PlanFormat &) const = default;
+  // Not defaulted here, which CUDA 12's compiler rejects for a map.
+  bool operator==(const PlanFormat &) const;
+  std::strong_ordering operator<=>(const PlanFormat &) const;
 };
 
 /// A graph's arrays in one format, and the counts that size launches and scratch buffers.

@@ -1,4 +1,3 @@
-set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
 # Only kernels are instrumented. The programs that load them link the sanitizers, whose allocator

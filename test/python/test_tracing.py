@@ -126,6 +126,8 @@ def test_a_compiler_may_reuse_an_edge_lists_memory(device):
 
 @pytest.mark.parametrize("convert", [lambda e: e, EdgeIndex])
 def test_layers_and_calls_share_a_plan(monkeypatch, convert):
+    if convert is EdgeIndex and torch.__version__ < "2.9":
+        pytest.skip("torch 2.8 can't compile EdgeIndex.flip, with or without gnnc")
     made, make = [], gnnc.Graph._from_edges
     edge_index, x = convert(edge_index_of(G_EDGES).contiguous()), torch.ones(4, 1).requires_grad_()
 

@@ -216,8 +216,8 @@ void takeColumns(const GraphReadOptions &options, const Fields &header, const Te
   const std::vector<int64_t> &columns = options.columns;
   const Fields &edge = firstEdge.fields;
   if (options.typeColumn > std::ssize(edge))
-    firstEdge.fail("expected a type in column ", *options.typeColumn, ", but found ",
-                   edge.size(), " fields in ", excerpt(firstEdge.line), headerLinesHint(firstEdge));
+    firstEdge.fail("expected a type in column ", *options.typeColumn, ", but found ", edge.size(),
+                   " fields in ", excerpt(firstEdge.line), headerLinesHint(firstEdge));
   if (options.typeColumn) {
     if (std::ranges::count(columns, *options.typeColumn) > 0)
       firstEdge.fail("the header names column ", *options.typeColumn,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+from sympy import Integer
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
@@ -108,13 +109,14 @@ class Sizes:
         hints: dict[Any, Any] = {}
         for number in numbers:
             if isinstance(number, _SYMBOLIC):
-                environment = number.node.shape_env
-                hints = environment.backed_var_to_val
+                known = vars(number.node.shape_env)
+                # The second is its name in torch 2.8.
+                hints = known["backed_var_to_val" if "backed_var_to_val" in known else "var_to_val"]
                 break
         counts = _row_symbols(graph) | (_symbols(numbers) - {*hints})
         ordered = enumerate(sorted(counts, key=str), 1)
         self._counts = {symbol: _FIRST_COUNT + i * i * _COUNT_STEP for i, symbol in ordered}
-        self._values = hints | self._counts
+        self._values = hints | {symbol: Integer(count) for symbol, count in self._counts.items()}
         # For each count, the earliest node that gives it.
         self.readers: dict[int, fx.Node] = {}
         self._redirect_queries(graph)

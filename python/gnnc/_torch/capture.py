@@ -43,11 +43,10 @@ def _tracing(**settings: object) -> Iterator[None]:
     from torch._dynamo import config
     from torch.fx.experimental import _config as shape_config
 
-    known = {name: value for name, value in (_SETTINGS | settings).items() if hasattr(config, name)}
     token = is_importing.set(True)
     try:
         with (
-            config.patch(known),
+            config.patch(_SETTINGS | settings),
             # Equal numbers of nodes and edges are still two numbers.
             shape_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
             # The report says what wasn't traced, and why.

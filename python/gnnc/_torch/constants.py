@@ -25,9 +25,8 @@ def constant(function: _Function) -> _Function:
 def whole_or_eager(function: _Function) -> _Function:
     """If a graph break interrupts this function, it runs as it is, with all that it calls."""
     frames: Any = torch._C._dynamo.eval_frame
-    if hasattr(frames, "set_code_exec_strategy"):
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
 
 

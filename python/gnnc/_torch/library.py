@@ -24,11 +24,7 @@ Tensors = list[torch.Tensor]
 
 _library = torch.library.Library("gnnc", "DEF")
 # Plans outlive a call, which the memory pools of mode="reduce-overhead" don't allow.
-_TAGS = [
-    getattr(torch.Tag, name)
-    for name in ("pt2_compliant_tag", "cudagraph_unsafe")
-    if hasattr(torch.Tag, name)
-]
+_TAGS = [torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe]
 # `edges` is an edge_index or a Graph's token. With gradients, the last result is the token of the
 # programs that ran.
 _library.define(

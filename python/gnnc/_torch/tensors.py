@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from itertools import starmap
 from math import prod
+from typing import Any
 
 import torch
 from torch.autograd import forward_ad
@@ -43,10 +44,10 @@ def guard_for(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guar
     """A quick test for contiguous tensors that differ from these in nothing but their rows.
 
     It is the one that torch.compile uses, so it also fails under another mode, such as vmap. There
-    is none if these tensors wouldn't pass, or if this torch has no such thing.
+    is none if these tensors wouldn't pass.
     """
-    make = getattr(torch._C._dynamo.guards, "TensorGuards", None)
-    if not make or len({*map(id, tensors)}) < len(tensors) or forward_ad._current_level >= 0:
+    make: Any = torch._C._dynamo.guards.TensorGuards
+    if len({*map(id, tensors)}) < len(tensors) or forward_ad._current_level >= 0:
         return None
     sizes: list[list[int | None]] = []
     strides = []
@@ -142,12 +143,12 @@ def describe_rows(matrix: torch.Tensor) -> list[capi.DLTensor]:
 
 
 # What Inductor's code allocates with. It is quicker, as it skips torch's dispatcher.
-_empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+_empty_on_current_gpu = vars(torch._C._dynamo.guards)["_empty_strided_cuda"]
 
 
 def empty_tensors(layouts: Iterable[Layout], gpu: int | None) -> list[torch.Tensor]:
     """On that GPU, or else on the CPU."""
-    if _empty_on_current_gpu and gpu is not None and gpu == torch._C._cuda_getDevice():
+    if gpu is not None and gpu == torch._C._cuda_getDevice():
         return [*starmap(_empty_on_current_gpu, layouts)]
     device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
     return [torch.empty(shape, dtype=dtype, device=device) for shape, _, dtype in layouts]
