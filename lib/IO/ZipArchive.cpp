@@ -71,7 +71,7 @@ ZipArchive::ZipArchive(std::string contents)
 }
 
 bool ZipArchive::contains(const std::string &member) {
-  return unzLocateFile(archive.get(), member.c_str(), /*iCaseSensitivity=*/1) == UNZ_OK;
+  return unzLocateFile(archive.get(), member.c_str(), {}) == UNZ_OK;
 }
 
 std::string ZipArchive::read(const std::string &member) {

@@ -13,10 +13,20 @@ using namespace runtime;
 
 namespace {
 
+/// 1 January 1980, so that equal contents give equal files. conda-forge's minizip names it
+/// otherwise.
+template <typename Info>
+void setFixedDate(Info &info) {
+  constexpr int kDosDate = (1 << 21) | (1 << 16);
+  if constexpr (requires { info.dosDate; })
+    info.dosDate = kDosDate;
+  else
+    info.dos_date = kDosDate;
+}
+
 bool addMember(zipFile archive, const std::string &name, std::string_view contents) {
   zip_fileinfo info{};
-  info.tmz_date.tm_mday = 1;
-  info.tmz_date.tm_year = 1980;
+  setFixedDate(info);
   if (zipOpenNewFileInZip64(archive, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr,
                             /*method=*/0, /*level=*/0, contents.size() >= UINT32_MAX) != ZIP_OK)
     return false;

@@ -116,9 +116,8 @@ bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
   int64_t column = 0;
   for (const Piece &piece : concat.getPieces()) {
     Piece weights{product.getWeight(), std::exchange(column, column + piece.count), piece.count};
-    if (findOnlyEnd(piece.tensor)) {
-      sum += multiply(piece, weights);
-    } else if (std::optional<Pair> pair = matchPair(piece, concat)) {
+    bool isOneEnd = findOnlyEnd(piece.tensor).has_value();
+    if (std::optional<Pair> pair = isOneEnd ? std::nullopt : matchPair(piece, concat)) {
       auto multiplyEnd = [&](FormulaInput end) {
         Value graph = piece.tensor.getDefiningOp<EdgeMapOp>().getGraph();
         Value rows = gather(builder, graph, piece.tensor.getType(), end);
@@ -127,7 +126,7 @@ bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
       Term first = multiplyEnd(pair->terms[0]);
       Term second = multiplyEnd(pair->terms[1]);
       sum += pair->adds ? first + second : first - second;
-    } else if (splitsAll) {
+    } else if (isOneEnd || splitsAll) {
       sum += multiply(piece, weights);
     } else {
       onEdges.push_back(piece);

@@ -67,7 +67,7 @@ bool fuzzReport(std::string_view input) {
   driver::recordedOutputFile(*options);
   Json repeated = driver::recordOptions(*options);
   for (const auto &option : repeated.items())
-    require(option.value() == report["options"][option.key()] || option.value().is_null(),
+    require(option.value().is_null() || option.value() == report["options"].at(option.key()),
             "a run is repeated with the recorded options");
 
   overwrite(file, report.dump());

@@ -156,9 +156,12 @@ bool fuzzExecutable(std::string_view input) {
   for (const PlanFormat &format : executable->plans)
     unlessRefused([&] { return CheckedFormat(format); });
   // As a caller does to allocate the outputs.
-  for (const Port &port : executable->signature.outputs)
-    unlessRefused(
-        [&] { return TensorView{nullptr, port.type, port.shapeFor({9, 9, 9})}.byteCount(); });
+  const Signature &signature = executable->signature;
+  for (const Port &port : signature.outputs)
+    unlessRefused([&] {
+      GraphSizes sizes = signature.measure([](const GraphPath &) { return GraphSize{9, 9, 9}; });
+      return TensorView{nullptr, port.type, port.shapeFor(sizes)}.byteCount();
+    });
   return true;
 }
 
