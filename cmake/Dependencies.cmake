@@ -32,6 +32,8 @@ find_library(GNN_MINIZIP_LIBRARY NAMES libminizip.a minizip NAMES_PER_DIR)
 gnn_require(GNN_MINIZIP_LIBRARY "minizip (libminizip-dev)")
 find_library(GNN_ZLIB_LIBRARY libz.a)
 gnn_require(GNN_ZLIB_LIBRARY "libz.a (zlib1g-dev)")
+# Part of glibc, but conda-forge's libiconv hides that one's header.
+find_library(GNN_ICONV_LIBRARY iconv)
 find_path(GNN_LIBMD_HEADERS sha2.h)
 find_path(GNN_MINIZIP_HEADERS minizip/unzip.h)
 

@@ -41,7 +41,9 @@ fs::path ownFile() {
 std::vector<fs::path> packageFoldersNear(const fs::path &file) {
   fs::path folder = file.parent_path();
   // Anywhere else, such as in /tmp/build, the neighbouring folders may be anyone's.
-  if (!file.is_absolute() || (folder.filename() != "gnnc" && folder.filename() != "bin"))
+  // auditwheel moves the tools to gnnc.scripts.
+  fs::path name = folder.filename();
+  if (!file.is_absolute() || (name != "gnnc" && name != "gnnc.scripts" && name != "bin"))
     return {};
   fs::path prefix = folder.parent_path();
   std::vector<fs::path> folders = {prefix};
