@@ -57,7 +57,8 @@ def draw(seed, target):
     program = Program(rng, is_square, is_differentiated)
     model = optimize(str(program), "--gnn-differentiate") if is_differentiated else str(program)
     if rng.random() < 0.5:
-        model = with_schedules(model, rng, program.features, target)
+        heads = [int(width) for width in re.findall(r"heads \d+ x (\d+)", model)]
+        model = with_schedules(model, rng, max([program.features, *heads]), target)
     forced = {name for name in TECHNIQUES if rng.random() < 0.4}
     forced |= {f"no-{name}" for name in TECHNIQUES if name not in forced and rng.random() < 0.15}
     forced |= {name for name in TILE_TECHNIQUES if "tiles" in forced and rng.random() < 0.15}
