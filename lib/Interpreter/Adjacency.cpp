@@ -46,7 +46,7 @@ Adjacency Adjacency::reversed() const {
 Adjacency Adjacency::derived(runtime::Derivation::Kind kind) const {
   using enum runtime::Derivation::Kind;
   if (!typeCount)
-    reject("the model needs a graph with a type on each edge, but this one has none");
+    runtime::rejectUntyped();
   runtime::EdgeList list{sourceCount, *typeCount, types, types};
   std::map<std::pair<int32_t, int32_t>, std::vector<int32_t>> edgesOfPairs;
   for (int32_t node = 0; node < destinationCount; ++node)

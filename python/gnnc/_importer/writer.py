@@ -8,13 +8,9 @@ import torch
 from gnnc._importer.elementwise import ELEMENTWISE, Element, select
 from gnnc._importer.layout import MOST_FEATURES
 from gnnc._importer.steps import End, Refusal, Source, Step, Topology, passes_gradient, walk
-from gnnc._ir.builder import ELEMENT_TYPES, SCALARS, Formula, Function, Value, literal
+from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
 
 _HEAD_OPS = "head_sum", "head_peak"
-
-
-class StoresLoops(Refusal):
-    """A tensor has a row for each added self loop, or for each edge that is left."""
 
 
 def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
@@ -95,7 +91,7 @@ class Writer:
     def _value(self, step: Step) -> Value:
         if step not in self._values:
             if step.rows is not None and step.rows not in self._counts:
-                raise StoresLoops("it stores rows that are neither the graph's nodes nor its edges")
+                raise Refusal("it stores rows that are neither the graph's nodes nor its edges")
             if step.width > MOST_FEATURES:
                 raise Refusal("its rows are too wide")
             self._values[step] = self._write(step)
@@ -140,14 +136,14 @@ class Writer:
         return "destination" if self._graph.is_destination(end) else "source"
 
     def _degree(self, end: End) -> Value:
-        return self._model.emit(f"gnn.degree {self._towards(end)} : {SCALARS.type}", SCALARS)
+        return self._model.degree(self._towards(end))
 
     def _write(self, step: Step) -> Value:
         model, like = self._model, _like(step)
         if step.op == "input":
             return self._argument(Argument(step.detail, _stored_type(step), like.shape), step.rows)
         if step.op in ("looped", "arange"):
-            raise StoresLoops("it computes with the indices of self loops")
+            raise Refusal("it computes with the indices of self loops")
         if step.op in ("aggregate", "degree"):
             return self._aggregate(step)
         if step.op not in ("softmax", "combine", "concat", "merge_heads", "repeat_heads"):
@@ -201,7 +197,7 @@ class Writer:
             text = f"gnn.{step.op} {{}} heads {step.width} x {features}"
             return Element(formula, formula.op(text, operand(step.operands[0]).number()))
         if step.op not in ELEMENTWISE:
-            raise StoresLoops(f"its {step.op} needs a row for each self loop")
+            raise Refusal(f"its {step.op} needs a row for each self loop")
         result = ELEMENTWISE[step.op](*map(operand, step.operands))
         return Element(formula, result.truth(), True) if step.dtype is torch.bool else result
 
@@ -267,7 +263,7 @@ class Writer:
         """No tensor has a row for an added loop, so the whole message is one formula."""
         model, like, formula, graph = self._model, _like(step), Formula(), self._towards(end)
         if end.loops != "replaced" and reducer != "sum":
-            raise StoresLoops(f"it takes a {reducer} over edges that are added or removed")
+            raise Refusal(f"it takes a {reducer} over edges that are added or removed")
         factors = sent.operands if sent.op == "mul" and reducer == "sum" else ()
         weights = [each for each in factors if isinstance(each, Step) and each.op == "softmax"]
         if len(weights) == 1 and weights[0].detail == end and end.loops == "replaced":

@@ -196,6 +196,9 @@ class Function:
     def reverse(self, graph: str = "%graph") -> str:
         return self.emit(f"gnn.reverse {graph}", SCALARS).name
 
+    def degree(self, graph: str = "%graph") -> Value:
+        return self.emit(f"gnn.degree {graph} : {SCALARS.type}", SCALARS)
+
     def layer(
         self,
         op: str,

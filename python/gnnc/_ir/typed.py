@@ -74,7 +74,7 @@ def reduce_each_type(
 
     if reducer == "mean":
         formula = Formula()
-        count = model.emit(f"gnn.degree {into} : {SCALARS.type}", SCALARS)
+        count = model.degree(into)
         share = formula.op(
             "arith.divf {}, {} : f32",
             formula.read(edge_weight, "edge") if edge_weight else 1.0,

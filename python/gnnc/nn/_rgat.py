@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric import nn as pyg
 
-from gnnc._ir.builder import SCALARS, Formula, Function, Value
+from gnnc._ir.builder import Formula, Function, Value
 from gnnc._ir.roles import LINEAR_INPUT, PARAMETER, ROWS, roles_of
 from gnnc._ir.typed import Matrices, derive, rows_argument
 from gnnc._torch.dispatch import run
@@ -87,7 +87,7 @@ def _rgat(given: tuple[Any, ...], types: Any) -> str:
         message = formula.read(values, "edge")
         results.append(model.edges("aggregate sum %graph", formula, message, like))
     elif options.mod in ("scaled", "f-scaled"):
-        results.append(model.emit(f"gnn.degree %graph : {SCALARS.type}", SCALARS))
+        results.append(model.degree())
     return model.text(*results, *[alpha][: options.returns_weights])
 
 
