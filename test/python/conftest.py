@@ -3,7 +3,7 @@ import os
 import pytest
 import torch
 
-from gnnc.nn._layer import Layer
+from gnnc.nn._derived import Derived
 from gnnc.nn._typed import TypedModule
 
 # CPU tensors take the compiled path, so that the tests test the compiler.
@@ -30,13 +30,13 @@ def _seed():
 @pytest.fixture(autouse=True)
 def _no_fallback(monkeypatch):
     """PyG's own code would pass any comparison with PyG."""
-    monkeypatch.setattr(Layer, "_is_strict", True)
+    monkeypatch.setattr(Derived, "_is_strict", True)
     monkeypatch.setattr(TypedModule, "_is_strict", True)
 
 
 @pytest.fixture
 def may_fall_back(_no_fallback, monkeypatch):
-    monkeypatch.setattr(Layer, "_is_strict", False)
+    monkeypatch.setattr(Derived, "_is_strict", False)
     monkeypatch.setattr(TypedModule, "_is_strict", False)
 
 

@@ -140,7 +140,9 @@ class Case:
     def find_fault(self, _stem, runner):
         os.environ["GNNC_INTERPRET"] = "1"
         try:
-            check(self.source, self.seed, "cuda" if runner[-1].endswith("gnn-run") else "cpu")
+            device = "cuda" if runner[-1].endswith("gnn-run") else "cpu"
+            report = check(self.source, self.seed, device)
+            assert report.regions, f"nothing was compiled:\n{report}"
         except Exception as error:
             return f"{type(error).__name__}: {error}"
         return ""

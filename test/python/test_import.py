@@ -140,6 +140,7 @@ def counts_calls(layer, x_i, x_j, e):
     return x_j * layer.calls
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_a_counter_ends_up_with_torch(device, monkeypatch):
     monkeypatch.setitem(gnnc._torch.capture._SETTINGS, "recompile_limit", 2)
     layer = type("Counting", (Layer,), {})(counts_calls)
@@ -149,6 +150,7 @@ def test_a_counter_ends_up_with_torch(device, monkeypatch):
     assert "keep changing" in str(report)
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_pythons_own_random_numbers(device):
     layer = accelerated(Layer(lambda _, x_i, x_j, e: x_j * random.random()), strict=False)
     x, edges = column(G_FEATURES, device), edge_index_of(G_EDGES, device)
@@ -162,6 +164,7 @@ def branches(_, x_i, x_j, e):
     return x_j if x_j.sum() > 0 else x_i * 2
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_control_flow_on_values(device):
     layer, (x, edges) = Layer(branches), problem(device)
     plain, report = copy.deepcopy(layer), gnnc.accelerate(layer)
@@ -302,6 +305,7 @@ def test_one_trace_serves_every_graph_and_every_layer_of_its_shape(device, monke
 
 
 @pytest.mark.parametrize(("nodes", "edges"), [(5, 0), (5, 1), (1, 3), (0, 0)])
+@pytest.mark.usefixtures("may_fall_back")
 def test_tiny_graphs(nodes, edges, device):
     x = torch.randn(nodes, 4, device=device, requires_grad=True)
     edge_index = torch.zeros(2, edges, dtype=torch.long, device=device)
@@ -349,6 +353,7 @@ def test_a_model_stays_itself(device):
         assert_close(twin(*inputs), plain(*inputs))
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_hooks_that_come_later_are_called(device):
     model, inputs, seen = accelerated(Stack().to(device), strict=False), problem(device), []
     expected = model(*inputs)
