@@ -6,7 +6,9 @@ find_path(GNN_LLVM_TEST_TOOLS FileCheck REQUIRED NO_DEFAULT_PATH
 
 set(lit ${GNN_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR} --param bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
   --param llvm_bin=${GNN_LLVM_TEST_TOOLS} --param nvcc=${CMAKE_CUDA_COMPILER})
+# What an earlier run left behind could hide a test that fails on a fresh checkout.
 add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E rm -rf gnnc gnnc-gpu
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
 add_dependencies(check-gnn-lit
