@@ -156,6 +156,34 @@ def test_an_output_may_change_in_place(layer):
     assert_close(torch.autograd.grad(layer(x, *rest).relu_().sum(), x)[0], expected)
 
 
+@pytest.mark.parametrize(
+    ("layer", "edge_shape"),
+    [
+        (pyg.GINEConv(Linear(4, 4)), (3, 4)),
+        (pyg.GINConv(Linear(4, 4), aggr="max"), None),
+        (pyg.SAGEConv(4, 4, "max", root_weight=False), None),
+        (pyg.SGConv(4, 4), (3,)),
+        (pyg.APPNP(2, 0.1), (3,)),
+        (pyg.LGConv(), (3,)),
+        (pyg.GENConv(4, 4, norm="layer"), None),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_residual_may_be_added_in_place(layer, edge_shape, device):
+    theirs = copy.deepcopy(layer).to(device)
+    gnnc.accelerate(ours := copy.deepcopy(theirs), strict=True)
+    leaf = torch.randn(4, 4, device=device, requires_grad=True)
+    values = [torch.rand(edge_shape, device=device, requires_grad=True)] if edge_shape else []
+
+    def gradients(conv):
+        x = leaf * 2
+        for _ in range(3):
+            x += conv(x, G.to(device), *values)
+        return torch.autograd.grad(x.sum(), [leaf, *values, *conv.parameters()])
+
+    assert_close(gradients(ours), gradients(theirs), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_gradients_reach_a_sparse_matrix():
     found = []

@@ -208,6 +208,7 @@ class _Partition:
             [*writer.arguments],
             results,
             original,
+            residuals=_residual_inputs(steps, graph),
             wraps_indices=wraps,
             is_strict=self._is_strict,
         )
@@ -244,6 +245,16 @@ def _subgraph(inputs: list[fx.Node], members: list[fx.Node], outputs: list[fx.No
         copies[node].meta = {}
     graph.output([copies[node] for node in outputs])
     return graph
+
+
+def _residual_inputs(results: list[Step], graph: Topology) -> set[fx.Node]:
+    """The caller's tensors that have a result's shape. If a product reads one, torch saves it too."""
+    steps = [*walk(results)]
+    multiplied = {step.operands[0] for step in steps if step.op == "combine"}
+    shapes = {(step.rows, step.width) for step in results if step.rows in graph.nodes}
+    inputs = [step for step in steps if step.op == "input" and (step.rows, step.width) in shapes]
+    found = {step.detail.key for step in inputs if step.detail.key.op == "placeholder"}
+    return found - {step.detail.key for step in inputs if step in multiplied}
 
 
 def _describe(results: list[Step]) -> str:

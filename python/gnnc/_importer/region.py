@@ -1,7 +1,7 @@
 """A part of a traced function that runs as one compiled model."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +12,7 @@ from gnnc._importer.writer import Argument
 from gnnc._torch.dispatch import own_text, run
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.machine import gpu_obstacle
+from gnnc._torch.tensors import private_copy
 from gnnc._torch.watching import current_watch, interprets
 
 
@@ -40,6 +41,7 @@ def _indices(tensor: Tensor, end: End) -> Tensor:
 class Region:
     """Takes the values of `inputs`, and then the graph's two node counts.
 
+    `residuals` are the inputs to which the caller may add a result in place.
     `original` is the same work in torch's ops. That runs on the CPU, and wherever the model can't.
     """
 
@@ -54,12 +56,14 @@ class Region:
         results: Sequence[Result],
         original: fx.Graph,
         *,
+        residuals: Collection[fx.Node],
         wraps_indices: bool,
         is_strict: bool,
     ) -> None:
         positions = {node: i for i, node in enumerate(inputs)}
         self._options, self._results, self._original = (text,), results, original
         self._arguments = [(positions[each.source.key], each) for each in arguments]  # type: ignore[index]
+        self._residuals = [i for i, each in enumerate(arguments) if each.source.key in residuals]
         self._roles = "".join("p" if each.shape[0] else "r" for each in arguments)
         self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
         source, target = graph.ends
@@ -80,6 +84,9 @@ class Region:
         if not (values[self._ends[0][0]].is_cpu and not interprets()):
             edges, sizes = self._edge_index(values), values[-2:]
             tensors = [argument.prepare(values[i]) for i, argument in self._arguments]
+            for i in self._residuals:
+                if not values[self._arguments[i][0]].is_leaf:
+                    tensors[i] = private_copy(tensors[i])
             try:
                 if reason := gpu_obstacle(edges.device.index):
                     raise UnsupportedInput(reason)

@@ -84,6 +84,13 @@ def active_transform() -> str:
     return "torch.jit.trace" if not is_compiling() and torch._C._is_tracing() else ""
 
 
+def private_copy(x: Any) -> Any:
+    """For a backward pass that reads `x` again where torch's keeps gathered rows instead. A residual
+    connection may then overwrite `x`, as in `x += layer(x)`."""
+    is_recorded = isinstance(x, torch.Tensor) and x.requires_grad and torch.is_grad_enabled()
+    return x.clone() if is_recorded else x
+
+
 def is_any_autocast_on() -> bool:
     return torch._C._is_any_autocast_enabled()
 

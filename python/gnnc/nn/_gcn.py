@@ -96,6 +96,11 @@ class _Normalized(Layer):
             state["_cached_edge_index"] = cache if old.normalize else old[:2]
         super().__setstate__(state)
 
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        reducers, _, _, weight = arguments
+        learns_weights = isinstance(weight, Tensor) and weight.requires_grad
+        return not isinstance(self, pyg.GCNConv) and (learns_weights or not is_linear(reducers))
+
     def _gnnc_edges(
         self, adjacency: Edges, weight: Tensor | None, normalize: bool, improved: bool = False
     ) -> _Edges:

@@ -12,7 +12,7 @@ from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.pieces import SplitGraph
-from gnnc.nn._aggregation import aggregate, can_fuse, reduce
+from gnnc.nn._aggregation import aggregate, can_fuse, is_linear, reduce
 from gnnc.nn._inputs import (
     Edges,
     Features,
@@ -111,6 +111,9 @@ class GINConv(_Isomorphism, pyg.GINConv):
     def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Any:
         return self._gnnc_forward(x, edge_index, size)
 
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        return not is_linear(arguments[0])
+
     def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edges, size = arguments
         values = matrix_values(edges) if self.fuse else None
@@ -126,6 +129,9 @@ class GINEConv(_Isomorphism, pyg.GINEConv):
         self, x: Features, edge_index: Edges, edge_attr: Tensor | None = None, size: Size = None
     ) -> Any:
         return self._gnnc_forward(x, edge_index, edge_attr, size)
+
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        return True
 
     def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edges, edge_attr, size = arguments

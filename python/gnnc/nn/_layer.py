@@ -14,6 +14,7 @@ from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.pieces import SplitGraph
+from gnnc._torch.tensors import private_copy
 from gnnc._torch.warm_calls import modes_of
 from gnnc._torch.watching import current_watch, interprets, is_traced_for_import
 from gnnc.nn._derived import Derived
@@ -52,6 +53,10 @@ class Layer(Derived):
     def _gnnc_compiled(self, *arguments: Any) -> Any:
         """Takes the reducers and then `forward`'s arguments. May raise UnsupportedInput."""
         raise NotImplementedError
+
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        """Whether its backward pass reads `x`, though PyG's doesn't. Takes the same arguments."""
+        return False
 
     def _gnnc_difference(self, reducers: tuple[str, ...]) -> str:
         """How this layer differs from the one that the models were written for, if it does."""
@@ -94,6 +99,8 @@ class Layer(Derived):
             return self._gnnc_fall_back(reason, x, edges, *rest)
         if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
+        if self._gnnc_rereads_x(reducers, x, edges, *rest):
+            x = private_copy(x)
         try:
             return self._gnnc_compiled(reducers, x, edges, *rest)
         except UnsupportedInput as refusal:

@@ -109,6 +109,9 @@ class SAGEConv(_Rooted, pyg.SAGEConv):
     def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Any:
         return self._gnnc_forward(x, edge_index, size)
 
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        return not (self.root_weight or self.project or is_linear(arguments[0]))
+
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edges, size = arguments
         if isinstance(x, Tensor) and not self.root_weight:
