@@ -61,6 +61,13 @@ TEST(Types, Mistakes) {
   expectRefusal("0 5\n", {.typeCount = 4}, "but this file has none");
 }
 
+TEST(Types, AReverseOfAnotherTypeIsNoReverse) {
+  GraphFile file =
+      read("0 5 1\n5 0 2\n3 4 1\n4 3 1\n", {.direction = Direction::Both, .typeColumn = 3});
+  EXPECT_THAT(file.edges.sources, ElementsAre(0, 5, 3, 4, 5, 0));
+  EXPECT_THAT(file.edges.types, ElementsAre(1, 2, 1, 1, 1, 2));
+}
+
 TEST(Types, SurviveReversesAndAnArchive) {
   GraphFile file =
       read("0 5 1\n2 0 3\n", {.direction = Direction::Both, .typeColumn = 3, .typeCount = 9});

@@ -12,7 +12,7 @@ using namespace runtime;
 
 namespace {
 
-/// For each edge other than a loop, whether its reverse is listed too.
+/// For each edge other than a loop, whether its reverse is listed too, with the same type.
 std::vector<bool> findReversed(const EdgeList &edges) {
   size_t count = edges.sources.size();
   std::vector<bool> isReversed(count);
@@ -22,19 +22,21 @@ std::vector<bool> findReversed(const EdgeList &edges) {
 
   struct Link {
     uint64_t ends;
-    uint32_t edge;
-    bool ascends;
+    int32_t type;
+    uint32_t edge : 31, ascends : 1;
+    auto key() const { return std::pair(ends, type); }
   };
   std::vector<Link> links(count);
   for (uint32_t edge = 0; edge < count; ++edge) {
     auto [low, high] = std::minmax(edges.sources[edge], edges.destinations[edge]);
-    links[edge] = {uint64_t{1} * low << 32 | high, edge, low == edges.sources[edge]};
+    links[edge] = {uint64_t{1} * low << 32 | high, edges.typeCount ? edges.types[edge] : 0, edge,
+                   low == edges.sources[edge]};
   }
   boost::sort::pdqsort_branchless(links.begin(), links.end(),
-                                  [](const Link &a, const Link &b) { return a.ends < b.ends; });
+                                  [](const Link &a, const Link &b) { return a.key() < b.key(); });
   for (size_t first = 0, end = 0; first < count; first = end) {
     bool runBothWays = false;
-    for (; end < count && links[end].ends == links[first].ends; ++end)
+    for (; end < count && links[end].key() == links[first].key(); ++end)
       runBothWays |= links[end].ascends != links[first].ascends;
     for (size_t link = first; runBothWays && link < end; ++link)
       isReversed[links[link].edge] = true;
