@@ -65,9 +65,12 @@ DeviceScope::DeviceScope(const Place &place) {
     return;
   int current = 0;
   checkCuda(cudaGetDevice(&current), "opening the GPU");
-  if (current == place.device)
+  if (current == 0 && place.device == 0)
     return;
+  // On a thread with no context, the runtime still reports the device that an earlier scope chose.
   ContextFunctions::get().getCurrent(&previousContext);
+  if (current == place.device && previousContext)
+    return;
   checkCuda(cudaSetDevice(place.device), "selecting the GPU");
   hasSwitched = true;
 }

@@ -31,13 +31,14 @@ GNN_FAKE(cudaGetDeviceCount, (count), int *count) {
 }
 
 GNN_FAKE(cudaGetDevice, (device), int *device) {
-  *device = gpu.currentContext == &gpu.contexts[1];
+  *device = gpu.currentContext ? gpu.currentContext == &gpu.contexts[1] : gpu.lastSelected;
   return cudaSuccess;
 }
 
 GNN_FAKE(cudaSetDevice, (device), int device) {
   gpu.currentContext = &gpu.contexts.at(device);
   *gpu.currentContext = true;
+  gpu.lastSelected = device;
   return cudaSuccess;
 }
 

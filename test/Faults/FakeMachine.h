@@ -24,6 +24,8 @@ struct FakeGpu {
   /// Whether each of the two GPUs has a context. A context is the address of its element.
   std::array<bool, 2> contexts = {};
   bool *currentContext = nullptr;
+  /// What cudaGetDevice gives while there is no context.
+  int lastSelected = 0;
 };
 
 struct FakeMachine {

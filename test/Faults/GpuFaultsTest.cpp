@@ -132,6 +132,11 @@ TEST_F(Faults, WorkOnASecondGpuMakesNoContextOnTheFirst) {
   Buffer onSecond({.device = 1}, 8);
   EXPECT_THAT(gpu.contexts, testing::ElementsAre(false, true));
   EXPECT_EQ(gpu.currentContext, nullptr);
+  {
+    DeviceScope second({.device = 1});
+    EXPECT_EQ(gpu.currentContext, &gpu.contexts[1]);
+  }
+  EXPECT_EQ(gpu.currentContext, nullptr);
 
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   Buffer again({.device = 1}, 8);
