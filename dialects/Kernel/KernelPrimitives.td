@@ -251,6 +251,15 @@ def Kernel_CopyBulkOp : Kernel_PrimitiveOp<"copy_bulk",
                        Arg<Kernel_Barrier, "", [MemWrite]>:$barrier, Kernel_Count:$count);
 }
 
+def Kernel_PinFragmentsOp : Kernel_PrimitiveOp<"pin_fragments",
+    "Has `count` registers of fragments computed by this point"> {
+  let description = [{
+    The CUDA compiler may move arithmetic past a `wgmma_fence`. If that arithmetic makes a left
+    operand, ptxas may then wait for each `wgmma` of the kernel before it starts the next.
+  }];
+  let arguments = (ins Kernel_Fragment:$fragments, Kernel_Count:$count);
+}
+
 def Kernel_WgmmaFenceOp : Kernel_PrimitiveOp<"wgmma_fence",
     "Orders writes to `count` accumulators and to fragments before the next `wgmma`"> {
   let arguments = (ins Kernel_Accumulators:$accumulators, Kernel_Count:$count);

@@ -384,6 +384,13 @@ GNN_DEVICE void pin(float *sums) {
 }
 
 template <int Count>
+GNN_DEVICE void pin_fragments(int *fragments) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i)
+    asm volatile("" : "+r"(fragments[i])::"memory");
+}
+
+template <int Count>
 GNN_DEVICE void wgmma_fence(float *sums) {
   pin<Count>(sums);
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");

@@ -219,6 +219,9 @@ void copy_bulk(T *to, const T *from, long long *barrier, GNN_LINE) {
 }
 
 template <int Count>
+void pin_fragments(int * /*fragments*/) {}
+
+template <int Count>
 void wgmma_fence(float * /*sums*/, GNN_LINE) {
   untyped::wgmmaFence(line);
 }

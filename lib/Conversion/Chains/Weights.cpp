@@ -156,6 +156,7 @@ RegisterTile SharedWeights::multiply(ProductOp product, Expr chunk,
     // Tensor Cores truncate as they add, so each block of floats starts from zero.
     bool startsAfresh = plan.terms > 1 && blocks > 1;
     RegisterTile products = startsAfresh ? RegisterTile("products", outputs.chunk) : sums;
+    finishOperand(instruction, rows);
     startBatch(instruction, products, [&] { mma(products, rows, weights); });
     if (plan.streams())
       fill(stage.step + lead());

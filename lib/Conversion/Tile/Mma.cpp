@@ -109,6 +109,12 @@ void mma(RegisterTile sums, const Fragments &a, const SharedOperand &b, Expr dep
   });
 }
 
+void finishOperand(Instruction instruction, const Fragments &a) {
+  if (instruction == Instruction::Wgmma)
+    for (int term = 0; term < a.terms; ++term)
+      emit<kernel::PinFragmentsOp>(a.term(term), a.size);
+}
+
 void startBatch(Instruction instruction, Array sums, Body products) {
   if (instruction != Instruction::Wgmma)
     return products();

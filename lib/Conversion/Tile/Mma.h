@@ -44,6 +44,9 @@ void mma(RegisterTile sums, const Fragments &a, const Fragments &b);
 void mma(RegisterTile sums, const Fragments &a, const SharedOperand &b, Expr depth = 0,
          Expr column = 0);
 
+/// Comes between computing a left operand and the batch that multiplies it.
+void finishOperand(Instruction instruction, const Fragments &a);
+
 /// `wgmma` runs in the background. So a batch of products is started, and its sums may be read only
 /// after `awaitBatch`.
 void startBatch(Instruction instruction, Array sums, Body products);

@@ -48,6 +48,7 @@ struct TypedOuter {
       fetch();
       lookUp(turn + 2);
       syncBlock();
+      finishOperand(instruction, a);
       // Tensor Cores truncate as they add, so each turn starts from zero.
       sums.addAll(multiply(a, {tile, SharedOperand::Use::AsGiven, instruction}, n));
       when(!(nextType == *type && turn + 1 < turns), [&] {

@@ -85,6 +85,8 @@ gnn_kernel.func @primitives(%x: !halves "x", %out: !floats "out") threads 128 {
 
   // CHECK-NEXT: gnn::fence_async_proxy();
   gnn_kernel.fence_async_proxy
+  // CHECK-NEXT: gnn::pin_fragments<4>(a);
+  gnn_kernel.pin_fragments(%a) {count = 4 : i32} : (!fragment) -> ()
   // CHECK-NEXT: gnn::wgmma_fence<8>(sums);
   gnn_kernel.wgmma_fence(%sums) {count = 8 : i32} : (!sums) -> ()
   %address = gnn_kernel.shared_address(%ring) : (!ring) -> i32
