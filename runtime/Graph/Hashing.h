@@ -27,15 +27,16 @@ inline constexpr Key kVacant = ~Key{0};
 /// a popular key's slot a queue of atomics.
 template <typename Key>
 GNN_ANYWHERE bool claim(Key *slot, Key key) {
+#ifdef __CUDA_ARCH__
   Key held = *slot;
   if (held != kVacant<Key>)
     return held == key;
-#ifdef __CUDA_ARCH__
   held = atomicCAS(slot, kVacant<Key>, key);
   return held == kVacant<Key> || held == key;
 #else
-  *slot = key;
-  return true;
+  std::atomic_ref shared(*slot);
+  Key held = shared;
+  return (held == kVacant<Key> && shared.compare_exchange_strong(held, key)) || held == key;
 #endif
 }
 

@@ -1,9 +1,10 @@
 #include "runtime/Graph/PairSort.h"
 
+#include "runtime/Graph/HostThreads.h"
+
 #include <cub/device/device_radix_sort.cuh>
 
 #include <algorithm>
-#include <numeric>
 
 namespace gnn::runtime {
 
@@ -37,15 +38,9 @@ void PairSort::run() {
     current = keyArrays.selector;
     return;
   }
-  std::vector<uint32_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](uint32_t a, uint32_t b) { return keys()[a] < keys()[b]; });
-  for (uint32_t i = 0; i < count; ++i) {
-    keyArrays.Alternate()[i] = keys()[order[i]];
-    valueArrays.Alternate()[i] = values()[order[i]];
-  }
-  current = 1;
+  std::vector<uint64_t> wideKeys(keys(), keys() + count);
+  sortOnHost(wideKeys, {values(), count});
+  std::copy(wideKeys.begin(), wideKeys.end(), keys());
 }
 
 } // namespace gnn::runtime

@@ -4,8 +4,6 @@
 #include <cub/device/device_scan.cuh>
 
 #include <numeric>
-#include <utility>
-#include <vector>
 
 namespace gnn::runtime {
 
@@ -46,10 +44,8 @@ void exclusiveSum(const Place &place, Array<int32_t> &values) {
 }
 
 void sortKeys(const Place &place, Array<uint64_t> &keys, int bits) {
-  if (!place.isGpu()) {
-    std::sort(keys.data(), keys.data() + keys.size());
-    return;
-  }
+  if (!place.isGpu())
+    return sortOnHost(std::span(keys.data(), keys.size()));
   Array<uint64_t> spare(place, keys.size());
   cub::DoubleBuffer<uint64_t> buffers(keys.data(), spare.data());
   runWithScratch(place, [&](void *scratch, size_t &bytes) {
@@ -60,22 +56,9 @@ void sortKeys(const Place &place, Array<uint64_t> &keys, int bits) {
     keys = spare;
 }
 
-static void sortPairsOnHost(Array<uint64_t> &keys, Array<int32_t> &values) {
-  // Nodes with no edges keep their order, so a graph of mostly those has little to sort.
-  if (std::is_sorted(keys.data(), keys.data() + keys.size()))
-    return;
-  std::vector<std::pair<uint64_t, int32_t>> pairs(keys.size());
-  for (size_t i = 0; i < pairs.size(); ++i)
-    pairs[i] = {keys.data()[i], values.data()[i]};
-  std::stable_sort(pairs.begin(), pairs.end(),
-                   [](const auto &a, const auto &b) { return a.first < b.first; });
-  for (size_t i = 0; i < pairs.size(); ++i)
-    std::tie(keys.data()[i], values.data()[i]) = pairs[i];
-}
-
 void sortPairs(const Place &place, Array<uint64_t> &keys, Array<int32_t> &values, int bits) {
   if (!place.isGpu())
-    return sortPairsOnHost(keys, values);
+    return sortOnHost(std::span(keys.data(), keys.size()), std::span(values.data(), keys.size()));
   Array<uint64_t> spareKeys(place, keys.size());
   Array<int32_t> spareValues(place, values.size());
   cub::DoubleBuffer<uint64_t> keyBuffers(keys.data(), spareKeys.data());

@@ -3,9 +3,11 @@
 #ifndef GNN_RUNTIME_GRAPH_PARALLEL_H
 #define GNN_RUNTIME_GRAPH_PARALLEL_H
 
+#include "runtime/Graph/HostThreads.h"
 #include "runtime/Support/Memory.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <type_traits>
@@ -49,9 +51,10 @@ __global__ void forEachKernel(int64_t count, Body body) {
 }
 #endif
 
-/// Calls `body` with each index below `count`, in any order.
+/// Calls `body` with each index below `count`, in any order and on several threads. `weight` is
+/// how many elements each call handles.
 template <typename Body>
-void forEach(const Place &place, int64_t count, Body body) {
+void forEach(const Place &place, int64_t count, Body body, int64_t weight = 1) {
 #ifdef __CUDACC__
   if (place.isGpu() && count > 0) {
     constexpr int64_t kThreads = 256;
@@ -59,8 +62,11 @@ void forEach(const Place &place, int64_t count, Body body) {
     return checkCuda(cudaGetLastError(), "preparing the graph");
   }
 #endif
-  for (int64_t index = 0; index < count && !place.isGpu(); ++index)
-    body(index);
+  if (!place.isGpu())
+    forEachRange(count, weight, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index)
+        body(index);
+    });
 }
 
 /// The array of `element(0)` to `element(count - 1)`.
@@ -155,7 +161,7 @@ template <typename Body>
 void forEachInRuns(const Place &place, const int32_t *starts, int64_t count, int64_t total,
                    Body body) {
   int64_t batch = place.isGpu() ? 4 : 1024;
-  forEach(place, divideRoundingUp(total, batch), [=] GNN_ANYWHERE(int64_t index) {
+  auto visitBatch = [=] GNN_ANYWHERE(int64_t index) {
     int32_t run = runOf(starts, count, index * batch);
     int64_t end = std::min((index + 1) * batch, total);
     for (int64_t element = index * batch; element < end; ++element) {
@@ -163,14 +169,15 @@ void forEachInRuns(const Place &place, const int32_t *starts, int64_t count, int
         run = element < starts[run + 2] ? run + 1 : runOf(starts, count, element);
       body(run, element);
     }
-  });
+  };
+  forEach(place, divideRoundingUp(total, batch), visitBatch, batch);
 }
 
 GNN_ANYWHERE inline void addTo(int32_t *shared, int32_t value) {
 #ifdef __CUDA_ARCH__
   atomicAdd(shared, value);
 #else
-  *shared += value;
+  std::atomic_ref(*shared).fetch_add(value, std::memory_order_relaxed);
 #endif
 }
 
@@ -180,7 +187,9 @@ GNN_ANYWHERE void raiseTo(T *shared, std::type_identity_t<T> value) {
   if (value > *shared)
     atomicMax(shared, value);
 #else
-  *shared = std::max(*shared, value);
+  std::atomic_ref largest(*shared);
+  for (T held = largest; value > held && !largest.compare_exchange_weak(held, value);) {
+  }
 #endif
 }
 
@@ -188,7 +197,7 @@ GNN_ANYWHERE inline void setBits(uint32_t *shared, uint32_t bits) {
 #ifdef __CUDA_ARCH__
   atomicOr(shared, bits);
 #else
-  *shared |= bits;
+  std::atomic_ref(*shared).fetch_or(bits, std::memory_order_relaxed);
 #endif
 }
 
