@@ -124,6 +124,19 @@ def test_a_kept_tensor_has_its_gradient(device):
     assert torch.autograd.grad(3 * out.sum(), layer.kept)[0].eq(3).all()
 
 
+def test_a_scalar_on_the_cpu_joins_features_on_any_device(device):
+    layer = Layer(lambda _, x_i, x_j, e: x_i * x_j / torch.tensor(4.0).sqrt() * e)
+    assert assert_same(layer, *problem(device), torch.tensor(3.0, requires_grad=True)).regions
+
+
+def test_many_layers_of_one_kind_may_differ_in_their_options():
+    x, edges = column(G_FEATURES, "cpu"), edge_index_of(G_EDGES, "cpu")
+    for scale in range(18):
+        layer = accelerated(Layer(lambda self, x_i, x_j, e: x_j * self.scale))
+        layer.scale = scale / 2
+        assert layer(x, edges)[:, 0].tolist() == [layer.scale * n for n in G_SUMS]
+
+
 FACTOR = 1
 
 

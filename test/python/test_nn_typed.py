@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import gnnc
 import train_hetero
+from gnnc._torch import history
+from gnnc._torch.model import Model
 
 NODES, EDGES, TYPES = 23, 150, 5
 SIZES = {"a": 17, "b": 9, "empty": 0}
@@ -342,6 +344,51 @@ def test_results_may_be_changed_in_place(device):
     torch.testing.assert_close(
         *[[p.grad for p in each.parameters()] for each in (layer, reference)]
     )
+
+
+@pytest.mark.parametrize("is_prepared", [False, True])
+def test_a_capture_compiles_the_relations_that_run_alone(is_prepared, device, monkeypatch):
+    layer = pyg.HeteroConv({each: pyg.SAGEConv(8, 8) for each in RELATIONS}).to(device)
+    x, edges = tree_map(lambda tensor: tensor.to(device), dictionaries())
+    expected = layer(x, edges)
+    if is_prepared:
+        edges = {
+            (a, name, b): gnnc.Graph.from_edge_index(edges[a, name, b], (SIZES[a], SIZES[b]))
+            for a, name, b in RELATIONS
+        }
+    gnnc.accelerate(layer)
+    monkeypatch.setattr("gnnc.nn._relations.is_capturing", lambda _: True)
+    torch.testing.assert_close(layer(x, edges), expected)
+    if is_prepared:
+        assert count_calls(layer, x, edges) == len(RELATIONS)
+
+
+@pytest.mark.parametrize("step", ["build", "bind"])
+def test_plans_that_do_not_fit_are_given_up(step, device, monkeypatch):
+    monkeypatch.setattr(history, "PRICE", 0)
+    monkeypatch.setattr(history, "PRICE_PER_EDGE", 0)
+    build, bind, refusals = gnnc.Graph._from_typed_edges, Model.prepare, []
+
+    def refuse_unless(is_quick, error):
+        if not is_quick:
+            refusals.append(error)
+            raise error
+
+    def building(*arguments):
+        return refuse_unless(arguments[-1], torch.OutOfMemoryError) or build(*arguments)
+
+    def binding(model, graph, wrt=()):
+        return refuse_unless(graph.is_quick, MemoryError) or bind(model, graph, wrt)
+
+    if step == "build":
+        monkeypatch.setattr(gnnc.Graph, "_from_typed_edges", building)
+    else:
+        monkeypatch.setattr(Model, "prepare", binding)
+    layer = gnnc.nn.RGCNConv(6, 4, TYPES).to(device)
+    inputs = [each.to(device) for each in (torch.randn(NODES, 6), *typed_edges())]
+    for _ in range(4):
+        torch.testing.assert_close(layer(*inputs), pyg.RGCNConv.forward(layer, *inputs))
+    assert refusals
 
 
 @pytest.mark.usefixtures("may_fall_back")

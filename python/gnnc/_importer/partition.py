@@ -248,7 +248,7 @@ def _subgraph(inputs: list[fx.Node], members: list[fx.Node], outputs: list[fx.No
 
 
 def _residual_inputs(results: list[Step], graph: Topology) -> set[fx.Node]:
-    """The caller's tensors that have a result's shape. If a product reads one, torch saves it too."""
+    """The caller's tensors of a result's shape, except those that torch saves for a product."""
     steps = [*walk(results)]
     multiplied = {step.operands[0] for step in steps if step.op == "combine"}
     shapes = {(step.rows, step.width) for step in results if step.rows in graph.nodes}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from gnnc._importer.sizes import example_of
 from gnnc._importer.steps import End, Topology
 from gnnc._importer.writer import Argument
 from gnnc._torch.dispatch import own_text, run
@@ -63,10 +64,13 @@ class Region:
         positions = {node: i for i, node in enumerate(inputs)}
         self._options, self._results, self._original = (text,), results, original
         self._arguments = [(positions[each.source.key], each) for each in arguments]  # type: ignore[index]
-        self._residuals = [i for i, each in enumerate(arguments) if each.source.key in residuals]
+        self._residuals = [positions[node] for node in residuals]
         self._roles = "".join("p" if each.shape[0] else "r" for each in arguments)
         self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
         source, target = graph.ends
+        examples = [*map(example_of, inputs)]
+        device = examples[self._ends[0][0]].device
+        self._elsewhere = {i for i, _ in self._arguments if examples[i].device != device}
         self._is_edge_index = source == End(target.source, 0) != target and source.source.axis == 1
         self._wraps_indices, self._is_strict = wraps_indices, is_strict
 
@@ -80,13 +84,19 @@ class Region:
         sources, targets = (_indices(values[i], end) for i, end in self._ends)
         return sources.expand(2, -1) if sources is targets else torch.stack([sources, targets])
 
+    def _tensors(self, values: Sequence[Any], edges: Tensor) -> list[Tensor]:
+        given = [*values]
+        for i in self._elsewhere:
+            # torch takes a CPU's scalar beside a GPU's tensors. A capture allows this, but no copy.
+            given[i] = edges.new_ones((), dtype=values[i].dtype) * values[i]
+        for i in self._residuals:
+            given[i] = values[i] if values[i].is_leaf else private_copy(values[i])
+        return [argument.prepare(given[i]) for i, argument in self._arguments]
+
     def __call__(self, *values: Any) -> Sequence[Tensor]:
         if not (values[self._ends[0][0]].is_cpu and not interprets()):
             edges, sizes = self._edge_index(values), values[-2:]
-            tensors = [argument.prepare(values[i]) for i, argument in self._arguments]
-            for i in self._residuals:
-                if not values[self._arguments[i][0]].is_leaf:
-                    tensors[i] = private_copy(tensors[i])
+            tensors = self._tensors(values, edges)
             try:
                 if reason := gpu_obstacle(edges.device.index):
                     raise UnsupportedInput(reason)

@@ -53,7 +53,7 @@ class History:
     def prepare(self, build: Callable[[], Graph]) -> Graph | None:
         # If this graph is ever dropped, another must be paid for again.
         self._spent = 0
-        with contextlib.suppress(MemoryError):
+        with contextlib.suppress(MemoryError, torch.OutOfMemoryError):
             graph = build()
             with _lock:
                 self.prepared, _prepared[graph] = weakref.ref(graph), self.shape

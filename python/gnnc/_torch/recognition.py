@@ -40,6 +40,13 @@ class Guess:
     def __init__(self, graph: Graph, past: History, wary_calls: int = 0) -> None:
         self.graph, self.history, self.wary_calls = graph, past, wary_calls
 
+    def count_call(self, bytes_per_edge: int, prepare: Callable[[], Graph]) -> None:
+        """After a call on a quick graph. Moves on to a prepared one, once that has paid."""
+        prepared = self.history.prepared()
+        if not prepared and self.history.spend(bytes_per_edge):
+            prepared = self.history.prepare(prepare)
+        self.graph = prepared or self.graph
+
 
 class _Sightings:
     def __init__(self) -> None:
@@ -88,6 +95,16 @@ def release_graphs() -> None:
     history.forget_all()
     for clear in seen.caches:
         clear()
+
+
+def make_room(shape: Shape, uses: dict[Any, Any]) -> bool:
+    """Frees the prepared graphs if one has this shape, and says whether it did. Nobody asked for
+    them, so they must not be why a call runs out of memory."""
+    if not history.is_any_prepared(shape):
+        return False
+    uses.clear()
+    release_graphs()
+    return True
 
 
 class _Call:
@@ -197,12 +214,10 @@ def _run(
             guess = uses[use] = _Call(edges, use, check, launch).look_up(fingerprint, WARY_CALLS)
         launched = early or launch(guess.graph)
     if guess and not is_repeatable and guess.graph._memory.is_quick:
-        past = guess.history
-        prepared = past.prepared()
-        if not prepared and past.spend(launched[1].row_bytes):
-            oriented = edges.flip(0) if reverse else edges
-            prepared = past.prepare(lambda: Graph._from_edges(oriented, sizes, quick=False))
-        guess.graph = prepared or guess.graph
+        guess.count_call(
+            launched[1].row_bytes,
+            lambda: Graph._from_edges(edges.flip(0) if reverse else edges, sizes, quick=False),
+        )
     return launched
 
 
@@ -227,9 +242,6 @@ def on_edges(adjacency: Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> 
     try:
         return _run(uses, edges, use, check, launch)
     except MemoryError:
-        if not history.is_any_prepared((check.device, sizes, edges.shape[1])):
+        if not make_room((check.device, sizes, edges.shape[1]), uses):
             raise
-    # Nobody asked for those plans, so they must not be why a call fails.
-    uses.clear()
-    release_graphs()
     return _run(uses, edges, use, check, launch)

@@ -85,8 +85,8 @@ def active_transform() -> str:
 
 
 def private_copy(x: Any) -> Any:
-    """For a backward pass that reads `x` again where torch's keeps gathered rows instead. A residual
-    connection may then overwrite `x`, as in `x += layer(x)`."""
+    """For a backward pass that reads `x` again where torch's keeps gathered rows instead. A
+    residual connection may then overwrite `x`, as in `x += layer(x)`."""
     is_recorded = isinstance(x, torch.Tensor) and x.requires_grad and torch.is_grad_enabled()
     return x.clone() if is_recorded else x
 

@@ -7,7 +7,7 @@ that it expects before it waits for them.
 import functools
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ from gnnc._torch.adjacency import Sizes
 from gnnc._torch.edge_check import describe_edges, edge_check
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import MAX_NODES, Graph
-from gnnc._torch.recognition import WARY_CALLS, Guess, Launch, Launched, seen
+from gnnc._torch.recognition import WARY_CALLS, Guess, Launch, Launched, make_room, seen
 
 # A typed product moves a few rows for each edge, where a gather moves one.
 _ROWS_PER_EDGE = 3
@@ -166,10 +166,20 @@ def _read(edges: TypedEdges, stream: int, meanwhile: Callable[[], object]) -> by
 
 def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
     """`launch` may be called twice, and must have no effects."""
-    owner, gpu = edges.owner, edges.owner.get_device()
+    uses = seen.uses_of(edges.owner, edges.owner, edges.owner.get_device(), check=None)
+    shape = edges.device, (0, 0), edges.indices[0].shape[-1]
+    try:
+        return _run(uses, edges, shape, launch)
+    except MemoryError:
+        if not make_room(shape, uses):
+            raise
+    return _run(uses, edges, shape, launch)
+
+
+def _run(uses: dict[Any, Any], edges: TypedEdges, shape: history.Shape, launch: Launch) -> Launched:
+    gpu = edges.owner.get_device()
     stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
     is_repeatable = torch._C._get_deterministic_algorithms()
-    uses = seen.uses_of(owner, owner, gpu, check=None)
     use = stream, is_repeatable, edges.key
     guess = uses.get(use)
     early: list[Launched] = []
@@ -183,7 +193,7 @@ def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
     fingerprint = _read(edges, stream, launch_early) + repr(edges.key).encode()
     if not guess or fingerprint != guess.history.fingerprint:
         early.clear()
-        past = history.history_of((owner.device, (0, 0), edges.indices[0].shape[-1]), fingerprint)
+        past = history.history_of(shape, fingerprint)
         past.tensors += 1
         if graph := None if is_repeatable else past.prepared():
             past.keep(graph)
@@ -196,9 +206,5 @@ def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
         uses[use] = guess
     launched = early[0] if early else launch(guess.graph)
     if not is_repeatable and guess.graph.is_quick:
-        past = guess.history
-        prepared = past.prepared()
-        if not prepared and past.spend(_ROWS_PER_EDGE * launched[1].row_bytes):
-            prepared = past.prepare(functools.partial(edges.build, False))
-        guess.graph = prepared or guess.graph
+        guess.count_call(_ROWS_PER_EDGE * launched[1].row_bytes, lambda: edges.build(False))
     return launched

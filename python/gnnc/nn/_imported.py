@@ -28,6 +28,9 @@ __all__: list[str] = []
 
 Forward = Callable[..., Any]
 NOT_TRACED = object()
+# Modules of one kind may differ in their options, and so need a trace each. Later ones then start a
+# new set, which leaves the earlier ones room for their other modes.
+_MOST_SHARED_TRACES = 4
 
 _graph_edges: weakref.WeakKeyDictionary[Graph, Tensor] = weakref.WeakKeyDictionary()
 
@@ -69,6 +72,7 @@ class Traces:
 
     def __init__(self, is_strict: bool) -> None:
         self.findings, self._is_strict = Findings(), is_strict
+        self.count = 0
         self._capture = Capture(self._compile, _unless_hooked)
         # By the kind of call: how to run one that can't be traced whole, and why it can't.
         self._others: dict[object, tuple[Forward, str]] = {}
@@ -76,6 +80,7 @@ class Traces:
     def _compile(self, module: fx.GraphModule, _inputs: object) -> Forward:
         if name := calls_other_code(module.graph):
             raise Untraceable(f"tracing {name} could change its derivatives")
+        self.count += 1
         compiled, findings = import_regions(module, self._is_strict)
         self.findings.add(findings)
         if self._is_strict and findings.misses:
@@ -163,7 +168,10 @@ def _find_traces(module: Any) -> Traces:
     is_strict = getattr(module, "_is_strict", False)
     shapes = [None if torch.nn.parameter.is_lazy(p) else p.shape for p in module.parameters()]
     key = is_strict, *map(type, module.modules()), *shapes
-    traces = _own[module] = _shared.get(key) or _shared.setdefault(key, Traces(is_strict))
+    traces = _shared.get(key)
+    if traces is None or traces.count >= _MOST_SHARED_TRACES:
+        traces = _shared[key] = Traces(is_strict)
+    _own[module] = traces
     return traces
 
 

@@ -24,8 +24,8 @@ from gnnc.nn._linear import is_plain
 from gnnc.nn._obstacles import class_obstacle, instance_obstacle, reducers_of
 from gnnc.nn._sage import GraphConv, SAGEConv
 from gnnc.nn._typed import (
-    check_call,
     check_edges,
+    check_tensors,
     is_capturing,
     is_left_to_pyg,
     join_rows,
@@ -109,7 +109,7 @@ def _as_relation(call: Call) -> _Relation | None:
     if not is_plain(lin) or not (root is None or (is_plain(root) and root.bias is None)):
         return None
     try:
-        check_call([sent, own], [edge_index])
+        check_tensors([sent, own], [edge_index])
         assert isinstance(edge_index, Tensor)
         check_edges(edge_index)
     except UnsupportedInput:
@@ -178,12 +178,12 @@ def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]
     return [(target, part) for (target, _), part in zip(by_span, parts, strict=True)]
 
 
-def _call_alone(call: Call) -> Any:
-    # The calls before a capture were joined, so nothing was compiled for this one.
-    known = JOINED_CLASSES.get(type(call.layer))
-    if known and is_capturing(member(call.layer, known[1]).weight) and is_unobserved(call.layer):
-        return known[0].forward(call.layer, *call.args, **call.kwargs)
-    return call.layer(*call.args, **call.kwargs)
+def _run_with_pyg(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
+    """A capture can't plan a joined graph, and nothing was compiled for these layers alone."""
+    results = []
+    for _, layer, args, kwargs, target in [each.call for each in relations]:
+        results.append((target, JOINED_CLASSES[type(layer)][0].forward(layer, *args, **kwargs)))
+    return results
 
 
 def _first_tensor(call: Call) -> object:
@@ -204,13 +204,14 @@ def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
             alike.setdefault(relation.kind(), []).append(relation)
     done = set()
     for relations in alike.values():
+        run_all = _run_with_pyg if is_capturing(relations[0].sent) else _run_joined
         try:
-            for target, result in _run_joined(relations) if len(relations) > 1 else ():
+            for target, result in run_all(relations) if len(relations) > 1 else ():
                 results[target].append(result)
                 done |= {id(each.call) for each in relations}
         except UnsupportedInput:
             continue  # Each layer says by itself what is wrong, or falls back.
     for call in calls:
         if id(call) not in done:
-            results[call.target].append(_call_alone(call))
+            results[call.target].append(call.layer(*call.args, **call.kwargs))
     return results

@@ -1,6 +1,6 @@
 """What the layers for typed graphs share: when they are compiled, and a linear map by type."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -41,7 +41,13 @@ def is_capturing(tensor: object) -> bool:
     )
 
 
-def check_call(features: Iterable[object], indices: Iterable[object] = ()) -> None:
+def check_call(features: Collection[object], indices: Iterable[object] = ()) -> None:
+    check_tensors(features, indices)
+    if any(map(is_capturing, features)):
+        raise UnsupportedInput("a graph with types can't be planned in a CUDA graph capture")
+
+
+def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None:
     """Raises UnsupportedInput unless these are plain matrices, and plain integers beside them."""
     if transform := active_transform():
         raise UnsupportedInput(f"it is called under {transform}")
@@ -55,8 +61,6 @@ def check_call(features: Iterable[object], indices: Iterable[object] = ()) -> No
             raise UnsupportedInput("its features aren't a plain matrix of [nodes, features]")
         if x.device != device:
             raise UnsupportedInput("its features are on different devices")
-    if device and device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-        raise UnsupportedInput("a graph with types can't be planned in a CUDA graph capture")
     if device and device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
         raise UnsupportedInput("products by type need a GPU from sm_80 on")
     for each in indices:
