@@ -71,10 +71,11 @@ GNNC_API GnncError *gnncListPrimitives(const char *mlir, size_t size,
                                        void *user);
 
 /** Gives `receive` the MLIR of a model from (inputs, a gradient per result) to (a gradient per
- *  `wrt`). Its own gradients are second derivatives. `wrt` is as in the options. Since version 7.
+ *  `wrt`). Its own gradients are second derivatives. `wrt` is as in the options. The results at the
+ *  positions in `ignored` take no gradient, and add nothing. Since version 7.
  */
 GNNC_API GnncError *gnncDifferentiate(const char *mlir, size_t size, const size_t *wrt,
-                                      size_t wrtCount,
+                                      size_t wrtCount, const size_t *ignored, size_t ignoredCount,
                                       void (*receive)(void *user, const char *mlir, size_t size),
                                       void *user);
 

@@ -161,6 +161,21 @@ void addGradients(Source &source, const GnncCompileOptions &options) {
     addGradients(source, kStages[options.gradients - 1], options.wrt, options.wrtCount);
 }
 
+void dropResults(Source &source, std::span<const size_t> positions) {
+  mlir::func::FuncOp model = source.unwrap(findModel(source.module()));
+  llvm::BitVector dropped(model.getNumResults());
+  for (size_t index : positions) {
+    if (index >= dropped.size())
+      reject("'ignored' has the position ", index, ", but the model has ", dropped.size(),
+             " results");
+    dropped.set(index);
+  }
+  if (dropped.all())
+    reject("'ignored' has every result");
+  model.front().getTerminator()->eraseOperands(dropped);
+  source.check(model.eraseResults(dropped));
+}
+
 /// Returns their positions among the tensor arguments.
 std::vector<size_t> dropUnusedInputs(Source &source) {
   mlir::func::FuncOp model = source.unwrap(findModel(source.module()));
@@ -245,12 +260,15 @@ GnncError *gnncListPrimitives(const char *mlir, size_t size,
 }
 
 GnncError *gnncDifferentiate(const char *mlir, size_t size, const size_t *wrt, size_t wrtCount,
+                             const size_t *ignored, size_t ignoredCount,
                              void (*receive)(void *user, const char *mlir, size_t size),
                              void *user) {
   using namespace gnn::runtime::capi;
   return guarded([&] {
     required(receive, "receive");
     Source source({&required(mlir, "mlir"), size});
+    if (ignoredCount != 0)
+      dropResults(source, {&required(ignored, "ignored"), ignoredCount});
     addGradients(source, gnn::GradientStage::Gradients, wrt, wrtCount);
     std::string text;
     llvm::raw_string_ostream stream(text);

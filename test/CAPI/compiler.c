@@ -218,10 +218,16 @@ static void testListingPrimitives(void) {
 
 static void testDifferentiating(void) {
   char text[2048] = "";
-  CHECK_OK(gnncDifferentiate(kModel, strlen(kModel), (size_t[]){0}, 1, keepText, text));
+  CHECK_OK(gnncDifferentiate(kModel, strlen(kModel), (size_t[]){0}, 1, NULL, 0, keepText, text));
   CHECK(strstr(text, "gnn.reverse") && strstr(text, ".grad"));
-  CHECK_REJECTED(gnncDifferentiate(kModel, strlen(kModel), (size_t[]){9}, 1, keepText, text),
-                 "position 9");
+  CHECK_REJECTED(
+      gnncDifferentiate(kModel, strlen(kModel), (size_t[]){9}, 1, NULL, 0, keepText, text),
+      "position 9");
+  const size_t first = 0, second = 1;
+  CHECK_REJECTED(gnncDifferentiate(kModel, strlen(kModel), &first, 1, &second, 1, keepText, text),
+                 "has 1 results");
+  CHECK_REJECTED(gnncDifferentiate(kModel, strlen(kModel), &first, 1, &first, 1, keepText, text),
+                 "every result");
 }
 
 int main(void) {

@@ -76,6 +76,8 @@ class Calls(nn.Module):
         (lambda x, _: x + torch.randn(8), r"randn at test_export\.py"),
         (lambda x, _: x if x.sum() > 0 else -x, r"test_export\.py:\d+"),
         (lambda x, _: x.mean(0), "across nodes or edges"),
+        (lambda x, _: x * (2 if x.size(0) > 8 else 1), "branches on the number"),
+        (lambda x, edges: x * (2 if edges.size(1) > 999 else 1), "branches on the number"),
     ],
 )
 def test_names_what_it_cannot_export(function, message, tmp_path):

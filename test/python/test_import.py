@@ -104,6 +104,30 @@ def test_forces_at_distance_zero(device):
     assert torch.autograd.grad(gradient.square().sum(), model.k)[0].item() == pytest.approx(400)
 
 
+class WithDistances(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.unit = nn.Linear(4, 4), nn.Parameter(torch.ones(1))
+
+    def forward(self, x, edge_index):
+        source, target = edge_index
+        h = self.linear(x)
+        squares = (h[source] - h[target]).square().sum(1, keepdim=True)
+        return scatter(h[source] * (-squares).exp(), target, 0, len(x)), squares.sqrt() * self.unit
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_an_unused_result_adds_nothing_to_the_gradients(create_graph, device):
+    plain, (x, edges) = WithDistances().to(device), problem(device)
+    edges[:, 0] = 3  # The derivative of this loop's distance is infinite.
+    options = {"allow_unused": True, "create_graph": create_graph}
+    found = [
+        torch.autograd.grad(each(x, edges)[0].sum(), [x, *each.parameters()], **options)
+        for each in (accelerated(copy.deepcopy(plain)), plain)
+    ]
+    assert_close(*found, rtol=1e-4, atol=1e-4)
+
+
 def keeps_its_message(layer, x_i, x_j, e):
     x_j += e
     layer.kept = x_j

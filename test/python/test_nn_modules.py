@@ -165,23 +165,34 @@ def test_an_output_may_change_in_place(layer):
         (pyg.SGConv(4, 4), (3,)),
         (pyg.APPNP(2, 0.1), (3,)),
         (pyg.LGConv(), (3,)),
-        (pyg.GENConv(4, 4, norm="layer"), None),
+        (pyg.GENConv(4, 4, learn_t=True, norm="layer"), None),
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_a_residual_may_be_added_in_place(layer, edge_shape, device):
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_a_residual_may_be_added_in_place(layer, edge_shape, is_learned, device):
     theirs = copy.deepcopy(layer).to(device)
     gnnc.accelerate(ours := copy.deepcopy(theirs), strict=True)
     leaf = torch.randn(4, 4, device=device, requires_grad=True)
     values = [torch.rand(edge_shape, device=device, requires_grad=True)] if edge_shape else []
 
     def gradients(conv):
-        x = leaf * 2
+        x = 2 * (leaf if is_learned else leaf.detach())
         for _ in range(3):
             x += conv(x, G.to(device), *values)
-        return torch.autograd.grad(x.sum(), [leaf, *values, *conv.parameters()])
+        return torch.autograd.grad(x.sum(), [*[leaf] * is_learned, *values, *conv.parameters()])
 
     assert_close(gradients(ours), gradients(theirs), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["GATConv", "GATv2Conv", "TransformerConv"])
+def test_returned_attention_weights_get_the_results_gradient(name, device):
+    x, edges = inputs_for("GCNConv", device)[:2]
+    found = []
+    for layer in twins(name, 5, 3, heads=2):
+        y, (_, weights) = layer.to(device)(x, edges, return_attention_weights=True)
+        found.append(torch.autograd.grad(y.sin().sum(), weights))
+    assert_close(*found)
 
 
 @pytest.mark.filterwarnings("ignore:Sparse")

@@ -248,11 +248,11 @@ def _subgraph(inputs: list[fx.Node], members: list[fx.Node], outputs: list[fx.No
 
 
 def _residual_inputs(results: list[Step], graph: Topology) -> set[fx.Node]:
-    """The caller's tensors of a result's shape, except those that torch saves for a product."""
+    """The caller's tensors of nodes, except those that torch saves for a product."""
     steps = [*walk(results)]
     multiplied = {step.operands[0] for step in steps if step.op == "combine"}
-    shapes = {(step.rows, step.width) for step in results if step.rows in graph.nodes}
-    inputs = [step for step in steps if step.op == "input" and (step.rows, step.width) in shapes]
+    inputs = [step for step in steps if step.op == "input" and step.rows in graph.nodes]
+    inputs = [step for step in inputs if step.dtype.is_floating_point]
     found = {step.detail.key for step in inputs if step.detail.key.op == "placeholder"}
     return found - {step.detail.key for step in inputs if step in multiplied}
 

@@ -90,7 +90,7 @@ class Region:
             # torch takes a CPU's scalar beside a GPU's tensors. A capture allows this, but no copy.
             given[i] = edges.new_ones((), dtype=values[i].dtype) * values[i]
         for i in self._residuals:
-            given[i] = values[i] if values[i].is_leaf else private_copy(values[i])
+            given[i] = private_copy(values[i])
         return [argument.prepare(given[i]) for i, argument in self._arguments]
 
     def __call__(self, *values: Any) -> Sequence[Tensor]:

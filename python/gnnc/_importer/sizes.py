@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from sympy import Integer
+from sympy import Integer, Ne, false
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
@@ -13,6 +13,7 @@ from gnnc._torch.aten import tensors_in, tree_leaves
 
 _SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 _FIRST_COUNT, _COUNT_STEP = 2**30 + 3, 2**20 + 7
+_SMALL_COUNT, _LARGE_COUNT = 2, 2**30
 
 
 def example_of(node: fx.Node) -> Any:
@@ -106,13 +107,10 @@ class Sizes:
     def __init__(self, graph: fx.Graph) -> None:
         _equate_sizes(graph)
         numbers = [n for node in graph.nodes for n in numbers_in(example_of(node))]
-        hints: dict[Any, Any] = {}
-        for number in numbers:
-            if isinstance(number, _SYMBOLIC):
-                known = vars(number.node.shape_env)
-                # The second is its name in torch 2.8.
-                hints = known["backed_var_to_val" if "backed_var_to_val" in known else "var_to_val"]
-                break
+        self._shapes = next((n.node.shape_env for n in numbers if isinstance(n, _SYMBOLIC)), None)
+        known = {} if self._shapes is None else vars(self._shapes)
+        # The second is its name in torch 2.8.
+        hints = known.get("backed_var_to_val", known.get("var_to_val", {}))
         counts = _row_symbols(graph) | (_symbols(numbers) - {*hints})
         ordered = enumerate(sorted(counts, key=str), 1)
         self._counts = {symbol: _FIRST_COUNT + i * i * _COUNT_STEP for i, symbol in ordered}
@@ -133,6 +131,22 @@ class Sizes:
         for number in numbers_in(value):
             if isinstance(number, _SYMBOLIC) and not self.varies(number):
                 number.node.pytype(number)
+
+    def branches_on_counts(self) -> bool:
+        """Whether the code compared a count of nodes or edges, and other counts could take the
+        other branch. Small and large ones are tried, in both orders."""
+        if self._shapes is None:
+            return False
+        guards = [self._shapes.replace(guard.expr) for guard in self._shapes.guards]
+        symbols = [*self._counts]
+        trials = [
+            self._values | {symbol: Integer(least + i) for i, symbol in enumerate(ordered)}
+            for least in (_SMALL_COUNT, _LARGE_COUNT)
+            for ordered in (symbols, symbols[::-1])
+        ]
+        # torch asks whether sizes differ for its own broadcasting.
+        comparisons = [guard for guard in guards if not isinstance(guard, Ne)]
+        return any(guard.xreplace(trial) == false for guard in comparisons for trial in trials)
 
     def _redirect_queries(self, graph: fx.Graph) -> None:
         """`x_j.size(0)` would need `x_j`, which may never be stored."""

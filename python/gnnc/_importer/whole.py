@@ -51,6 +51,8 @@ def import_whole(
     fixed = {k: v for k, v in given.items() if isinstance(v, Tensor) and id(v) not in inputs}
     fixed |= {n: getattr(module, n.target) for n in module.graph.find_nodes(op="get_attr")}
     traced = Traced(module.graph)
+    if traced.sizes.branches_on_counts():
+        raise Refusal("its code branches on the number of nodes or edges")
     translation = Translation(traced, find_graphs(traced, follows_loops=True))
     _translate(translation, fixed)
 

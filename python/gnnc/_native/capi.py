@@ -144,8 +144,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
         _ERROR,
         c_char_p,
         c_size_t,
-        c_void_p,
-        c_size_t,
+        *[c_void_p, c_size_t] * 2,
         ReceiveFunction,
         c_void_p,
     ),
@@ -229,10 +228,15 @@ def list_primitives(mlir_text: str) -> Any:
     return json.loads(_receive(library.gnncListPrimitives, *_sized(mlir_text)))
 
 
-def differentiate(mlir_text: str, wrt: tuple[int, ...]) -> str:
-    """A model from the inputs and the results' gradients to those of the inputs at `wrt`."""
-    positions = (c_size_t * len(wrt))(*wrt)
-    return _receive(library.gnncDifferentiate, *_sized(mlir_text), positions, len(wrt)).decode()
+def differentiate(mlir_text: str, wrt: tuple[int, ...], ignored: tuple[int, ...]) -> str:
+    """A model from the inputs and the gradients of the results that aren't `ignored`, to those of
+    the inputs at `wrt`."""
+    arguments = *_sized(mlir_text), *_positions(wrt), *_positions(ignored)
+    return _receive(library.gnncDifferentiate, *arguments).decode()
+
+
+def _positions(positions: tuple[int, ...]) -> tuple[Any, int]:
+    return (c_size_t * len(positions))(*positions), len(positions)
 
 
 def _sized(text: str) -> tuple[bytes, int]:

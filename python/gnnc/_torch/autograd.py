@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from gnnc._torch.checkpointing import marker_of, may_be_checkpointed
+from gnnc._torch.constants import whole_or_eager
 from gnnc._torch.evaluator import evaluate
 from gnnc._torch.executable import Training
 from gnnc._torch.graph import Graph
@@ -63,6 +65,10 @@ def _version_watch(tensor: Tensor) -> Tensor:
     return watch
 
 
+def _are_intact(watches: Sequence[tuple[Tensor, int]]) -> bool:
+    return all(tensor._version == version for tensor, version in watches)
+
+
 class _Recorded(torch.autograd.Function):
     """The backward kernels read only some inputs, and the caller may overwrite the others.
 
@@ -93,29 +99,36 @@ class _Recorded(torch.autograd.Function):
         for i in training.saved_results:
             results.append((_version_watch(saved[i]), saved[i]._version))
             saved[i] = saved[i].data
-        context.state = graph, stages, [inputs[i].shape for i in training.wrt], watched, results
-        context.save_for_backward(*saved, *aliases)
+        marker = [marker_of((training.text, *training.saved))] if may_be_checkpointed() else []
+        shapes = [inputs[i].shape for i in training.wrt]
+        context.state = graph, stages, shapes, watched, results, len(marker)
+        context.save_for_backward(*marker, *saved, *aliases)
         context.set_materialize_grads(False)
         return *outputs[: training.result_count], *aliases
 
     @staticmethod
+    @whole_or_eager
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        _, stages, shapes, _, saved_results = context.state
+        _, stages, shapes, watched, saved_results, first = context.state
         training = stages.training
         results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
         given = gradients[: training.result_count]
         if given[0] is not None or any(gradient is not None for gradient in given):
-            found: Sequence[Tensor] = ()
-            is_intact = not saved_results or all(t._version == v for t, v in saved_results)
-            if is_intact and not torch.is_grad_enabled():
-                read = [*context.saved_tensors[: len(training.saved)]]
+            found: Gradients = ()
+            is_intact = not saved_results or _are_intact(saved_results)
+            # An unused result is left out if it can be: zero times an infinite derivative is NaN.
+            has_unused = len(given) > 1 and any(given[i] is None for i in training.gradients)
+            if is_intact and not (torch.is_grad_enabled() or (has_unused and _are_intact(watched))):
+                read = [*context.saved_tensors[first : first + len(training.saved)]]
                 for i in training.gradients:
                     gradient = given[i]
                     read.append(stages.forward.zero_output(i) if gradient is None else gradient)
                 found = stages.run_backward(read)
             found = found or _differentiate_from_inputs(context, given)
             for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
-                results[1 + i] = gradient if gradient.shape == shape else gradient.reshape(shape)
+                if gradient is not None:
+                    is_shaped = gradient.shape == shape
+                    results[1 + i] = gradient if is_shaped else gradient.reshape(shape)
         if len(gradients) > len(given):
             for i, gradient in zip(training.aliased, gradients[len(given) :], strict=True):
                 if gradient is not None and i in training.wrt:
@@ -125,8 +138,8 @@ class _Recorded(torch.autograd.Function):
 
 
 def _restored_inputs(context: Any) -> list[Tensor]:
-    graph, stages, _, watched, _ = context.state
-    training, saved = stages.training, context.saved_tensors
+    graph, stages, _, watched, _, first = context.state
+    training, saved = stages.training, context.saved_tensors[first:]
     known = dict(zip(training.saved, saved, strict=False))
     aliases = iter(saved[len(training.saved) :])
     for i, (tensor, version) in zip(training.unread, watched, strict=True):
@@ -146,13 +159,12 @@ def _restored_inputs(context: Any) -> list[Tensor]:
     return [known[i] if i in known else zeros(i) for i in range(len(stages.ports))]
 
 
-def _differentiate_from_inputs(context: Any, gradients: Gradients) -> Sequence[Tensor]:
+def _differentiate_from_inputs(context: Any, gradients: Gradients) -> Gradients:
     graph, stages = context.state[:2]
     inputs = _restored_inputs(context)
-    given = [stages.forward.zero_output(i) if g is None else g for i, g in enumerate(gradients)]
-    if is_transformed(given):
+    if is_transformed([gradient for gradient in gradients if gradient is not None]):
         return _differentiate_with_torch(graph, stages, inputs, gradients)
-    found: list[Tensor] = stages.training.from_inputs(graph, *inputs, *given)
+    found: Gradients = stages.training.from_inputs(graph, inputs, gradients)
     return found
 
 

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import json
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
@@ -113,7 +113,7 @@ class Training:
         forward: Executable,
         backward: Executable,
         wrt: tuple[int, ...],
-        from_inputs: Callable[..., list[torch.Tensor]],
+        from_inputs: Callable[..., Sequence[torch.Tensor | None]],
     ) -> None:
         # Takes a graph, the inputs and the results' gradients. Its results have gradients too.
         self.from_inputs = from_inputs

@@ -11,8 +11,9 @@ import torch
 from gnnc._native import capi
 from gnnc._native.capi import CompileOptions, Handle, library
 from gnnc._torch.adjacency import Adjacency, Sizes, reversed_graph
-from gnnc._torch.autograd import Stages, record
+from gnnc._torch.autograd import Gradients, Stages, record
 from gnnc._torch.constants import untraced
+from gnnc._torch.evaluator import primitives_of
 from gnnc._torch.executable import Executable, Training
 from gnnc._torch.graph import Graph
 from gnnc._torch.history import is_prepared_unasked
@@ -32,6 +33,26 @@ def wanted_gradients(inputs: Sequence[torch.Tensor]) -> tuple[int, ...]:
     return ()
 
 
+def _values_behind(model: Any, results: Sequence[int]) -> set[int]:
+    """The numbers of the values that these results are computed from."""
+    needed = {model["results"][i] for i in results}
+    for op in reversed(model["ops"]):
+        if any(result["id"] in needed for result in op["results"]):
+            needed.update(op["operands"])
+    return needed
+
+
+@functools.cache
+def _without_ignored(text: str, ignored: tuple[int, ...], wrt: tuple[int, ...]) -> tuple[int, ...]:
+    """`wrt`, less the inputs that only the `ignored` results read."""
+    if not ignored:
+        return wrt
+    model = primitives_of(text)
+    used = [i for i in range(len(model["results"])) if i not in ignored]
+    unneeded = _values_behind(model, ignored) - _values_behind(model, used)
+    return tuple([i for i in wrt if model["arguments"][1 + i]["id"] not in unneeded])
+
+
 class Model:
     """`Model(text)(graph, *inputs)` returns the list of the model's results.
 
@@ -49,7 +70,7 @@ class Model:
             weakref.WeakKeyDictionary()
         )
         self._for_quick_graphs: dict[object, Executable | Training] = {}
-        self._gradient_models: dict[tuple[int, ...], Model] = {}
+        self._gradient_models: dict[object, Model] = {}
 
     def __call__(self, graph: Graph, *inputs: torch.Tensor) -> list[torch.Tensor]:
         if wrt := wanted_gradients(inputs):
@@ -121,12 +142,20 @@ class Model:
         )
         return Training(self.text, forward, backward, wrt, functools.partial(self._gradients, wrt))
 
-    def _gradients(self, wrt: tuple[int, ...], graph: Graph, *inputs: torch.Tensor) -> Any:
-        """The gradients from the inputs and the results' gradients, as a model of their own."""
-        if wrt not in self._gradient_models:
-            text = capi.differentiate(self.text, wrt)
-            self._gradient_models[wrt] = Model(text, self._arch, self._scheduling)
-        return self._gradient_models[wrt](graph, *inputs)
+    def _gradients(
+        self, wrt: tuple[int, ...], graph: Graph, inputs: Sequence[torch.Tensor], given: Gradients
+    ) -> Gradients:
+        """The gradients from the inputs and the results' gradients, as a model of their own. An
+        input that only results without a gradient read gets None."""
+        ignored = tuple([i for i, gradient in enumerate(given) if gradient is None])
+        if not (reached := _without_ignored(self.text, ignored, wrt)):
+            return [None] * len(wrt)
+        if (key := (reached, ignored)) not in self._gradient_models:
+            text = capi.differentiate(self.text, *key)
+            self._gradient_models[key] = Model(text, self._arch, self._scheduling)
+        used = [gradient for gradient in given if gradient is not None]
+        found = self._gradient_models[key](graph, *inputs, *used)
+        return [*map(dict(zip(reached, found, strict=True)).get, wrt)]
 
     def executable_text(self, graph: Graph) -> str:
         """The saved executable for a graph: JSON that holds its CUDA, plans and launches."""

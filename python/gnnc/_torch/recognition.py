@@ -14,6 +14,7 @@ from torch import Tensor
 
 from gnnc._torch import history
 from gnnc._torch.adjacency import Sizes, check_adjacency, edge_list, sizes_of
+from gnnc._torch.checkpointing import may_be_checkpointed
 from gnnc._torch.edge_check import EdgeCheck, describe_edges, edge_check
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import Graph
@@ -95,6 +96,11 @@ def release_graphs() -> None:
     history.forget_all()
     for clear in seen.caches:
         clear()
+
+
+def must_repeat() -> bool:
+    """Whether a later call must have this one's plan, and so neither may use a prepared graph."""
+    return torch._C._get_deterministic_algorithms() or may_be_checkpointed()
 
 
 def make_room(shape: Shape, uses: dict[Any, Any]) -> bool:
@@ -234,7 +240,7 @@ def on_edges(adjacency: Tensor, sizes: Sizes, reverse: bool, launch: Launch) -> 
     if edges.stride(1) != 1:
         edges = edges.contiguous()
     stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
-    use = stream, sizes, reverse, torch._C._get_deterministic_algorithms()
+    use = stream, sizes, reverse, must_repeat()
     if stream and (capture := current_capture(gpu)):
         return launch(_captured_graph(uses, edges, use, capture))
 

@@ -87,8 +87,10 @@ def active_transform() -> str:
 def private_copy(x: Any) -> Any:
     """For a backward pass that reads `x` again where torch's keeps gathered rows instead. A
     residual connection may then overwrite `x`, as in `x += layer(x)`."""
-    is_recorded = isinstance(x, torch.Tensor) and x.requires_grad and torch.is_grad_enabled()
-    return x.clone() if is_recorded else x
+    if not (isinstance(x, torch.Tensor) and torch.is_grad_enabled()):
+        return x
+    # autograd doesn't let a leaf that needs a gradient be overwritten.
+    return x if x.is_leaf and x.requires_grad else x.clone()
 
 
 def is_any_autocast_on() -> bool:

@@ -17,7 +17,15 @@ from gnnc._torch.adjacency import Sizes
 from gnnc._torch.edge_check import describe_edges, edge_check
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import MAX_NODES, Graph
-from gnnc._torch.recognition import WARY_CALLS, Guess, Launch, Launched, make_room, seen
+from gnnc._torch.recognition import (
+    WARY_CALLS,
+    Guess,
+    Launch,
+    Launched,
+    make_room,
+    must_repeat,
+    seen,
+)
 
 # A typed product moves a few rows for each edge, where a gather moves one.
 _ROWS_PER_EDGE = 3
@@ -179,7 +187,7 @@ def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
 def _run(uses: dict[Any, Any], edges: TypedEdges, shape: history.Shape, launch: Launch) -> Launched:
     gpu = edges.owner.get_device()
     stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
-    is_repeatable = torch._C._get_deterministic_algorithms()
+    is_repeatable = must_repeat()
     use = stream, is_repeatable, edges.key
     guess = uses.get(use)
     early: list[Launched] = []

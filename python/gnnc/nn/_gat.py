@@ -31,6 +31,9 @@ __all__ = ["GATConv", "GATv2Conv"]
 
 
 class _Additive(Attention):
+    def _gnnc_returns_weights(self, *rest: Any) -> bool:
+        return bool(rest[-1])
+
     def _gnnc_edges(self, adjacency: Edges) -> Any:
         merges = self.add_self_loops and is_matrix(adjacency)
         return without_repeats(adjacency) if merges else adjacency

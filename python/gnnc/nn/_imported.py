@@ -15,6 +15,7 @@ from gnnc._importer.partition import import_regions
 from gnnc._torch.adjacency import sizes_of
 from gnnc._torch.aten import tree_leaves
 from gnnc._torch.capture import Capture, Untraceable, calls_other_code, in_parts
+from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
@@ -191,6 +192,8 @@ def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     is_plain = is_intercepted() or active_transform() or fx.Proxy in map(type, args)
     if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
         return forward(module, *args, **kwargs)
+    if may_be_checkpointed():
+        initialize_lazy_parts(module, functools.partial(forward, module, *args, **kwargs))
     return (_own.get(module) or _find_traces(module)).call(forward, module, args, kwargs)
 
 

@@ -9,7 +9,8 @@ from torch.compiler import is_compiling
 from torch_geometric import EdgeIndex
 
 from gnnc._torch.adjacency import sizes_of
-from gnnc._torch.constants import constant
+from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
+from gnnc._torch.constants import constant, is_intercepted
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
@@ -58,6 +59,10 @@ class Layer(Derived):
         """Whether its backward pass reads `x`, though PyG's doesn't. Takes the same arguments."""
         return False
 
+    def _gnnc_returns_weights(self, *rest: Any) -> bool:
+        """Takes `forward`'s arguments after the edges."""
+        return False
+
     def _gnnc_difference(self, reducers: tuple[str, ...]) -> str:
         """How this layer differs from the one that the models were written for, if it does."""
         if reason := class_obstacle(type(self), self._pyg_class):
@@ -87,6 +92,8 @@ class Layer(Derived):
         return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
 
     def _gnnc_decide(self, x: Any, edges: Any, *rest: Any) -> Any:
+        if not is_compiling() and may_be_checkpointed():
+            initialize_lazy_parts(self, partial(self._gnnc_decide, x, edges, *rest))
         reducers = reducers_of(self)
         obstacle = instance_obstacle(self, self._pyg_class)
         if difference := self._gnnc_difference(reducers):
@@ -99,6 +106,9 @@ class Layer(Derived):
             return self._gnnc_fall_back(reason, x, edges, *rest)
         if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
+        if self._gnnc_returns_weights(*rest) and _records_on_edge_index(edges):
+            # A port gives the weights beside its result, so they would get no gradient from that.
+            return call_imported(self._pyg_class.forward, self, (x, edges, *rest), {})
         if self._gnnc_rereads_x(reducers, x, edges, *rest):
             x = private_copy(x)
         try:
@@ -131,6 +141,11 @@ class Layer(Derived):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state if "inspector" in state else with_message_passing(self, state))
+
+
+def _records_on_edge_index(edges: object) -> bool:
+    is_list = type(edges) is Tensor and edges.layout is torch.strided
+    return is_list and torch.is_grad_enabled() and not is_intercepted()
 
 
 def _suits_pyg(reducers: tuple[str, ...], x: Any, edges: Tensor) -> bool:

@@ -15,6 +15,7 @@ from torch_geometric import nn as pyg
 from gnnc._ir.builder import Function
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import Matrices, reduce_each_type
+from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
@@ -50,6 +51,9 @@ class Call(NamedTuple):
     args: Sequence[Any]
     kwargs: dict[str, Any]
     target: Hashable
+
+    def run(self) -> Any:
+        return self.layer(*self.args, **self.kwargs)
 
 
 class _Relation(NamedTuple):
@@ -196,10 +200,12 @@ def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
     results: dict[Hashable, list[Any]] = {call.target: [] for call in calls}
     if not calls or is_left_to_pyg(_first_tensor(calls[0])):
         for call in calls:
-            results[call.target].append(call.layer(*call.args, **call.kwargs))
+            results[call.target].append(call.run())
         return results
     alike: dict[Hashable, list[_Relation]] = {}
     for call in calls:
+        if may_be_checkpointed():
+            initialize_lazy_parts(call.layer, call.run)
         if relation := _as_relation(call):
             alike.setdefault(relation.kind(), []).append(relation)
     done = set()
@@ -213,5 +219,5 @@ def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
             continue  # Each layer says by itself what is wrong, or falls back.
     for call in calls:
         if id(call) not in done:
-            results[call.target].append(call.layer(*call.args, **call.kwargs))
+            results[call.target].append(call.run())
     return results

@@ -98,12 +98,15 @@ class TransformerConv(Attention, pyg.TransformerConv):
     ) -> Any:
         return self._gnnc_forward(x, edge_index, edge_attr, return_attention_weights)
 
+    def _gnnc_returns_weights(self, *rest: Any) -> bool:
+        return isinstance(rest[-1], bool)  # As in PyG, even if False.
+
     def _gnnc_compiled(self, *arguments: Any) -> Attended:
         _, x, edge_index, edge_attr, return_attention_weights = arguments
         sent, own, sizes = self._gnnc_rows(x, edge_index)
         if own is None:
             raise UnsupportedInput("TransformerConv needs the destinations' features, not None")
-        returns_weights = isinstance(return_attention_weights, bool)  # As in PyG, even if False.
+        returns_weights = self._gnnc_returns_weights(return_attention_weights)
         if isinstance(edge_index, SplitGraph):
             check_for_part(self, returns_weights)
             return edge_index._row_by_row(self._gnnc_step, sent, own, edge_attr)
@@ -160,6 +163,9 @@ class AGNNConv(Attention, pyg.AGNNConv):
 
     def forward(self, x: Tensor, edge_index: Edges) -> Any:
         return self._gnnc_forward(x, edge_index)
+
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        return not getattr(arguments[1], "requires_grad", True)
 
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         _, x, edges = arguments
