@@ -45,6 +45,13 @@ def test_the_first_call_of_a_lazy_layer(build, device):
     assert_close(*found, rtol=1e-4, atol=1e-4)
 
 
+def test_other_hooks_on_saved_tensors_see_only_what_is_needed(device):
+    layer, sizes = gnnc.nn.GCNConv(8, 8).to(device), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()), lambda x: x):
+        layer(torch.randn(7, 8, device=device), random_edges(7, 7, 15, device))
+    assert min(sizes) > 0
+
+
 def test_a_recomputation_that_is_fused_differently_raises(device):
     layer = gnnc.nn.SAGEConv(8, 8).to(device)
     x, edges = torch.randn(7, 8, device=device), random_edges(7, 7, 15, device)

@@ -153,12 +153,26 @@ def test_a_scalar_on_the_cpu_joins_features_on_any_device(device):
     assert assert_same(layer, *problem(device), torch.tensor(3.0, requires_grad=True)).regions
 
 
-def test_many_layers_of_one_kind_may_differ_in_their_options():
-    x, edges = column(G_FEATURES, "cpu"), edge_index_of(G_EDGES, "cpu")
+def test_many_layers_of_one_kind_may_differ_in_their_options(monkeypatch):
+    x, edges, layers = column(G_FEATURES, "cpu"), edge_index_of(G_EDGES, "cpu"), []
     for scale in range(18):
         layer = accelerated(Layer(lambda self, x_i, x_j, e: x_j * self.scale))
         layer.scale = scale / 2
         assert layer(x, edges)[:, 0].tolist() == [layer.scale * n for n in G_SUMS]
+        layers.append(layer)
+    monkeypatch.setattr(partition, "Traced", lambda _: pytest.fail("a copy was traced again"))
+    for layer in copy.deepcopy(layers):
+        assert layer(x, edges)[:, 0].tolist() == [layer.scale * n for n in G_SUMS]
+
+
+@pytest.mark.usefixtures("may_fall_back")
+def test_the_smaller_of_two_counts_is_neither(device):
+    layer = pyg.GATConv((4, 4), 3, heads=2, edge_dim=3).to(device)
+    ours = accelerated(copy.deepcopy(layer), strict=False)
+    edges, e = random_edges(5, 5, 15, device), torch.randn(15, 3, device=device)
+    for counts in (7, 5), (6, 9):
+        x = tuple(torch.randn(count, 4, device=device) for count in counts)
+        assert_close(*[f(x, edges, e, return_attention_weights=True) for f in (ours, layer)])
 
 
 FACTOR = 1

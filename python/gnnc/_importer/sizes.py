@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from sympy import Integer, Ne, false
+from sympy import Integer, Ne, false, preorder_traversal
 from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from gnnc._torch.aten import tensors_in, tree_leaves
 
 _SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
-_FIRST_COUNT, _COUNT_STEP = 2**30 + 3, 2**20 + 7
+_FIRST_COUNT, _COUNT_STEP, _EXTREME_STEP = 2**30 + 3, 2**20 + 7, 977
 _SMALL_COUNT, _LARGE_COUNT = 2, 2**30
 
 
@@ -110,14 +110,34 @@ class Sizes:
         self._shapes = next((n.node.shape_env for n in numbers if isinstance(n, _SYMBOLIC)), None)
         known = {} if self._shapes is None else vars(self._shapes)
         # The second is its name in torch 2.8.
-        hints = known.get("backed_var_to_val", known.get("var_to_val", {}))
+        self._hints = hints = known.get("backed_var_to_val", known.get("var_to_val", {}))
         counts = _row_symbols(graph) | (_symbols(numbers) - {*hints})
         ordered = enumerate(sorted(counts, key=str), 1)
         self._counts = {symbol: _FIRST_COUNT + i * i * _COUNT_STEP for i, symbol in ordered}
         self._values = hints | {symbol: Integer(count) for symbol, count in self._counts.items()}
+        self._values |= self._extremes(numbers)
         # For each count, the earliest node that gives it.
         self.readers: dict[int, fx.Node] = {}
         self._redirect_queries(graph)
+
+    def _extremes(self, numbers: list[Any]) -> dict[Any, Any]:
+        """The smaller or the larger of two counts may be either, so it has a number of its own."""
+        found = {
+            part
+            for number in numbers
+            if self.varies(number)
+            for part in preorder_traversal(number.node.expr)
+            if type(part).__name__ in ("Min", "Max")
+            # A traced count is at least 2.
+            and not any(each.is_number and each <= _SMALL_COUNT for each in part.args)
+            and not part.free_symbols.isdisjoint(self._counts)
+        }
+        return {
+            part: Integer(_FIRST_COUNT - i * _EXTREME_STEP)
+            if type(part).__name__ == "Min"
+            else part.xreplace(self._values) + i * _EXTREME_STEP
+            for i, part in enumerate(sorted(found, key=str), 1)
+        }
 
     def varies(self, number: Any) -> bool:
         return not _symbols([number]).isdisjoint(self._counts)
@@ -140,7 +160,7 @@ class Sizes:
         guards = [self._shapes.replace(guard.expr) for guard in self._shapes.guards]
         symbols = [*self._counts]
         trials = [
-            self._values | {symbol: Integer(least + i) for i, symbol in enumerate(ordered)}
+            self._hints | {symbol: Integer(least + i) for i, symbol in enumerate(ordered)}
             for least in (_SMALL_COUNT, _LARGE_COUNT)
             for ordered in (symbols, symbols[::-1])
         ]

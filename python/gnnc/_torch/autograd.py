@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from gnnc._torch.checkpointing import marker_of, may_be_checkpointed
+from gnnc._torch.checkpointing import is_checkpointed, marker_of
 from gnnc._torch.constants import whole_or_eager
 from gnnc._torch.evaluator import evaluate
 from gnnc._torch.executable import Training
@@ -99,7 +99,7 @@ class _Recorded(torch.autograd.Function):
         for i in training.saved_results:
             results.append((_version_watch(saved[i]), saved[i]._version))
             saved[i] = saved[i].data
-        marker = [marker_of((training.text, *training.saved))] if may_be_checkpointed() else []
+        marker = [marker_of((training.text, *training.saved))] if is_checkpointed() else []
         shapes = [inputs[i].shape for i in training.wrt]
         context.state = graph, stages, shapes, watched, results, len(marker)
         context.save_for_backward(*marker, *saved, *aliases)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gnnc._torch import history
 from gnnc._torch.adjacency import Sizes, check_adjacency, edge_list, sizes_of
-from gnnc._torch.checkpointing import may_be_checkpointed
+from gnnc._torch.checkpointing import is_checkpointed
 from gnnc._torch.edge_check import EdgeCheck, describe_edges, edge_check
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import Graph
@@ -100,7 +100,7 @@ def release_graphs() -> None:
 
 def must_repeat() -> bool:
     """Whether a later call must have this one's plan, and so neither may use a prepared graph."""
-    return torch._C._get_deterministic_algorithms() or may_be_checkpointed()
+    return torch._C._get_deterministic_algorithms() or is_checkpointed()
 
 
 def make_room(shape: Shape, uses: dict[Any, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,9 @@ from torch_geometric.nn import MessagePassing
 from gnnc._importer.findings import Findings
 from gnnc._importer.partition import import_regions
 from gnnc._torch.adjacency import sizes_of
-from gnnc._torch.aten import tree_leaves
+from gnnc._torch.aten import tree_leaves, tree_map_only
 from gnnc._torch.capture import Capture, Untraceable, calls_other_code, in_parts
-from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
+from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
@@ -31,7 +32,7 @@ Forward = Callable[..., Any]
 NOT_TRACED = object()
 # Modules of one kind may differ in their options, and so need a trace each. Later ones then start a
 # new set, which leaves the earlier ones room for their other modes.
-_MOST_SHARED_TRACES = 4
+_MOST_SHARED_TRACES, _MOST_SETS = 4, 32
 
 _graph_edges: weakref.WeakKeyDictionary[Graph, Tensor] = weakref.WeakKeyDictionary()
 
@@ -81,18 +82,17 @@ class Traces:
     def _compile(self, module: fx.GraphModule, _inputs: object) -> Forward:
         if name := calls_other_code(module.graph):
             raise Untraceable(f"tracing {name} could change its derivatives")
-        self.count += 1
         compiled, findings = import_regions(module, self._is_strict)
         self.findings.add(findings)
         if self._is_strict and findings.misses:
             raise Untraceable(findings.misses[0])
         return compiled.forward
 
-    def call(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+    def call(self, forward: Forward, module: Any, args: Any, kwargs: Any, may_trace: bool) -> Any:
         result = self._capture.repeat(forward, module, args, kwargs)
-        if result is NOT_TRACED:
+        if result is NOT_TRACED and may_trace:
             result = self._call_anew(forward, module, args, kwargs)
-        if watch := current_watch.get():
+        if result is not NOT_TRACED and (watch := current_watch.get()):
             found = [(type(module).__name__, stop) for stop in self.findings.misses]
             watch.fallbacks += [each for each in found if each not in watch.fallbacks]
         return result
@@ -109,6 +109,7 @@ class Traces:
         try:
             result = self._capture.trace(forward, module, args, kwargs)
             if result is not NOT_TRACED:
+                self.count += 1
                 return result
             reason, has_parts = "torch.compile is turned off", False
         except Untraceable as refusal:
@@ -153,7 +154,7 @@ def _obstacle(module: Any, arguments: object) -> str:
     return ""
 
 
-_shared: dict[object, Traces] = {}
+_shared: dict[object, deque[Traces]] = {}
 _own: weakref.WeakKeyDictionary[Any, Traces] = weakref.WeakKeyDictionary()
 
 
@@ -165,15 +166,26 @@ def forget_traces(module: Any) -> None:
     _own.pop(module, None)
 
 
-def _find_traces(module: Any) -> Traces:
+def _first_call(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
+    """The module joins a set of traces that has one for this call, or else one that has room."""
     is_strict = getattr(module, "_is_strict", False)
     shapes = [None if torch.nn.parameter.is_lazy(p) else p.shape for p in module.parameters()]
     key = is_strict, *map(type, module.modules()), *shapes
-    traces = _shared.get(key)
-    if traces is None or traces.count >= _MOST_SHARED_TRACES:
-        traces = _shared[key] = Traces(is_strict)
-    _own[module] = traces
-    return traces
+    sets = _shared.setdefault(key, deque(maxlen=_MOST_SETS))
+    for traces in [each for each in [*sets] if each.count >= _MOST_SHARED_TRACES]:
+        _own[module] = traces
+        result = traces.call(forward, module, args, kwargs, may_trace=False)
+        if result is not NOT_TRACED:
+            return result
+    if not sets or sets[-1].count >= _MOST_SHARED_TRACES:
+        sets.append(Traces(is_strict))
+    traces = _own[module] = sets[-1]
+    return traces.call(forward, module, args, kwargs, may_trace=True)
+
+
+def _call_on_copies(forward: Forward, module: Any, arguments: tuple[Any, Any]) -> None:
+    args, kwargs = tree_map_only(Tensor, Tensor.clone, arguments)
+    forward(module, *args, **kwargs)
 
 
 def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
@@ -192,9 +204,11 @@ def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     is_plain = is_intercepted() or active_transform() or fx.Proxy in map(type, args)
     if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
         return forward(module, *args, **kwargs)
-    if may_be_checkpointed():
-        initialize_lazy_parts(module, functools.partial(forward, module, *args, **kwargs))
-    return (_own.get(module) or _find_traces(module)).call(forward, module, args, kwargs)
+    if is_checkpointed():
+        initialize_lazy_parts(module, lambda: _call_on_copies(forward, module, (args, kwargs)))
+    if traces := _own.get(module):
+        return traces.call(forward, module, args, kwargs, may_trace=True)
+    return _first_call(forward, module, args, kwargs)
 
 
 def is_imported(module: Any) -> bool:

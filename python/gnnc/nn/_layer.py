@@ -9,7 +9,7 @@ from torch.compiler import is_compiling
 from torch_geometric import EdgeIndex
 
 from gnnc._torch.adjacency import sizes_of
-from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
+from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import constant, is_intercepted
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import edge_index_of
@@ -92,7 +92,7 @@ class Layer(Derived):
         return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
 
     def _gnnc_decide(self, x: Any, edges: Any, *rest: Any) -> Any:
-        if not is_compiling() and may_be_checkpointed():
+        if not is_compiling() and is_checkpointed():
             initialize_lazy_parts(self, partial(self._gnnc_decide, x, edges, *rest))
         reducers = reducers_of(self)
         obstacle = instance_obstacle(self, self._pyg_class)
@@ -144,7 +144,7 @@ class Layer(Derived):
 
 
 def _records_on_edge_index(edges: object) -> bool:
-    is_list = type(edges) is Tensor and edges.layout is torch.strided
+    is_list = type(edges) is Tensor and edges.layout is torch.strided and edges.dtype is torch.int64
     return is_list and torch.is_grad_enabled() and not is_intercepted()
 
 

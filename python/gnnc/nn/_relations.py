@@ -15,7 +15,7 @@ from torch_geometric import nn as pyg
 from gnnc._ir.builder import Function
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import Matrices, reduce_each_type
-from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
+from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
@@ -204,7 +204,7 @@ def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
         return results
     alike: dict[Hashable, list[_Relation]] = {}
     for call in calls:
-        if may_be_checkpointed():
+        if is_checkpointed():
             initialize_lazy_parts(call.layer, call.run)
         if relation := _as_relation(call):
             alike.setdefault(relation.kind(), []).append(relation)

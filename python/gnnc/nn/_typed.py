@@ -10,7 +10,7 @@ from torch.compiler import is_compiling
 from gnnc._ir.builder import Formula, Function
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import Matrices, rows_argument
-from gnnc._torch.checkpointing import initialize_lazy_parts, may_be_checkpointed
+from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
@@ -146,7 +146,7 @@ class TypedLayer(Layer):
         forward = self._pyg_class.forward
         if is_left_to_pyg(sample):
             return forward(self, *self._gnnc_for_pyg(*arguments))
-        if may_be_checkpointed():
+        if is_checkpointed():
             initialize_lazy_parts(self, lambda: self._gnnc_typed(sample, *arguments))
         try:
             if reason := instance_obstacle(self, self._pyg_class):
