@@ -104,6 +104,19 @@ def test_forces_at_distance_zero(device):
     assert torch.autograd.grad(gradient.square().sum(), model.k)[0].item() == pytest.approx(400)
 
 
+class LoopedMaximum(pyg.MessagePassing):
+    def forward(self, x, edge_index):
+        edge_index, _ = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=x.size(0))
+        return self.propagate(edge_index, x=x)
+
+    def message(self, x_i, x_j):
+        return (x_i * x_j).sum(1, keepdim=True) * x_j
+
+
+def test_a_maximum_of_dot_products_over_added_loops_has_gradients(device):
+    assert assert_same(LoopedMaximum("max"), *problem(device)).regions
+
+
 class WithDistances(nn.Module):
     def __init__(self):
         super().__init__()

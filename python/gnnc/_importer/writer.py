@@ -277,6 +277,8 @@ class Writer:
                     graph, formula, value.number(), score.number(), like, weights[0].width
                 )
         message = self._inline(sent, end, formula)
+        if reducer in ("max", "min") and any("gnn.head_sum" in line for line in formula.lines):
+            raise Refusal(f"a {reducer} of sums within a row has no gradient over added self loops")
         if end.loops == "removed":
             message = select(Element(formula, formula.op("gnn.is_loop"), True), 0, message)
         model.place = step.place

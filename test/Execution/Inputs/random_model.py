@@ -17,6 +17,7 @@ TILE_TECHNIQUES = [
     "no-specialize",
     "no-c_allocation",
 ]
+WIDEST_TILE = 128
 
 
 def gather_schedule(rng, head_width):
@@ -31,7 +32,7 @@ def gather_schedule(rng, head_width):
 
 
 def tiling(rng, head_width):
-    features = rng.choice([size for size in (16, 32, 64, 128) if size >= head_width])
+    features = rng.choice([size for size in (16, 32, 64, WIDEST_TILE) if size >= head_width])
     return f"""schedule #gnn.tiling<rows = {rng.choice([16, 32, 64, 128])},
         columns = {rng.choice([16, 32, 64])}, features = {features},
         task_tiles = {rng.choice([0, 1, 3, 16])}, order = {rng.choice(ORDERS)}>"""
@@ -58,7 +59,8 @@ def draw(seed, target):
     model = optimize(str(program), "--gnn-differentiate") if is_differentiated else str(program)
     if rng.random() < 0.5:
         heads = [int(width) for width in re.findall(r"heads \d+ x (\d+)", model)]
-        model = with_schedules(model, rng, max([program.features, *heads]), target)
+        if (widest := max([program.features, *heads])) <= WIDEST_TILE:
+            model = with_schedules(model, rng, widest, target)
     forced = {name for name in TECHNIQUES if rng.random() < 0.4}
     forced |= {f"no-{name}" for name in TECHNIQUES if name not in forced and rng.random() < 0.15}
     forced |= {name for name in TILE_TECHNIQUES if "tiles" in forced and rng.random() < 0.15}

@@ -15,6 +15,7 @@ class Program:
         self.width = self.heads * self.features
         self.element = rng.choice(["f32", "f32", "f16", "bf16"])
         # A kink's side, and so its gradient, may change with the rounding of a 16-bit value.
+        self.is_differentiated, self.looped_graphs = is_differentiated, set()
         self.has_kinks = self.element == "f32" or not is_differentiated
         self.arguments, self.body, self.tensors, self.made = ["%graph: !gnn.graph"], [], [], []
         makers = [self.aggregate] * 3 + [self.product, self.attention, self.edge_map]
@@ -68,6 +69,8 @@ class Program:
             fill = " fill 0.5" * (step == "self_loops")
             self.body.append(f"%g{len(self.body)} = gnn.{step} {name}{fill}")
             name = self.body[-1].split()[0]
+        if "self_loops" in steps:
+            self.looped_graphs.add(name)
         ends = ["sources", "sources" if self.is_square else "destinations"]
         source, destination = ends[:: -1 if steps.count("reverse") == 1 else 1]
         return name, Formula(self, {"source": source, "destination": destination, "edge": "edges"})
@@ -96,6 +99,10 @@ class Program:
         values = [formula.value(w, self.rng.choice(["source", "source", "edge"])) for w in widths]
         if self.rng.random() < 0.2 and widths[0] >= self.heads:
             values[0] = formula.dropout(values[0])
+        # The compiler documents that it can't differentiate this maximum.
+        has_head_sum = any("head_sum" in step for step in formula.steps)
+        if self.is_differentiated and has_head_sum and graph in self.looped_graphs:
+            reducer = {"max": "sum", "min": "mean"}.get(reducer, reducer)
         self.reduce(reducer, graph, formula, values, widths)
 
     def product(self):
