@@ -28,8 +28,9 @@ install(DIRECTORY include/gnn dialects ${PROJECT_BINARY_DIR}/include/gnn ${PROJE
   FILES_MATCHING REGEX "/gnn/[^/]*\\.h$" PATTERN *Ops.h PATTERN Formula.h PATTERN *.h.inc
   PATTERN *.td PATTERN CMakeFiles EXCLUDE)
 # What include/gnn's declarations use. The runtime's other headers are private.
-foreach(header Execution/Executable Execution/Signature Graph/Graph Graph/GraphPath Graph/Parallel
-    Graph/Plan Graph/Profile Graph/Types Support/Error Support/Memory Support/Tensor)
+foreach(header Execution/Executable Execution/Signature Graph/Graph Graph/GraphPath
+    Graph/HostThreads Graph/Parallel Graph/Plan Graph/Profile Graph/Types Support/Error
+    Support/Memory Support/Tensor)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES runtime/${header}.h DESTINATION ${headers}/runtime/${folder} COMPONENT mlir)
 endforeach()
