@@ -2,6 +2,7 @@ import os
 
 import pytest
 import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 from gnnc.nn._derived import Derived
 from gnnc.nn._typed import TypedModule
@@ -38,6 +39,14 @@ def _no_fallback(monkeypatch):
 def may_fall_back(_no_fallback, monkeypatch):
     monkeypatch.setattr(Derived, "_is_strict", False)
     monkeypatch.setattr(TypedModule, "_is_strict", False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _trace_first_on_the_main_thread():
+    """With no GPU, the first thread that traces owns torch's stand-in for one. Once that thread has
+    ended, the next trace crashes, and the comparisons run in thread pools."""
+    with FakeTensorMode():
+        pass
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -178,10 +178,9 @@ def test_many_layers_of_one_kind_may_differ_in_their_options(monkeypatch):
         assert layer(x, edges)[:, 0].tolist() == [layer.scale * n for n in G_SUMS]
 
 
-@pytest.mark.usefixtures("may_fall_back")
 def test_the_smaller_of_two_counts_is_neither(device):
     layer = pyg.GATConv((4, 4), 3, heads=2, edge_dim=3).to(device)
-    ours = accelerated(copy.deepcopy(layer), strict=False)
+    ours = accelerated(copy.deepcopy(layer))
     edges, e = random_edges(5, 5, 15, device), torch.randn(15, 3, device=device)
     for counts in (7, 5), (6, 9):
         x = tuple(torch.randn(count, 4, device=device) for count in counts)

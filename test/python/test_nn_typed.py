@@ -359,8 +359,7 @@ def test_a_capture_compiles_the_relations_that_run_alone(is_prepared, device, mo
     gnnc.accelerate(layer)
     monkeypatch.setattr("gnnc.nn._relations.is_capturing", lambda _: True)
     torch.testing.assert_close(layer(x, edges), expected)
-    if is_prepared:
-        assert count_calls(layer, x, edges) == len(RELATIONS)
+    assert count_calls(layer, x, edges) == (len(RELATIONS) if is_prepared else 0)
 
 
 @pytest.mark.parametrize("step", ["build", "bind"])
