@@ -49,6 +49,7 @@ FormulaShape::FormulaShape(Operation *op) {
   }
   named.insert(summed.begin(), summed.end());
   width = *named.rbegin();
+  sumsHeads = !summed.empty();
 
   std::set<int64_t> headCounts = findJoinedHeads(op);
   joinsFeatures = !headCounts.empty();
@@ -75,14 +76,23 @@ FormulaShape::FormulaShape(Operation *op) {
                                of(yielded), widthOf(result));
 }
 
+FormulaShape FormulaShape::withFeaturesApart() const {
+  FormulaShape shape = *this;
+  if (heads > 1 && heads == width && !sumsHeads) {
+    shape.heads = 1;
+    shape.joinsFeatures = false;
+  }
+  return shape;
+}
+
 static bool isFormulaOp(Operation &op) {
   using namespace arith;
   using namespace math;
-  return isa<YieldOp, HeadOp, IsLoopOp, RandomOp, DetachOp, gnn::RoundOp, ConstantOp, AddFOp,
-             SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp, CmpFOp,
-             SelectOp, AndIOp, OrIOp, XOrIOp, AbsFOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op,
-             Log1pOp, SqrtOp, RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, PowFOp, FloorOp, CeilOp, FmaOp,
-             CopySignOp>(op);
+  return isa<YieldOp, HeadOp, IsLoopOp, RandomOp, SigmoidOp, SoftplusOp, DetachOp, gnn::RoundOp,
+             ConstantOp, AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, MaxNumFOp,
+             MinNumFOp, CmpFOp, SelectOp, AndIOp, OrIOp, XOrIOp, AbsFOp, ExpOp, Exp2Op, ExpM1Op,
+             LogOp, Log2Op, Log1pOp, SqrtOp, RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, PowFOp, FloorOp,
+             CeilOp, FmaOp, CopySignOp>(op);
 }
 
 LogicalResult verifyFormula(Operation *op) {

@@ -18,6 +18,10 @@ public:
   /// Why the widths don't fit together; empty if they do. A pass may ask this of a new op.
   const std::string &getConflict() const { return conflict; }
 
+  /// A softmax of each feature by itself has as many heads as features, but they share nothing. In
+  /// the shape that this gives, it has none, and its scores are wide. Others stay as they are.
+  FormulaShape withFeaturesApart() const;
+
   int64_t width = 1;
   /// 1 if nothing in the formula has heads.
   int64_t heads = 1;
@@ -27,6 +31,7 @@ public:
 private:
   llvm::DenseMap<mlir::Value, int64_t> widths;
   std::string conflict;
+  bool sumsHeads = false;
 };
 
 /// The tensors whose elements are the arguments of an op's formula.

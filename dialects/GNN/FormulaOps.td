@@ -62,6 +62,27 @@ def GNN_RandomOp : GNN_EdgeFormulaOp<"random"> {
   let hasVerifier = 1;
 }
 
+def GNN_SigmoidOp : GNN_FormulaOp<"sigmoid"> {
+  let summary = "`1 / (1 + exp(-value))`";
+  let description = [{
+    It is faster than those four ops, and its derivative needs only its result. In a kernel it is
+    within 3e-7 of the true value, and a result below 1e-38 may be 0.
+  }];
+  let arguments = (ins F32:$value);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
+def GNN_SoftplusOp : GNN_FormulaOp<"softplus"> {
+  let summary = "`log(1 + exp(value))`";
+  let description = [{
+    It doesn't overflow, and its derivative is `gnn.sigmoid`. A result below 1e-38 may be 0.
+  }];
+  let arguments = (ins F32:$value);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
 def GNN_DetachOp : GNN_FormulaOp<"detach"> {
   let summary = "Its operand, through which no gradient passes";
   let arguments = (ins F32:$value);

@@ -40,9 +40,9 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     | First op | Followed by |
     |---|---|
     | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too |
-    | An `f32` `gnn.combine` on sm_90a, from 64 or 128 features to at most 512 | Maps, each of the result before it |
-    | An `f32` `gnn.outer` on sm_90a, whose widths are multiples of 64 up to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
-    | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows |
+    | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it |
+    | An `f32` `gnn.outer` on sm_90a, whose widths are even and from 32 to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
+    | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows. With one head, also other maps of those rows, and `gnn.sum_rows` of any of these |
     | Any other `gnn.map` | Its `gnn.sum_rows`; then up to three more maps of the same rows, each with its own |
   }];
   let arguments = (ins OptionalAttr<GNN_ChainAttr>:$schedule);

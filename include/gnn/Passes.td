@@ -119,16 +119,16 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
   let summary = "Puts ops that can share a kernel in a `gnn.fusion`";
   let description = [{
     Needs primitives. First finds the chains of products and maps on edges, with the aggregations
-    that end them, and schedules each that the cost model or the `chains` technique accepts.
+    that end them, and schedules the parts that the cost model or the `chains` technique accepts.
 
     Then it joins every other aggregation with the `gnn.map`s that follow it. If the
     aggregation has no schedule yet, and the cost model or the `fuse_combine` technique says so, it
     adds a `gnn.combine` too, after moving one with a square weight past the aggregation. Values
     inside a kernel stay in `f32`, except as a product's operand.
 
-    Chains on nodes come next. Of what is left, a map joins an `f32` product that has a kernel of its own, a `gnn.sum_rows`
-    joins such a `gnn.outer` of the same rows or else the map that it sums, other maps of that map's
-    rows follow with their own sums, and maps that sum the heads of one tensor share a kernel.
+    Chains on nodes come next. Of what is left, maps that sum the heads of one tensor share a
+    kernel, a map joins an `f32` product that has a kernel of its own, and a `gnn.sum_rows` joins
+    a kernel that has its rows. `gnn.fusion` lists what may follow what.
   }];
 }
 

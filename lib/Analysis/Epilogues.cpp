@@ -14,15 +14,20 @@ bool isFused(Operation *op) {
 }
 
 bool hasOwnKernel(CombineOp op) {
-  // cuBLASLt keeps f32's accuracy only on CUDA cores.
-  return Target::of(op).hasWgmma && op.getType().getElementType().isF32() &&
-         llvm::is_contained({64, 128}, widthOf(op.getFeatures())) && widthOf(op) <= 512;
+  // cuBLASLt keeps f32's accuracy only on CUDA cores, which keep up with memory for small weights.
+  constexpr int kMostProductsPerFeature = 28;
+  int64_t inputs = widthOf(op.getFeatures()), outputs = widthOf(op);
+  return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && inputs <= 256 &&
+         outputs <= 512 &&
+         (inputs == 64 || inputs == 128 ||
+          inputs * outputs > kMostProductsPerFeature * (inputs + outputs));
 }
 
 bool hasOwnKernel(OuterOp op) {
-  // Each factor is cut into at most four shares, of 64 or 128 features.
+  // Each factor is cut into at most four shares, of up to 128 features, and is read in pairs.
   auto fits = [](Value factor) {
-    return widthOf(factor) % (widthOf(factor) <= 256 ? 64 : 128) == 0 && widthOf(factor) <= 512;
+    int64_t width = widthOf(factor);
+    return width >= 32 && width <= 512 && width % (width <= 256 ? 2 : 128) == 0;
   };
   return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
          fits(op.getRight());
@@ -107,13 +112,25 @@ static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *o
   FormulaShape formula(leader);
   if (!formula.joinsFeatures)
     return getObstacleAmongSums(members, op);
+  if (isa<SumRowsOp>(op)) {
+    // Each sum's features are spread over a warp's registers.
+    constexpr int64_t kMostSummed = 1536;
+    Value rows = lookThroughFusion(op->getOperand(0));
+    if (formula.heads > 1 || widthOf(rows) != formula.width ||
+        !(llvm::is_contained(members, rows.getDefiningOp()) || sharesRowsWith(leader, rows)))
+      return "it sums no whole row of a map with one head before it";
+    return (llvm::count_if(members, llvm::IsaPred<SumRowsOp>) + 1) * formula.width > kMostSummed
+               ? "that kernel would sum more than 1536 features"
+               : "";
+  }
   if (!isa<MapOp>(op))
-    return "only a map can follow one that sums heads";
+    return "only a map or a sum of rows can follow a map that sums heads";
   FormulaShape own(op);
   auto isShared = [&](Value input) {
     return widthOf(input) == own.width && sharesRowsWith(leader, input);
   };
-  if (!own.joinsFeatures || own.width != formula.width || own.heads != formula.heads ||
+  bool isPlain = own.heads == 1 && own.width == widthOf(op->getResult(0));
+  if (!(own.joinsFeatures || isPlain) || own.width != formula.width || own.heads != formula.heads ||
       llvm::none_of(op->getOperands(), isShared))
     return "it doesn't sum the same heads of the same rows as the map before it";
   return "";
@@ -130,7 +147,9 @@ StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   auto product = dyn_cast<CombineOp>(leader);
   if (!map && !isa<AggregateOp>(leader) && !(product && hasOwnKernel(product)))
     return "it follows no aggregation, map, or product with a kernel of its own";
-  Value passed = map && FormulaShape(map).joinsFeatures ? Value() : previous->getResult(0);
+  Value passed = previous->getResult(0);
+  if (map && FormulaShape(map).joinsFeatures)
+    passed = isa<SumRowsOp>(op) ? lookThroughFusion(op->getOperand(0)) : Value();
   for (Value operand : llvm::map_range(op->getOperands(), lookThroughFusion))
     if (operand != passed && llvm::is_contained(members, operand.getDefiningOp()))
       return "it takes another value from that kernel";

@@ -114,6 +114,9 @@ SmallVector<Group> listGroups(const Workload &work) {
       groups.insert(work.edges / work.sources > 48 ? groups.begin() : groups.end(), narrow);
     return groups;
   }
+  // Each feature's scores, peak and total take registers too.
+  if (isSoftmax(work.op))
+    return {wideGroup(work, 1, 4), narrow, wideGroup(work, 2, 2)};
   SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
   if (hasShortRows && work.maxDegree < 32)
     std::swap(groups[0], groups[1]);
@@ -142,7 +145,9 @@ int64_t postedBytesPerWarp(const Workload &work, const Group &group) {
   if (work.formula.heads > 1 || work.formula.joinsFeatures)
     perLane = std::max(perLane, llvm::divideCeilSigned(work.formula.headWidth(), group.lanes));
   int64_t rounded = perLane + kAccessBytes / work.elementBytes;
-  return rounded * EdgeOp(work.op)->getNumResults() * kWarpSize * int64_t{sizeof(float)};
+  // A softmax has sums, totals and peaks.
+  return rounded * (isSoftmax(work.op) ? 3 : EdgeOp(work.op)->getNumResults()) * kWarpSize *
+         int64_t{sizeof(float)};
 }
 
 /// Cuts long rows into pieces that are short enough to keep every SM busy. `coarseness` scales the
@@ -183,7 +188,9 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
 
 } // namespace
 
-SmallVector<GatherAttr> listGathers(const Workload &work) {
+SmallVector<GatherAttr> listGathers(const Workload &given) {
+  Workload work = given;
+  work.formula = given.formula.withFeaturesApart();
   SmallVector<GatherAttr> gathers;
   for (double coarseness : {1.0, 0.5, 2.0})
     for (const Group &group : listGroups(work))

@@ -35,6 +35,7 @@ uint64_t mix(uint64_t bits) {
 }
 
 const std::map<std::string_view, Formula::Function> &functions() {
+  auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
   static const std::map<std::string_view, Formula::Function> table = {
       {"arith.addf", rowwise([](double a, double b) { return a + b; })},
       {"arith.subf", rowwise([](double a, double b) { return a - b; })},
@@ -67,12 +68,15 @@ const std::map<std::string_view, Formula::Function> &functions() {
       {"math.ceil", rowwise([](double a) { return std::ceil(a); })},
       {"math.fma", rowwise([](double a, double b, double c) { return std::fma(a, b, c); })},
       {"math.copysign", rowwise([](double a, double b) { return std::copysign(a, b); })},
+      {"gnn.sigmoid", rowwise(sigmoid)},
+      {"gnn.softplus",
+       rowwise([](double a) { return maximum(a, 0) + std::log1p(std::exp(-std::abs(a))); })},
       {"gnn.detach", rowwise([](double a) { return a; })},
       {"gnn.round", rowwise([](double a) { return static_cast<float>(a); })},
       {"relu", rowwise([](double x) { return x < 0 ? 0 : x; })},
       {"leaky_relu", rowwise([](double x, double alpha) { return x < 0 ? alpha * x : x; })},
       {"elu", rowwise([](double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; })},
-      {"sigmoid", rowwise([](double x) { return 1 / (1 + std::exp(-x)); })},
+      {"sigmoid", rowwise(sigmoid)},
       {"tanh", rowwise([](double x) { return std::tanh(x); })}};
   return table;
 }

@@ -25,7 +25,7 @@ Term activate(ActivateOp op, Term x) {
   case Activation::Elu:
     return select(compare(x, Predicate::OGT, 0.0), x, apply<math::ExpM1Op>(x) * alpha);
   case Activation::Sigmoid:
-    return sigmoid(x);
+    return apply<SigmoidOp>(x);
   case Activation::Tanh:
     return apply<math::TanhOp>(x);
   }

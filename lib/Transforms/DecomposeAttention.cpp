@@ -152,7 +152,7 @@ Value decomposeAttention(ImplicitLocOpBuilder &builder, TransformerOp op) {
   Term gate;
   for (auto [weight, element] : llvm::zip(op.getBeta(), std::array{result, root, result - root}))
     gate += formula.read(weight) * element;
-  gate = sigmoid(headSum(gate, 1, root.width()));
+  gate = apply<SigmoidOp>(headSum(gate, 1, root.width()));
   return store(op.getType(), gate * root + (1.0 - gate) * result);
 }
 

@@ -94,6 +94,8 @@ Term chain(Term step, unsigned side, Term result, Term gradient) {
       .Case([&](Log1pOp) { return gradient / (x + 1.0); })
       .Case([&](SqrtOp) { return gradient / (result * 2.0); })
       .Case([&](RsqrtOp) { return gradient * result * (result * result * -0.5); })
+      .Case([&](SigmoidOp) { return gradient * (result * (1.0 - result)); })
+      .Case([&](SoftplusOp) { return gradient * apply<SigmoidOp>(x); })
       .Case([&](TanhOp) { return gradient * (1.0 - result * result); })
       .Case([&](ErfOp) {
         return gradient * (apply<ExpOp>(-(x * x)) * (2 * std::numbers::inv_sqrtpi));
@@ -141,7 +143,7 @@ void FormulaGradient::offerResult(Term term, Value tensor, Endpoint rows) {
   Term bound = findBound(term);
   if ((bound && bound.constant() == 0) ||
       (getElementTypeOrSelf(tensor).isF32() &&
-       (bound || isa<ExpOp, Exp2Op, SqrtOp, RsqrtOp, TanhOp>(term.op()))))
+       (bound || isa<ExpOp, Exp2Op, SqrtOp, RsqrtOp, TanhOp, SigmoidOp>(term.op()))))
     stored[term.value] = term.owner->read(tensor, rows);
 }
 

@@ -82,6 +82,14 @@ public:
     return model.getArgument(index);
   }
 
+  /// For the tensors that have been made since.
+  LogicalResult inferRows() {
+    FailureOr<RowExtents> inferred = RowExtents::infer(model);
+    if (succeeded(inferred))
+      extents = std::move(*inferred);
+    return inferred;
+  }
+
   void setResults(ArrayRef<Named> results) {
     auto tensors = llvm::map_to_vector(results, [](const Named &result) { return result.tensor; });
     model.front().getTerminator()->setOperands(tensors);
@@ -148,6 +156,9 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   for (Operation *op : llvm::reverse(forward))
     if (failed(backward.visit(op)))
       return failure();
+  computedOnce.insert_range(backward.forwardOps);
+  if (!backward.forwardOps.empty() && failed(ports.inferRows()))
+    return failure();
   SmallVector<Named> gradients;
   for (auto [input, port] : llvm::zip(inputs, signature.inputs))
     if (llvm::is_contained(wrt, input)) {

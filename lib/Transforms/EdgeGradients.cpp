@@ -42,19 +42,45 @@ ReductionForm toSum(ImplicitLocOpBuilder &builder, ReductionForm reduction) {
   return reduction;
 }
 
+bool isAtDestination(Term element) {
+  return llvm::is_contained({Endpoint::Destination, Endpoint::Parameter},
+                            element.input()->endpoint);
+}
+
+/// The derivative of a wide message by each active element. None unless its columns are apart.
+SmallVector<std::pair<Term, Term>> findSlopes(AggregateOp op, FormulaBuilder &formula,
+                                              const DenseSet<Value> &active) {
+  FormulaShape shape(op);
+  if (op.getNumResults() != 1 || shape.heads > 1 || shape.joinsFeatures || shape.width == 1)
+    return {};
+  FormulaGradient derivative(formula, op, active);
+  derivative.seed(derivative.getYielded().front(), formula.number(1), shape.width);
+  return derivative.propagate();
+}
+
 } // namespace
 
 void Backward::addAggregates(const ReductionForm &reduction, FormulaGradient &derivative,
                              Gradients gradients) {
   if (gradients.empty())
     return;
+  // A bias often has the same gradient as the row that it is added to.
+  SmallVector<Term> messages;
   SmallVector<Type> types;
-  for (Term element : llvm::make_first_range(gradients))
-    types.push_back(getPartType(element.input()->tensor, derivative.widthFor(element)));
-  auto messages = llvm::to_vector(llvm::make_second_range(gradients));
+  SmallVector<unsigned> results;
+  for (auto [element, gradient] : gradients) {
+    Type type = getPartType(element.input()->tensor, derivative.widthFor(element));
+    unsigned result = 0;
+    while (result < types.size() && (messages[result] != gradient || types[result] != type))
+      ++result;
+    if (results.emplace_back(result) == types.size()) {
+      messages.push_back(gradient);
+      types.push_back(type);
+    }
+  }
   AggregateOp sums = messages.front().owner->aggregate(reduction, types, messages);
-  for (auto [element, sum] : llvm::zip(llvm::make_first_range(gradients), sums->getResults()))
-    addPart(element.input()->tensor, sum);
+  for (auto [element, result] : llvm::zip(llvm::make_first_range(gradients), results))
+    addPart(element.input()->tensor, sums->getResult(result));
 }
 
 void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bool negates) {
@@ -69,11 +95,17 @@ void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bo
   add(element.tensor, negates ? Value(formula.map(type, -formula.read(sum))) : sum);
 }
 
-void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative) {
+void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
+                            const KnownSums &known) {
   FormulaBuilder &formula = *derivative.getYielded().front().owner;
   std::map<Endpoint, SmallVector<std::pair<Term, Term>>> at;
-  for (auto entry : derivative.propagate())
-    at[entry.first.input()->endpoint].push_back(entry);
+  for (auto [element, gradient] : derivative.propagate()) {
+    auto [tensor, endpoint] = *element.input();
+    if (Term sum = known.lookup(element.value))
+      addPart(tensor, formula.map(getPartType(tensor, element.width()), sum));
+    else
+      at[endpoint].emplace_back(element, gradient);
+  }
   ReductionForm sum = toSum(builder, reduction);
   DenseMap<Value, Value> stored;
   for (auto [element, gradient] : at[Endpoint::Edge]) {
@@ -117,13 +149,20 @@ void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
   Term score = derivative.getYielded()[1];
   FormulaBuilder &formula = *message.owner;
   Value statistics = op->getResult(1);
-  Term weight =
-      apply<math::ExpOp>(score - formula.read(statistics)) * formula.read(op->getResult(2));
+  Term exponential = apply<math::ExpOp>(score - formula.read(statistics));
+  Term correction = formula.read(op->getResult(2)), weight = exponential * correction;
+  // The weights add up to 1, so a score gains what its message is worth above the row's mean.
   Term change;
-  if (Value gradient = getGradient(op.getResult())) {
-    int64_t width = widthOf(gradient);
+  Value gradient = getGradient(op.getResult());
+  int64_t width = widthOf(op.getResult());
+  if (gradient && width > 1 && width == widthOf(statistics)) {
+    // With a score for each feature the statistics are wide, so each one less to gather counts.
+    Term corrected = formula.read(gradient) * correction;
+    Term share = formula.read(formula.map(statistics.getType(), corrected)) * exponential;
+    derivative.seed(message, share, width);
+    derivative.seed(score, share * (message - formula.read(op.getResult())), width);
+  } else if (gradient) {
     Term upstream = formula.read(gradient);
-    // The weights add up to 1, so a score gains what its message is worth above the row's mean.
     Value mean = formula.map(statistics.getType(),
                              derivative.sumHeads(upstream * formula.read(op.getResult()), width));
     change = derivative.sumHeads(upstream * message, width) - formula.read(mean);
@@ -131,23 +170,55 @@ void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
       change = change / static_cast<double>(widthOf(statistics));
     derivative.seed(message, upstream * weight, width);
   }
-  if (Value gradient = getGradient(statistics))
-    change += formula.read(gradient);
+  if (Value own = getGradient(statistics))
+    change += formula.read(own);
   // The third result stands for 1, so its gradient goes nowhere.
   if (change)
     derivative.seed(score, weight * change, widthOf(statistics));
 }
 
-void Backward::seedExtreme(AggregateOp op, FormulaGradient &derivative) {
+Backward::KnownSums Backward::seedExtreme(AggregateOp op, FormulaGradient &derivative) {
   Term message = derivative.getYielded().front();
   FormulaBuilder &formula = *message.owner;
   Type type = getF32Type(op.getResult());
   Term wins = compare(message, Predicate::OEQ, formula.read(op.getResult()));
-  Value winners =
-      formula.aggregate({Reducer::Sum, op.getGraph()}, type, select(wins, 1.0, 0.0)).getResult();
-  Value share = formula.map(type, formula.read(getGradient(op.getResult())) /
-                                      maximum(formula.read(winners), 1.0));
+  Term winners = formula.read(
+      formula.aggregate({Reducer::Sum, op.getGraph()}, type, select(wins, 1.0, 0.0)).getResult());
+  Term upstream = formula.read(getGradient(op.getResult()));
+  Value share = formula.map(type, upstream / maximum(winners, 1.0));
   derivative.seed(message, select(wins, formula.read(share), 0.0), widthOf(share), /*gated=*/true);
+  // What is merely added to all of a row's messages gets all the shares.
+  KnownSums known;
+  for (auto [element, slope] : findSlopes(op, formula, active))
+    if (isAtDestination(element) && element.width() == widthOf(share) && slope.constant() == 1)
+      known[element.value] = select(compare(winners, Predicate::OGT, 0.0), upstream, 0.0);
+  return known;
+}
+
+Backward::KnownSums Backward::sumSlopes(AggregateOp op, FormulaBuilder &formula) {
+  // An edge op's result may be computed again in the backward pass, and not be stored before it.
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    if (op.getEndpoint(index) == Endpoint::Edge && input.getDefiningOp())
+      return KnownSums();
+  auto slopes = findSlopes(op, formula, active);
+  auto own = llvm::filter_to_vector(
+      slopes, [](auto entry) { return entry.first.input()->endpoint == Endpoint::Destination; });
+  auto isWideSource = [](Term term) {
+    return term.input() && term.input()->endpoint == Endpoint::Source && term.width() > 1;
+  };
+  // Each sum of slopes is one more row to save for each node.
+  if (own.size() != 1 || own.front().first.width() != widthOf(op.getResult()) ||
+      llvm::none_of(formula.slice(own.front().second), isWideSource))
+    return KnownSums();
+  AggregateOp sum =
+      formula.aggregate(ReductionForm::of(op), getF32Type(op.getResult()), own.front().second);
+  forwardOps.push_back(sum);
+  Term total = formula.read(getGradient(op.getResult())) * formula.read(sum.getResult());
+  KnownSums known;
+  for (auto [element, slope] : slopes)
+    if (isAtDestination(element) && element.width() == total.width() && slope == own.front().second)
+      known[element.value] = keepEmptyRowsZero(builder, total, op.getGraph());
+  return known;
 }
 
 void Backward::visitAggregate(AggregateOp op) {
@@ -157,12 +228,11 @@ void Backward::visitAggregate(AggregateOp op) {
     for (auto [message, result] : llvm::zip(derivative.getYielded(), op->getResults()))
       if (Value gradient = getGradient(result))
         derivative.seed(message, formula.read(gradient), widthOf(gradient));
-    return addFromEdges(ReductionForm::of(op), derivative);
+    return addFromEdges(ReductionForm::of(op), derivative, sumSlopes(op, formula));
   }
-  if (isSoftmax(op))
-    seedSoftmax(op, derivative);
-  else
-    seedExtreme(op, derivative);
+  if (!isSoftmax(op))
+    return addFromEdges({Reducer::Sum, op.getGraph()}, derivative, seedExtreme(op, derivative));
+  seedSoftmax(op, derivative);
   addFromEdges({Reducer::Sum, op.getGraph()}, derivative);
 }
 

@@ -1,3 +1,4 @@
+#include "dialects/GNN/Formula.h"
 #include "gnn/Passes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Epilogues.h"
@@ -39,14 +40,11 @@ bool bringTogether(Operation *kernel, Operation *op) {
   return true;
 }
 
-/// The later ops, in order, that take the last result of a kernel or share rows with its first map.
-/// None is in a fusion.
+/// The ops, in order, that take a result of a kernel or share rows with its first map. They come
+/// later, or are sums that can wait. None is in a fusion.
 SmallVector<Operation *> findCandidates(Operation *kernel) {
   SmallVector<Operation *> members = getMembers(kernel);
-  SmallVector<Value> tensors;
-  for (Value result : kernel->getResults())
-    if (lookThroughFusion(result) == members.back()->getResult(0))
-      tensors.push_back(result);
+  SmallVector<Value> tensors(kernel->getResults());
   if (auto map = dyn_cast<MapOp>(members.front()))
     for (Value input : map.getInputs())
       if (hasDynamicRows(cast<RankedTensorType>(input.getType())))
@@ -54,7 +52,9 @@ SmallVector<Operation *> findCandidates(Operation *kernel) {
   SmallVector<Operation *> candidates;
   for (Value tensor : tensors)
     for (Operation *user : tensor.getUsers())
-      if (user->getBlock() == kernel->getBlock() && kernel->isBeforeInBlock(user))
+      if (user->getBlock() == kernel->getBlock() &&
+          (kernel->isBeforeInBlock(user) ||
+           (isa<SumRowsOp>(user) && isOnlyReturned(user->getResult(0)))))
         candidates.push_back(user);
   llvm::sort(candidates, std::mem_fn(&Operation::isBeforeInBlock));
   return candidates;
@@ -78,11 +78,11 @@ bool foldNext(Operation *leader) {
 }
 
 template <typename Leader>
-void foldInto(func::FuncOp model) {
+void foldInto(func::FuncOp model, bool (*accepts)(Operation *) = nullptr) {
   SmallVector<Operation *> leaders;
   for (Operation &kernel : model.getOps())
     if (Operation *first = getMembers(&kernel).front();
-        isa<Leader>(first) && !getChainSchedule(first))
+        isa<Leader>(first) && !getChainSchedule(first) && (!accepts || accepts(first)))
       leaders.push_back(first);
   // An earlier leader may have taken a later one.
   for (Operation *leader : leaders)
@@ -126,6 +126,12 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
       foldInto<AggregateOp>(model);
       if (failed(fuseChains(model, ChainRows::Nodes)))
         return signalPassFailure();
+      // A map that reads the same rows as these, such as a layer norm's gradient, needn't be
+      // stored.
+      foldInto<MapOp>(model, [](Operation *map) {
+        FormulaShape shape(map);
+        return shape.joinsFeatures && shape.heads == 1;
+      });
       foldInto<CombineOp>(model);
       for (SumRowsOp sum : llvm::to_vector(model.getOps<SumRowsOp>()))
         foldIntoOuter(sum);

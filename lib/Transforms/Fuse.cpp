@@ -152,13 +152,14 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   if (failed(before))
     return failure();
   bool runs = purpose == FuseFor::Running;
-  std::array<bool (*)(func::FuncOp, FuseFor), 13> rules{
+  std::array<bool (*)(func::FuncOp, FuseFor), 14> rules{
       applyEverywhere<tidyFormula>,
       applyEverywhere<foldConcat>,
       reuseEqualOps,
       applyEverywhere<fuseSoftmax>,
       applyEverywhere<fuseProducer>,
       applyEverywhere<concatBeforeEdgeMap>,
+      applyEverywhere<scaleAfterProduct>,
       applyEverywhere<splitProduct>,
       applyEverywhere<moveToNodes>,
       applyEverywhere<sumBeforeRowOp>,

@@ -53,6 +53,7 @@ bool isLinearIn(Term term, llvm::ArrayRef<Term> variables);
 bool fuseProducer(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool foldConcat(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool concatBeforeEdgeMap(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool scaleAfterProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool splitProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool moveToNodes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
 bool sumBeforeRowOp(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);

@@ -3,6 +3,7 @@
 #include "dialects/GNN/Formula.h"
 #include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/Chains/Schedule.h"
+#include "lib/Analysis/Chains/Times.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -150,18 +151,9 @@ LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
   FailureOr<RowExtents> extents = RowExtents::infer(model);
   if (failed(extents))
     return failure();
-  SmallVector<std::pair<Steps, ChainAttr>> chosen;
-  auto choose = [&](const Steps &steps) {
-    ChainAttr schedule =
-        chooseChainSchedule(steps, countRows(model, extents->of(getOwnRows(steps.front()))));
-    if (schedule)
-      chosen.emplace_back(steps, schedule);
-    return schedule;
-  };
+  SmallVector<Chain> chosen;
   for (const Steps &steps : ChainFinder(model, *extents, rows).getChains())
-    if (!choose(steps))
-      for (Operation *product : llvm::make_filter_range(steps, llvm::IsaPred<TypedCombineOp>))
-        choose({product});
+    chosen.append(chooseChains(steps, countRows(model, extents->of(getOwnRows(steps.front())))));
   if (chosen.empty())
     return success();
   for (auto &[steps, schedule] : chosen) {

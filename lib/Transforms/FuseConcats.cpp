@@ -2,6 +2,7 @@
 #include "lib/Transforms/Fuse.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -56,6 +57,32 @@ bool haveOneFormula(EdgeMapOp first, EdgeMapOp other) {
                                                     OperationEquivalence::IgnoreLocations);
 }
 
+/// A piece of a product's features that is a multiple of other `rows`, by a factor for each row.
+struct ScaledCopy {
+  MapOp map;
+  SmallVector<Piece> rows;
+  Piece weights;
+};
+
+std::optional<ScaledCopy> matchScaledCopy(FormulaBuilder &formula, const Piece &piece,
+                                          const Piece &weights) {
+  auto map = piece.tensor ? piece.tensor.getDefiningOp<MapOp>() : nullptr;
+  if (!map || isDecided(map) || !map.getBody()->getOps<HeadOp>().empty())
+    return std::nullopt;
+  auto wide = llvm::filter_to_vector(map.getInputs(), [](Value in) { return widthOf(in) > 1; });
+  if (wide.size() != 1 || wide.front().getType() != map.getType() ||
+      !isLinearIn(formula.inlineOp(map).front(), formula.read(wide.front())))
+    return std::nullopt;
+  ScaledCopy copy{map, {}, weights};
+  if (auto inner = wide.front().getDefiningOp<ConcatOp>())
+    appendParts(copy.rows, inner, piece);
+  else
+    copy.rows.push_back({wide.front(), piece.start, piece.count});
+  return copy;
+}
+
+bool hasTensor(ArrayRef<Piece> pieces) { return llvm::any_of(pieces, std::mem_fn(&Piece::tensor)); }
+
 } // namespace
 
 bool foldConcat(ImplicitLocOpBuilder &builder, Operation *op) {
@@ -73,7 +100,7 @@ bool foldConcat(ImplicitLocOpBuilder &builder, Operation *op) {
     concat.replaceAllUsesWith(whole);
     return true;
   }
-  if (pieces == concat.getPieces() || llvm::none_of(pieces, std::mem_fn(&Piece::tensor)))
+  if (pieces == concat.getPieces() || !hasTensor(pieces))
     return false;
   Value folded = ConcatOp::create(builder, pieces);
   folded.setType(concat.getType());
@@ -107,6 +134,58 @@ bool concatBeforeEdgeMap(ImplicitLocOpBuilder &builder, Operation *op) {
   joined.getInputsMutable().assign(inputs);
   joined.getResult().setType(concat.getType());
   return replaceIfSound(op, joined);
+}
+
+bool scaleAfterProduct(ImplicitLocOpBuilder &builder, Operation *op) {
+  auto product = dyn_cast<CombineOp>(op);
+  auto concat = product ? product.getFeatures().getDefiningOp<ConcatOp>() : nullptr;
+  // In float16, a product could overflow before it is scaled down.
+  if (!concat || product.getTransposed() || product.getType().getElementType().isF16())
+    return false;
+  FormulaBuilder formula(builder);
+  SmallVector<ScaledCopy> copies;
+  SmallVector<Piece> others, otherWeights;
+  int64_t column = 0;
+  for (const Piece &piece : concat.getPieces()) {
+    Piece weights{product.getWeight(), std::exchange(column, column + piece.count), piece.count};
+    std::optional<ScaledCopy> copy = matchScaledCopy(formula, piece, weights);
+    if (copy && piece.count >= 2 * widthOf(product) && hasTensor(copy->rows) &&
+        (copies.empty() || copy->rows == copies.front().rows)) {
+      copies.push_back(*copy);
+    } else {
+      others.push_back(piece);
+      otherWeights.push_back(weights);
+    }
+  }
+  if (copies.empty())
+    return false;
+  ArrayRef<Piece> rows = copies.front().rows;
+  auto multiply = [&](ArrayRef<Piece> features, ArrayRef<Piece> weights) {
+    Value left = ConcatOp::create(builder, features);
+    return formula.read(
+        CombineOp::create(builder, product.getType(), left, ConcatOp::create(builder, weights)));
+  };
+  // With one copy and no original, the map is as cheap before the product as after it.
+  auto original = std::ranges::search(others, rows);
+  if (original.empty() && copies.size() == 1)
+    return false;
+  Piece *itsWeights = otherWeights.begin() + (original.begin() - others.begin());
+  SmallVector<Piece> originalWeights(itsWeights, itsWeights + original.size());
+  otherWeights.erase(itsWeights, itsWeights + original.size());
+  others.erase(original.begin(), original.end());
+  if (!others.empty() && !hasTensor(others))
+    return false;
+  Term sum = others.empty() ? Term() : multiply(others, otherWeights);
+  if (!originalWeights.empty())
+    sum += multiply(rows, originalWeights);
+  for (const ScaledCopy &copy : copies) {
+    Term mapped = multiply(rows, copy.weights);
+    auto read = [&](FormulaInput in) {
+      return widthOf(in.tensor) > 1 ? mapped : formula.read(in.tensor);
+    };
+    sum += formula.inlineOp(copy.map, read).front();
+  }
+  return replaceIfSound(op, formula.map(product.getType(), sum));
 }
 
 } // namespace gnn

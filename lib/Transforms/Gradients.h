@@ -32,8 +32,13 @@ public:
   /// Null if nothing was added.
   mlir::Value getGradient(mlir::Value tensor);
 
+  /// The ops that it has made which need no gradient, and are cheaper in the forward pass.
+  llvm::SmallVector<mlir::Operation *> forwardOps;
+
 private:
   using Gradients = llvm::ArrayRef<std::pair<Term, Term>>;
+  /// For some of an edge formula's elements, their gradient's sum at each destination.
+  using KnownSums = llvm::DenseMap<mlir::Value, Term>;
 
   void visitCombine(CombineOp op);
   void visitOuter(OuterOp op);
@@ -49,9 +54,13 @@ private:
   void visitEdgeSoftmax(EdgeSoftmaxOp op);
 
   void seedSoftmax(AggregateOp op, FormulaGradient &derivative);
-  void seedExtreme(AggregateOp op, FormulaGradient &derivative);
+  KnownSums seedExtreme(AggregateOp op, FormulaGradient &derivative);
+  /// Lets the forward pass sum a message's slopes by its destination's rows, if that saves the
+  /// backward pass a gather.
+  KnownSums sumSlopes(AggregateOp op, FormulaBuilder &formula);
   /// Sums the gradients of an edge formula's elements, as `reduction` sums its messages.
-  void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative);
+  void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
+                    const KnownSums &known = KnownSums());
   /// Adds an element's gradient by summing a tensor that holds it for each edge, or its negation.
   void addFromStored(mlir::Value graph, FormulaInput element, mlir::Value stored, bool negates);
   void addAggregates(const ReductionForm &reduction, FormulaGradient &derivative,

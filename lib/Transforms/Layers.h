@@ -16,8 +16,6 @@ Term leakyRelu(Term x, Operand auto slope) {
   return select(compare(x, Predicate::OGT, 0.0), x, x * slope);
 }
 
-inline Term sigmoid(Term x) { return 1.0 / (apply<mlir::math::ExpOp>(-x) + 1.0); }
-
 /// 1 over a row's length, or over 1e-12 if that is more, as in torch's `normalize`.
 inline Term inverseLength(Term x) {
   return apply<mlir::math::RsqrtOp>(maximum(headSum(x * x, 1, x.width()), 1e-24));

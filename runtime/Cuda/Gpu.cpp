@@ -2,10 +2,13 @@
 
 #include "runtime/Cuda/CublasLt.h"
 #include "runtime/Cuda/Nvrtc.h"
+#include "runtime/Cuda/Units.h"
 #include "runtime/Execution/Arch.h"
 #include "runtime/Support/CudaErrors.h"
 #include "runtime/Support/Error.h"
 
+#include <atomic>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -14,13 +17,35 @@ namespace {
 
 constexpr int kHopper = 90;
 
+/// By the names of `splitIntoUnits`.
+using Libraries = std::map<std::string, cudaLibrary_t>;
+
+std::map<std::string, std::string> compileUnits(const std::string &cuda, const std::string &arch) {
+  std::map<std::string, std::string> units = splitIntoUnits(cuda);
+  std::vector<std::string *> texts;
+  for (auto &[name, text] : units)
+    texts.push_back(&text);
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
+    for (size_t i = next++; i < texts.size(); i = next++)
+      *texts[i] = compileForDriver(*texts[i], arch);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(texts.size(), std::thread::hardware_concurrency()))
+    helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void> &helper : helpers)
+    helper.get();
+  return units;
+}
+
 /// Kernels stay loaded for the life of the process, since a stream or a captured CUDA graph may
 /// use them after their program is gone. They don't depend on the graph, so there are few.
-cudaLibrary_t loadKernels(const std::string &cuda, const std::string &arch) {
+Libraries loadKernels(const std::string &cuda, const std::string &arch) {
   struct Loaded {
     std::mutex mutex;
-    std::string code;
-    cudaLibrary_t library = nullptr;
+    std::map<std::string, std::string> codes;
+    Libraries libraries;
   };
   static std::mutex tableMutex;
   static std::map<std::pair<std::string, std::string>, Loaded> table;
@@ -30,15 +55,17 @@ cudaLibrary_t loadKernels(const std::string &cuda, const std::string &arch) {
   tableLock.unlock();
 
   std::scoped_lock lock(loaded.mutex);
-  if (!loaded.library) {
-    loaded.code = compileForDriver(cuda, arch);
-    cudaLibrary_t library = nullptr;
-    checkCuda(
-        cudaLibraryLoadData(&library, loaded.code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-        "loading the kernels");
-    loaded.library = library;
-  }
-  return loaded.library;
+  if (loaded.codes.empty())
+    loaded.codes = compileUnits(cuda, arch);
+  for (const auto &[name, code] : loaded.codes)
+    if (!loaded.libraries.contains(name)) {
+      cudaLibrary_t library = nullptr;
+      checkCuda(
+          cudaLibraryLoadData(&library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+          "loading the kernels");
+      loaded.libraries[name] = library;
+    }
+  return loaded.libraries;
 }
 
 class KernelLaunch final : public Operation {
@@ -62,8 +89,8 @@ private:
 
 class GpuBackend final : public Backend {
 public:
-  GpuBackend(cudaLibrary_t library, int device, Effort effort)
-      : library(library), place{.device = device}, effort(effort) {}
+  GpuBackend(Libraries libraries, int device, Effort effort)
+      : libraries(std::move(libraries)), place{.device = device}, effort(effort) {}
 
   std::unique_ptr<Operation> prepareLaunch(const Launch &launch, int64_t blocks) override {
     std::scoped_lock lock(mutex);
@@ -88,6 +115,8 @@ private:
     DeviceScope scope(place);
     std::string action = "loading kernel '" + launch.kernel + "'";
     cudaKernel_t kernel = nullptr;
+    auto own = libraries.find(launch.kernel);
+    cudaLibrary_t library = own == libraries.end() ? libraries.at("") : own->second;
     checkCuda(cudaLibraryGetKernel(&kernel, library, launch.kernel.c_str()), action.c_str());
     // This also makes a lazy driver load the kernel now, rather than at its first launch.
     cudaFuncAttributes attributes{};
@@ -110,7 +139,7 @@ private:
     return kernel;
   }
 
-  cudaLibrary_t library;
+  Libraries libraries;
   Place place;
   Effort effort;
   std::mutex mutex;

@@ -2,6 +2,7 @@
 
 #include "runtime/Cuda/KernelCache.h"
 #include "runtime/Cuda/SharedLibrary.h"
+#include "runtime/Cuda/Units.h"
 #include "runtime/Execution/Arch.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Progress.h"
@@ -77,8 +78,10 @@ struct Nvrtc {
 std::string compile(std::string_view cuda, const std::string &arch) {
   const Nvrtc &nvrtc = Nvrtc::get();
   std::string target = "--gpu-architecture=" + arch;
-  // Kernels are optimized side by side, on every core.
-  std::vector options = {target.c_str(), "--std=c++20", "--split-compile=0"};
+  std::vector options = {target.c_str(), "--std=c++20"};
+  // This optimizes kernels side by side, but then ptxas prints its notes on wgmma to stderr.
+  if (!usesWgmma(cuda))
+    options.push_back("--split-compile=0");
   // NVRTC would start the driver for a second cache of its own.
   if (nvrtc.hasOwnCache)
     options.push_back("--no-cache");

@@ -105,8 +105,7 @@ func.func @activations(%x: !x) -> !x {
   // CHECK: arith.select
   %2 = gnn.activate elu %1 alpha 0.5 : !x
   // CHECK: gnn.map
-  // CHECK: math.exp %
-  // CHECK: arith.divf
+  // CHECK: gnn.sigmoid %
   %3 = gnn.activate sigmoid %2 : !x
   // CHECK: gnn.map
   // CHECK-NEXT: math.tanh

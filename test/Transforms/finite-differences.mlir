@@ -255,3 +255,54 @@ func.func @edge_network(%g: !gnn.graph, %x: !c, %e: !c, %w: tensor<6x9xf32>) -> 
   }
   return %y : !x
 }
+
+// The destination's gradient comes from slopes that the forward pass sums. The bias shares it.
+func.func @gated(%g: !gnn.graph, %k: !x, %q: !x, %b: !p, %e: !s, %r: !s) -> !x {
+  %y = gnn.aggregate mean %g (%ki = destination %k : !x, %qj = source %q : !x,
+      %bi = parameter %b : !p, %eji = edge %e : !s) row_scale(%r : !s) -> !x {
+    %0 = arith.addf %ki, %qj : f32
+    %1 = arith.addf %0, %bi : f32
+    %gate = gnn.sigmoid %1
+    %curve = gnn.softplus %qj
+    %2 = arith.mulf %gate, %curve : f32
+    %3 = arith.mulf %2, %eji : f32
+    gnn.yield %3
+  }
+  return %y : !x
+}
+
+func.func @shifted_maximum(%g: !gnn.graph, %a: !x, %b: !x, %p: !p, %s: !s) -> !x {
+  %y = gnn.aggregate max %g (%ai = destination %a : !x, %bj = source %b : !x,
+      %pi = parameter %p : !p, %si = destination %s : !s) -> !x {
+    %0 = arith.addf %ai, %bj : f32
+    %1 = arith.addf %0, %pi : f32
+    %2 = arith.subf %1, %si : f32
+    gnn.yield %2
+  }
+  return %y : !x
+}
+
+func.func @softmax_of_each_feature(%g: !gnn.graph, %x: !x, %d: !x, %t: !one) -> (!x, !x) {
+  %y, %log = gnn.aggregate softmax %g (%xj = source %x : !x, %di = destination %d : !x,
+      %ti = parameter %t : !one) -> !x, !x {
+    %0 = arith.mulf %xj, %ti : f32
+    %1 = arith.mulf %0, %di : f32
+    gnn.yield %xj, %1
+  }
+  return %y, %log : !x, !x
+}
+
+func.func @scaled_copies(%g: !gnn.graph, %x: !x, %o: !c, %s: !s, %w: tensor<2x21xf32>) -> !h {
+  %more = gnn.map (%v = %x : !x, %f = %s : !s) -> !x {
+    %0 = arith.mulf %v, %f : f32
+    gnn.yield %0
+  }
+  %less = gnn.map (%v = %x : !x, %f = %s : !s) -> !x {
+    %0 = math.exp %f : f32
+    %1 = arith.divf %v, %0 : f32
+    gnn.yield %1
+  }
+  %all = gnn.concat %more[0:6], %o[0:3], %x[0:6], %less[0:6] : !x, !c, !x, !x -> tensor<?x21xf32>
+  %y = gnn.combine %all, %w : tensor<?x21xf32>, tensor<2x21xf32> -> !h
+  return %y : !h
+}

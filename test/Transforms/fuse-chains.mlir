@@ -35,15 +35,17 @@ func.func @edge_network(%g: !gnn.graph, %x: !x, %e: !x, %both: tensor<64x128xbf1
 // CHECK-NEXT:   gnn.aggregate
 !x = tensor<?x64xf16>
 !w = tensor<64x64xf16>
-func.func @two_layers(%g: !gnn.graph, %e: !x, %w: !w) -> !x {
-  %first = gnn.combine %e, %w : !x, !w -> !x
-  %second = gnn.combine %first, %w : !x, !w -> !x
-  %nodes = gnn.aggregate sum %g (%m = edge %first : !x) -> !x { gnn.yield %m }
-  %y = gnn.aggregate sum %g (%m = edge %second : !x, %n = source %nodes : !x) -> !x {
-    %message = arith.mulf %m, %n : f32
-    gnn.yield %message
+module attributes {gnn.techniques = {chains = true}} {
+  func.func @two_layers(%g: !gnn.graph, %e: !x, %w: !w) -> !x {
+    %first = gnn.combine %e, %w : !x, !w -> !x
+    %second = gnn.combine %first, %w : !x, !w -> !x
+    %nodes = gnn.aggregate sum %g (%m = edge %first : !x) -> !x { gnn.yield %m }
+    %y = gnn.aggregate sum %g (%m = edge %second : !x, %n = source %nodes : !x) -> !x {
+      %message = arith.mulf %m, %n : f32
+      gnn.yield %message
+    }
+    return %y : !x
   }
-  return %y : !x
 }
 
 // -----
@@ -55,12 +57,14 @@ func.func @two_layers(%g: !gnn.graph, %e: !x, %w: !w) -> !x {
 // CHECK-NEXT:   gnn.aggregate sum %arg0
 // CHECK:      gnn.aggregate sum %0 (%edge = edge %[[CHAIN]]#0
 !x = tensor<?x64xf16>
-func.func @both_ends(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> (!x, !x) {
-  %reversed = gnn.reverse %g
-  %product = gnn.combine %e, %w : !x, tensor<64x64xf16> -> !x
-  %in = gnn.aggregate sum %g (%m = edge %product : !x) -> !x { gnn.yield %m }
-  %out = gnn.aggregate sum %reversed (%m = edge %product : !x) -> !x { gnn.yield %m }
-  return %in, %out : !x, !x
+module attributes {gnn.techniques = {chains = true}} {
+  func.func @both_ends(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> (!x, !x) {
+    %reversed = gnn.reverse %g
+    %product = gnn.combine %e, %w : !x, tensor<64x64xf16> -> !x
+    %in = gnn.aggregate sum %g (%m = edge %product : !x) -> !x { gnn.yield %m }
+    %out = gnn.aggregate sum %reversed (%m = edge %product : !x) -> !x { gnn.yield %m }
+    return %in, %out : !x, !x
+  }
 }
 
 // -----
@@ -73,10 +77,12 @@ func.func @both_ends(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> (!x, !x) 
 !x = tensor<?x1024xbf16>
 !y = tensor<?x64xbf16>
 !w = tensor<64x1024xbf16>
-func.func @siblings(%g: !gnn.graph, %x: !x, %a: !w, %b: !w) -> (!y, !y) {
-  %first = gnn.combine %x, %a : !x, !w -> !y
-  %second = gnn.combine %x, %b : !x, !w -> !y
-  return %first, %second : !y, !y
+module attributes {gnn.techniques = {chains = true}} {
+  func.func @siblings(%g: !gnn.graph, %x: !x, %a: !w, %b: !w) -> (!y, !y) {
+    %first = gnn.combine %x, %a : !x, !w -> !y
+    %second = gnn.combine %x, %b : !x, !w -> !y
+    return %first, %second : !y, !y
+  }
 }
 
 // -----
@@ -105,4 +111,28 @@ func.func @forced_off(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> !x {
   %y = gnn.aggregate sum %g (%m = edge %product : !x) -> !x { gnn.yield %m }
   return %y : !x
 }
+}
+
+// -----
+
+// Rows this wide wouldn't stay on the chip for the sum of their features. So the product is a
+// chain, which is quicker than cuBLASLt in float32, and the last map has its own kernel.
+// CHECK-LABEL: @cut
+// CHECK-NEXT: gnn.fusion schedule #gnn.chain
+// CHECK-NEXT:   gnn.combine
+// CHECK-NEXT:   gnn.output
+// CHECK-NEXT: }
+// CHECK-NEXT: gnn.map
+!x = tensor<?x512xf32>
+func.func @cut(%g: !gnn.graph, %x: !x, %w: tensor<512x512xf32>) -> !x {
+  %product = gnn.combine %x, %w : !x, tensor<512x512xf32> -> !x
+  %y = gnn.map (%v = %product : !x) -> !x {
+    %sum = gnn.head_sum %v heads 1 x 512
+    %centred = arith.subf %v, %sum : f32
+    %square = arith.mulf %centred, %centred : f32
+    %spread = gnn.head_sum %square heads 1 x 512
+    %scaled = arith.divf %centred, %spread : f32
+    gnn.yield %scaled
+  }
+  return %y : !x
 }

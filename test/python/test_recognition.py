@@ -135,6 +135,20 @@ def test_a_graph_that_comes_back_is_prepared_and_dies_with_its_tensor(g, bound, 
     assert [graph() for graph, _ in bound] == [None, None]
 
 
+def test_each_gather_of_a_call_counts_towards_preparing(g, bound, cheap):
+    class TwoHops(torch.nn.Module):
+        def forward(self, x, edges):
+            for _ in range(2):
+                x = torch.zeros_like(x).index_add_(0, edges[1], x[edges[0]])
+            return x
+
+    model, (edges, x) = TwoHops(), g
+    gnnc.accelerate(model, strict=True)
+    for call in range(10):
+        model(x.repeat(1, 2), edges)
+        assert kinds(bound) == (["quick"] if call < 5 else ["quick", "prepared"])
+
+
 def test_equal_edges_in_new_tensors_are_prepared_once(g, bound, cheap):
     edges, x = g
     for _ in range(20):

@@ -64,10 +64,8 @@ StringRef getStepObstacle(Operation *op) {
       return "it has more than 1024 features";
   if (isa<ProductOp, SumRowsOp>(op))
     return "";
-  // A softmax of each feature by itself has as many heads, but no value that a head shares.
-  if (FormulaShape formula(op); formula.width > kMostFeatures ||
-                                (formula.heads > 1 && (formula.headWidth() > 1 ||
-                                                       !op->getRegion(0).getOps<HeadOp>().empty())))
+  if (FormulaShape formula = FormulaShape(op).withFeaturesApart();
+      formula.width > kMostFeatures || formula.heads > 1)
     return "it has several heads, or more than 1024 features";
   // A chain keeps more bits of its inputs than another kernel would read.
   if (!op->getRegion(0).getOps<RoundOp>().empty())

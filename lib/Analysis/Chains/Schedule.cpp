@@ -1,84 +1,13 @@
 #include "lib/Analysis/Chains/Schedule.h"
 
 #include "dialects/GNN/Formula.h"
-#include "lib/Analysis/Chains/Plan.h"
-#include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Chains/Times.h"
 #include "lib/Analysis/Schedules.h"
-
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace gnn {
 namespace {
-
-// Microseconds of the whole GPU for a 16-bit multiply-add. These aren't fitted: they are a half, a
-// third and two thirds of an H100's peak rate.
-constexpr double kChainWgmma = 4e-9, kChainMma = 6e-9, kLibraryHalves = 3e-9;
-
-double rowBytes(Value tensor) {
-  return static_cast<double>(widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)));
-}
-
-double multiplyAdds(Operation *op) {
-  auto product = dyn_cast<CombineOp>(op);
-  return product ? static_cast<double>(widthOf(product) * widthOf(product.getFeatures())) : 0;
-}
-
-/// The 16-bit products that stand for one of a type.
-int productsFor(Type element, int floatTerms) {
-  return element.isF32() ? floatTerms * (floatTerms + 1) / 2 : 1;
-}
-
-/// The bytes that a row moves, if only `ops` share a kernel. Gathered rows cost the same anywhere.
-double bytesMovedBy(ArrayRef<Operation *> ops) {
-  llvm::SetVector<Value> moved;
-  auto isOutside = [&](Operation *op) { return !llvm::is_contained(ops, op); };
-  for (Operation *op : ops) {
-    for (auto [tensor, endpoint] : getRowInputs(op))
-      if (endpoint == Endpoint::Edge && isOutside(tensor.getDefiningOp()))
-        moved.insert(tensor);
-    if (!isa<AggregateOp, SumRowsOp>(op) && llvm::any_of(op->getUsers(), isOutside))
-      moved.insert(op->getResult(0));
-  }
-  return llvm::sum_of(llvm::map_range(moved, rowBytes), 0.0);
-}
-
-/// A row's time in the kernels that the steps would otherwise have.
-double estimateApart(ArrayRef<Operation *> steps, const Costs &costs) {
-  double time = 0;
-  SmallVector<Operation *> left(steps);
-  while (!left.empty()) {
-    SmallVector<Operation *> kernel;
-    llvm::erase_if(left, [&](Operation *op) {
-      bool joins = kernel.empty() || getFusingObstacle(kernel, op).empty();
-      if (joins)
-        kernel.push_back(op);
-      return joins;
-    });
-    double rate = kLibraryHalves;
-    if (auto product = dyn_cast<CombineOp>(kernel.front());
-        product && product.getType().getElementType().isF32())
-      rate = hasOwnKernel(product) ? kChainWgmma * productsFor(product.getType().getElementType(),
-                                                               floatTermsOf(product))
-                                   : costs.libraryFloats;
-    time +=
-        std::max(bytesMovedBy(kernel) / costs.streamingRate, rate * multiplyAdds(kernel.front()));
-  }
-  return time;
-}
-
-double estimateChain(const ChainPlan &plan, const Target &target, std::optional<int64_t> rows) {
-  double work = 0;
-  for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
-    work += weight.inputs.padded * weight.outputs.padded;
-  work *= productsFor(plan.element, plan.terms) * (target.hasWgmma ? kChainWgmma : kChainMma);
-  // With few rows, some SMs have none.
-  int64_t together = int64_t{target.gpu.sms} * plan.schedule.getWarps() * kBand;
-  if (rows > 0)
-    work *= static_cast<double>(llvm::alignTo(*rows, together)) / static_cast<double>(*rows);
-  return std::max(work, bytesMovedBy(plan.sweeps.steps.getArrayRef()) / target.costs.streamingRate);
-}
 
 /// The most warps whose threads have enough registers.
 int countWarps(const ChainPlan &plan) {
@@ -118,37 +47,64 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
   return nullptr;
 }
 
-} // namespace
-
-ChainAttr chooseChainSchedule(ArrayRef<Operation *> steps, std::optional<int64_t> rows) {
-  // The other kernels are more finely tuned, so a tie goes to them.
-  constexpr double kLeastGain = 1.25;
-  if (!hasTensorCores(steps.front()))
-    return nullptr;
-  Target target = Target::of(steps.front());
-  ChainAttr schedule = fitSchedule(steps, target);
-  if (llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>))
-    return steps.size() == 1 || getForced(steps.front(), Technique::Chains) != false ? schedule
-                                                                                     : nullptr;
-  if (std::optional<bool> forced = getForced(steps.front(), Technique::Chains); forced || !schedule)
-    return forced == true ? schedule : nullptr;
-  ChainPlan plan(steps, schedule);
-  bool pays = estimateChain(plan, target, rows) * kLeastGain < estimateApart(steps, target.costs);
-  return pays && (target.splitsFloats || !plan.element.isF32()) ? schedule : nullptr;
+/// Where the steps may be cut: before each product, and before the first map of whole rows after
+/// it.
+SmallVector<size_t> findCuts(ArrayRef<Operation *> steps) {
+  SmallVector<size_t> cuts{0};
+  for (auto [index, step] : llvm::enumerate(steps))
+    if (index > 0 &&
+        (isa<ProductOp>(step) || (isa<ProductOp>(steps[cuts.back()]) && step->getNumRegions() > 0 &&
+                                  FormulaShape(step).joinsFeatures)))
+      cuts.push_back(index);
+  cuts.push_back(steps.size());
+  return cuts;
 }
 
-bool paysToRecompute(ArrayRef<Operation *> ops) {
-  // A saved row is written and read, and its memory is worth as much again.
-  constexpr double kPassesPerSavedRow = 4;
-  double gain = 0;
-  for (Operation *op : ops) {
-    Value result = op->getResult(0);
-    // Of a product and the map after it, the gradients need only one.
-    double saved = isa<CombineOp>(op) ? rowBytes(result) * kPassesPerSavedRow : 0;
-    gain += saved / Costs().streamingRate -
-            multiplyAdds(op) * productsFor(getElementTypeOrSelf(result), 3) * kChainWgmma;
-  }
-  return gain >= 0;
+SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &target,
+                                   std::optional<int64_t> rows) {
+  // The other kernels are more finely tuned, so a tie goes to them.
+  constexpr double kLeastGain = 1.15;
+  SmallVector<size_t> cuts = findCuts(steps);
+  // For the steps before each cut, their least time and the chains that give it.
+  SmallVector<std::pair<double, SmallVector<Chain>>> best(cuts.size(), {INFINITY, {}});
+  best.front().first = 0;
+  for (size_t end = 1; end < cuts.size(); ++end)
+    for (size_t begin = 0; begin < end; ++begin) {
+      ArrayRef<Operation *> part = steps.slice(cuts[begin], cuts[end] - cuts[begin]);
+      auto [before, chains] = best[begin];
+      if (double time = before + estimateApart(part, target); time < best[end].first)
+        best[end] = {time, chains};
+      ChainAttr schedule =
+          llvm::any_of(part, llvm::IsaPred<ProductOp>) ? fitSchedule(part, target) : nullptr;
+      if (!schedule)
+        continue;
+      chains.push_back({llvm::to_vector(part), schedule});
+      double time = before + kLeastGain * estimateChain(ChainPlan(part, schedule), target, rows);
+      if (time < best[end].first)
+        best[end] = {time, chains};
+    }
+  return best.back().second;
+}
+
+} // namespace
+
+SmallVector<Chain> chooseChains(ArrayRef<Operation *> steps, std::optional<int64_t> rows) {
+  if (!hasTensorCores(steps.front()))
+    return {};
+  Target target = Target::of(steps.front());
+  std::optional<bool> forced = getForced(steps.front(), Technique::Chains);
+  bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
+  if (!forced && !isTyped)
+    return target.splitsFloats || !getProductType(steps).isF32()
+               ? cutIntoQuickest(steps, target, rows)
+               : SmallVector<Chain>();
+  if (ChainAttr schedule = forced == false ? nullptr : fitSchedule(steps, target))
+    return {{llvm::to_vector(steps), schedule}};
+  SmallVector<Chain> products;
+  for (Operation *product : llvm::make_filter_range(steps, llvm::IsaPred<TypedCombineOp>))
+    if (ChainAttr schedule = fitSchedule(product, target))
+      products.push_back({{product}, schedule});
+  return products;
 }
 
 } // namespace gnn

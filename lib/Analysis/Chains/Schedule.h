@@ -6,14 +6,16 @@
 
 namespace gnn {
 
-/// Null if these steps are quicker apart, unless `chains` is forced, or if no schedule fits the
-/// GPU. They must include a product. `rows` is their number of rows, if that is known. A
-/// typed product has no other kernel, so by itself it always gets one.
-ChainAttr chooseChainSchedule(llvm::ArrayRef<mlir::Operation *> steps, std::optional<int64_t> rows);
+struct Chain {
+  llvm::SmallVector<mlir::Operation *> steps;
+  ChainAttr schedule;
+};
 
-/// Whether a backward pass should compute these ops of a chain again, rather than read their saved
-/// results. It doesn't depend on the target, so that stages that are compiled apart agree.
-bool paysToRecompute(llvm::ArrayRef<mlir::Operation *> ops);
+/// The runs of these steps that are quicker as chains than apart, or all of them if `chains` is
+/// forced and a schedule fits the GPU. They must include a product. `rows` is their number of rows,
+/// if that is known. A typed product has no other kernel, so it always gets one.
+llvm::SmallVector<Chain> chooseChains(llvm::ArrayRef<mlir::Operation *> steps,
+                                      std::optional<int64_t> rows);
 
 } // namespace gnn
 

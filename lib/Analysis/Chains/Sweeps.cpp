@@ -142,12 +142,11 @@ void Sweeps::add(Task task, int64_t width) {
     list.emplace_back().width = width;
   }
   list[sweep].tasks.push_back(task);
-  DenseSet<Value> seen;
   if (task.kind == Task::Kind::Total && task.value == task.result)
     useProduct(task.value.getDefiningOp<ProductOp>(), sweep);
   else
     for (Value value : task.getValues())
-      use(value, sweep, seen);
+      use(value, sweep);
   if (task.kind == Task::Kind::Total)
     totalSweeps[task.result] = sweep;
 }
@@ -163,8 +162,8 @@ void Sweeps::useProduct(ProductOp product, int sweep) {
     lifetimes[operand].last = std::max(lifetimes[operand].last, sweep);
 }
 
-void Sweeps::use(Value value, int sweep, DenseSet<Value> &seen) {
-  if (!seen.insert(value).second)
+void Sweeps::use(Value value, int sweep) {
+  if (!list[sweep].used.insert(value))
     return;
   if (isScalar(value))
     return (void)list[sweep].scalars.insert(value);
@@ -183,7 +182,7 @@ void Sweeps::use(Value value, int sweep, DenseSet<Value> &seen) {
     useProduct(product, sweep);
   }
   for (Value part : partsOf(value))
-    use(part, sweep, seen);
+    use(part, sweep);
 }
 
 } // namespace gnn

@@ -47,6 +47,8 @@ struct Sweep {
   llvm::SetVector<mlir::Value> scalars;
   llvm::SetVector<RowInput> loads;
   llvm::SetVector<mlir::Value> earlier;
+  /// Every value that it computes or reads.
+  llvm::SetVector<mlir::Value> used;
 };
 
 /// The sweeps that compute a tensor's row, and that last read it.
@@ -88,7 +90,7 @@ private:
   int findEarliest(llvm::ArrayRef<mlir::Value> values);
   /// Those that computing the values would add to a sweep.
   llvm::SmallVector<ProductOp> findNewProducts(llvm::ArrayRef<mlir::Value> values) const;
-  void use(mlir::Value value, int sweep, llvm::DenseSet<mlir::Value> &seen);
+  void use(mlir::Value value, int sweep);
   void useProduct(ProductOp product, int sweep);
   /// The values of the same row and column that it is computed from.
   llvm::SmallVector<mlir::Value> partsOf(mlir::Value value) const;

@@ -6,7 +6,8 @@ namespace gnn {
 namespace {
 
 /// A lane's running results, side by side in one array. A softmax's second is the sum of its
-/// exponentials; both are relative to `peak`, a score near the highest so far.
+/// exponentials; both are relative to its `peaks`, which are near the highest scores so far. A lane
+/// has one peak, or one for each of its features if each has its own score.
 struct Accumulator {
   Array sumsOf(unsigned result) const {
     return {sums + starts[result], starts[result + 1] - starts[result]};
@@ -26,8 +27,8 @@ struct Accumulator {
         sumsOf(result).setAll(select(isEmptyRow, 0, identityOf(op.getReducerOf(result))));
       return;
     }
-    peak = variable("peak", select(isEmptyRow, 0, identityOf(reducer)));
-    sums.store(starts[1], select(isEmptyRow, number(1), 0));
+    peaks = floats("peaks", sumsOf(1).size).setAll(select(isEmptyRow, 0, identityOf(reducer)));
+    sumsOf(1).setAll(select(isEmptyRow, number(1), 0));
   }
 
   void addEdges() {
@@ -37,46 +38,57 @@ struct Accumulator {
     bool isPlain = longest <= kLongestPlainSum || (isExtreme(reducer) && yielded.size() == 1);
     RunningSums running{sums, isPlain ? Summation::Plain : Summation::CompensatedSubtotals};
     edges.build([&] {
-      Expr scores = peak.isSet() ? raisePeak(running) : Expr();
+      Array scores = peaks.isSet() ? raisePeaks(running) : Array();
       running.addStep(edges, [&](Expr edge, Array total) { addEdge(edge, scores, total); });
     });
   }
 
   /// Scores a step's edges. The peak may lag a little behind the highest score, so that the sums
   /// are seldom rescaled.
-  Expr raisePeak(const RunningSums &running) {
+  Array raisePeaks(const RunningSums &running) {
     constexpr int kMostLag = 4;
-    Expr scores = floats("scores", edges.unroll), highest = variable("highest", *peak);
+    Array scores = floats("scores", edges.unroll * peaks.size);
+    Array highest = floats("highest", peaks.size).fill(peaks);
     for (Expr edge : unrolled("edge", edges.unroll)) {
       LaneFormula formula = edges.formulaOn(gather.formula, edge);
       formula.prepare(yielded[1]);
-      scores.store(edge, formula.at(yielded[1]));
-      when(edges.isValid(edge), [&] { highest.set(maximum(*highest, scores[edge])); });
+      Array own =
+          scores.part(edge, peaks.size).fill([&](Expr i) { return formula.at(yielded[1], i); });
+      when(edges.isValid(edge),
+           [&] { highest.fill([&](Expr i) { return maximum(highest[i], own[i]); }); });
     }
-    Expr drop = let("drop", *peak - *highest);
-    when(drop < -kMostLag, [&] {
-      running.scale(let("rescale", exponential(drop)));
-      peak.set(*highest);
+    Array drops = floats("drops", peaks.size).fill([&](Expr i) { return peaks[i] - highest[i]; });
+    Expr deepest = drops[0];
+    for (int i = 1; i < drops.size; ++i)
+      deepest = minimum(deepest, drops[i]);
+    when(deepest < -kMostLag, [&] {
+      running.scale(
+          floats("rescale", peaks.size).fill([&](Expr i) { return exponential(drops[i]); }));
+      peaks.fill(highest);
     });
     return scores;
   }
 
-  void addEdge(Expr edge, Expr scores, Array total) {
+  void addEdge(Expr edge, Array scores, Array total) {
     LaneFormula formula = edges.formulaOn(gather.formula, edge);
-    mlir::ValueRange messages = yielded.drop_back(peak.isSet());
+    mlir::ValueRange messages = yielded.drop_back(peaks.isSet());
     for (Value message : messages)
       formula.prepare(message);
-    Expr factor = op.getColumnScale() ? edges.elementOf(op.getInputs().size(), edge, {}) : Expr();
+    Expr scale = op.getColumnScale() ? edges.elementOf(op.getInputs().size(), edge, {}) : Expr();
     when(edges.isValid(edge), [&] {
-      if (peak.isSet()) {
-        factor = let("weight", exponential(scores[edge] - *peak));
-        total.add(starts[1], factor);
+      Array weights;
+      if (peaks.isSet()) {
+        weights = floats("weights", peaks.size).fill([&](Expr i) {
+          return exponential(scores[edge * peaks.size + i] - peaks[i]);
+        });
+        Array(total + starts[1], peaks.size).addAll(weights);
       }
       for (auto [result, message] : llvm::enumerate(messages)) {
         Reducer own = op.getReducerOf(result);
         for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
-          accumulate(own, isExtreme(own) ? sums : total, i + starts[result],
-                     times(factor, formula.at(message, i)));
+          accumulate(
+              own, isExtreme(own) ? sums : total, i + starts[result],
+              times(weights.isSet() ? weights[i % weights.size] : scale, formula.at(message, i)));
       }
     });
   }
@@ -84,19 +96,21 @@ struct Accumulator {
   void joinTeam() {
     int threads = gather.threads();
     Expr thread = threadIndex();
-    Expr posted = sharedArray("posted", f32(), (sums.size + peak.isSet()) * threads);
+    Expr posted = sharedArray("posted", f32(), (sums.size + peaks.size) * threads);
     comment("Where groups share a row, the first adds the others' sums in order.");
     when((gather.team & 1) != 0, [&] {
       for (Expr i : unrolled("i", sums.size))
         posted.store(i * threads + thread, sums[i]);
-      if (peak.isSet())
-        posted.store(sums.size * threads + thread, *peak);
+      if (peaks.isSet())
+        for (Expr i : unrolled("i", peaks.size))
+          posted.store((i + sums.size) * threads + thread, peaks[i]);
       syncBlock();
       for (Expr other : Loop("other", 1, gather.team / 2)) {
         Expr peer = let("peer", thread + other * place.lanes);
         auto theirs = [&](Expr i) { return posted[i * threads + peer]; };
-        if (peak.isSet())
-          mergeSoftmax(peak, sums, theirs(sums.size), theirs);
+        if (peaks.isSet())
+          for (Expr own : unrolled("own", peaks.size))
+            mergeSoftmax(peaks + own, sums, theirs(own + sums.size), theirs, own, peaks.size);
         else
           for (unsigned result : llvm::seq(yielded.size()))
             for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
@@ -107,13 +121,16 @@ struct Accumulator {
   }
 
   void finish(unsigned result, Epilogue &epilogue, RowFactors factors) {
-    if (peak.isSet()) {
-      Expr total = let("total", sums[starts[1]]);
-      factors.scale = let("share", 1 / total);
-      place.forEachOwned(place.heads, [&](Expr head, Expr, int) {
-        epilogue.finishStatistics(gather.target, head, *peak, total);
+    if (peaks.isSet())
+      place.forEachOwned(widthOf(op->getResult(1)), [&](Expr head, Expr first, int count) {
+        epilogue.finishStatistics(gather.target, head, {peaks + first, count},
+                                  {sumsOf(1) + first, count});
       });
-    }
+    if (peaks.size == 1)
+      factors.scale = let("share", 1 / sums[starts[1]]);
+    else if (peaks.isSet())
+      when(gather.target >= 0,
+           [&] { sumsOf(0).fill([&](Expr i) { return sums[i] / sumsOf(1)[i]; }); });
     // Vector stores need aligned values, and an earlier result may have left these unaligned.
     Array own = sumsOf(result);
     own = result > 0 ? floats("own_sums", own.size).fill(own) : own;
@@ -130,8 +147,7 @@ struct Accumulator {
   mlir::ValueRange yielded = op.getBody()->getTerminator()->getOperands();
   /// Where each result's values start in `sums`, and then their number.
   SmallVector<int> starts{0};
-  Array sums;
-  Expr peak;
+  Array sums, peaks;
 };
 
 } // namespace

@@ -113,11 +113,11 @@ void RunningSums::addStep(const EdgeLoop &edges, function_ref<void(Expr, Array)>
     sums.addAll(total);
 }
 
-void RunningSums::scale(Expr factor) const {
+void RunningSums::scale(Array factors) const {
   for (Expr i : unrolled("i", sums.size))
     for (const Array &array : {sums, errors})
       if (array.isSet())
-        array.store(i, array[i] * factor);
+        array.store(i, array[i] * factors[i % factors.size]);
 }
 
 } // namespace gnn

@@ -80,7 +80,8 @@ enum class Summation : uint8_t { Plain, StepSubtotals, CompensatedSubtotals };
 struct RunningSums {
   /// Calls `add` with each of the step's edges, and the array to add its message to.
   void addStep(const EdgeLoop &edges, function_ref<void(Expr edge, Array total)> add) const;
-  void scale(Expr factor) const;
+  /// The sums take the factors in turn.
+  void scale(Array factors) const;
 
   Array sums;
   Summation summation;

@@ -22,7 +22,7 @@ static GroupShape prepareInputs(ProgramBuilder &program, EdgeOp op, GatherAttr s
 }
 
 Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
-    : op(op), schedule(schedule), formula(op),
+    : op(op), schedule(schedule), formula(FormulaShape(op).withFeaturesApart()),
       place{prepareInputs(program, op, schedule, formula, buffers)},
       edges(place, schedule.getUnroll(), op.getGraph()),
       plan(program.plan(op.getGraph(), "gather",

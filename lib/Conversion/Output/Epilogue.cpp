@@ -42,18 +42,25 @@ void Epilogue::finishOrDefer(Expr target, const RowFactors &factors, Expr featur
       [&] { partials.write(~target, feature, sums); });
 }
 
-void Epilogue::finishStatistics(Expr target, Expr head, Expr peak, Expr total) const {
+void Epilogue::finishStatistics(Expr target, Expr head, Array peaks, Array totals) const {
   when(target < 0, [&] {
-    Expr pair = let("pair", partialStatistics.at(~target, head * 2));
-    pair.store(0, peak);
-    pair.store(1, total);
+    for (Expr i : unrolled("i", peaks.size))
+      when(isWithin(head + i, partialStatistics.width / 2, peaks.size), [&] {
+        Expr pair = let("pair", partialStatistics.at(~target, (head + i) * 2));
+        pair.store(0, peaks[i]);
+        pair.store(1, totals[i]);
+      });
   });
   when(statistics.isSet() || corrections.isSet() ? target >= 0 : 0, [&] {
-    Expr logSum = let("log_sum", peak + emit<mlir::math::LogOp>(total));
+    Array logSums = floats("log_sums", peaks.size).fill([&](Expr i) {
+      return peaks[i] + emit<mlir::math::LogOp>(totals[i]);
+    });
     if (statistics.isSet())
-      statistics.at(target, head).set(logSum);
+      statistics.write(target, head, peaks.size, logSums);
     if (corrections.isSet())
-      corrections.at(target, head).set(emit<mlir::math::ExpOp>(logSum - peak) / total);
+      corrections.write(target, head, peaks.size, [&](Expr i) {
+        return emit<mlir::math::ExpOp>(logSums[i] - peaks[i]) / totals[i];
+      });
   });
 }
 

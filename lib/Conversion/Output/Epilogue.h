@@ -43,8 +43,12 @@ struct Epilogue {
   /// tiles are redone if they aren't finite, unless they `areExact`.
   void finish(Expr row, const RowFactors &factors, Expr feature, Array sums, bool areExact = false);
   void finishOrDefer(Expr target, const RowFactors &factors, Expr feature, Array sums);
-  /// Stores a softmax's other results.
-  void finishStatistics(Expr target, Expr head, Expr peak, Expr total) const;
+  /// Stores a softmax's other results, for a run of heads.
+  void finishStatistics(Expr target, Expr head, Array peaks, Array totals) const;
+  void finishStatistics(Expr target, Expr head, Expr peak, Expr total) const {
+    finishStatistics(target, head, floats("peak", 1).setAll(peak),
+                     floats("total", 1).setAll(total));
+  }
 
   FusedOps fused;
   std::optional<Redo> redo;

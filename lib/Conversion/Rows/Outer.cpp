@@ -15,7 +15,23 @@ constexpr int kTurnRows = 2 * kBand;
 /// The adjacent right features that a thread reads.
 constexpr int kQuad = 4;
 
-int shareOf(Value factor) { return widthOf(factor) % 128 == 0 ? 128 : 64; }
+/// The features of a factor that a block takes. The last share may reach past its end.
+struct Shares {
+  Shares(Value factor, int least)
+      : size(llvm::alignTo(widthOf(factor), 64) % 128 == 0
+                 ? 128
+                 : powerOfTwoFor(widthOf(factor), least, 64)),
+        count(static_cast<int>(llvm::divideCeilSigned(widthOf(factor), size))),
+        width(static_cast<int>(widthOf(factor))) {}
+
+  Expr has(Expr feature) const { return isWithin(feature, width, size); }
+  /// Where to read a `run` of features. Past the end, the row's last stand in.
+  Expr clamp(Expr feature, int run) const {
+    return width % size == 0 ? feature : minimum(feature, width - run);
+  }
+
+  int size, count, width;
+};
 
 /// A block takes 32 rows a turn. Their right factors are split into shared memory, and their left
 /// ones straight into fragments, in which a lane's two rows stand for adjacent features.
@@ -48,7 +64,8 @@ struct FloatOuter {
     Matrix out("left_partials", leftPartials);
     for (int mask : {1, 2})
       leftSums.sums.addAll([&](Expr half) { return shuffleXor(leftSums.sums[half], mask); });
-    when(thread % 4 == 0 && firstRight == 0, [&] { out.write(block, leftFeature, leftSums.sums); });
+    when(thread % 4 == 0 && firstRight == 0 && ofLeft.has(leftFeature),
+         [&] { out.write(block, leftFeature, leftSums.sums); });
   }
 
   Expr firstRowOf(Expr turn) const {
@@ -77,19 +94,29 @@ struct FloatOuter {
   void fetchTurn(Expr turn) const {
     auto clamp = [&](Expr row) { return let("row", minimum(row, rows - 1)); };
     Expr first = firstRowOf(turn);
+    int piece = alignmentOf(right.width, kQuad);
     for (Expr run : unrolled("run", kTurnRows / rowsAtOnce))
-      rights.part(run, kQuad)
-          .fetch(right.at(clamp(first + thread / (n / kQuad) + run * rowsAtOnce),
-                          firstRight + thread % (n / kQuad) * kQuad));
+      for (Expr part : unrolled("part", kQuad / piece)) {
+        Expr feature = firstRight + thread % (n / kQuad) * kQuad + part * piece;
+        rights.part(run, kQuad)
+            .part(part, piece)
+            .fetch(right.at(clamp(first + thread / (n / kQuad) + run * rowsAtOnce),
+                            ofRight.clamp(feature, piece)));
+      }
     for (Expr pair : unrolled("pair", lefts.size / 2))
-      lefts.part(pair, 2).fetch(left.at(clamp(leftRowOf(first, pair)), leftFeature));
+      lefts.part(pair, 2).fetch(
+          left.at(clamp(leftRowOf(first, pair)), ofLeft.clamp(leftFeature, 2)));
   }
 
   void store(const Matrix &partials) const {
     Expr feature = let("first_feature", firstRight + thread % 4 * 2);
     auto write = [&](RegisterTile tile, Expr half) {
       Expr start = let("start", (leftFeature + half) * right.width + feature);
-      tile.storeRow(half, [&](Expr column) { return partials.at(block, start + column); });
+      for (Expr span : unrolled("span", n / 8))
+        when(ofLeft.has(leftFeature) && ofRight.has(feature + span * 8), [&] {
+          tile.part(span, 8).storeRow(half,
+                                      [&](Expr) { return partials.at(block, start + span * 8); });
+        });
     };
     Array totals = floats("totals", 2);
     for (Expr half : unrolled("half", 2)) {
@@ -110,10 +137,10 @@ struct FloatOuter {
 
   void addExactly(RegisterTile exact, Expr first, Expr feature) const {
     for (Expr row : Loop("row", first, minimum(first + kTurnRows, rows), 1, /*unroll=*/2)) {
-      Array own = floats("own", 2).fetch(left.at(row, leftFeature));
-      Expr from = let("from", right.at(row, feature));
+      Array own = floats("own", 2).fetch(left.at(row, ofLeft.clamp(leftFeature, 2)));
+      Expr from = let("from", right.at(row));
       for (Expr span : unrolled("span", n / 8)) {
-        Array pair = floats("pair", 2).fetch(from + span * 8);
+        Array pair = floats("pair", 2).fetch(from + ofRight.clamp(feature + span * 8, 2));
         exact.part(span, 8).addAll([&](Expr i) { return own[i / 2] * pair[i % 2]; });
       }
     }
@@ -121,19 +148,18 @@ struct FloatOuter {
 
   OuterOp op;
   Value rowCount, blocks;
-  int slabs;
+  Shares ofLeft, ofRight;
   Matrix left{"left", op.getLeft()}, right{"right", op.getRight()};
   /// The left and right features in a slab, and the right rows that the block reads at once.
-  int m = shareOf(op.getLeft());
-  int n = shareOf(op.getRight());
+  int m = ofLeft.size, n = ofRight.size;
   int rowsAtOnce = m / kBand * kWarpSize * kQuad / n;
   SharedTile staged = SharedTile::allocate("right_terms", f32(), kTurnRows, n, floatTermsOf(op), 2);
   Expr rows = parameter("row_count", rowCount), blockCount = parameter("blocks", blocks);
   Expr thread = threadIndex();
   Expr block = let("block", blockIndex());
-  Expr slab = let("slab", slabIndex(slabs));
-  Expr firstRight = let("first_right", slab % (right.width / n) * n);
-  Expr leftFeature = let("left_feature", slab / (right.width / n) * m + thread / kWarpSize * kBand +
+  Expr slab = let("slab", slabIndex(ofLeft.count *ofRight.count));
+  Expr firstRight = let("first_right", slab % ofRight.count * n);
+  Expr leftFeature = let("left_feature", slab / ofRight.count * m + thread / kWarpSize * kBand +
                                              thread % kWarpSize / 4 * 2);
   Expr turns = let("turns", ((rows - 1) / kTurnRows + blockCount - block) / blockCount);
   RegisterTile sums{"sums", n};
@@ -143,17 +169,21 @@ struct FloatOuter {
 };
 
 void lowerFloatOuter(ProgramBuilder &program, OuterOp op, int64_t size) {
+  Shares left(op.getLeft(), 64), right(op.getRight(), 32);
+  int slabs = left.count * right.count, threads = left.size / kBand * kWarpSize;
+  // An SM takes as many blocks as its registers allow, to have enough loads in flight.
+  int registers = 96 + right.size, perSm = 65536 / (threads * registers);
   // Each block leaves a whole result to add up, so it should have a few turns.
-  auto slabs = static_cast<int>(size / shareOf(op.getLeft()) / shareOf(op.getRight()));
-  Value blocks = program.partsOf(op.getLeft(), 4 * kTurnRows, Target::of(op).gpu.sms / slabs);
+  Value blocks = program.partsOf(op.getLeft(), 4 * kTurnRows,
+                                 std::min(Target::of(op).gpu.sms * perSm / slabs, kMostParts));
   Buffer partials = program.allocate(blocks, size);
   Operation *sum = isFused(op->getNextNode()) ? op->getNextNode() : nullptr;
   Buffer leftPartials = sum ? program.allocate(blocks, widthOf(op.getLeft())) : Buffer();
-  KernelBuilder kernel(program, "outer", shareOf(op.getLeft()) / kBand * kWarpSize,
+  KernelBuilder kernel(program, "outer", threads,
                        "Sums outer products of " + Twine(widthOf(op.getLeft())) + " by " +
                            Twine(widthOf(op.getRight())) + " features, on Tensor Cores.");
-  kernel.function.setMinBlocks(1);
-  FloatOuter{op, program.rowsOf(op.getLeft()), blocks, slabs}.build(partials, leftPartials);
+  kernel.function.setMinBlocks(perSm);
+  FloatOuter{op, program.rowsOf(op.getLeft()), blocks, left, right}.build(partials, leftPartials);
   kernel.launch(blocks, 1, slabs);
   addPartials(program, {partials, blocks, op});
   if (sum)

@@ -31,25 +31,51 @@ struct FloatProduct {
     auto rowIn = [&](Expr turn) {
       return let("upper_row", (turn * groups + group) * kGroupRows + ownRow);
     };
-    fetchRows(rowIn(0));
+    fetchRows(rowIn(0), 0);
     stageWeight();
     for (Expr turn : Loop("turn", 0, turns)) {
-      // Of a lane's four features in a row, two go to each half of a fragment's columns.
-      Array pairs = floats("pairs", values.size).fill([&](Expr i) {
-        return values[i / 8 * 8 + i / 2 % 2 * kRun + i / 4 % 2 * 2 + i % 2];
-      });
-      Fragments a = Fragments(f32(), pairs.size / 2, staged.terms).split(pairs);
-      fetchRows(rowIn(turn + 1));
-      RegisterTile sums =
-          multiply(a, {staged, SharedOperand::Use::Transposed, Instruction::Wgmma}, n);
+      int count = staged.features / depth;
+      RegisterTile sums = count > 1 ? RegisterTile("sums", n) : RegisterTile();
+      // Unrolled, ptxas would start so many products early that their sums spill.
+      for (Expr block : Loop("block", 0, count, 1, /*unroll=*/count > 1)) {
+        Fragments a = splitRows(block * depth);
+        Expr next = count > 1 ? select(block + 1 < count, block + 1, 0) : 0;
+        fetchRows(rowIn(select(next == 0, turn + 1, turn)), next * depth);
+        if (count > 1)
+          finishOperand(Instruction::Wgmma, a);
+        // Tensor Cores truncate as they add, so each block starts from zero.
+        RegisterTile products = multiply(
+            a, {staged, SharedOperand::Use::Transposed, Instruction::Wgmma}, n, block * depth);
+        if (count > 1)
+          sums.addAll(products);
+        else
+          sums = products;
+      }
       store(rowIn(turn), sums);
     }
     kernel.launch(blocks, 1, slabs);
   }
 
+  Expr isInput(Expr feature) const {
+    return features.width == staged.features ? 1 : feature < features.width;
+  }
+
+  Fragments splitRows(Expr first) const {
+    // Of a lane's four features in a row, two go to each half of a fragment's columns.
+    Array pairs = floats("pairs", values.size).fill([&](Expr i) {
+      Expr inRun = i / 4 % 2 * 2 + i % 2;
+      return select(isInput(first + i / 8 * kBand + thread % 4 * kRun + inRun),
+                    values[i / 8 * 8 + i / 2 % 2 * kRun + inRun], 0);
+    });
+    return Fragments(f32(), pairs.size / 2, staged.terms).split(pairs);
+  }
+
   Expr weightAt(Expr output, Expr input) {
     output = outputs % n == 0 ? output : minimum(output, outputs - 1);
-    return weight[op.getTransposed() ? input * outputs + output : output * features.width + input];
+    Expr own = select(isInput(input), input, 0);
+    return select(
+        isInput(input),
+        weight[op.getTransposed() ? own * outputs + output : output * features.width + own], 0);
   }
 
   void stageWeight() {
@@ -69,12 +95,18 @@ struct FloatProduct {
     syncBlock();
   }
 
-  void fetchRows(Expr upperRow) {
+  void fetchRows(Expr upperRow, Expr first) {
+    int piece = alignmentOf(features.width, kRun);
     for (Expr half : unrolled("half", 2)) {
-      Expr from =
-          let("from", features.at(minimum(upperRow + half * 8, rows - 1), thread % 4 * kRun));
-      for (Expr k : unrolled("k", staged.features / kBand))
-        values.part(k * 2 + half, kRun).fetch(from + k * kBand);
+      Expr own = first + thread % 4 * kRun;
+      Expr from = let("from", features.at(minimum(upperRow + half * 8, rows - 1), own));
+      for (Expr k : unrolled("k", depth / kBand))
+        for (Expr part : unrolled("part", kRun / piece)) {
+          Expr offset = k * kBand + part * piece;
+          values.part(k * 2 + half, kRun)
+              .part(part, piece)
+              .fetch(from + offset, isInput(own + offset));
+        }
     }
   }
 
@@ -94,7 +126,8 @@ struct FloatProduct {
         for (Expr span : Loop("span", 0, n / kBand)) {
           Array exact = zeros("exact", kRun);
           redoProducts(
-              exact, features.width, kRun, [&](Expr k) { return *features.at(row, k); },
+              exact, features.width, alignmentOf(features.width, kRun),
+              [&](Expr k) { return *features.at(row, k); },
               [&](Expr k, Expr i) { return weightAt(first + span * kBand + i, k); });
           finish(span, exact);
         }
@@ -111,11 +144,14 @@ struct FloatProduct {
   /// The outputs in a slab.
   int n = powerOfTwoFor(outputs, kBand, 128);
   int slabs = llvm::divideCeilSigned(outputs, n);
-  SharedTile staged = SharedTile::allocate("weight_terms", f32(), n,
-                                           static_cast<int>(features.width), floatTermsOf(op));
+  SharedTile staged =
+      SharedTile::allocate("weight_terms", f32(), n,
+                           static_cast<int>(llvm::alignTo(features.width, 64)), floatTermsOf(op));
+  /// The inputs in a block.
+  int depth = staged.features <= 128 ? staged.features : 64;
   Expr thread = threadIndex();
   Expr firstOutput = let("first_output", slabIndex(slabs) * n);
-  Array values = floats("values", staged.features / 2);
+  Array values = Array("values", f32(), depth / 2, /*zeroed=*/features.width < staged.features);
   Expr rows;
 };
 

@@ -39,6 +39,15 @@ static Expr roughLog1p(Expr x) {
   return select(emit<math::AbsFOp>(x) < number(0x1p-7), x - x * x * number(0.5), logarithm);
 }
 
+/// For `x` from 0 to 1, as twice the series of atanh(x / (2 + x)). `log1pf` takes twice as long.
+static Expr log1pOfFraction(Expr x) {
+  Expr ratio = emit<kernel::DivideFastOp>(f32(), x, x + 2), square = ratio * ratio;
+  Expr series = number(2.0 / 13);
+  for (int power = 11; power > 0; power -= 2)
+    series = series * square + number(2.0 / power);
+  return series * ratio;
+}
+
 Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
   Expr result = known.lookup(value);
   if (!result.isSet() && supply)
@@ -58,6 +67,12 @@ Expr Evaluation::evaluate(Value value, function_ref<Expr(Value)> supply) {
                                          : head);
   } else if (isa<DetachOp>(op)) {
     result = operands[0];
+  } else if (isa<SigmoidOp>(op)) {
+    result = emit<kernel::DivideFastOp>(f32(), number(1),
+                                        exponential(emit<arith::NegFOp>(operands[0])) + 1);
+  } else if (isa<SoftplusOp>(op)) {
+    Expr small = exponential(emit<arith::NegFOp>(emit<math::AbsFOp>(operands[0])));
+    result = maximum(operands[0], number(0)) + (isNarrow ? roughLog1p : log1pOfFraction)(small);
   } else if (dividesFast && isa<arith::DivFOp>(op) && !matchPattern(operands[1], m_Constant())) {
     result = emit<kernel::DivideFastOp>(f32(), operands[0], operands[1]);
   } else if (isNarrow && isa<math::ExpOp>(op)) {

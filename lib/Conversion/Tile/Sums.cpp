@@ -38,7 +38,8 @@ Expr exponential(Expr x) {
   return emit<kernel::Exp2FastOp>(f32(), x * number(std::numbers::log2e));
 }
 
-void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums) {
+void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums, Expr first,
+                  int stride) {
   Expr own = let("own_peak", *peak);
   Expr other = let("other_peak", otherPeak);
   // `maximum` passes over a NaN, which reaches the sums through its own weight.
@@ -46,7 +47,10 @@ void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums) {
   Expr ownShare = let("own_share", exponential(own - higher));
   Expr otherShare = let("other_share", exponential(other - higher));
   peak.set(higher);
-  sums.fill([&](Expr i) { return sums[i] * ownShare + otherSums(i) * otherShare; });
+  for (Expr i : unrolled("i", sums.size / stride)) {
+    Expr index = first + i * stride;
+    sums.store(index, sums[index] * ownShare + otherSums(index) * otherShare);
+  }
 }
 
 Expr hasNonFinite(Array values) {

@@ -25,8 +25,10 @@ void accumulate(Reducer reducer, Expr sums, Expr i, Expr value);
 /// e to a power. Its error grows with the power's size, from 22 bits at 0 to 17 at the most.
 Expr exponential(Expr x);
 /// An online softmax keeps its sums relative to its *peak*, the highest score so far. This adds
-/// sums that are relative to `otherPeak` to those that are relative to `*peak`.
-void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums);
+/// sums that are relative to `otherPeak` to those that are relative to `*peak`. The peak is that of
+/// every `stride`-th sum from `first` on.
+void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums, Expr first = 0,
+                  int stride = 1);
 
 // On Tensor Cores, one NaN or infinity spoils sums that it doesn't belong to: a tile multiplies
 // absent edges by 0, and an infinity's smaller terms are NaN. So a kernel tests its sums, and

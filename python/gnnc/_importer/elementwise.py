@@ -96,15 +96,15 @@ def _power(x: Any, exponent: Any) -> Element:
 
 
 def _sigmoid(x: Element) -> Element:
-    # The exponential can't overflow, so the gradient is never infinity over infinity.
-    small = _exp(select(x >= 0, -x, x))
-    return select(x >= 0, 1, small) / (1 + small)
+    return Element(x.formula, x.formula.op("gnn.sigmoid {}", x.number()))
 
 
 def _softplus(x: Element, beta: float = 1, threshold: float = 20) -> Element:
-    is_linear = _scaled(x, beta) > threshold
-    curve = _MATH["log1p"](_exp(select(is_linear, 0, _scaled(x, beta))))
-    return select(is_linear, x, _scaled(curve, 1 / beta))
+    scaled = _scaled(x, beta)
+    curve: Element = Element(x.formula, x.formula.op("gnn.softplus {}", scaled.number()))
+    curve = _scaled(curve, 1 / beta)
+    # From 20 on, the curve and the line are the same in float32.
+    return curve if threshold >= 20 else select(scaled > threshold, x, curve)
 
 
 def _elu(x: Element, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Element:

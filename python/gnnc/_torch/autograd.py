@@ -33,7 +33,8 @@ class Stages:
         self._backward = graph if is_captured else Program(training.backward, graph)
         self.forward = Program(training.forward, graph)
         self.ports, self.run = self.forward.ports, self.forward.run
-        self.row_bytes = 2 * self.forward.row_bytes
+        gathers = training.forward.gathers + training.backward.gathers
+        self.edge_bytes = training.forward.row_bytes * max(gathers, 2)
 
     def run_backward(
         self, inputs: Sequence[Tensor], may_be_transformed: bool = True

@@ -66,12 +66,22 @@ def _widest_row(ports: list[Port]) -> int:
     )
 
 
+def _count_gathers(saved: dict[str, Any]) -> int:
+    """The launches that go through a gather's plan, and so gain from a prepared graph."""
+    return sum(
+        isinstance(argument, dict) and argument.get("array") == "items"
+        for step in saved["steps"]
+        for argument in step.get("arguments", ())
+    )
+
+
 class Executable:
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
         remarks = library.gnncExecutableRemarks(handle).decode(errors="replace")
         self.explanation = "\n".join(line.partition(": ")[2] for line in remarks.splitlines())
-        self.signature: dict[str, Any] = json.loads(self.text())["signature"]
+        saved = json.loads(self.text())
+        self.signature: dict[str, Any] = saved["signature"]
         self.inputs = [read_port(port) for port in self.signature["inputs"]]
         self.outputs = [read_port(port) for port in self.signature["outputs"]]
         # Binding to a sampled batch should take no time, so what it needs is laid out here.
@@ -90,6 +100,7 @@ class Executable:
         }
         # About what a kernel fetches for each edge: a layer aggregates on its narrower side.
         self.row_bytes = max(min(_widest_row(self.inputs), _widest_row(self.outputs)), 32)
+        self.gathers = _count_gathers(saved)
 
     def output_layouts(self, counts: Counts) -> list[Layout]:
         return [

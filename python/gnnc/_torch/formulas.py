@@ -37,6 +37,8 @@ _RENAMED: dict[str, Callable[..., Tensor]] = {
     "math.absf": torch.abs,
     "math.powf": torch.pow,
     "math.fma": lambda a, b, c: a * b + c,
+    "gnn.sigmoid": torch.sigmoid,
+    "gnn.softplus": torch.nn.functional.softplus,
     "gnn.round": lambda a: a,
     "gnn.detach": Tensor.detach,
 }

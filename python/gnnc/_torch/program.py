@@ -52,7 +52,8 @@ class Program:
 
     def __init__(self, executable: Executable, graph: Graph) -> None:
         self.ports, self.explanation = executable.inputs, executable.explanation
-        self.executable, self.row_bytes = executable, executable.row_bytes
+        self.executable = executable
+        self.edge_bytes = executable.row_bytes * max(executable.gathers, 1)
         self._memory = memory = graph._memory
         place = memory.place()
         if _retired:

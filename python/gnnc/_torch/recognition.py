@@ -177,7 +177,7 @@ class _Call:
             if isinstance(error, NodeIndexError):
                 return None
             raise
-        is_due = past.spend(history.SORT_PER_EDGE + launched[1].row_bytes)
+        is_due = past.spend(history.SORT_PER_EDGE + launched[1].edge_bytes)
         return None if is_due and not self.is_repeatable else launched
 
 
@@ -221,7 +221,7 @@ def _run(
         launched = early or launch(guess.graph)
     if guess and not is_repeatable and guess.graph._memory.is_quick:
         guess.count_call(
-            launched[1].row_bytes,
+            launched[1].edge_bytes,
             lambda: Graph._from_edges(edges.flip(0) if reverse else edges, sizes, quick=False),
         )
     return launched

@@ -214,5 +214,5 @@ def _run(uses: dict[Any, Any], edges: TypedEdges, shape: history.Shape, launch: 
         uses[use] = guess
     launched = early[0] if early else launch(guess.graph)
     if not is_repeatable and guess.graph.is_quick:
-        guess.count_call(_ROWS_PER_EDGE * launched[1].row_bytes, lambda: edges.build(False))
+        guess.count_call(_ROWS_PER_EDGE * launched[1].edge_bytes, lambda: edges.build(False))
     return launched

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 UNARY = [
     "{y} = math.tanh {a} : f32",
+    "{y} = gnn.sigmoid {a}",
+    "{y} = gnn.softplus {a}",
     "{y} = math.erf {a} : f32",
     "{y}t = math.tanh {a} : f32 {y} = math.exp {y}t : f32",
     "{y}s = arith.mulf {a}, {a} : f32 {y} = math.log1p {y}s : f32",

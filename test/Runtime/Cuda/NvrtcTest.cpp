@@ -1,6 +1,7 @@
 #include "runtime/Cuda/Nvrtc.h"
 
 #include "runtime/Cuda/SharedLibrary.h"
+#include "runtime/Cuda/Units.h"
 #include "runtime/Device/DeviceHeader.h"
 #include "test/Runtime/Cuda/PrivateCache.h"
 #include "test/Runtime/Execution/Sample.h"
@@ -27,6 +28,26 @@ TEST_F(NvrtcTest, CompilesTheDeviceHeader) {
   for (const char *arch : {"sm_80", "sm_90a"})
     EXPECT_THAT(compileToCubin(concat(deviceHeader(), kKernel), arch),
                 testing::StartsWith("\177ELF"));
+}
+
+TEST_F(NvrtcTest, ASlowKernelIsCompiledApartFromTheOthers) {
+  auto kernel = [](const char *name, const char *comment) {
+    return concat("\n// The kernel ", name,
+                  ".\nextern \"C\" __global__ void __launch_bounds__(32, 1) ", name,
+                  "(int *out) {\n  *out = kOne; // ", comment, "\n}\n");
+  };
+  std::string header = "constexpr int kOne = 1;\n", slow = kernel("chain", "gnn::wgmma");
+  auto units = splitIntoUnits(header + kernel("first", "") + slow + kernel("last", ""));
+  ASSERT_THAT(units, SizeIs(2));
+  using testing::AllOf, testing::HasSubstr, testing::Not;
+  EXPECT_THAT(compileToCubin(units["chain"], "sm_80"),
+              AllOf(HasSubstr(".text.chain"), Not(HasSubstr(".text.first"))));
+  EXPECT_THAT(
+      compileToCubin(units[""], "sm_80"),
+      AllOf(HasSubstr(".text.first"), HasSubstr(".text.last"), Not(HasSubstr(".text.chain"))));
+  // So it stays in the cache when only the others change.
+  EXPECT_EQ(splitIntoUnits(header + kernel("other", "") + slow)["chain"], units["chain"]);
+  EXPECT_THAT(splitIntoUnits(kKernel), testing::ElementsAre(testing::Pair("", kKernel)));
 }
 
 TEST_F(NvrtcTest, GivesPtxForAGpuThatItDoesNotKnow) {

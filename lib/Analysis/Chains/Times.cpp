@@ -1,0 +1,180 @@
+#include "lib/Analysis/Chains/Times.h"
+
+#include "dialects/GNN/Formula.h"
+#include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Schedules.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace gnn {
+namespace {
+
+// These follow an H100's times for the kernels of some 30 chains, and for the same steps apart.
+// Those for mma.sync are wgmma's, scaled by the two peak rates.
+
+/// A 16-bit multiply-add, where nothing else takes time.
+constexpr double kWgmma = 4e-9, kMma = 6e-9, kLibraryHalves = 3e-9;
+/// An instruction on one element.
+constexpr double kInstruction = 5e-8;
+/// A chain has too few warps to overlap much, so its times add up. Tensor Cores count for this
+/// share of theirs, and bytes move this much faster than through memory, as some are in L2.
+constexpr double kTensorShare = 0.55, kChainSpeed = 1.15;
+/// The share of its bytes that a gathered row costs, since edges share their ends.
+constexpr double kGatheredShare = 0.5;
+/// Unrolled code for more instructions in a row spills registers, and outgrows its cache.
+constexpr double kMostUnrolled = 12'000;
+constexpr int kSplitInstructions = 10;
+
+double rowBytes(Value tensor) {
+  return static_cast<double>(widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)));
+}
+
+double bytesRead(RowInput input) {
+  return input.second == Endpoint::Parameter
+             ? 0
+             : rowBytes(input.first) * (input.second == Endpoint::Edge ? 1 : kGatheredShare);
+}
+
+double multiplyAdds(Operation *op) {
+  auto product = dyn_cast<CombineOp>(op);
+  return product ? static_cast<double>(widthOf(product) * widthOf(product.getFeatures())) : 0;
+}
+
+/// The 16-bit products that stand for one of a type.
+int productsFor(Type element, int floatTerms) {
+  return element.isF32() ? floatTerms * (floatTerms + 1) / 2 : 1;
+}
+
+/// For one element of a value in a formula.
+int countInstructions(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumOperands() == 0 || isa<TensorType>(value.getType()))
+    return 0;
+  return isa<SoftplusOp>(op)                        ? 16
+         : isa<math::MathDialect>(op->getDialect()) ? 12
+         : isa<SigmoidOp>(op)                       ? 8
+         : isa<arith::DivFOp>(op)                   ? 3
+                                                    : 1;
+}
+
+double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
+  llvm::SetVector<RowInput> moved;
+  double instructions = 0;
+  auto isOutside = [&](Operation *op) { return !llvm::is_contained(ops, op); };
+  for (Operation *op : ops) {
+    for (RowInput input : getRowInputs(op))
+      if (isOutside(input.first.getDefiningOp()))
+        moved.insert(input);
+    if (!isa<AggregateOp, SumRowsOp>(op) && llvm::any_of(op->getUsers(), isOutside))
+      moved.insert({op->getResult(0), Endpoint::Edge});
+    if (op->getNumRegions() == 0)
+      continue;
+    FormulaShape shape(op);
+    for (Operation &step : op->getRegion(0).front().without_terminator())
+      instructions +=
+          static_cast<double>(countInstructions(step.getResult(0)) * shape.of(step.getResult(0)));
+  }
+  double memory = llvm::sum_of(llvm::map_range(moved, bytesRead), 0.0) / costs.streamingRate;
+  auto product = dyn_cast<CombineOp>(ops.front());
+  if (!product)
+    return std::max(memory, instructions * kInstruction);
+  Type element = product.getType().getElementType();
+  double rate = hasOwnKernel(product) ? kWgmma * productsFor(element, floatTermsOf(product))
+                : element.isF32()     ? costs.libraryFloats
+                                      : kLibraryHalves;
+  return std::max(memory, rate * multiplyAdds(product) + instructions * kInstruction);
+}
+
+/// What a sweep does for one row.
+struct SweepWork {
+  SweepWork(const ChainPlan &plan, const Sweep &sweep) {
+    constexpr int kAggregateInstructions = 8, kSumInstructions = 4;
+    RowLayout layout = plan.layoutOf(sweep.width);
+    for (Value value : sweep.used)
+      instructions += plan.sweeps.isScalar(value) ? 0 : layout.padded * countInstructions(value);
+    for (const Task &task : sweep.tasks) {
+      instructions += layout.padded * (task.kind == Task::Kind::Aggregate ? kAggregateInstructions
+                                       : task.kind == Task::Kind::SumRows ? kSumInstructions
+                                                                          : 1);
+      bytes += task.kind == Task::Kind::Store ? rowBytes(task.result) : 0;
+    }
+    auto reread = [&](Value tensor) {
+      Holding held = plan.held.lookup(tensor);
+      bool isOnChip = plan.sweeps.isInside(tensor) &&
+                      (held.place == Holding::Place::Slot ? plan.slots[held.slot].isShared
+                                                          : held.place != Holding::Place::Output);
+      return isOnChip ? 0 : rowBytes(tensor);
+    };
+    auto readOperand = [&](Value operand, int times) {
+      bytes += times * reread(operand);
+      splits += plan.terms > 1 ? times * plan.layoutOf(operand).padded : 0;
+    };
+    SmallVector<Value> preloaded = plan.findPreloaded(sweep);
+    for (Value operand : preloaded)
+      readOperand(operand, 1);
+    for (ProductOp product : sweep.products)
+      readOperand(product.getFeatures(), preloaded.empty() ? layout.chunks() : 0);
+    bytes += llvm::sum_of(llvm::map_range(sweep.loads, bytesRead), 0.0) +
+             llvm::sum_of(llvm::map_range(sweep.earlier, reread), 0.0);
+  }
+
+  double bytes = 0, instructions = 0, splits = 0;
+};
+
+} // namespace
+
+double estimateApart(ArrayRef<Operation *> steps, const Target &target) {
+  double time = 0;
+  SmallVector<Operation *> left(steps);
+  while (!left.empty()) {
+    SmallVector<Operation *> kernel;
+    llvm::erase_if(left, [&](Operation *op) {
+      bool joins = kernel.empty() || getFusingObstacle(kernel, op).empty();
+      if (joins)
+        kernel.push_back(op);
+      return joins;
+    });
+    time += estimateKernel(kernel, target.costs);
+  }
+  return time;
+}
+
+double estimateChain(const ChainPlan &plan, const Target &target, std::optional<int64_t> rows) {
+  double products = 0, rest = 0, code = 0;
+  for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
+    products += weight.inputs.padded * weight.outputs.padded;
+  products *= productsFor(plan.element, plan.terms) * (target.hasWgmma ? kWgmma : kMma);
+  // With few rows, some SMs have none.
+  int64_t together = int64_t{target.gpu.sms} * plan.schedule.getWarps() * kBand;
+  if (rows > 0)
+    products *= static_cast<double>(llvm::alignTo(*rows, together)) / static_cast<double>(*rows);
+  for (const Sweep &sweep : plan.sweeps.list) {
+    SweepWork work(plan, sweep);
+    rest +=
+        work.bytes / (target.costs.streamingRate * kChainSpeed) + work.instructions * kInstruction;
+    code += (work.instructions + work.splits * kSplitInstructions) /
+            (plan.unrolls(sweep) ? 1 : plan.layoutOf(sweep.width).chunks());
+  }
+  return std::max(products, products * kTensorShare + rest) *
+         std::clamp(code / kMostUnrolled, 1.0, 2.0);
+}
+
+bool paysToRecompute(ArrayRef<Operation *> ops) {
+  // A saved row is written and read, and its memory is worth as much again.
+  constexpr double kPassesPerSavedRow = 4;
+  double gain = 0;
+  for (Operation *op : ops) {
+    Value result = op->getResult(0);
+    // Of a product and the map after it, the gradients need only one.
+    double saved = isa<CombineOp>(op) ? rowBytes(result) * kPassesPerSavedRow : 0;
+    gain += saved / Costs().streamingRate -
+            multiplyAdds(op) * productsFor(getElementTypeOrSelf(result), 3) * kWgmma;
+  }
+  return gain >= 0;
+}
+
+} // namespace gnn
