@@ -48,6 +48,13 @@ typedef struct GnncCompileOptions {
   /** Nonzero leaves out each input that no result depends on, so that a caller need not keep it
    *  for a backward stage. See gnncExecutableDropsInput. */
   int64_t dropUnusedInputs;
+
+  /* Since version 7: */
+
+  /** The positions of results to leave out, such as gradients that aren't needed this time. The
+   *  inputs stay as they would be with every result. */
+  const size_t *ignored;
+  size_t ignoredCount;
 } GnncCompileOptions;
 
 /* NOLINTEND(modernize-use-using, performance-enum-size) */

@@ -236,6 +236,8 @@ GnncError *gnncCompileForGraphs(const GnncPlace *place, const char *mlir, size_t
     source.check(gnn::tuning::attachProfiles(source.module(), given, where));
     addGradients(source, chosen);
     auto dropped = chosen.dropUnusedInputs ? dropUnusedInputs(source) : std::vector<size_t>();
+    if (chosen.ignoredCount != 0)
+      dropResults(source, {&required(chosen.ignored, "ignored"), chosen.ignoredCount});
     Executable compiled =
         source.unwrap(gnn::tuning::compile(source.module(), given, where,
                                            {.arch = chooseArch(chosen.arch, where),

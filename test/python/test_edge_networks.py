@@ -1,6 +1,7 @@
 """Networks on edges, which compile to chains, beside eager float64."""
 
 import copy
+import json
 import sys
 
 import pytest
@@ -11,6 +12,7 @@ from torch_geometric.nn.models.schnet import GaussianSmearing, InteractionBlock
 
 import gnnc
 import train_mesh
+from gnnc._torch.program import Program
 from graphs import random_edges
 
 
@@ -98,6 +100,29 @@ def test_training_on_forces(device):
     report = gnnc.accelerate(model, strict=True)
     assert error(gradients(model, torch.float32), expected) < 1e-5
     assert len(report.regions[""]) == 1
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_forces_alone_compute_no_gradient_of_a_weight(device, create_graph, monkeypatch):
+    def forces(model, dtype):
+        given = position.to(dtype).requires_grad_()
+        energy = model(given, x.to(dtype), edges).sum()
+        return torch.autograd.grad(energy, given, create_graph=create_graph)[0]
+
+    def noting(program, *args, **kwargs):
+        kernels.append(json.loads(program.executable.text())["model"])
+        return run(program, *args, **kwargs)
+
+    model, kernels, run = Energy().to(device), [], Program.run
+    position, x = torch.randn(20, 3, device=device), torch.randn(20, 16, device=device)
+    edges = random_edges(20, 20, 90, device)
+    expected = forces(copy.deepcopy(model).double(), torch.float64)
+    gnnc.accelerate(model, strict=True)
+    monkeypatch.setattr(Program, "run", noting)
+    assert error(forces(model, torch.float32), expected) < 1e-5
+    assert len(kernels) == 2 and "gnn.outer" not in kernels[1]
+    model(position.requires_grad_(), x, edges).sum().backward()
+    assert "gnn.outer" in kernels[-1]
 
 
 def test_the_example_trains(device, monkeypatch, capsys):

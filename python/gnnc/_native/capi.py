@@ -58,6 +58,8 @@ class CompileOptions(ctypes.Structure):
         ("wrt", POINTER(c_size_t)),
         ("wrt_count", c_size_t),
         ("drop_unused_inputs", c_int64),
+        ("ignored", POINTER(c_size_t)),
+        ("ignored_count", c_size_t),
     )
 
 

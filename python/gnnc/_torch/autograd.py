@@ -32,6 +32,7 @@ class Stages:
         # In this order, a quick graph plans for both passes in one sort.
         self._backward = graph if is_captured else Program(training.backward, graph)
         self.forward = Program(training.forward, graph)
+        self._partial: dict[tuple[int, ...], Program] = {}
         self.ports, self.run = self.forward.ports, self.forward.run
         gathers = training.forward.gathers + training.backward.gathers
         self.edge_bytes = training.forward.row_bytes * max(gathers, 2)
@@ -52,6 +53,32 @@ class Stages:
         if len(guards) < _MOST_GUARDS and (guard := guard_for(inputs, has_rows)):
             guards.append(guard)
         return gradients
+
+    def run_part(
+        self, graph: Graph, wanted: tuple[int, ...], inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """As `run_backward`, for only some of the gradients."""
+        if is_transformed(inputs):
+            return []
+        if wanted not in self._partial:
+            self._partial[wanted] = Program(self.training.backward_for(graph, wanted), graph)
+        return self._partial[wanted].run(inputs)
+
+
+def _is_asked_for(node: Any) -> bool:
+    try:
+        return bool(torch._C._will_engine_execute_node(node))
+    except RuntimeError:  # It refuses to answer for the leaves that `autograd.grad` was given.
+        return True
+
+
+def _wanted(context: Any, graph: Graph, wrt: tuple[int, ...]) -> tuple[int, ...]:
+    """Those of `wrt` that this backward pass needs. Forces, say, need no weight's gradient."""
+    edges = context.next_functions
+    # The last input is usually a parameter, and asking for each would slow every training step.
+    if _is_asked_for(edges[wrt[-1]][0]) or current_capture(graph._memory.gpu):
+        return wrt
+    return tuple([i for i in wrt if _is_asked_for(edges[i][0])]) or wrt
 
 
 @functools.cache
@@ -101,7 +128,7 @@ class _Recorded(torch.autograd.Function):
             results.append((_version_watch(saved[i]), saved[i]._version))
             saved[i] = saved[i].data
         marker = [marker_of((training.text, *training.saved))] if is_checkpointed() else []
-        shapes = [inputs[i].shape for i in training.wrt]
+        shapes = {i: inputs[i].shape for i in training.wrt}
         context.state = graph, stages, shapes, watched, results, len(marker)
         context.save_for_backward(*marker, *saved, *aliases)
         context.set_materialize_grads(False)
@@ -110,12 +137,13 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     @whole_or_eager
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        _, stages, shapes, watched, saved_results, first = context.state
+        graph, stages, shapes, watched, saved_results, first = context.state
         training = stages.training
         results: list[Tensor | None] = [None] * (1 + len(training.forward.inputs))
         given = gradients[: training.result_count]
         if given[0] is not None or any(gradient is not None for gradient in given):
             found: Gradients = ()
+            wanted = _wanted(context, graph, training.wrt)
             is_intact = not saved_results or _are_intact(saved_results)
             # An unused result is left out if it can be: zero times an infinite derivative is NaN.
             has_unused = len(given) > 1 and any(given[i] is None for i in training.gradients)
@@ -124,10 +152,14 @@ class _Recorded(torch.autograd.Function):
                 for i in training.gradients:
                     gradient = given[i]
                     read.append(stages.forward.zero_output(i) if gradient is None else gradient)
-                found = stages.run_backward(read)
-            found = found or _differentiate_from_inputs(context, given)
-            for i, gradient, shape in zip(training.wrt, found, shapes, strict=True):
+                is_whole = wanted is training.wrt
+                found = (
+                    stages.run_backward(read) if is_whole else stages.run_part(graph, wanted, read)
+                )
+            found = found or _differentiate_from_inputs(context, given, wanted)
+            for i, gradient in zip(wanted, found, strict=True):
                 if gradient is not None:
+                    shape = shapes[i]
                     is_shaped = gradient.shape == shape
                     results[1 + i] = gradient if is_shaped else gradient.reshape(shape)
         if len(gradients) > len(given):
@@ -160,30 +192,36 @@ def _restored_inputs(context: Any) -> list[Tensor]:
     return [known[i] if i in known else zeros(i) for i in range(len(stages.ports))]
 
 
-def _differentiate_from_inputs(context: Any, gradients: Gradients) -> Gradients:
+def _differentiate_from_inputs(
+    context: Any, gradients: Gradients, wrt: tuple[int, ...]
+) -> Gradients:
     graph, stages = context.state[:2]
     inputs = _restored_inputs(context)
     if is_transformed([gradient for gradient in gradients if gradient is not None]):
-        return _differentiate_with_torch(graph, stages, inputs, gradients)
-    found: Gradients = stages.training.from_inputs(graph, inputs, gradients)
+        return _differentiate_with_torch(graph, stages, inputs, gradients, wrt)
+    found: Gradients = stages.training.from_inputs(graph, inputs, gradients, wrt)
     return found
 
 
 def _differentiate_with_torch(
-    graph: Graph, stages: Stages, inputs: Sequence[Tensor], gradients: Gradients
+    graph: Graph,
+    stages: Stages,
+    inputs: Sequence[Tensor],
+    gradients: Gradients,
+    wrt: tuple[int, ...],
 ) -> Sequence[Tensor]:
     """Computes the model again with torch's ops, which can take batched gradients."""
     is_recorded = torch.is_grad_enabled()
     with torch.enable_grad():
         # Each view gets its own share, even if two inputs are one tensor or one comes from another.
         inputs = [tensor.view_as(tensor) for tensor in inputs]
-        for i in stages.training.wrt:
+        for i in wrt:
             inputs[i].requires_grad_()
         results = evaluate(stages.training.text, stages.ports, graph, (0, 0), False, inputs)
     pairs = [(y, g) for y, g in zip(results, gradients, strict=True) if g is not None]
     return torch.autograd.grad(
         [y for y, _ in pairs if y.requires_grad],
-        [inputs[i] for i in stages.training.wrt],
+        [inputs[i] for i in wrt],
         [g for y, g in pairs if y.requires_grad],
         create_graph=is_recorded,
         materialize_grads=True,

@@ -125,9 +125,13 @@ class Training:
         backward: Executable,
         wrt: tuple[int, ...],
         from_inputs: Callable[..., Sequence[torch.Tensor | None]],
+        backward_for: Callable[[Any, tuple[int, ...]], Executable],
     ) -> None:
-        # Takes a graph, the inputs and the results' gradients. Its results have gradients too.
+        # Takes a graph, the inputs, the results' gradients and a part of `wrt`. Its results have
+        # gradients too.
         self.from_inputs = from_inputs
+        # Takes a graph and a part of `wrt`. Its executable has the same inputs as `backward`.
+        self.backward_for = backward_for
         self.text, self.forward, self.backward, self.wrt = text, forward, backward, wrt
         self.explanation = f"{forward.explanation}\nbackward:\n{backward.explanation}"
 

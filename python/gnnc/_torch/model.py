@@ -33,6 +33,10 @@ def wanted_gradients(inputs: Sequence[torch.Tensor]) -> tuple[int, ...]:
     return ()
 
 
+def _sizes(numbers: Sequence[int]) -> Any:
+    return (ctypes.c_size_t * len(numbers))(*numbers)
+
+
 def _values_behind(model: Any, results: Sequence[int]) -> set[int]:
     """The numbers of the values that these results are computed from."""
     needed = {model["results"][i] for i in results}
@@ -135,15 +139,24 @@ class Model:
     def compile(self, graph: Graph, wrt: tuple[int, ...] = ()) -> Executable | Training:
         if not wrt:
             return self._compile(graph)
-        options = {"wrt": (ctypes.c_size_t * len(wrt))(*wrt), "wrt_count": len(wrt)}
+        options = {"wrt": _sizes(wrt), "wrt_count": len(wrt)}
         forward = self._compile(graph, gradients=capi.GRADIENTS_FORWARD, **options)
-        backward = self._compile(
-            graph, gradients=capi.GRADIENTS_BACKWARD, drop_unused_inputs=True, **options
-        )
-        return Training(self.text, forward, backward, wrt, functools.partial(self._gradients, wrt))
+        options |= {"gradients": capi.GRADIENTS_BACKWARD, "drop_unused_inputs": True}
+        backwards: dict[tuple[int, ...], Executable] = {}
+
+        def backward_for(given: Graph, wanted: tuple[int, ...]) -> Executable:
+            if wanted not in backwards:
+                ignored = [place for place, i in enumerate(wrt) if i not in wanted]
+                backwards[wanted] = self._compile(
+                    given, ignored=_sizes(ignored), ignored_count=len(ignored), **options
+                )
+            return backwards[wanted]
+
+        backward = backward_for(graph, wrt)
+        return Training(self.text, forward, backward, wrt, self._gradients, backward_for)
 
     def _gradients(
-        self, wrt: tuple[int, ...], graph: Graph, inputs: Sequence[torch.Tensor], given: Gradients
+        self, graph: Graph, inputs: Sequence[torch.Tensor], given: Gradients, wrt: tuple[int, ...]
     ) -> Gradients:
         """The gradients from the inputs and the results' gradients, as a model of their own. An
         input that only results without a gradient read gets None."""

@@ -112,18 +112,23 @@ def _as_relation(call: Call) -> _Relation | None:
     root = member(layer, known[2]) if options.get("root_weight", True) else None
     if not is_plain(lin) or not (root is None or (is_plain(root) and root.bias is None)):
         return None
-    try:
-        check_tensors([sent, own], [edge_index])
-        assert isinstance(edge_index, Tensor)
-        check_edges(edge_index)
-    except UnsupportedInput:
+    if not all(isinstance(each, Tensor) and each.dim() == 2 for each in (sent, own, edge_index)):
         return None
+    assert edge_index is not None
     if edge_index.shape[1] * sent.shape[1] * sent.itemsize > _MOST_BYTES:
         return None
     if edge_weight is not None and getattr(edge_weight, "shape", None) != edge_index.shape[1:]:
         return None
     parameters = member(lin, "weight"), member(lin, "bias"), root and member(root, "weight")
     return _Relation(call, sent, own, edge_index, edge_weight, reducers[0], *parameters)
+
+
+def _check(relations: Sequence[_Relation]) -> None:
+    # Many relations share a few tensors of features.
+    features = {id(x): x for each in relations for x in (each.sent, each.own)}
+    check_tensors(features.values(), [each.edge_index for each in relations])
+    for each in relations:
+        check_edges(each.edge_index)
 
 
 def _neighbours(options: tuple[str], types: Any) -> str:
@@ -145,9 +150,13 @@ def _join_distinct(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Span]]:
 
 
 def _sum_each(groups: Sequence[Sequence[Any]]) -> Tensor:
-    return torch.stack(
-        [each[0] if len(each) == 1 else torch.stack(list(each)).sum(0) for each in groups]
-    )
+    """In three launches, however many groups there are."""
+    longest = max(map(len, groups))
+    if longest == 1:
+        return torch.stack([only for (only,) in groups])
+    zeros = [torch.zeros_like(groups[0][0])] * longest
+    padded = torch.stack([part for each in groups for part in [*each, *zeros][:longest]])
+    return padded.view(len(groups), longest, *padded.shape[1:]).sum(1)
 
 
 def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
@@ -209,14 +218,15 @@ def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
         if relation := _as_relation(call):
             alike.setdefault(relation.kind(), []).append(relation)
     done = set()
-    for relations in alike.values():
+    for relations in [each for each in alike.values() if len(each) > 1]:
         run_all = _run_with_pyg if is_capturing(relations[0].sent) else _run_joined
         try:
-            for target, result in run_all(relations) if len(relations) > 1 else ():
+            _check(relations)
+            for target, result in run_all(relations):
                 results[target].append(result)
-                done |= {id(each.call) for each in relations}
         except UnsupportedInput:
             continue  # Each layer says by itself what is wrong, or falls back.
+        done |= {id(each.call) for each in relations}
     for call in calls:
         if id(call) not in done:
             results[call.target].append(call.run())
