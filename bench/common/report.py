@@ -46,7 +46,8 @@ class Table:
     """Prints each row as it comes, and at the end the speed-ups of each case over all graphs."""
 
     def __init__(self, path: Path | None) -> None:
-        self.path, self.device = path, torch.cuda.get_device_name()
+        self.path = path
+        self.device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
         self.rows: list[dict[str, Any]] = []
         print(self.device, "torch", torch.__version__)
 

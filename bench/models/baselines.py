@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_remaining_self_loops, sort_edge_index
 
+from models.cached_spmm import csr_pair, multiply
+
 WIDTH = 128
 LAYERS: dict[str, Callable[..., nn.Module]] = {
     "GCN": lambda lib, **extra: lib.GCNConv(WIDTH, WIDTH, **extra),
@@ -36,23 +38,6 @@ class Model(nn.Module):
         return self.second(self.first(x, graph).relu(), graph)
 
 
-class _CachedSpmm(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, matrix: Tensor, transpose: Tensor, x: Tensor) -> Tensor:
-        context.transpose = transpose
-        return matrix @ x
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[None, None, Tensor]:
-        return None, None, context.transpose @ gradient
-
-
-def _csr(rows: Tensor, columns: Tensor, values: Tensor, n: int) -> Tensor:
-    order = (rows * n + columns).argsort()
-    indptr = torch.searchsorted(rows[order], torch.arange(n + 1, device=rows.device))
-    return torch.sparse_csr_tensor(indptr.int(), columns[order].int(), values[order], (n, n))
-
-
 def baseline(kind: str, edges: Tensor, n: int) -> tuple[Model, Callable[[Tensor], Tensor]]:
     """The model, and its forward pass on this graph."""
     model = Model(kind, pyg, **DONE_AHEAD.get(kind, {})).to(edges.device)
@@ -66,11 +51,10 @@ def baseline(kind: str, edges: Tensor, n: int) -> tuple[Model, Callable[[Tensor]
         edges, weights = gcn_norm(edges, None, n)
     elif kind == "SAGE":
         weights /= edges[1].bincount(minlength=n)[edges[1]]
-    matrices = _csr(edges[1], edges[0], weights, n), _csr(edges[0], edges[1], weights, n)
+    matrices = csr_pair(edges, weights, n, n)
 
     def propagate(_edges: None, x: Tensor | tuple[Tensor, Tensor], **_: object) -> Any:
-        sources = x[0] if isinstance(x, tuple) else x
-        return _CachedSpmm.apply(*matrices, sources)  # type: ignore[no-untyped-call]
+        return multiply(*matrices, x[0] if isinstance(x, tuple) else x)
 
     for layer in (model.first, model.second):
         vars(layer)["propagate"] = propagate

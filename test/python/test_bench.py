@@ -206,3 +206,14 @@ def test_one_wrong_edge_fails_every_check(figures, tmp_path):
     failures = [row.get("failure", "") for row in rows_of(tmp_path / "results.json").values()]
     assert len(failures) == 2 * (1 + 3 + 6)
     assert all(failure.startswith("ArithmeticError: wrong") for failure in failures)
+
+
+@pytest.mark.parametrize("network", ["gatedgcn", "meshgraphnet", "hetero-sage"])
+def test_a_network_races_eager_torch(network, tmp_path, monkeypatch):
+    options = ["--scale=0.001", "--baselines=tuned", "--types=float32", "--phases=train"]
+    rows = tmp_path / "rows.json"
+    monkeypatch.setattr(sys, "argv", ["networks.py", network, *options, f"--json={rows}"])
+    runpy.run_path(str(BENCH / "networks.py"), run_name="__main__")
+    (row,) = json.loads(rows.read_text())["rows"]
+    assert row["speedup"] == row["baseline_ms"] / row["gnnc_ms"]
+    assert 0 < row["error"] < 1e-4
