@@ -115,9 +115,10 @@ static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *o
   if (isa<SumRowsOp>(op)) {
     // Each sum's features are spread over a warp's registers.
     constexpr int64_t kMostSummed = 1536;
-    Value rows = lookThroughFusion(op->getOperand(0));
+    Value rows = op->getOperand(0);
     if (formula.heads > 1 || widthOf(rows) != formula.width ||
-        !(llvm::is_contained(members, rows.getDefiningOp()) || sharesRowsWith(leader, rows)))
+        !(llvm::is_contained(members, lookThroughFusion(rows).getDefiningOp()) ||
+          sharesRowsWith(leader, rows)))
       return "it sums no whole row of a map with one head before it";
     return (llvm::count_if(members, llvm::IsaPred<SumRowsOp>) + 1) * formula.width > kMostSummed
                ? "that kernel would sum more than 1536 features"
