@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <numeric>
 
 namespace gnn::runtime {
 namespace {
@@ -50,15 +51,20 @@ WorkspaceLayout layOutWorkspace(const Executable &executable,
     return (scratchBytes[buffer] + kWorkspaceAlignment - 1) / kWorkspaceAlignment *
            kWorkspaceAlignment;
   };
-  WorkspaceLayout layout;
+  // Small buffers fill the gaps that large ones leave.
+  std::vector<size_t> order(lifetimes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(
+      order, [&](size_t a, size_t b) { return std::pair(sizeAt(b), a) < std::pair(sizeAt(a), b); });
+  WorkspaceLayout layout{std::vector<size_t>(order.size())};
   std::multimap<size_t, size_t> placedByOffset;
-  for (size_t buffer = 0; buffer < lifetimes.size(); ++buffer) {
+  for (size_t buffer : order) {
     size_t offset = 0;
     for (auto [start, other] : placedByOffset)
       if (lifetimes[buffer].overlaps(lifetimes[other]) && start < offset + sizeAt(buffer))
         offset = std::max(offset, start + sizeAt(other));
     placedByOffset.emplace(offset, buffer);
-    layout.offsets.push_back(offset);
+    layout.offsets[buffer] = offset;
     layout.bytes = std::max(layout.bytes, offset + sizeAt(buffer));
   }
   return layout;

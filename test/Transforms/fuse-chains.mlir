@@ -136,3 +136,25 @@ func.func @cut(%g: !gnn.graph, %x: !x, %w: tensor<512x512xf32>) -> !x {
   }
   return %y : !x
 }
+
+// -----
+
+// Apart, these would take about as long, but would store the wide rows.
+// CHECK-LABEL: @widens
+// CHECK-NEXT: gnn.fusion schedule #gnn.chain
+// CHECK:        gnn.output
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+!x = tensor<?x128xf32>
+!wide = tensor<?x256xf32>
+!w = tensor<256x128xf32>
+func.func @widens(%g: !gnn.graph, %x: !x, %w: !w) -> !x {
+  %wide = gnn.combine %x, %w : !x, !w -> !wide
+  %centred = gnn.map (%v = %wide : !wide) -> !wide {
+    %sum = gnn.head_sum %v heads 1 x 256
+    %less = arith.subf %v, %sum : f32
+    gnn.yield %less
+  }
+  %y = gnn.combine %centred, %w transposed : !wide, !w -> !x
+  return %y : !x
+}

@@ -2,6 +2,7 @@ import os
 
 import pytest
 import torch
+import torch_geometric.nn as pyg
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from gnnc.nn._derived import Derived
@@ -47,6 +48,13 @@ def _trace_first_on_the_main_thread():
     ended, the next trace crashes, and the comparisons run in thread pools."""
     with FakeTensorMode():
         pass
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _let_pygs_sage_take_matrices():
+    """PyG generates a class's `propagate` for its first layer. If that one's `aggr` can't take a
+    sparse matrix, no later layer can, and so tests would depend on their order."""
+    pyg.SAGEConv(1, 1)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -120,7 +120,8 @@ def test_forces_alone_compute_no_gradient_of_a_weight(device, create_graph, monk
     gnnc.accelerate(model, strict=True)
     monkeypatch.setattr(Program, "run", noting)
     assert error(forces(model, torch.float32), expected) < 1e-5
-    assert len(kernels) == 2 and "gnn.outer" not in kernels[1]
+    assert len(kernels) == 2
+    assert "gnn.outer" not in kernels[1]
     model(position.requires_grad_(), x, edges).sum().backward()
     assert "gnn.outer" in kernels[-1]
 

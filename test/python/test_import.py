@@ -237,7 +237,7 @@ def test_control_flow_on_values(device):
 
 
 def writes_between_reads(_, x, edges, total):
-    h = x * 2
+    h = x / 2
     before = h[edges[0]]
     h[:, 0] += 1
     return total(before * h[edges[0]], edges[1], x)
@@ -354,7 +354,8 @@ def test_a_result_may_be_changed_in_place(device):
     x, edges = problem(device)
     layers = [Layer(lambda _, x_i, x_j, e: x_j * x_i, "softmax") for _ in range(2)]
     gnnc.accelerate(layers[0], strict=True)
-    assert_close(*[torch.autograd.grad(f(x, edges).mul_(3).sin().sum(), x) for f in layers])
+    # The sine of a large number would magnify both sides' rounding.
+    assert_close(*[torch.autograd.grad(f(x / 3, edges).mul_(3).sin().sum(), x) for f in layers])
 
 
 def test_one_trace_serves_every_graph_and_every_layer_of_its_shape(device, monkeypatch):

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections import Counter
 
 import pytest
 import torch
@@ -210,7 +211,8 @@ def test_work_does_not_grow_with_the_relations(make, device):
             layer(x, edges)
         # These only make views.
         free = "as_strided", "narrow", "slice", "unsqueeze", "view"
-        return calls, sum(event.name.removeprefix("aten::") not in free for event in trace.events())
+        ops = [event.name[6:] for event in trace.events() if event.name.startswith("aten::")]
+        return calls, Counter(op for op in ops if op not in free)
 
     assert count(3) == count(30)
 

@@ -60,10 +60,26 @@ SmallVector<size_t> findCuts(ArrayRef<Operation *> steps) {
   return cuts;
 }
 
+/// Whether the widest rows never leave the steps, as in a layer that widens and then narrows.
+bool hidesWidestRows(ArrayRef<Operation *> steps) {
+  auto isInside = [&](Operation *op) { return llvm::is_contained(steps, op); };
+  int64_t hidden = 0, seen = 0;
+  for (Operation *step : steps) {
+    for (auto [tensor, endpoint] : getRowInputs(step))
+      if (endpoint != Endpoint::Parameter && !isInside(tensor.getDefiningOp()))
+        seen = std::max(seen, widthOf(tensor));
+    int64_t &widest = llvm::all_of(step->getUsers(), isInside) ? hidden : seen;
+    widest = std::max(widest, widthOf(step->getResult(0)));
+  }
+  return hidden > seen;
+}
+
 SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &target,
                                    std::optional<int64_t> rows) {
   // The other kernels are more finely tuned, so a tie goes to them.
   constexpr double kLeastGain = 1.15;
+  // Unless the chain saves the memory of the widest rows.
+  constexpr double kLeastGainWithMemory = 0.8;
   SmallVector<size_t> cuts = findCuts(steps);
   // For the steps before each cut, their least time and the chains that give it.
   SmallVector<std::pair<double, SmallVector<Chain>>> best(cuts.size(), {INFINITY, {}});
@@ -79,7 +95,8 @@ SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &ta
       if (!schedule)
         continue;
       chains.push_back({llvm::to_vector(part), schedule});
-      double time = before + kLeastGain * estimateChain(ChainPlan(part, schedule), target, rows);
+      double time = before + (hidesWidestRows(part) ? kLeastGainWithMemory : kLeastGain) *
+                                 estimateChain(ChainPlan(part, schedule), target, rows);
       if (time < best[end].first)
         best[end] = {time, chains};
     }

@@ -35,8 +35,8 @@ TEST(WorkspaceTest, ABufferLivesThroughStepsThatDoNotNameIt) {
   EXPECT_THAT(layOut({256, 256, 256}, {{0}, {1}, {2}, {0}}).offsets, ElementsAre(0, 256, 256));
 }
 
-TEST(WorkspaceTest, AGapThatIsTooSmallIsPassedOver) {
-  EXPECT_THAT(layOut({256, 256, 512}, {{0, 1}, {1, 2}}).offsets, ElementsAre(0, 256, 512));
+TEST(WorkspaceTest, LargeBuffersArePlacedFirst) {
+  EXPECT_THAT(layOut({256, 256, 512}, {{0, 1}, {1, 2}}).offsets, ElementsAre(0, 512, 0));
 }
 
 TEST(WorkspaceTest, AProductsOperandsStayApart) {
