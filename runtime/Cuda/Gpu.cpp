@@ -23,6 +23,7 @@ using Libraries = std::map<std::string, cudaLibrary_t>;
 std::map<std::string, std::string> compileUnits(const std::string &cuda, const std::string &arch) {
   std::map<std::string, std::string> units = splitIntoUnits(cuda);
   std::vector<std::string *> texts;
+  texts.reserve(units.size());
   for (auto &[name, text] : units)
     texts.push_back(&text);
   std::atomic<size_t> next = 0;
