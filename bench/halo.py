@@ -87,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     graph = workloads.load(name, Path(), device="cpu")
     nodes = graph.nodes
-    edge_index = torch.stack([graph.indices, torch.repeat_interleave(graph.indptr.diff())])
+    edge_index = graph.edge_index()
     del graph
     if not edge_index.shape[1]:
         parser.error(f"{name} has no edges")

@@ -24,6 +24,9 @@ class Csr:
     def nodes(self) -> int:
         return self.indptr.numel() - 1
 
+    def edge_index(self) -> torch.Tensor:
+        return torch.stack([self.indices, torch.repeat_interleave(self.indptr.diff())])
+
 
 @dataclass(frozen=True)
 class Communities:

@@ -81,7 +81,7 @@ class Race:
     def __init__(self, gpu: Gpu, workload: Workload, kind: str) -> None:
         csr = workload.csr
         self.gpu, self.kind, self.graph = gpu, kind, workload.graph
-        self.edges = torch.stack([csr.indices, torch.repeat_interleave(csr.indptr.diff())]).long()
+        self.edges = csr.edge_index().long()
         self.x = torch.randn(csr.nodes, WIDTH, device=gpu.device)
         self.theirs, self.their_forward = baseline(kind, self.edges, csr.nodes)
         self.ours = Model(kind, gnnc.nn).to(gpu.device)

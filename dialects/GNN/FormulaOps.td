@@ -65,8 +65,8 @@ def GNN_RandomOp : GNN_EdgeFormulaOp<"random"> {
 def GNN_SigmoidOp : GNN_FormulaOp<"sigmoid"> {
   let summary = "`1 / (1 + exp(-value))`";
   let description = [{
-    It is faster than those four ops, and its derivative needs only its result. In a kernel it is
-    within 3e-7 of the true value, and a result below 1e-38 may be 0.
+    Its derivative needs only its result. A kernel uses the GPU's approximate exponential and
+    division for it, so a result below 1e-38 may be 0.
   }];
   let arguments = (ins F32:$value);
   let results = (outs F32:$result);

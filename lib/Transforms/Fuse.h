@@ -47,6 +47,13 @@ Term keepEmptyRowsZero(mlir::ImplicitLocOpBuilder &builder, Term term, mlir::Val
 /// Whether `term` is a sum of multiples of `variables`, by factors that don't depend on them.
 bool isLinearIn(Term term, llvm::ArrayRef<Term> variables);
 
+/// Whether any piece is more than zeros, as one in every `gnn.concat` must be.
+bool hasTensor(llvm::ArrayRef<Piece> pieces);
+
+/// The product of `features` and `weights`, each joined from its pieces.
+mlir::Value multiplyPieces(mlir::ImplicitLocOpBuilder &builder, mlir::Type type,
+                           llvm::ArrayRef<Piece> features, llvm::ArrayRef<Piece> weights);
+
 // Each rule makes its ops at the builder's insertion point, just before `op`, and says whether it
 // has replaced `op`. It leaves what it replaces to be erased.
 

@@ -81,9 +81,15 @@ std::optional<ScaledCopy> matchScaledCopy(FormulaBuilder &formula, const Piece &
   return copy;
 }
 
+} // namespace
+
 bool hasTensor(ArrayRef<Piece> pieces) { return llvm::any_of(pieces, std::mem_fn(&Piece::tensor)); }
 
-} // namespace
+Value multiplyPieces(ImplicitLocOpBuilder &builder, Type type, ArrayRef<Piece> features,
+                     ArrayRef<Piece> weights) {
+  Value left = ConcatOp::create(builder, features);
+  return CombineOp::create(builder, type, left, ConcatOp::create(builder, weights));
+}
 
 bool foldConcat(ImplicitLocOpBuilder &builder, Operation *op) {
   auto concat = dyn_cast<ConcatOp>(op);
@@ -161,9 +167,7 @@ bool scaleAfterProduct(ImplicitLocOpBuilder &builder, Operation *op) {
     return false;
   ArrayRef<Piece> rows = copies.front().rows;
   auto multiply = [&](ArrayRef<Piece> features, ArrayRef<Piece> weights) {
-    Value left = ConcatOp::create(builder, features);
-    return formula.read(
-        CombineOp::create(builder, product.getType(), left, ConcatOp::create(builder, weights)));
+    return formula.read(multiplyPieces(builder, product.getType(), features, weights));
   };
   // With one copy and no original, the map is as cheap before the product as after it.
   auto original = std::ranges::search(others, rows);

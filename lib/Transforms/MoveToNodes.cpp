@@ -106,9 +106,7 @@ bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
     return false;
   FormulaBuilder formula(builder);
   auto multiply = [&](ArrayRef<Piece> features, ArrayRef<Piece> weights) {
-    Value left = ConcatOp::create(builder, features);
-    return formula.read(
-        CombineOp::create(builder, product.getType(), left, ConcatOp::create(builder, weights)));
+    return formula.read(multiplyPieces(builder, product.getType(), features, weights));
   };
   Term sum;
   SmallVector<Piece> onEdges;
@@ -134,8 +132,7 @@ bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {
     }
   }
   // Zeros alone make no tensor, and a single piece is as split as it can be.
-  if (concat.getPieces().size() == 1 ||
-      (!onEdges.empty() && llvm::none_of(onEdges, std::mem_fn(&Piece::tensor))))
+  if (concat.getPieces().size() == 1 || (!onEdges.empty() && !hasTensor(onEdges)))
     return false;
   if (!onEdges.empty())
     sum += multiply(onEdges, theirWeights);

@@ -39,7 +39,7 @@ static Expr roughLog1p(Expr x) {
   return select(emit<math::AbsFOp>(x) < number(0x1p-7), x - x * x * number(0.5), logarithm);
 }
 
-/// For `x` from 0 to 1, as twice the series of atanh(x / (2 + x)). `log1pf` takes twice as long.
+/// For `x` from 0 to 1, as twice the series of atanh(x / (2 + x)). It needs no range reduction.
 static Expr log1pOfFraction(Expr x) {
   Expr ratio = emit<kernel::DivideFastOp>(f32(), x, x + 2), square = ratio * ratio;
   Expr series = number(2.0 / 13);

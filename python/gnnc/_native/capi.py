@@ -4,7 +4,7 @@ import ctypes
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint8, c_uint16, c_void_p
 from pathlib import Path
 from typing import Any
@@ -233,12 +233,12 @@ def list_primitives(mlir_text: str) -> Any:
 def differentiate(mlir_text: str, wrt: tuple[int, ...], ignored: tuple[int, ...]) -> str:
     """A model from the inputs and the gradients of the results that aren't `ignored`, to those of
     the inputs at `wrt`."""
-    arguments = *_sized(mlir_text), *_positions(wrt), *_positions(ignored)
+    arguments = *_sized(mlir_text), size_array(wrt), len(wrt), size_array(ignored), len(ignored)
     return _receive(library.gnncDifferentiate, *arguments).decode()
 
 
-def _positions(positions: tuple[int, ...]) -> tuple[Any, int]:
-    return (c_size_t * len(positions))(*positions), len(positions)
+def size_array(numbers: Sequence[int]) -> Any:
+    return (c_size_t * len(numbers))(*numbers)
 
 
 def _sized(text: str) -> tuple[bytes, int]:

@@ -33,10 +33,6 @@ def wanted_gradients(inputs: Sequence[torch.Tensor]) -> tuple[int, ...]:
     return ()
 
 
-def _sizes(numbers: Sequence[int]) -> Any:
-    return (ctypes.c_size_t * len(numbers))(*numbers)
-
-
 def _values_behind(model: Any, results: Sequence[int]) -> set[int]:
     """The numbers of the values that these results are computed from."""
     needed = {model["results"][i] for i in results}
@@ -139,7 +135,7 @@ class Model:
     def compile(self, graph: Graph, wrt: tuple[int, ...] = ()) -> Executable | Training:
         if not wrt:
             return self._compile(graph)
-        options = {"wrt": _sizes(wrt), "wrt_count": len(wrt)}
+        options = {"wrt": capi.size_array(wrt), "wrt_count": len(wrt)}
         forward = self._compile(graph, gradients=capi.GRADIENTS_FORWARD, **options)
         options |= {"gradients": capi.GRADIENTS_BACKWARD, "drop_unused_inputs": True}
         backwards: dict[tuple[int, ...], Executable] = {}
@@ -148,7 +144,7 @@ class Model:
             if wanted not in backwards:
                 ignored = [place for place, i in enumerate(wrt) if i not in wanted]
                 backwards[wanted] = self._compile(
-                    given, ignored=_sizes(ignored), ignored_count=len(ignored), **options
+                    given, ignored=capi.size_array(ignored), ignored_count=len(ignored), **options
                 )
             return backwards[wanted]
 
