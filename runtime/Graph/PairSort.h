@@ -7,7 +7,7 @@
 
 namespace gnn::runtime {
 
-/// A stable sort of 32-bit pairs, with all its memory in one allocation.
+/// A stable sort of 32-bit pairs. A small one takes one allocation and one launch.
 class PairSort {
 public:
   /// The keys' bits beyond the low `bits` must be zero.
@@ -24,7 +24,9 @@ private:
   Place place;
   uint32_t count;
   int bits;
-  /// Two arrays of keys, two of values, CUB's scratch, and the spare words.
+  /// The blocks of a sort in one launch, or 0 if it takes several.
+  int tiles;
+  /// Two arrays of keys, two of values, the tiles' tallies, and the spare words.
   std::vector<Buffer> memory;
   int current = 0;
 };

@@ -39,6 +39,17 @@ def test_a_quick_graph_never_waits(batch):
     assert all(map(torch.equal, found, expected))
 
 
+@pytest.mark.parametrize("nodes", [3, 511, 70_000, 300_000])
+@pytest.mark.parametrize("edges", [1, 2048, 4097, 500_000, 3_000_000])
+def test_quick_plans_of_every_size_hold_each_edge(nodes, edges):
+    edge_index = random_edges(nodes, nodes, edges, "cuda")
+    x = torch.randint(-3, 4, (nodes, 4), device="cuda").float().requires_grad_()
+    graph = gnnc.Graph.from_edge_index(edge_index, nodes, quick=True)
+    expected = torch.zeros_like(x).index_add(0, edge_index[1], x[edge_index[0]])
+    assert torch.equal(y := spmm(graph, x), expected)
+    assert torch.equal(*(torch.autograd.grad(out, x, x)[0] for out in (y, expected)))
+
+
 def test_a_stream_does_not_use_anothers_unfinished_plan():
     edge_index, x = edge_index_of(G_EDGES, "cuda").contiguous(), column(G_FEATURES, "cuda")
     spmm(edge_index.flip(0), x)

@@ -63,14 +63,20 @@ class Region:
     ) -> None:
         positions = {node: i for i, node in enumerate(inputs)}
         self._options, self._results, self._original = (text,), results, original
-        self._arguments = [(positions[each.source.key], each) for each in arguments]  # type: ignore[index]
+        self._positions = [positions[each.source.key] for each in arguments]  # type: ignore[index]
         self._residuals = [positions[node] for node in residuals]
         self._roles = "".join("p" if each.shape[0] else "r" for each in arguments)
         self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
         source, target = graph.ends
         examples = [*map(example_of, inputs)]
         device = examples[self._ends[0][0]].device
-        self._elsewhere = {i for i, _ in self._arguments if examples[i].device != device}
+        self._elsewhere = {i for i in self._positions if examples[i].device != device}
+        self._prepared = [
+            (place, each)
+            for place, each in enumerate(arguments)
+            if not each.takes_as_given(examples[self._positions[place]])
+        ]
+        self._gpu = device.index
         self._is_edge_index = source == End(target.source, 0) != target and source.source.axis == 1
         self._wraps_indices, self._is_strict = wraps_indices, is_strict
 
@@ -91,17 +97,20 @@ class Region:
             given[i] = edges.new_ones((), dtype=values[i].dtype) * values[i]
         for i in self._residuals:
             given[i] = private_copy(values[i])
-        return [argument.prepare(given[i]) for i, argument in self._arguments]
+        tensors = [given[i] for i in self._positions]
+        for place, argument in self._prepared:
+            tensors[place] = argument.prepare(tensors[place])
+        return tensors
 
     def __call__(self, *values: Any) -> Sequence[Tensor]:
-        if not (values[self._ends[0][0]].is_cpu and not interprets()):
+        if self._gpu is not None or interprets():
             edges, sizes = self._edge_index(values), values[-2:]
             tensors = self._tensors(values, edges)
             try:
-                if reason := gpu_obstacle(edges.device.index):
+                if reason := gpu_obstacle(self._gpu):
                     raise UnsupportedInput(reason)
                 found = run(own_text, self._options, edges, sizes, *tensors, roles=self._roles)
-                return [each.restore(y) for each, y in zip(self._results, found, strict=True)]
+                return [*map(Result.restore, self._results, found)]
             except NodeIndexError:
                 # In `x[index]`, a negative index counts from the end.
                 if not (self._wraps_indices and -max(sizes) <= edges.min() < 0):

@@ -34,6 +34,16 @@ class Argument(NamedTuple):
     # Otherwise its gradient is None, as in torch, and not zeros.
     has_gradient: bool = True
 
+    def takes_as_given(self, tensor: torch.Tensor) -> bool:
+        """Whether `prepare` would change nothing that matters."""
+        is_weight = len(self.shape) > 1 and self.shape[0]
+        return (
+            (self.has_gradient or not tensor.requires_grad)
+            and not (self.source.axis or self.is_transposed)
+            and not (is_weight and tensor.shape != self.shape)
+            and tensor.is_floating_point()
+        )
+
     def prepare(self, tensor: torch.Tensor) -> torch.Tensor:
         if not self.has_gradient:
             tensor = tensor.detach()

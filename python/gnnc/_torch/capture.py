@@ -28,6 +28,7 @@ _SETTINGS = {
     "do_not_emit_runtime_asserts": True,
     "optimize_ddp": False,
     "recompile_limit": _MOST_TRACES,
+    "record_runtime_overhead": False,
     "skip_nnmodule_hook_guards": False,
     "specialize_float": True,
     "trace_numpy": False,
