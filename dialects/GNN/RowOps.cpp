@@ -73,6 +73,25 @@ LogicalResult OuterOp::verify() {
   return success();
 }
 
+static LogicalResult verifyTable(Operation *op, RankedTensorType table, Value indices, Value rows) {
+  constexpr int64_t kMostRows = 4096;
+  if (table.getDimSize(0) > kMostRows)
+    return op->emitOpError("has a table of ")
+           << table.getDimSize(0) << " rows, but at most " << kMostRows << " are supported";
+  if (widthOf(indices) != 1 || !getElementTypeOrSelf(indices).isF32())
+    return op->emitOpError("needs one f32 index for each row, but has ") << indices.getType();
+  if (table.getDimSize(1) != widthOf(rows))
+    return op->emitOpError("has a table of ")
+           << table.getDimSize(1) << " columns, but rows of " << widthOf(rows);
+  return success();
+}
+
+LogicalResult LookupOp::verify() {
+  return verifyTable(*this, getTable().getType(), getIndices(), getResult());
+}
+
+LogicalResult SumByOp::verify() { return verifyTable(*this, getType(), getIndices(), getInput()); }
+
 LogicalResult SumRowsOp::verify() {
   if (widthOf(getInput()) != widthOf(getResult()))
     return emitOpError("input has ")

@@ -63,6 +63,45 @@ def GNN_OuterOp : GNN_Op<"outer", [Pure]> {
   let hasVerifier = 1;
 }
 
+def GNN_LookupOp : GNN_Op<"lookup", [Pure, AllElementTypesMatch<["table", "result"]>]> {
+  let summary = "Gives each row the row of a table that its index names";
+  let description = [{
+    `out[i, f] = table[indices[i], f]`, as an embedding of types does. The table has at most 4096
+    rows, and an index is one `f32`. One that is no row's number gives a row of NaN.
+
+    If the rows are edges, gathers and chains read them straight from the table, and they aren't
+    stored.
+
+    ```mlir
+    %e = gnn.lookup %table[%kinds] : tensor<5x16xf16>, tensor<?xf32> -> tensor<?x16xf16>
+    ```
+  }];
+  let arguments = (ins GNN_Weight:$table, GNN_Rows:$indices);
+  let results = (outs GNN_Features:$result);
+  let assemblyFormat = [{
+    $table `[` $indices `]` attr-dict `:` type($table) `,` type($indices) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def GNN_SumByOp : GNN_Op<"sum_by", [Pure, AllElementTypesMatch<["input", "result"]>]> {
+  let summary = "Adds together the rows that have the same index: a table's gradient";
+  let description = [{
+    `out[t, f] = sum of input[i, f] over the rows i whose index is t`, in `f32` and in a fixed order.
+    The result and the indices are as the table and the indices of a `gnn.lookup`.
+
+    ```mlir
+    %dt = gnn.sum_by %de[%kinds] : tensor<?x16xf16>, tensor<?xf32> -> tensor<5x16xf16>
+    ```
+  }];
+  let arguments = (ins GNN_Features:$input, GNN_Rows:$indices);
+  let results = (outs GNN_Weight:$result);
+  let assemblyFormat = [{
+    $input `[` $indices `]` attr-dict `:` type($input) `,` type($indices) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def GNN_ConcatOp : GNN_Op<"concat", [Pure]> {
   let summary = "Puts runs of columns side by side";
   let description = [{

@@ -74,14 +74,13 @@ public:
             if (hasRows(output))
               join(output, idOf(lookThroughFusion(output)));
         })
-        .Case<BiasOp, ActivateOp, MapOp, CombineOp, OuterOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp>(
-            [&](Operation *rowWise) {
-              Value first;
-              for (Value tensor :
-                   llvm::concat<Value>(rowWise->getOperands(), rowWise->getResults()))
-                if (hasRows(tensor))
-                  join(tensor, idOf(first = first ? first : tensor));
-            });
+        .Case<BiasOp, ActivateOp, MapOp, CombineOp, OuterOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp,
+              LookupOp, SumByOp>([&](Operation *rowWise) {
+          Value first;
+          for (Value tensor : llvm::concat<Value>(rowWise->getOperands(), rowWise->getResults()))
+            if (hasRows(tensor))
+              join(tensor, idOf(first = first ? first : tensor));
+        });
   }
 
   LogicalResult addArguments(func::FuncOp model) {

@@ -4,6 +4,7 @@
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Fingerprint.h"
 #include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Rows/Tables.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -110,6 +111,8 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
       .Case([&](DegreeOp degree) { lowerDegree(program, degree); })
       .Case([&](CombineOp combine) { lowerCombine(program, combine); })
       .Case([&](OuterOp outer) { result = lowerOuter(program, outer); })
+      .Case([&](LookupOp lookup) { lowerLookup(program, lookup); })
+      .Case([&](SumByOp sum) { lowerSumBy(program, sum); })
       .Case([&](SumRowsOp sum) { lowerSumRows(program, sum); })
       .Case([&](ConcatOp concat) { lowerConcat(program, concat); })
       .Case([&](MergeHeadsOp merge) { lowerMergeHeads(program, merge); })

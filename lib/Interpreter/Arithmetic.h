@@ -77,6 +77,8 @@ HostTensor map(const std::vector<Input> &inputs, Formula formula, int64_t rows, 
 HostTensor combine(const TensorView &features, const TensorView &weight, bool transposed,
                    ElementType type);
 HostTensor outer(const TensorView &left, const TensorView &right, ElementType type);
+HostTensor lookUp(const TensorView &table, const TensorView &indices);
+HostTensor sumBy(const TensorView &input, const TensorView &indices, int64_t tableRows);
 HostTensor sumRows(const TensorView &input, ElementType type);
 /// `count` columns from `start` on, or zeros if there is no tensor.
 struct Columns {

@@ -96,8 +96,9 @@ public:
           }
         })
         .Case<GcnOp, BiasOp, ActivateOp, DegreeOp, EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp,
-              OuterOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp, TypedCombineOp,
-              TypedOuterOp>([&](auto typed) { define(typed, compute(typed, elementType(typed))); })
+              OuterOp, LookupOp, SumByOp, SumRowsOp, MergeHeadsOp, RepeatHeadsOp, ConcatOp,
+              TypedCombineOp, TypedOuterOp>(
+            [&](auto typed) { define(typed, compute(typed, elementType(typed))); })
         .Default([](Operation *other) {
           reject("the interpreter can't run ", other->getName().getStringRef().str());
         });
@@ -208,6 +209,15 @@ private:
 
   HostTensor compute(OuterOp op, ElementType type) const {
     return outer(values.tensors.at(op.getLeft()), values.tensors.at(op.getRight()), type);
+  }
+
+  HostTensor compute(LookupOp op, ElementType /*type*/) const {
+    return lookUp(values.tensors.at(op.getTable()), values.tensors.at(op.getIndices()));
+  }
+
+  HostTensor compute(SumByOp op, ElementType /*type*/) const {
+    return sumBy(values.tensors.at(op.getInput()), values.tensors.at(op.getIndices()),
+                 op.getType().getDimSize(0));
   }
 
   HostTensor compute(TypedCombineOp op, ElementType type) const {

@@ -4,6 +4,7 @@
 #include "runtime/Support/Error.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gnn::reference {
 
@@ -69,6 +70,28 @@ HostTensor outer(const TensorView &left, const TensorView &right, ElementType ty
       addScaled(sums[i], factors[i], values.data());
   }
   return collectRows(type, left.shape[1], right.shape[1], [&](int64_t row) { return sums[row]; });
+}
+
+static std::optional<int64_t> findTableRow(const TensorView &indices, int64_t row, int64_t count) {
+  double index = toDoubles(rowOf(indices, row)).front();
+  bool isRow = index >= 0 && index < static_cast<double>(count) && index == std::floor(index);
+  return isRow ? std::optional(static_cast<int64_t>(index)) : std::nullopt;
+}
+
+HostTensor lookUp(const TensorView &table, const TensorView &indices) {
+  return collectRows(table.type, indices.shape[0], table.shape[1], [&](int64_t row) {
+    std::optional<int64_t> found = findTableRow(indices, row, table.shape[0]);
+    return found ? toDoubles(rowOf(table, *found)) : std::vector<double>(table.shape[1], NAN);
+  });
+}
+
+HostTensor sumBy(const TensorView &input, const TensorView &indices, int64_t tableRows) {
+  checkRows(indices, input.shape[0]);
+  std::vector sums(tableRows, std::vector<double>(input.shape[1]));
+  for (int64_t row = 0; row < input.shape[0]; ++row)
+    if (std::optional<int64_t> found = findTableRow(indices, row, tableRows))
+      addScaled(sums[*found], 1, toDoubles(rowOf(input, row)).data());
+  return collectRows(input.type, tableRows, input.shape[1], [&](int64_t row) { return sums[row]; });
 }
 
 HostTensor sumRows(const TensorView &input, ElementType type) {

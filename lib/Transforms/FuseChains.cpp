@@ -182,6 +182,7 @@ Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
     if (llvm::none_of(steps, llvm::IsaPred<TypedCombineOp>) && paysToRecompute(inner))
       recomputed.append(inner);
   }
+  llvm::append_range(recomputed, model.getOps<LookupOp>());
   // Slices and casts of parameters cost a chain nothing, but a launch each if they are saved.
   for (ConcatOp slice : model.getOps<ConcatOp>())
     if (rearrangesParameters(slice))

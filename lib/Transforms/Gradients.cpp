@@ -156,6 +156,12 @@ LogicalResult Backward::visit(Operation *op) {
       .Case([&](AggregateOp aggregate) { visitAggregate(aggregate); })
       .Case([&](EdgeMapOp edgeMap) { visitEdgeMap(edgeMap); })
       .Case([&](EdgeSoftmaxOp softmax) { visitEdgeSoftmax(softmax); })
+      .Case([&](LookupOp rows) {
+        add(input, SumByOp::create(builder, input.getType(), getGradient(rows), rows.getIndices()));
+      })
+      .Case([&](SumByOp sum) {
+        add(input, LookupOp::create(builder, input.getType(), getGradient(sum), sum.getIndices()));
+      })
       .Case([&](MergeHeadsOp merge) {
         add(input, RepeatHeadsOp::create(builder, input.getType(), getGradient(merge)));
       })

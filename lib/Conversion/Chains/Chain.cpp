@@ -5,6 +5,7 @@
 #include "lib/Conversion/Chains/Values.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Rows/Tables.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -60,7 +61,7 @@ private:
           inputs.insert(getRowInputs(product).front());
     }
     for (auto [tensor, endpoint] : inputs)
-      if (endpoint != Endpoint::Parameter &&
+      if (endpoint != Endpoint::Parameter && !findLookupInPlace(tensor) &&
           widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)) <= kMostBytes)
         walk.prefetch({"in", tensor}, endpoint);
   }

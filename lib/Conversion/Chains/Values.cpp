@@ -1,6 +1,7 @@
 #include "lib/Conversion/Chains/Values.h"
 
 #include "lib/Conversion/Chains/Weights.h"
+#include "lib/Conversion/Rows/Tables.h"
 
 namespace gnn {
 
@@ -88,6 +89,8 @@ Run TurnValues::read(RowInput input, Expr run, Expr half) const {
   // A row that doesn't exist wasn't stored.
   Run values("values", element, layout.run, /*zeroed=*/isInside || layout.width < layout.padded);
   place.row = walk.rowAt(endpoint, half);
+  if (LookupOp lookup = findLookupInPlace(tensor))
+    place.row = tableRowOf(lookup, pointerTo("indices", lookup.getIndices())[place.row]);
   when(isInside ? walk.exists(half) : 1,
        [&] { values.read({isInside ? "out" : "in", tensor}, place, !isInside); });
   return values;

@@ -1,5 +1,7 @@
 #include "lib/Conversion/Edges/EdgeLoop.h"
 
+#include "lib/Conversion/Rows/Tables.h"
+
 namespace gnn {
 
 void EdgeLoop::build(Body consumeStep, Body finishBatch) {
@@ -55,12 +57,13 @@ void EdgeLoop::startBatch() {
         return indices->next[slot];
       });
   for (Input &input : inputs) {
-    if (!input.isPerEdge() || input.matrix.width > 1)
+    if (!input.isPerEdge() || !input.single.isSet())
       continue;
-    input.singles = Array("my_values", input.matrix.element(), slots, zeroesRegisters);
+    input.singles =
+        Array("my_values", input.single.element(), slots, zeroesRegisters || input.lookup);
     for (Expr slot : unrolled("slot", slots)) {
       Expr index = indicesOf(input).own[slot];
-      input.singles.part(slot, 1).fetch(input.matrix.at(index),
+      input.singles.part(slot, 1).fetch(input.single.at(index),
                                         isFilled(slot) && loopsOf(input).hasRow(index));
     }
   }
@@ -79,7 +82,8 @@ void EdgeLoop::fetchStep() {
     input.rows = HeldRows(place, input.matrix, unroll, zeroesRegisters);
     for (Expr edge : unrolled("edge", unroll)) {
       Expr row = let("row", indicesOf(input).all[edge]);
-      input.rows.fetch(edge, row, isValid(edge) && loopsOf(input).hasRow(row));
+      input.rows.fetch(edge, input.lookup ? tableRowOf(input.lookup, singleOf(input, edge)) : row,
+                       isValid(edge) && loopsOf(input).hasRow(row));
     }
   }
 }
@@ -90,6 +94,10 @@ Expr EdgeLoop::elementOf(unsigned index, Expr edge, Expr i) const {
     return input.rows.element(0, i);
   if (input.matrix.width > 1)
     return loopsOf(input).orFill(indicesOf(input).all[edge], input.rows.element(edge, i));
+  return singleOf(input, edge);
+}
+
+Expr EdgeLoop::singleOf(const Input &input, Expr edge) const {
   Expr mine =
       loopsOf(input).orFill(indicesOf(input).own[slotOf(edge)], input.singles(slotOf(edge)));
   return let("value", shuffle(mine, step + edge, place.lanes));

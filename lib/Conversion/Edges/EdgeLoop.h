@@ -15,7 +15,13 @@ public:
       : place(place), loops(graph), unroll(unroll), batch(std::max(place.lanes, unroll)),
         slots(batch / place.lanes) {}
 
-  void addInput(Endpoint endpoint, const Matrix &rows) { inputs.push_back({endpoint, rows}); }
+  /// With a `lookup`, the rows are those of its table.
+  void addInput(Endpoint endpoint, const Matrix &rows, LookupOp lookup = nullptr) {
+    inputs.push_back({endpoint, rows, lookup,
+                      lookup            ? Matrix("indices", lookup.getIndices())
+                      : rows.width == 1 ? rows
+                                        : Matrix()});
+  }
   void build(Body consumeStep, Body finishBatch = nullptr);
 
   // Within a step, whose edges are counted from 0.
@@ -54,6 +60,9 @@ private:
 
     Endpoint endpoint;
     Matrix matrix;
+    LookupOp lookup;
+    /// Set if it has one value for each edge to load: its own, or an index.
+    Matrix single;
     Array singles;
     HeldRows rows;
   };
@@ -64,6 +73,7 @@ private:
   AddedLoops loopsOf(const Input &input) const {
     return input.endpoint == Endpoint::Edge ? loops : AddedLoops();
   }
+  Expr singleOf(const Input &input, Expr edge) const;
   void prefetchIndices(Expr first);
   void startBatch();
   void fetchStep();

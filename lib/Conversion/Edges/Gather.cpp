@@ -1,6 +1,7 @@
 #include "lib/Conversion/Edges/Gather.h"
 
 #include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Rows/Tables.h"
 
 namespace gnn {
 
@@ -42,7 +43,8 @@ void Gather::addParameters() {
     edges.ids.global = planArray(plan, "edge_ids");
   for (auto [index, buffer] : llvm::enumerate(buffers))
     edges.addInput(op.getEndpoint(index),
-                   {(stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer});
+                   {(stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer},
+                   findLookupInPlace(op.getInputs()[index]));
 }
 
 void Gather::takeItem() {

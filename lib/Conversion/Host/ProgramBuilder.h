@@ -34,6 +34,7 @@ public:
   /// Allocates the buffer on first use, unless it is one of the model's own. What depends only on
   /// the graph is kept between runs, so its kernel must take no other buffer than its op's.
   mlir::Value bufferOf(mlir::Value tensor);
+  void setBuffer(mlir::Value tensor, const Buffer &buffer) { buffers[tensor] = buffer.data; }
   mlir::Value resultBuffer(unsigned index) const { return results[index]; }
   /// The number of rows that a tensor has. A `tensor<WIDTH>` has one.
   mlir::Value rowsOf(mlir::Value tensor);

@@ -193,9 +193,7 @@ void lowerFloatOuter(ProgramBuilder &program, OuterOp op, int64_t size) {
 } // namespace
 
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op) {
-  // Short parts keep a GPU busy and each running sum accurate, but every part is a whole result.
-  constexpr int kRowsPerPart = 512;
-  constexpr int64_t kPartialElements = 1 << 23, kMostElements = 1 << 30;
+  constexpr int64_t kMostElements = 1 << 30;
   int64_t size = op.getType().getNumElements();
   if (size > kMostElements)
     return op.emitOpError("has ") << size << " elements, but at most " << kMostElements
@@ -204,8 +202,7 @@ mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op) {
     lowerFloatOuter(program, op, size);
     return mlir::success();
   }
-  auto most = static_cast<int>(std::clamp<int64_t>(kPartialElements / size, 1, kMostParts));
-  Value parts = program.partsOf(op.getLeft(), kRowsPerPart, most);
+  Value parts = partsForMatrix(program, op.getLeft(), size);
   Buffer partials = program.allocate(parts, size);
   host::OuterOp::create(program.getBuilder(), program.bufferOf(op.getLeft()),
                         program.bufferOf(op.getRight()), partials.data);

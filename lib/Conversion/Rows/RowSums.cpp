@@ -81,6 +81,14 @@ void finishSums(ProgramBuilder &program) {
   kernel.launch(program.constant(first), 1);
 }
 
+Value partsForMatrix(ProgramBuilder &program, Value tensor, int64_t size) {
+  // Short parts keep a GPU busy and each running sum accurate, but every part is a whole result.
+  constexpr int kRowsPerPart = 512;
+  constexpr int64_t kPartialElements = 1 << 23;
+  auto most = static_cast<int>(std::clamp<int64_t>(kPartialElements / size, 1, kMostParts));
+  return program.partsOf(tensor, kRowsPerPart, most);
+}
+
 void addPartials(ProgramBuilder &program, const PartialSum &sum) {
   // Sums that wait to share a launch hold their partial sums' memory meanwhile.
   constexpr size_t kMostWaiting = 6;

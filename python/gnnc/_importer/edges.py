@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gnnc._importer.arithmetic import elementwise
 from gnnc._importer.layout import Layout
-from gnnc._importer.steps import End, Refusal, Step
+from gnnc._importer.steps import MOST_TABLE_ROWS, End, Refusal, Step, TableIndex
 from gnnc._torch.aten import Call
 
 _REDUCERS = {"sum": "sum", "mean": "mean", "amax": "max", "amin": "min"}
@@ -75,6 +75,18 @@ def check_shapes(move: Move, on_edges: Tensor, index: Layout) -> None:
 def gather(out: Tensor, nodes: Layout, end: End, edges: int) -> Layout:
     step = nodes.compact().then("gather", detail=end, rows=edges)
     return Layout.of(step, out.shape, nodes.axis)
+
+
+def look_up(call: Call, move: Move, table: Layout, end: End) -> Layout:
+    """A gather by an index that is no end of a graph's edges."""
+    if move.dim or move.indices.dim() != 1 or end.loops:
+        raise Refusal("its index isn't one row of its table for each node or edge")
+    count, out = len(move.nodes), call.result
+    if table.axis is not None or count > MOST_TABLE_ROWS or table.flat().op != "input":
+        raise Refusal(f"its table isn't a weight of up to {MOST_TABLE_ROWS} rows")
+    index = TableIndex(end.source, end.column, count, wraps=call.name == "index")
+    step = table.flat().then("lookup", detail=index, rows=len(out), width=math.prod(out.shape[1:]))
+    return Layout.of(step, out.shape, 0)
 
 
 def scatter(move: Move, nodes: Layout, messages: Layout, end: End) -> Layout:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gnnc._importer.layout import Layout
-from gnnc._importer.steps import End, Refusal, Step, Topology
+from gnnc._importer.steps import MOST_TABLE_ROWS, End, Refusal, Step, Topology
 
 
 class Use(NamedTuple):
@@ -21,17 +21,24 @@ class Use(NamedTuple):
     scatters: bool
 
 
-def end_of(index: Layout) -> tuple[End, Step]:
-    """The end that every column of `index` is, and the input that holds it."""
+def column_of(index: Layout) -> tuple[End, Step]:
+    """The column of an input that every column of `index` is, and the step that holds it."""
     numbers = np.unique(index.columns)
     if index.axis is not None and numbers.size == 1 and index.dtype in (torch.int32, torch.int64):
         column = int(numbers[0])
         for step in index.steps:
             given = step.operands[0] if step.op == "looped" else step
-            if 0 <= column < step.width and given.op == "input" and given.width <= 2:
+            if 0 <= column < step.width and given.op == "input":
                 return End(given.detail, column, step.detail[0] if step is not given else ""), step
             column -= step.width
     raise Refusal("its index isn't one node for each edge")
+
+
+def end_of(index: Layout) -> tuple[End, Step]:
+    end, holder = column_of(index)
+    if holder.width > 2:
+        raise Refusal("its index isn't one node for each edge")
+    return end, holder
 
 
 def compare_ends(name: str, out: Tensor, first: Layout, second: Layout) -> Layout:
@@ -82,12 +89,20 @@ def add_loops(out: Tensor, parts: Sequence[Layout]) -> Layout:
     return Layout((step,), edges.columns, edges.axis)
 
 
+def _looks_up(use: Use, uses: Sequence[Use]) -> bool:
+    """Whether it takes a table's row for each edge that another tensor scatters."""
+    scatters = [other for other in uses if other.scatters and other.edges == use.edges]
+    is_apart = all(s.end.source != use.end.source and s.nodes != use.nodes for s in scatters)
+    return use.nodes <= MOST_TABLE_ROWS and bool(scatters) and is_apart
+
+
 def find_topologies(uses: Sequence[Use], paired: set[object]) -> dict[End, Topology]:
     """The graph of each end that has one. `paired` has the sources that hold both ends.
 
     Separate indices of one length make a graph too. One that is only gathered by, with no partner,
-    is a table look-up, and torch does those well.
+    is a look-up in a table.
     """
+    uses = [use for use in uses if not _looks_up(use, uses)]
     first = {use.end: use for use in reversed(uses)}
     scattered = {use.end for use in uses if use.scatters}
     groups: dict[object, list[End]] = defaultdict(list)

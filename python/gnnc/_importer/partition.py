@@ -263,6 +263,7 @@ def _describe(results: list[Step]) -> str:
         noun: sum(step.op in ops for step in steps)
         for noun, ops in (
             ("gather", ["gather"]),
+            ("look-up", ["lookup"]),
             ("aggregation", ["aggregate", "softmax"]),
             ("product", ["combine"]),
         )

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+# As in `gnn.lookup`.
+MOST_TABLE_ROWS = 4096
+
 
 class Refusal(Exception):
     """The dialect can't say this, so it is left to torch. The message says why."""
@@ -61,6 +64,16 @@ class End(NamedTuple):
 
     def as_given(self) -> "End":
         return self._replace(loops="")
+
+
+class TableIndex(NamedTuple):
+    """The detail of a `lookup`: a column of an integer input, the number of rows that it picks
+    from, and whether a negative index counts from their end."""
+
+    source: Source
+    column: int
+    table_rows: int
+    wraps: bool
 
 
 class Topology(NamedTuple):

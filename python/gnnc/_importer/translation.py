@@ -126,6 +126,10 @@ class Translator:
 
     def _move(self, call: Call, move: edges.Move, layout_of: Any) -> Layout:
         index = layout_of(move.indices)
+        column = indices.column_of(index)[0]
+        is_end = column.as_given() in self.topologies
+        if move.messages is None and index.rows in self._counts and not is_end:
+            return edges.look_up(call, move, layout_of(move.nodes), column)
         end, holder = indices.end_of(index)
         edges.check_shapes(move, call.result if move.messages is None else move.messages, index)
         given: Any = holder.operands[0] if end.loops else holder

@@ -78,6 +78,11 @@ def import_whole(
             tensor = argument.prepare(fixed[node]).detach().cpu()
             shape = [size or len(tensor) for size in value.shape]
             stored[name] = tensor.reshape(shape).clone(memory_format=torch.contiguous_format)
-        elif argument.source.axis or argument.is_transposed or name != names.get(node):
+        elif (
+            argument.source.axis
+            or argument.is_transposed
+            or (argument.picks and given[node].numel() != len(given[node]))
+            or name != names.get(node)
+        ):
             raise Refusal(f"it takes {names.get(node)} in another layout than it is given in")
     return Whole(text, stored)

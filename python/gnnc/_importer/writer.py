@@ -7,7 +7,16 @@ import torch
 
 from gnnc._importer.elementwise import ELEMENTWISE, Element, select
 from gnnc._importer.layout import MOST_FEATURES
-from gnnc._importer.steps import End, Refusal, Source, Step, Topology, passes_gradient, walk
+from gnnc._importer.steps import (
+    End,
+    Refusal,
+    Source,
+    Step,
+    TableIndex,
+    Topology,
+    passes_gradient,
+    walk,
+)
 from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
 
 _HEAD_OPS = "head_sum", "head_peak"
@@ -24,6 +33,13 @@ def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool)
     )
 
 
+def _table_rows(tensor: torch.Tensor, picks: TableIndex) -> torch.Tensor:
+    """As floats. They are looked up too, so that torch treats a bad index as it would have."""
+    index = tensor if tensor.dim() == 1 else tensor.flatten(1)[:, picks.column]
+    numbers = torch.arange(picks.table_rows, dtype=torch.float32, device=tensor.device)
+    return numbers[index] if picks.wraps else numbers.index_select(0, index)
+
+
 class Argument(NamedTuple):
     """How a tensor is given to the model: with its rows first, as floats, and in this shape."""
 
@@ -33,6 +49,8 @@ class Argument(NamedTuple):
     is_transposed: bool = False
     # Otherwise its gradient is None, as in torch, and not zeros.
     has_gradient: bool = True
+    # Set if the model takes only one column, as the index of a look-up.
+    picks: TableIndex | None = None
 
     def takes_as_given(self, tensor: torch.Tensor) -> bool:
         """Whether `prepare` would change nothing that matters."""
@@ -49,6 +67,8 @@ class Argument(NamedTuple):
             tensor = tensor.detach()
         if self.source.axis:
             tensor = tensor.movedim(self.source.axis, 0)
+        if self.picks:
+            return _table_rows(tensor, self.picks)
         tensor = as_weight(tensor, self.shape, self.is_transposed)
         return tensor if tensor.is_floating_point() else tensor.float()
 
@@ -156,6 +176,8 @@ class Writer:
             raise Refusal("it computes with the indices of self loops")
         if step.op in ("aggregate", "degree"):
             return self._aggregate(step)
+        if step.op == "lookup":
+            return self._look_up(step)
         if step.op not in ("softmax", "combine", "concat", "merge_heads", "repeat_heads"):
             return self._map(step)
         first = self._value(step.operands[0])
@@ -179,6 +201,16 @@ class Writer:
             text = f"gnn.{step.op} {first}"
         model.place = step.place
         return model.emit(f"{text} -> {like.type}", like)
+
+    def _look_up(self, step: Step) -> Value:
+        picks, like = step.detail, _like(step)
+        table = self._weight(step.operands[0], (picks.table_rows, step.width), False)
+        index = self._argument(
+            Argument(picks.source, torch.float32, (None,), picks=picks), step.rows
+        )
+        self._model.place = step.place
+        text = f"gnn.lookup {table.name}[{index.name}] : {table.type}, {index.type}"
+        return self._model.emit(f"{text} -> {like.type}", like)
 
     def _compute(
         self, step: Step, formula: Formula, element_of: Callable[[Step], Element]

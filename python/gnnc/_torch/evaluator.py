@@ -101,6 +101,12 @@ def _as_declared(matrix: Tensor, value: Any) -> Tensor:
     return tensor.to(_DTYPES[value["type"]])
 
 
+def _table_rows(indices: Tensor, count: int) -> Tensor:
+    """`count` stands for each index that is no row's number."""
+    is_row = (indices >= 0) & (indices < count) & (indices == indices.floor())
+    return indices.where(is_row, count)[:, 0].long()
+
+
 def _row_op(op: Any, x: list[Tensor]) -> Tensor:
     width = _width(op["results"][0])
     match op["name"]:
@@ -111,6 +117,13 @@ def _row_op(op: Any, x: list[Tensor]) -> Tensor:
             return x[0] @ (x[1] if op["attributes"].get("transposed") else x[1].T)
         case "gnn.outer":
             return x[0].T @ x[1]
+        case "gnn.lookup":
+            extended = torch.nn.functional.pad(x[0], (0, 0, 0, 1), value=torch.nan)
+            return extended[_table_rows(x[1], len(x[0]))]
+        case "gnn.sum_by":
+            count = op["results"][0]["shape"][0]
+            sums = x[0].new_zeros(count + 1, width)
+            return sums.index_put((_table_rows(x[1], count),), x[0], accumulate=True)[:count]
         case "gnn.sum_rows":
             return x[0].sum(0, keepdim=True)
         case "gnn.concat":

@@ -74,3 +74,27 @@ func.func @f(%g: !gnn.graph, %x: !x, %s: tensor<?xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%table: tensor<5000x4xf32>, %i: tensor<?xf32>) {
+  // expected-error @below {{has a table of 5000 rows, but at most 4096 are supported}}
+  gnn.lookup %table[%i] : tensor<5000x4xf32>, tensor<?xf32> -> tensor<?x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%table: tensor<5x4xf16>, %i: tensor<?xf16>) {
+  // expected-error @below {{needs one f32 index for each row, but has 'tensor<?xf16>'}}
+  gnn.lookup %table[%i] : tensor<5x4xf16>, tensor<?xf16> -> tensor<?x4xf16>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<?x3xf32>, %i: tensor<?xf32>) {
+  // expected-error @below {{has a table of 4 columns, but rows of 3}}
+  gnn.sum_by %x[%i] : tensor<?x3xf32>, tensor<?xf32> -> tensor<5x4xf32>
+  return
+}
