@@ -37,7 +37,7 @@ def _without_values(stand_in: torch.Tensor, row: Sequence[int]) -> torch.Tensor:
 
 
 def _spmm_text(options: tuple[str], types: tuple[Type, Type | None]) -> str:
-    (dtype, shape), weight = types
+    (dtype, shape, _), weight = types
     row: Any = shape[1:]
     if weight is None:
         return operations.spmm_text(dtype, prod(row), None, *options)
@@ -143,7 +143,7 @@ def sddmm(
 
 
 def _edge_softmax_text(options: tuple[str], types: tuple[Any]) -> str:
-    ((dtype, (_, *row)),) = types
+    ((dtype, (_, *row), _),) = types
     return operations.edge_softmax_text(dtype, prod(row) if row else None, *options)
 
 

@@ -59,6 +59,23 @@ def test_a_warm_call_decides_nothing(name, device, monkeypatch):
     assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["GCN", "SAGE", "GAT"])
+def test_calls_under_autocast_are_warm_for_each_type(name, device, monkeypatch):
+    (ours, theirs), given = warm_twins(LAYERS[name], device), inputs(device)
+
+    def outputs(layer, dtype):
+        with torch.autocast(device, dtype, enabled=dtype is not None):
+            return [layer(*given) for _ in range(3)]
+
+    dtypes = torch.bfloat16, torch.float16, None
+    first = [outputs(ours, dtype)[0] for dtype in dtypes]
+    assert not torch.equal(first[0], first[1])
+    monkeypatch.setattr(Layer, "_gnnc_decide", None)
+    for dtype, expected in zip(dtypes, first, strict=True):
+        assert_close(outputs(ours, dtype)[0], expected, atol=0, rtol=0)
+        assert_close(expected, outputs(theirs, dtype)[0], atol=0.05, rtol=0.05)
+
+
 def set_weight(layer):
     last_linear(layer).weight = torch.nn.Parameter(torch.ones_like(last_linear(layer).weight))
 

@@ -137,7 +137,7 @@ class Writer:
             while name in self._model.arguments:
                 name += "_"
             self.arguments[argument] = self._model.argument(
-                name, argument.dtype, argument.shape, label
+                name, argument.dtype, argument.shape, rows=label
             )
         return self.arguments[argument]
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import torch
 
-# A tensor's dtype and shape, with None for its number of rows.
-Type = tuple[torch.dtype, tuple[int | None, ...]]
+# A tensor's dtype in a model, its shape with None for its number of rows, and the dtype that it is
+# given in. The two differ under autocast.
+Type = tuple[torch.dtype, tuple[int | None, ...], torch.dtype]
 Types = tuple[Type | None, ...]
 
 ELEMENT_TYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
@@ -155,23 +156,30 @@ class Function:
         for key, given in zip(names.split(), types, strict=True):
             if given is None:
                 continue
-            dtype, shape = given
+            dtype, shape, given_as = given
             if 0 in shape:
                 raise ValueError(f"{key} has no values, with a size of 0 in its shape")
             if not key.endswith("weight") and shape[:1] != (None,):
                 shape = (math.prod(filter(None, shape)),)
-            self.argument(key, dtype, shape)
+            self.argument(key, dtype, shape, given_as)
 
     def argument(
-        self, label: str, dtype: torch.dtype, shape: tuple[int | None, ...], rows: str = ""
+        self,
+        label: str,
+        dtype: torch.dtype,
+        shape: tuple[int | None, ...],
+        given_as: torch.dtype | None = None,
+        rows: str = "",
     ) -> Value:
         """`rows` says what it has a row for, where no op would tell."""
         # A user's label may be any text, and the model has names of its own.
         is_free = re.fullmatch(r"(?!(graph|t\d+|in(put)?\d+)$)[A-Za-z_][A-Za-z0-9_.]*", label)
         name = label if is_free else f"input{len(self.arguments)}"
-        value = self.arguments[label] = Value(f"%{name}", element_type(dtype, label), shape)
+        given = Value(f"%{name}", element_type(given_as or dtype, label), shape)
         counted = rows and f', gnn.rows = "{rows}"'
-        self._signature.append(f"{value} {{gnn.name = {_quoted(label)}{counted}}}")
+        self._signature.append(f"{given} {{gnn.name = {_quoted(label)}{counted}}}")
+        value = self.sum(given, like=given._replace(element=element_type(dtype, label)))
+        self.arguments[label] = value
         return value
 
     def __getitem__(self, name: str) -> Value:

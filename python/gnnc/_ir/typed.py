@@ -13,22 +13,22 @@ def rows_argument(model: Function, name: str, given: Type | None) -> Value | Non
     """A tensor whose rows are flattened. None if it isn't given."""
     if given is None:
         return None
-    dtype, (_, *shape) = given
-    return model.argument(name, dtype, (None, math.prod(filter(None, shape))))
+    dtype, (_, *shape), given_as = given
+    return model.argument(name, dtype, (None, math.prod(filter(None, shape))), given_as)
 
 
 class Matrices:
     """A model's argument with a matrix for each type: [types, in, out], or with blocks between."""
 
     def __init__(self, model: Function, name: str, given: Type) -> None:
-        dtype, shape = given
+        dtype, shape, given_as = given
         sizes = [size or 0 for size in shape[1:]]
         if 0 in sizes:
             raise ValueError(f"{name} has no values, with a size of 0 in its shape")
         self._model, self._name = model, name
         self._blocks = math.prod(sizes[:-2])
         self.inputs, self.outputs = (self._blocks * size for size in sizes[-2:])
-        self.value = model.argument(name, dtype, (None, math.prod(sizes)))
+        self.value = model.argument(name, dtype, (None, math.prod(sizes)), given_as)
 
     def multiply(self, types: str, endpoint: str, x: Value, transposed: bool = True) -> Value:
         """`types` is a graph whose destinations are the types."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import is_grad_enabled
-from torch._C import _is_any_autocast_enabled, _len_torch_dispatch_stack
+from torch._C import _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
@@ -20,7 +20,7 @@ from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import evaluate, primitives_of
 from gnnc._torch.model import Model, outline, wanted_gradients
 from gnnc._torch.scheduling import current_scheduling
-from gnnc._torch.tensors import Guard, guard_for, is_transformed, matmul_allows_tf32
+from gnnc._torch.tensors import Guard, autocast_types, guard_for, is_transformed, matmul_allows_tf32
 from gnnc._torch.typed_edges import TypedEdges, build_checked
 from gnnc._torch.watching import interprets
 
@@ -75,18 +75,13 @@ def own_text(options: tuple[str], _types: object) -> str:
     return options[0]
 
 
-def _autocast(tensor: torch.Tensor | None, role: str) -> torch.Tensor | None:
-    if tensor is None or role not in "xw" or not torch.is_autocast_enabled(tensor.device.type):
-        return tensor
-    if tensor.dtype not in ELEMENT_TYPES:
-        return tensor
-    return tensor.to(torch.get_autocast_dtype(tensor.device.type))
-
-
 def _type(tensor: torch.Tensor | None, role: str) -> Type | None:
     if tensor is None:
         return None
-    return tensor.dtype, (None, *tensor.shape[1:]) if role in "xr" else tuple(tensor.shape)
+    dtype, device = tensor.dtype, tensor.device.type
+    if role in "xw" and dtype in ELEMENT_TYPES and torch.is_autocast_enabled(device):
+        dtype = torch.get_autocast_dtype(device)
+    return dtype, (None, *tensor.shape[1:]) if role in "xr" else tuple(tensor.shape), tensor.dtype
 
 
 def _types(tensors: Tensors, roles: str) -> Types:
@@ -111,7 +106,7 @@ def _text(build: Build, options: object, types: Types) -> str:
 
 def model_for(build: Build, options: object, tensors: Tensors, roles: str) -> Model:
     """What `run` would run."""
-    key = [build, options, roles, current_scheduling.get(), matmul_allows_tf32()]
+    key = [build, options, roles, current_scheduling.get(), matmul_allows_tf32(), autocast_types()]
     for i, tensor in enumerate(tensors):
         if tensor is None:
             key.append(None)
@@ -171,13 +166,11 @@ def run(
     | a row per node or edge  | x                   | r                 |
     | a fixed shape           | w                   | p                 |
 
-    `types` has each tensor's `(dtype, shape)` after autocast, with None for its number of rows. A
+    `types` has each tensor's `Type`. Autocast's casts are in the model, where they can be fused. A
     tensor that is None has the type None, and is no argument of the model. A tensor may have any
     shape that flattens to the model's, such as `[1, H, C]` for `tensor<H*C>`: that is quicker than
     a view, which autograd would record.
     """
-    if _is_any_autocast_enabled():
-        tensors = tuple([_autocast(tensor, roles[i]) for i, tensor in enumerate(tensors)])
     inputs = [tensor for tensor in tensors if tensor is not None]
 
     # Whatever traces or intercepts torch's ops must see one.
@@ -196,6 +189,7 @@ def run(
         roles,
         current_scheduling.get(),
         matmul_allows_tf32(),
+        autocast_types(),
         is_grad_enabled(),
         forward_ad._current_level,
         *map(type, tensors),

@@ -97,6 +97,13 @@ def is_any_autocast_on() -> bool:
     return torch._C._is_any_autocast_enabled()
 
 
+def autocast_types() -> tuple[object, ...]:
+    """What autocast narrows to on each kind of device. Empty if it is off."""
+    if not torch._C._is_any_autocast_enabled():
+        return ()
+    return (*[torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in _DEVICE_TYPES],)
+
+
 @functools.cache
 def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")

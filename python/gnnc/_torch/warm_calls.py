@@ -21,7 +21,7 @@ from gnnc._torch.graph import Graph
 from gnnc._torch.modules import hook_tables
 from gnnc._torch.scalars import is_kept_scalar
 from gnnc._torch.scheduling import current_scheduling
-from gnnc._torch.tensors import matmul_allows_tf32
+from gnnc._torch.tensors import autocast_types, matmul_allows_tf32
 from gnnc._torch.watching import interprets
 
 # It changes whenever a dictionary does. torch.compile's guards use it too.
@@ -42,14 +42,15 @@ def modes_of(x: object, edges: Any, rest: tuple[object, ...]) -> tuple[object, .
         return None
     if type(x) is not Tensor or forward_ad._current_level >= 0:
         return None
-    if torch._C._is_any_autocast_enabled() or torch._C._len_torch_dispatch_stack():
+    if torch._C._len_torch_dispatch_stack():
         return None
     gpu = x.get_device()
     stream = torch._C._cuda_getCurrentRawStream(gpu) if x.is_cuda else 0
     # A CUDA graph may outlive the scalars that a warm call keeps.
     if (stream and torch.cuda.is_current_stream_capturing()) or (gpu < 0 and not interprets()):
         return None
-    return kind, stream, torch.is_grad_enabled(), current_scheduling.get(), matmul_allows_tf32()
+    precision = matmul_allows_tf32(), autocast_types()
+    return kind, stream, torch.is_grad_enabled(), current_scheduling.get(), precision
 
 
 class _Warm(NamedTuple):
