@@ -86,6 +86,7 @@ def main(device: str = "cuda") -> None:
         "GCNConv": nn.GCNConv(WIDTH, WIDTH).to(device),
         "SAGEConv": nn.SAGEConv(WIDTH, WIDTH).to(device),
         "GATConv": nn.GATConv(WIDTH, WIDTH // 4, heads=4).to(device),
+        "LEConv, from its code": nn.LEConv(WIDTH, WIDTH).to(device),
     }
     x = torch.ones(NODES, WIDTH, device=device, requires_grad=True)
     with torch.no_grad():

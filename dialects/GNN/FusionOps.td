@@ -40,6 +40,7 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     | First op | Followed by |
     |---|---|
     | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too |
+    | A `gnn.aggregate` that reads features of its edges, and is no softmax | One `gnn.edge_map` of some of its inputs, on the same graph and of the same width |
     | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it |
     | An `f32` `gnn.outer` on sm_90a, whose widths are even and from 32 to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
     | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows. With one head, also other maps of those rows, and `gnn.sum_rows` of any of these |

@@ -1,6 +1,7 @@
 #include "lib/Analysis/Epilogues.h"
 
 #include "dialects/GNN/Formula.h"
+#include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/TileShape.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -35,9 +36,14 @@ bool hasOwnKernel(OuterOp op) {
 
 SmallVector<Operation *> getFusedOps(Operation *op) {
   SmallVector<Operation *> ops;
-  for (Operation *next = op->getNextNode(); isFused(next); next = next->getNextNode())
+  for (Operation *next = op->getNextNode(); isFused(next) && !isa<EdgeMapOp>(next);
+       next = next->getNextNode())
     ops.push_back(next);
   return ops;
+}
+
+EdgeMapOp getFusedEdgeMap(AggregateOp op) {
+  return isFused(op->getNextNode()) ? dyn_cast<EdgeMapOp>(op->getNextNode()) : nullptr;
 }
 
 bool hasFusedProduct(Operation *op) {
@@ -137,9 +143,35 @@ static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *o
   return "";
 }
 
+/// The aggregation's loop has all that the edge map reads, laid out as that needs it.
+static StringRef getObstacleOnEdges(ArrayRef<Operation *> members, EdgeMapOp op) {
+  auto leader = dyn_cast<AggregateOp>(members.front());
+  if (!leader || members.size() > 1 || isSoftmax(leader) || leader.getGraph() != op.getGraph() ||
+      getSelfLoops(op.getGraph()))
+    return "it doesn't follow a sum, mean or extreme over the same edges, with no added loops";
+  FormulaShape own(op), theirs(leader);
+  SmallVector<RowInput> inputs = getRowInputs(leader);
+  auto isWideOnEdges = [&](RowInput input) {
+    return input.second == Endpoint::Edge && widthOf(input.first) > theirs.heads;
+  };
+  if (llvm::none_of(inputs, isWideOnEdges))
+    return "the aggregation reads no features of its edges";
+  if (own.width != theirs.width || own.width != widthOf(op) || own.heads != theirs.heads ||
+      own.joinsFeatures > theirs.joinsFeatures)
+    return "it has another width than the aggregation, or other heads";
+  bool readsMore = llvm::any_of(op.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>) ||
+                   llvm::any_of(getRowInputs(op),
+                                [&](RowInput input) { return !llvm::is_contained(inputs, input); });
+  return readsMore ? "it reads more of an edge than the aggregation does" : "";
+}
+
 StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   Operation *leader = members.front();
   Operation *previous = members.back();
+  if (auto edgeMap = dyn_cast<EdgeMapOp>(op))
+    return getObstacleOnEdges(members, edgeMap);
+  if (previous != leader && isa<EdgeMapOp>(previous))
+    return "nothing can follow an aggregation's edge map";
   if (auto outer = dyn_cast<OuterOp>(leader); outer && hasOwnKernel(outer)) {
     bool sumsIt = isa<SumRowsOp>(op) && op->getOperand(0) == outer.getLeft() && previous == leader;
     return sumsIt ? "" : "it doesn't sum the left factor of the outer product before it";

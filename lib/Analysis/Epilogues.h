@@ -13,10 +13,12 @@ bool isFused(mlir::Operation *op);
 bool hasOwnKernel(CombineOp op);
 bool hasOwnKernel(OuterOp op);
 
-/// The ops that follow `op` in its fusion, if it is in one.
+/// The ops that follow `op` in its fusion, if it is in one, and that work on its rows.
 llvm::SmallVector<mlir::Operation *> getFusedOps(mlir::Operation *op);
+/// The one that gives a row for each edge instead, if there is one.
+EdgeMapOp getFusedEdgeMap(AggregateOp op);
 
-/// Whether any of them is a product.
+/// Whether any fused op is a product.
 bool hasFusedProduct(mlir::Operation *op);
 
 /// Whether the model returns a tensor and nothing reads it, in its fusion or after it.

@@ -83,7 +83,7 @@ void Backward::addAggregates(const ReductionForm &reduction, FormulaGradient &de
     addPart(element.input()->tensor, sums->getResult(result));
 }
 
-void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bool negates) {
+Value Backward::addFromStored(Value graph, FormulaInput element, Value stored, bool negates) {
   FormulaBuilder formula(builder);
   Type type = element.tensor.getType();
   Value sum = element.endpoint == Endpoint::Parameter
@@ -93,6 +93,7 @@ void Backward::addFromStored(Value graph, FormulaInput element, Value stored, bo
                                    formula.read(stored, Endpoint::Edge))
                         .getResult();
   add(element.tensor, negates ? Value(formula.map(type, -formula.read(sum))) : sum);
+  return sum;
 }
 
 void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
@@ -117,6 +118,8 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
     if (tensor.getDefiningOp<ProductOp>() && !getSelfLoops(sum.graph))
       stored[gradient.value] = part;
   }
+  // A parameter's gradient is also the sum of the nodes' sums, which have fewer rows.
+  DenseMap<Value, Value> nodeSums;
   for (Endpoint end : {Endpoint::Destination, Endpoint::Source, Endpoint::Parameter})
     llvm::erase_if(at[end], [&](auto entry) {
       auto [element, gradient] = entry;
@@ -124,7 +127,10 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
       Value part = stored.lookup((negates ? gradient.operand(0) : gradient).value);
       if (!part || widthOf(part) != element.width())
         return false;
-      addFromStored(sum.graph, *element.input(), part, negates);
+      Value rows = end == Endpoint::Parameter ? nodeSums.lookup_or(part, part) : part;
+      Value total = addFromStored(sum.graph, *element.input(), rows, negates);
+      if (total.getType() == part.getType())
+        nodeSums.try_emplace(part, total);
       return true;
     });
 

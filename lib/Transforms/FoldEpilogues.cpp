@@ -4,6 +4,7 @@
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Model.h"
 #include "lib/Analysis/Upgrade.h"
+#include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/OrderProducts.h"
 
@@ -64,7 +65,7 @@ bool foldNext(Operation *leader) {
   Operation *kernel = getKernelOp(leader);
   SmallVector<Operation *> members = getMembers(kernel);
   for (Operation *op : findCandidates(kernel)) {
-    if (!getFusingObstacle(members, op).empty())
+    if (isa<EdgeMapOp>(op) || !getFusingObstacle(members, op).empty())
       continue;
     auto combine = dyn_cast<CombineOp>(op);
     if ((combine && !takesProduct(leader, combine)) || !bringTogether(kernel, op))
@@ -133,6 +134,8 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
         return shape.joinsFeatures && shape.heads == 1;
       });
       foldInto<CombineOp>(model);
+      for (AggregateOp sum : llvm::to_vector(model.getOps<AggregateOp>()))
+        storeEdgesWhileSumming(sum);
       for (SumRowsOp sum : llvm::to_vector(model.getOps<SumRowsOp>()))
         foldIntoOuter(sum);
       foldInto<MapOp>(model);

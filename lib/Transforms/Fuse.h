@@ -29,6 +29,9 @@ bool isDecided(mlir::Operation *op);
 /// Either way, one of the two is left unused.
 bool replaceIfSound(mlir::Operation *op, mlir::Operation *replacement);
 
+/// If a sum reads an edge tensor that must be stored anyway, fuses the two into one pass.
+void storeEdgesWhileSumming(AggregateOp sum);
+
 /// Whether an edge tensor is, or is mapped from, the result of an op that reads the graph.
 bool comesFromEdgeOp(mlir::Value tensor);
 

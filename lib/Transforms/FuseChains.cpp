@@ -9,6 +9,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <list>
+#include <map>
 
 using namespace mlir;
 
@@ -41,15 +42,19 @@ public:
       if (isOnEdges == (rows == ChainRows::Edges) && !isScale)
         candidates.insert(&op);
     }
+    // The widest rows are kept in a chain first, so that those between two chains are narrow.
+    std::multimap<int64_t, std::pair<Operation *, Operation *>, std::greater<>> links;
     // The earliest product so far of each tensor.
     DenseMap<Value, Operation *> products;
     for (Operation *op : llvm::reverse(candidates)) {
       for (Operation *user : findFollowers(op))
-        merge(groupOf[op], groupOf[user]);
+        links.insert({widthOf(op->getResult(0)), {op, user}});
       if (auto product = dyn_cast<ProductOp>(op))
         if (Operation *sibling = std::exchange(products[product.getFeatures()], op))
-          merge(groupOf[op], groupOf[sibling]);
+          links.insert({widthOf(product.getFeatures()), {op, sibling}});
     }
+    for (auto [earlier, later] : llvm::make_second_range(links))
+      merge(groupOf[earlier], groupOf[later]);
   }
 
   SmallVector<Steps> getChains() const {

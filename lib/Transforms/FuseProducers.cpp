@@ -1,4 +1,6 @@
 // Computes a map or an edge map inside the formula that reads it.
+#include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/TileShape.h"
 #include "lib/Transforms/Fuse.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -66,11 +68,32 @@ bool areTooLongTogether(Operation *producer, Operation *consumer) {
   return lengthOf(producer) + lengthOf(consumer) > kMostOps;
 }
 
-bool shouldFuse(Operation *producer, Operation *consumer, Endpoint endpoint) {
+/// One value for each edge is cheap to store. If it comes from a product's rows, that one's chain
+/// can compute it, unless it waits for the rows of other kernels.
+bool staysWithProduct(Operation *producer, Operation *consumer) {
+  Value tensor = producer->getResult(0);
+  auto edges = dyn_cast<EdgeMapOp>(producer);
+  auto isEdgeProduct = [&](unsigned input) {
+    return edges.getEndpoint(input) == Endpoint::Edge &&
+           edges.getInputs()[input].getDefiningOp<ProductOp>();
+  };
+  return edges && !isa<AggregateOp>(consumer) && widthOf(tensor) == 1 &&
+         FormulaShape(producer).width > 1 &&
+         llvm::any_of(llvm::seq<unsigned>(edges.getInputs().size()), isEdgeProduct) &&
+         llvm::any_of(getFormulaInputs(consumer),
+                      [&](Value input) { return input != tensor && hasRows(input); });
+}
+
+bool mayFuse(Operation *producer, Operation *consumer) {
   if (!isa_and_present<MapOp, EdgeMapOp>(producer) || isDecided(producer) ||
       narrowsOnPurpose(producer) || areTooLongTogether(producer, consumer))
     return false;
-  if (auto edgeMap = dyn_cast<EdgeMapOp>(producer); edgeMap && getSelfLoops(edgeMap.getGraph()))
+  auto edgeMap = dyn_cast<EdgeMapOp>(producer);
+  return !edgeMap || !getSelfLoops(edgeMap.getGraph());
+}
+
+bool shouldFuse(Operation *producer, Operation *consumer, Endpoint endpoint) {
+  if (!mayFuse(producer, consumer) || staysWithProduct(producer, consumer))
     return false;
   Value tensor = producer->getResult(0);
   bool hasOneUser = llvm::all_equal(producer->getUsers());
@@ -111,7 +134,50 @@ Operation *fuse(ImplicitLocOpBuilder &builder, Operation *producer, Operation *c
   return formula.rebuild(consumer, yielded);
 }
 
+/// Where an op could stand for both: at either, if all that they need and all that needs them
+/// allow.
+Operation *findMeetingPoint(Operation *producer, Operation *consumer) {
+  auto isEarly = [&](Value operand) {
+    return !operand.getDefiningOp() || !producer->isBeforeInBlock(operand.getDefiningOp());
+  };
+  auto isLate = [&](Operation *user) { return !getKernelOp(user)->isBeforeInBlock(consumer); };
+  return llvm::all_of(consumer->getOperands(), isEarly) ? producer
+         : llvm::all_of(producer->getUsers(), isLate)   ? consumer
+                                                        : nullptr;
+}
+
 } // namespace
+
+void storeEdgesWhileSumming(AggregateOp sum) {
+  // Shorter rows are slow to write in another order than they are in.
+  constexpr int kLeastBytes = 128;
+  for (auto [index, rows] : llvm::enumerate(sum.getInputs())) {
+    Operation *producer = rows.getDefiningOp();
+    if (sum.getEndpoint(index) != Endpoint::Edge || !mayFuse(producer, sum) ||
+        !canEnterEdgeOp(producer, sum) ||
+        widthOf(rows) * bytesOf(getElementTypeOrSelf(rows)) < kLeastBytes)
+      continue;
+    Operation *place = findMeetingPoint(producer, sum);
+    if (!place)
+      continue;
+    ImplicitLocOpBuilder builder(sum.getLoc(), place);
+    FormulaBuilder formula(builder);
+    Operation *joined = fuse(builder, producer, sum);
+    Operation *copy =
+        formula.edgeMap(sum.getGraph(), rows.getType(), formula.read(rows, Endpoint::Edge));
+    Operation *stored = fuse(builder, producer, copy);
+    copy->erase();
+    if (getFusingObstacle(joined, stored).empty() && replaceIfSound(sum, joined)) {
+      sum.erase();
+      producer->replaceAllUsesWith(stored);
+      producer->erase();
+      createFusion({joined, stored});
+      return;
+    }
+    stored->erase();
+    joined->erase();
+  }
+}
 
 bool fuseProducer(ImplicitLocOpBuilder &builder, Operation *op) {
   auto edges = dyn_cast<EdgeOp>(op);

@@ -1,6 +1,7 @@
 // The gradients of the ops that don't read a graph.
 #include "lib/Transforms/Gradients.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -46,16 +47,29 @@ void Backward::joinPieces(Value tensor) {
   }
 }
 
+Value Backward::addTogether(ArrayRef<Value> addends) {
+  // The parts of a bias's gradient often sum the rows of the parts of another gradient.
+  auto rowsOf = [](Value addend) -> Value {
+    auto sum = addend.getDefiningOp<SumRowsOp>();
+    return sum ? sum.getInput() : nullptr;
+  };
+  if (Value rows = totals.lookup(llvm::map_to_vector<4>(addends, rowsOf))) {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointAfterValue(rows);
+    return SumRowsOp::create(builder, addends.front().getType(), rows);
+  }
+  FormulaBuilder formula(builder);
+  Term sum;
+  for (Value addend : addends)
+    sum += formula.read(addend);
+  return totals[llvm::to_vector<4>(addends)] = formula.map(addends.front().getType(), sum);
+}
+
 Value Backward::getGradient(Value tensor) {
   joinPieces(tensor);
   SmallVector<Value> &addends = parts[tensor];
-  if (addends.size() > 1) {
-    FormulaBuilder formula(builder);
-    Term sum;
-    for (Value addend : addends)
-      sum += formula.read(addend);
-    addends = {formula.map(tensor.getType(), sum)};
-  }
+  if (addends.size() > 1)
+    addends = {addTogether(addends)};
   return addends.empty() ? nullptr : addends.front();
 }
 

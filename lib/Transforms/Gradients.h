@@ -62,7 +62,9 @@ private:
   void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
                     const KnownSums &known = KnownSums());
   /// Adds an element's gradient by summing a tensor that holds it for each edge, or its negation.
-  void addFromStored(mlir::Value graph, FormulaInput element, mlir::Value stored, bool negates);
+  /// Returns the sum.
+  mlir::Value addFromStored(mlir::Value graph, FormulaInput element, mlir::Value stored,
+                            bool negates);
   void addAggregates(const ReductionForm &reduction, FormulaGradient &derivative,
                      Gradients gradients);
 
@@ -73,10 +75,13 @@ private:
 
   /// Pads the `pieces` of a tensor's gradient with zeros, and adds them as whole tensors.
   void joinPieces(mlir::Value tensor);
+  mlir::Value addTogether(llvm::ArrayRef<mlir::Value> addends);
 
   mlir::ImplicitLocOpBuilder builder;
   llvm::DenseSet<mlir::Value> active;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> parts;
+  /// What `addTogether` has made of each list of addends.
+  llvm::DenseMap<llvm::SmallVector<mlir::Value, 4>, mlir::Value> totals;
   /// The gradients of some of a tensor's columns, by the first of those.
   llvm::DenseMap<mlir::Value, std::multimap<int64_t, Piece>> pieces;
 };

@@ -47,14 +47,15 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
   return nullptr;
 }
 
-/// Where the steps may be cut: before each product, and before the first map of whole rows after
-/// it.
+/// Where the steps may be cut: before each product, before the first map of whole rows after it,
+/// and before a step that reads none of the earlier ones.
 SmallVector<size_t> findCuts(ArrayRef<Operation *> steps) {
   SmallVector<size_t> cuts{0};
+  auto isInside = [&](Value tensor) { return llvm::is_contained(steps, tensor.getDefiningOp()); };
   for (auto [index, step] : llvm::enumerate(steps))
-    if (index > 0 &&
-        (isa<ProductOp>(step) || (isa<ProductOp>(steps[cuts.back()]) && step->getNumRegions() > 0 &&
-                                  FormulaShape(step).joinsFeatures)))
+    if (index > 0 && (isa<ProductOp>(step) || llvm::none_of(step->getOperands(), isInside) ||
+                      (isa<ProductOp>(steps[cuts.back()]) && step->getNumRegions() > 0 &&
+                       FormulaShape(step).joinsFeatures)))
       cuts.push_back(index);
   cuts.push_back(steps.size());
   return cuts;

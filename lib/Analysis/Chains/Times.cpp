@@ -160,7 +160,7 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
             (plan.unrolls(sweep) ? 1 : plan.layoutOf(sweep.width).chunks());
   }
   return std::max(products, products * kTensorShare + rest) *
-         std::clamp(code / kMostUnrolled, 1.0, 2.0);
+         std::clamp(code / kMostUnrolled, 1.0, 4.0);
 }
 
 bool paysToRecompute(ArrayRef<Operation *> ops) {

@@ -111,17 +111,8 @@ void Walk::forEachTurn(Body body) {
 }
 
 void Walk::prefetch(const Matrix &matrix, Endpoint endpoint) const {
-  constexpr int kLineBytes = 64;
-  int line = kLineBytes / bytesOf(matrix.element());
-  auto rounds = static_cast<int>(llvm::divideCeilSigned(matrix.width, kRowLanes * line));
   for (Expr half : unrolled("half", 2))
-    for (Expr round : unrolled("round", rounds)) {
-      Expr feature = (round * kRowLanes + laneInRow) * line;
-      when(isWithin(feature, matrix.width, kRowLanes * line), [&] {
-        emit<kernel::PrefetchOp>(matrix.gatherAt(next.lookup(endpoint)[half], laneInRow * line) +
-                                 round * (kRowLanes * line));
-      });
-    }
+    matrix.prefetch(next.lookup(endpoint)[half], laneInRow, kRowLanes);
 }
 
 Edge Walk::edgeAt(Expr half) const {

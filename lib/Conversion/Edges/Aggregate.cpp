@@ -1,3 +1,5 @@
+#include "lib/Analysis/Chains/Legality.h"
+#include "lib/Analysis/Epilogues.h"
 #include "lib/Conversion/Edges/Gather.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Output/Epilogue.h"
@@ -69,7 +71,21 @@ struct Accumulator {
     return scores;
   }
 
+  void storeEdge(EdgeMapOp map, Expr edge) const {
+    SmallVector<RowInput> loaded = getRowInputs(op), wanted = getRowInputs(map);
+    FormulaShape shape(map);
+    LaneFormula formula{shape, place, [&](unsigned input, Expr i) {
+                          return edges.elementOf(llvm::find(loaded, wanted[input]) - loaded.begin(),
+                                                 edge, i);
+                        }};
+    Value row = map.getBody()->getTerminator()->getOperand(0);
+    formula.prepare(row);
+    when(edges.isValid(edge), [&] { formula.store(row, {"edge_out", map}, edges.ids.all[edge]); });
+  }
+
   void addEdge(Expr edge, Array scores, Array total) {
+    if (EdgeMapOp map = getFusedEdgeMap(op))
+      storeEdge(map, edge);
     LaneFormula formula = edges.formulaOn(gather.formula, edge);
     mlir::ValueRange messages = yielded.drop_back(peaks.isSet());
     for (Value message : messages)

@@ -67,6 +67,7 @@ struct RowMaps {
 
   SmallVector<PartialSum> mapAndSum(ProgramBuilder &program, Expr group, Value groups,
                                     Expr rowCount) {
+    constexpr int kTurnsAhead = 2;
     Expr count = parameter("group_count", groups), exists = let("exists", group < count);
     for (Array &sum : llvm::make_second_range(sums))
       sum = zeros("sums", place.sumsPerLane());
@@ -74,6 +75,9 @@ struct RowMaps {
     for (Expr turn : Loop("turn", 0, let("turns", (rowCount - 1) / count + 1))) {
       Expr first = let("first_row", turn * count);
       Expr isActive = let("is_active", exists && group < rowCount - first);
+      // The sums take so many registers that too few rows would be on their way.
+      Expr ahead = let("ahead", kTurnsAhead * count + group);
+      when(ahead < rowCount - first, [&] { prefetchRow(first + ahead); });
       mapRow(let("row", first + select(isActive, group, 0)), isActive);
     }
     SmallVector<PartialSum> partials;
@@ -89,6 +93,12 @@ struct RowMaps {
       });
     }
     return partials;
+  }
+
+  void prefetchRow(Expr row) const {
+    for (Value tensor : tensors)
+      if (hasDynamicRows(cast<mlir::RankedTensorType>(tensor.getType())))
+        Matrix("in", tensor).prefetch(row, place.lane, place.lanes);
   }
 
   void mapRow(Expr row, Expr isActive) {

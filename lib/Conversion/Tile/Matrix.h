@@ -63,6 +63,15 @@ struct Matrix {
     write(row, feature, Array("results", element(), count).fill(elements));
   }
 
+  /// Starts to bring a row into L2. `lane` numbers the `lanes` that share the work.
+  void prefetch(Expr row, Expr lane, int lanes) const {
+    constexpr int kLineBytes = 64;
+    int line = kLineBytes / bytesOf(element()), step = lanes * line;
+    for (Expr round : unrolled("round", static_cast<int>(llvm::divideCeilSigned(width, step))))
+      when(isWithin(round * step + lane * line, width, step),
+           [&] { emit<kernel::PrefetchOp>(gatherAt(row, lane * line) + round * step); });
+  }
+
   Expr data;
   int64_t width = 0;
 
