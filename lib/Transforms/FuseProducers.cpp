@@ -84,6 +84,14 @@ bool staysWithProduct(Operation *producer, Operation *consumer) {
                       [&](Value input) { return input != tensor && hasRows(input); });
 }
 
+/// Each of the lanes that share an edge's features would compute it again.
+bool isCostlyScalar(Operation *producer, Operation *consumer) {
+  return isa<EdgeOp>(consumer) && FormulaShape(producer).width == 1 &&
+         FormulaShape(consumer).width > 1 &&
+         llvm::any_of(producer->getRegion(0).front(),
+                      llvm::IsaPred<math::SinOp, math::CosOp, math::PowFOp>);
+}
+
 bool mayFuse(Operation *producer, Operation *consumer) {
   if (!isa_and_present<MapOp, EdgeMapOp>(producer) || isDecided(producer) ||
       narrowsOnPurpose(producer) || areTooLongTogether(producer, consumer))
@@ -93,7 +101,8 @@ bool mayFuse(Operation *producer, Operation *consumer) {
 }
 
 bool shouldFuse(Operation *producer, Operation *consumer, Endpoint endpoint) {
-  if (!mayFuse(producer, consumer) || staysWithProduct(producer, consumer))
+  if (!mayFuse(producer, consumer) || staysWithProduct(producer, consumer) ||
+      isCostlyScalar(producer, consumer))
     return false;
   Value tensor = producer->getResult(0);
   bool hasOneUser = llvm::all_equal(producer->getUsers());

@@ -25,9 +25,8 @@ constexpr double kInstruction = 5e-8;
 constexpr double kTensorShare = 0.55, kChainSpeed = 1.15;
 /// The share of its bytes that a gathered row costs, since edges share their ends.
 constexpr double kGatheredShare = 0.5;
-/// Unrolled code for more instructions in a row spills registers, and outgrows its cache.
-constexpr double kMostUnrolled = 12'000;
-constexpr int kSplitInstructions = 10;
+/// A longer kernel outgrows the instruction cache, and takes this many times as long.
+constexpr double kMostCode = 7500, kUncachedSlowdown = 2.5;
 
 double rowBytes(Value tensor) {
   return static_cast<double>(widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)));
@@ -109,21 +108,35 @@ struct SweepWork {
                                                           : held.place != Holding::Place::Output);
       return isOnChip ? 0 : rowBytes(tensor);
     };
-    auto readOperand = [&](Value operand, int times) {
-      bytes += times * reread(operand);
-      splits += plan.terms > 1 ? times * plan.layoutOf(operand).padded : 0;
-    };
     SmallVector<Value> preloaded = plan.findPreloaded(sweep);
     for (Value operand : preloaded)
-      readOperand(operand, 1);
+      bytes += reread(operand);
     for (ProductOp product : sweep.products)
-      readOperand(product.getFeatures(), preloaded.empty() ? layout.chunks() : 0);
+      bytes += preloaded.empty() ? layout.chunks() * reread(product.getFeatures()) : 0;
     bytes += llvm::sum_of(llvm::map_range(sweep.loads, bytesRead), 0.0) +
              llvm::sum_of(llvm::map_range(sweep.earlier, reread), 0.0);
   }
 
-  double bytes = 0, instructions = 0, splits = 0;
+  double bytes = 0, instructions = 0;
 };
+
+/// About how many machine instructions a sweep has, as counted in ptxas's output for 30 chains.
+double estimateCode(const ChainPlan &plan, const Sweep &sweep, const SweepWork &work) {
+  constexpr double kPerInstruction = 0.6, kPerSplit = 6.5, kPerMma = 6;
+  int chunks = plan.layoutOf(sweep.width).chunks(), written = plan.unrolls(sweep) ? chunks : 1;
+  SmallVector<Value> preloaded = plan.findPreloaded(sweep);
+  double splits = 0, mmas = 0;
+  for (Value operand : preloaded)
+    splits += plan.layoutOf(operand).padded;
+  for (ProductOp product : sweep.products) {
+    RowLayout inputs = plan.layoutOf(product.getFeatures());
+    double depth = written * (inputs.isShort || !preloaded.empty() ? inputs.padded : inputs.depth);
+    splits += preloaded.empty() ? depth : 0;
+    mmas += depth / kBand * productsFor(plan.element, plan.terms);
+  }
+  return kPerInstruction * work.instructions * written / chunks +
+         (plan.terms > 1 ? kPerSplit * splits : 0) + kPerMma * mmas;
+}
 
 } // namespace
 
@@ -156,11 +169,10 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
     SweepWork work(plan, sweep);
     rest +=
         work.bytes / (target.costs.streamingRate * kChainSpeed) + work.instructions * kInstruction;
-    code += (work.instructions + work.splits * kSplitInstructions) /
-            (plan.unrolls(sweep) ? 1 : plan.layoutOf(sweep.width).chunks());
+    code += estimateCode(plan, sweep, work);
   }
   return std::max(products, products * kTensorShare + rest) *
-         std::clamp(code / kMostUnrolled, 1.0, 4.0);
+         (code > kMostCode ? kUncachedSlowdown : 1);
 }
 
 bool paysToRecompute(ArrayRef<Operation *> ops) {
