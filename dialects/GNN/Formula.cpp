@@ -17,6 +17,13 @@ OperandRange getFormulaInputs(Operation *op) {
   return edges ? edges.getInputs() : op->getOperands();
 }
 
+SmallVector<Value> getYieldedResults(Operation *op) {
+  SmallVector<Value> results(op->getResults());
+  if (isSoftmax(op) && results.size() > 2)
+    results.erase(results.begin() + 2);
+  return results;
+}
+
 /// The numbers of heads that head sums and a softmax give. Unlike a tensor's width, 1 counts.
 static std::set<int64_t> findJoinedHeads(Operation *op) {
   std::set<int64_t> heads;
@@ -70,7 +77,7 @@ FormulaShape::FormulaShape(Operation *op) {
                              *summed.begin(), width);
   else if (isSoftmax(op) && widthOf(op->getResult(0)) < heads)
     conflict = llvm::formatv("has scores for {0} heads, but its result has one column", heads);
-  for (auto [yielded, result] : llvm::zip(formula.back().getOperands(), op->getResults()))
+  for (auto [yielded, result] : llvm::zip(formula.back().getOperands(), getYieldedResults(op)))
     if (conflict.empty() && of(yielded) > widthOf(result))
       conflict = llvm::formatv("yields {0} values a row, but the result has {1} columns",
                                of(yielded), widthOf(result));
@@ -103,8 +110,7 @@ LogicalResult verifyFormula(Operation *op) {
     return op->emitOpError("region needs one f32 argument for each of ") << inputCount << " inputs";
   if (formula.empty() || !isa<YieldOp>(formula.back()))
     return op->emitOpError("region must end in gnn.yield");
-  if (unsigned wanted = isSoftmax(op) ? 2 : op->getNumResults();
-      formula.back().getNumOperands() != wanted)
+  if (size_t wanted = getYieldedResults(op).size(); formula.back().getNumOperands() != wanted)
     return op->emitOpError("yields ")
            << formula.back().getNumOperands() << " values, but needs " << wanted;
   for (Operation &step : formula) {

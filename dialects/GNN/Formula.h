@@ -37,6 +37,9 @@ private:
 /// The tensors whose elements are the arguments of an op's formula.
 mlir::OperandRange getFormulaInputs(mlir::Operation *op);
 
+/// The result that each value which a formula yields goes into. A softmax's third has none.
+llvm::SmallVector<mlir::Value> getYieldedResults(mlir::Operation *op);
+
 } // namespace gnn
 
 #endif

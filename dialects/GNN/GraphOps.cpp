@@ -48,6 +48,10 @@ Reducer AggregateOp::getReducerOf(unsigned result) {
   return others && result > 0 ? cast<ReducerAttr>(others[result - 1]).getValue() : getReducer();
 }
 
+bool AggregateOp::isMerged() {
+  return getOtherReducers() || (isSoftmax(*this) && getNumResults() > 3);
+}
+
 SparseProduct AggregateOp::matchProduct() {
   if (!isLinear(getReducer()) || getNumResults() != 1)
     return {};
@@ -122,11 +126,16 @@ LogicalResult AggregateOp::verify() {
   if (getOtherReducers())
     return verifyReducerList(*this);
   if (getReducer() == Reducer::Softmax) {
-    TypeRange statistics = getOtherResults().getTypes();
-    if (statistics.empty() || statistics.size() > 2 || !llvm::all_equal(statistics) ||
+    TypeRange statistics = getOtherResults().take_front(2).getTypes();
+    if (statistics.empty() || !llvm::all_equal(statistics) ||
         !getElementTypeOrSelf(statistics.front()).isF32())
       return emitOpError(
           "softmax gives the weighted sum, and one or two f32 statistics of one type");
+    for (Value sum : getOtherResults().drop_front(statistics.size()))
+      if (widthOf(sum) != widthOf(getResult()) && widthOf(sum) != widthOf(getOtherResults()[0]))
+        return emitOpError("has a further sum of ")
+               << widthOf(sum) << " columns, which is as wide as neither its first result nor "
+               << "its statistics";
     if (getRowScale() || getColumnScale())
       return emitOpError("softmax takes no scales");
   } else if (!isLinear(getReducer()) && getNumResults() != 1) {

@@ -99,6 +99,8 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
 
     A softmax may have a third result, of the second's type. It is the factor that makes
     `exp(score - second result)` add up to 1 despite that result's rounding, and 1 with no edges.
+    It may then yield further messages after the score, which get the same weights. Each has one
+    more result, as wide as the first or the second.
 
     `schedule` is a `#gnn.gather` or a `#gnn.tiling`; on tiles, it is a `#gnn.roles`. With those, a
     `column_scale` is applied to a copy of the features, which is rounded to their element type.
@@ -136,6 +138,8 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
     mlir::RankedTensorType getType() { return getResult().getType(); }
     /// `getReducer` is the first result's, and that of all unless there are `other_reducers`.
     Reducer getReducerOf(unsigned result);
+    /// Whether it does the work of several aggregations that aren't all sums.
+    bool isMerged();
     /// Its features are null if it is anything but one sum or mean of such a product.
     SparseProduct matchProduct();
   }];

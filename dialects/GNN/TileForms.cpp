@@ -102,6 +102,8 @@ std::optional<ScoreForm> ScoreForm::match(EdgeOp op) {
 StringRef ScoreForm::analyze() {
   constexpr int64_t kWidestHead = 128;
   OperandRange yielded = op.getFormula().getTerminator()->getOperands();
+  if (yielded.size() > 2)
+    return "it has several messages";
   score = yielded.back();
   auto dots = op.getFormula().getOps<HeadSumOp>();
   if (!isSoftmax(op) && (dots.empty() || widthOf(op->getResult(0)) != shape.heads))

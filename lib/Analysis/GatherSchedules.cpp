@@ -146,8 +146,8 @@ int64_t postedBytesPerWarp(const Workload &work, const Group &group) {
     perLane = std::max(perLane, llvm::divideCeilSigned(work.formula.headWidth(), group.lanes));
   int64_t rounded = perLane + kAccessBytes / work.elementBytes;
   // A softmax has sums, totals and peaks.
-  return rounded * (isSoftmax(work.op) ? 3 : EdgeOp(work.op)->getNumResults()) * kWarpSize *
-         int64_t{sizeof(float)};
+  return rounded * std::max(isSoftmax(work.op) ? 3U : 1U, EdgeOp(work.op)->getNumResults()) *
+         kWarpSize * int64_t{sizeof(float)};
 }
 
 /// Cuts long rows into pieces that are short enough to keep every SM busy. `coarseness` scales the

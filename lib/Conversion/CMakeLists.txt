@@ -1,7 +1,7 @@
 gnn_compiler_library(GNNConversion
   Lower.cpp
-  Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Segments.cpp Chains/Values.cpp Chains/Walk.cpp
-  Chains/Weights.cpp
+  Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Segments.cpp Chains/Storage.cpp Chains/Values.cpp
+  Chains/Walk.cpp Chains/Weights.cpp
   Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/Gather.cpp Edges/Lanes.cpp
   Host/ProgramBuilder.cpp
   Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp

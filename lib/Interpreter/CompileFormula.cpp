@@ -1,5 +1,7 @@
 #include "lib/Interpreter/CompileFormula.h"
 
+#include "dialects/GNN/Formula.h"
+
 #include "dialects/GNN/GNNOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -59,7 +61,8 @@ Formula compileFormula(Operation *op, ValueRange inputs) {
                                         [&](Value operand) { return registers.at(operand); });
     registers[step.getResult(0)] = addOp(formula, &step, operands);
   }
-  for (auto [value, result] : llvm::zip(block.getTerminator()->getOperands(), op->getResults()))
+  for (auto [value, result] :
+       llvm::zip(block.getTerminator()->getOperands(), getYieldedResults(op)))
     formula.addResult(registers.at(value), widthOf(result));
   return formula;
 }

@@ -112,15 +112,17 @@ private:
 
 void attend(std::span<const InEdge> edges, int64_t destination, EdgeFormula &message, Rows &rows) {
   size_t heads = rows[1].size();
-  size_t features = rows[0].size() / heads;
   Softmax softmax(edges, heads, [&](InEdge edge) {
     return message.evaluate(edge, destination).result(1).data();
   });
   for (InEdge edge : edges) {
     const Formula &values = message.evaluate(edge, destination);
-    for (size_t head = 0; head < heads; ++head)
-      addScaled(std::span(rows[0]).subspan(head * features, features),
-                softmax.weight(head, values.result(1)[head]), &values.result(0)[head * features]);
+    // The two statistics come between the first sum and the others.
+    for (size_t sum = 0; sum < rows.size(); sum += sum == 0 ? 3 : 1)
+      for (size_t head = 0, features = rows[sum].size() / heads; head < heads; ++head)
+        addScaled(std::span(rows[sum]).subspan(head * features, features),
+                  softmax.weight(head, values.result(1)[head]),
+                  &values.result(sum - (sum > 0))[head * features]);
   }
   for (size_t head = 0; head < heads; ++head) {
     rows[1][head] = softmax.logSum(head);
@@ -164,8 +166,9 @@ std::vector<HostTensor> aggregate(const Adjacency &graph, const Aggregation &agg
   std::vector<HostTensor> results;
   Rows withoutEdges;
   for (size_t i = 0; i < types.size(); ++i) {
-    bool isCorrection = aggregation.reduction == Reduction::Softmax && i == 2;
-    withoutEdges.emplace_back(formula.result(i - isCorrection).size(), isCorrection);
+    bool isSoftmax = aggregation.reduction == Reduction::Softmax;
+    withoutEdges.emplace_back(formula.result(i - (isSoftmax && i >= 2)).size(),
+                              isSoftmax && i == 2);
     results.emplace_back(types[i],
                          runtime::Shape{graph.destinationCount, std::ssize(withoutEdges[i])});
   }

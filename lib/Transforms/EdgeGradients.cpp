@@ -47,6 +47,15 @@ bool isAtDestination(Term element) {
                             element.input()->endpoint);
 }
 
+bool isOwnRow(Term term) { return term.input() && term.input()->endpoint == Endpoint::Destination; }
+
+/// An edge op's result may be computed again in the backward pass, and not be stored before it.
+bool readsComputedEdges(AggregateOp op) {
+  return llvm::any_of(llvm::enumerate(op.getInputs()), [&](auto input) {
+    return op.getEndpoint(input.index()) == Endpoint::Edge && input.value().getDefiningOp();
+  });
+}
+
 /// The derivative of a wide message by each active element. None unless its columns are apart.
 SmallVector<std::pair<Term, Term>> findSlopes(AggregateOp op, FormulaBuilder &formula,
                                               const DenseSet<Value> &active) {
@@ -150,7 +159,7 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
       derivative, sources);
 }
 
-void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
+Backward::KnownSums Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
   Term message = derivative.getYielded()[0];
   Term score = derivative.getYielded()[1];
   FormulaBuilder &formula = *message.owner;
@@ -159,6 +168,7 @@ void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
   Term correction = formula.read(op->getResult(2)), weight = exponential * correction;
   // The weights add up to 1, so a score gains what its message is worth above the row's mean.
   Term change;
+  KnownSums known;
   Value gradient = getGradient(op.getResult());
   int64_t width = widthOf(op.getResult());
   if (gradient && width > 1 && width == widthOf(statistics)) {
@@ -175,12 +185,44 @@ void Backward::seedSoftmax(AggregateOp op, FormulaGradient &derivative) {
     if (width < widthOf(statistics))
       change = change / static_cast<double>(widthOf(statistics));
     derivative.seed(message, upstream * weight, width);
+    if (width > widthOf(statistics) && !getGradient(statistics))
+      known = sumScoreSlopes(op, formula);
   }
   if (Value own = getGradient(statistics))
     change += formula.read(own);
   // The third result stands for 1, so its gradient goes nowhere.
   if (change)
     derivative.seed(score, weight * change, widthOf(statistics));
+  return known;
+}
+
+Backward::KnownSums Backward::sumScoreSlopes(AggregateOp op, FormulaBuilder &formula) {
+  // Narrower types may use tiles, on which more sums would need more passes.
+  if (!op.getType().getElementType().isF32() || readsComputedEdges(op))
+    return KnownSums();
+  FormulaGradient derivative(formula, op, active);
+  Term message = derivative.getYielded()[0], score = derivative.getYielded()[1];
+  int64_t heads = widthOf(op->getResult(1)), width = widthOf(op.getResult());
+  derivative.seed(score, formula.number(1), heads);
+  auto slopes = llvm::filter_to_vector(derivative.propagate(),
+                                       [](auto entry) { return isOwnRow(entry.first); });
+  auto isActiveOwnRow = [&](Term term) {
+    return isOwnRow(term) && active.contains(term.input()->tensor);
+  };
+  if (slopes.size() != 1 || slopes.front().first.width() != heads || message.width() != width ||
+      llvm::any_of(formula.slice(message), isActiveOwnRow))
+    return KnownSums();
+  auto [element, slope] = slopes.front();
+  auto weigh = [&](Value like, Term term) {
+    Value sum = weighLike(op, like.getType(), term, score);
+    forwardOps.push_back(sum.getDefiningOp());
+    return formula.read(sum);
+  };
+  // How the result moves with the element: the covariance of the messages and the slopes.
+  Term sloped = weigh(op.getResult(), message * slope);
+  Term change = sloped - weigh(op->getResult(1), slope) * formula.read(op.getResult());
+  Term total = headSum(formula.read(getGradient(op.getResult())) * change, heads, width);
+  return {{element.value, keepEmptyRowsZero(builder, total, op.getGraph())}};
 }
 
 Backward::KnownSums Backward::seedExtreme(AggregateOp op, FormulaGradient &derivative) {
@@ -202,13 +244,10 @@ Backward::KnownSums Backward::seedExtreme(AggregateOp op, FormulaGradient &deriv
 }
 
 Backward::KnownSums Backward::sumSlopes(AggregateOp op, FormulaBuilder &formula) {
-  // An edge op's result may be computed again in the backward pass, and not be stored before it.
-  for (auto [index, input] : llvm::enumerate(op.getInputs()))
-    if (op.getEndpoint(index) == Endpoint::Edge && input.getDefiningOp())
-      return KnownSums();
+  if (readsComputedEdges(op))
+    return KnownSums();
   auto slopes = findSlopes(op, formula, active);
-  auto own = llvm::filter_to_vector(
-      slopes, [](auto entry) { return entry.first.input()->endpoint == Endpoint::Destination; });
+  auto own = llvm::filter_to_vector(slopes, [](auto entry) { return isOwnRow(entry.first); });
   auto isWideSource = [](Term term) {
     return term.input() && term.input()->endpoint == Endpoint::Source && term.width() > 1;
   };
@@ -238,8 +277,7 @@ void Backward::visitAggregate(AggregateOp op) {
   }
   if (!isSoftmax(op))
     return addFromEdges({Reducer::Sum, op.getGraph()}, derivative, seedExtreme(op, derivative));
-  seedSoftmax(op, derivative);
-  addFromEdges({Reducer::Sum, op.getGraph()}, derivative);
+  addFromEdges({Reducer::Sum, op.getGraph()}, derivative, seedSoftmax(op, derivative));
 }
 
 void Backward::visitEdgeMap(EdgeMapOp op) {

@@ -62,7 +62,7 @@ namespace {
 
 bool mayRewrite(Operation *op) {
   auto aggregate = dyn_cast<AggregateOp>(op);
-  if (aggregate && aggregate.getOtherReducers())
+  if (aggregate && aggregate.isMerged())
     return false;
   return !op->use_empty() && !isDecided(op) && isa_and_present<GNNDialect>(op->getDialect());
 }
@@ -88,6 +88,13 @@ size_t countParts(Operation *op) {
   return op->getNumOperands() + op->getRegion(0).front().getOperations().size();
 }
 
+/// Whether a row of the result is that row of the input. A loop that is dropped has none.
+bool keepsRows(Operation *op, FormulaInput input) {
+  auto edges = dyn_cast<EdgeMapOp>(op);
+  return edges ? input.endpoint == Endpoint::Edge && !getSelfLoops(edges.getGraph())
+               : isa<MapOp>(op);
+}
+
 /// Drops repeated and unused inputs and steps, unused sums, and a map that only copies.
 bool tidyFormula(ImplicitLocOpBuilder &builder, Operation *op) {
   if (!isa<MapOp, EdgeOp>(op))
@@ -95,7 +102,7 @@ bool tidyFormula(ImplicitLocOpBuilder &builder, Operation *op) {
   FormulaBuilder formula(builder);
   SmallVector<Term> yielded = formula.inlineOp(op);
   if (auto copied = yielded.front().input();
-      copied && isa<MapOp>(op) && copied->tensor.getType() == op->getResult(0).getType() &&
+      copied && keepsRows(op, *copied) && copied->tensor.getType() == op->getResult(0).getType() &&
       llvm::none_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>)) {
     op->getResult(0).replaceAllUsesWith(copied->tensor);
     return true;
@@ -152,7 +159,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   if (failed(before))
     return failure();
   bool runs = purpose == FuseFor::Running;
-  std::array<bool (*)(func::FuncOp, FuseFor), 14> rules{
+  std::array<bool (*)(func::FuncOp, FuseFor), 15> rules{
       applyEverywhere<tidyFormula>,
       applyEverywhere<foldConcat>,
       reuseEqualOps,
@@ -166,7 +173,8 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
       runs ? &applyEverywhere<expandSoftmax> : nullptr,
       applyEverywhere<formSparseProduct>,
       applyEverywhere<mergeSiblingSums>,
-      runs ? &applyEverywhere<mergeReducers> : nullptr};
+      runs ? &applyEverywhere<mergeReducers> : nullptr,
+      runs ? &applyEverywhere<mergeSoftmaxes> : nullptr};
   eraseUnusedOps(model);
   // A rule runs only when those before it are done.
   while (llvm::any_of(rules, [&](auto rule) { return rule && rule(model, purpose); })) {

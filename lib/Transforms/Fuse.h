@@ -72,6 +72,7 @@ bool expandSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool formSparseProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
 bool mergeSiblingSums(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool mergeReducers(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool mergeSoftmaxes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 
 } // namespace gnn
 

@@ -47,7 +47,7 @@ bool canEnterEdgeOp(Operation *producer, Operation *user) {
   // On an added loop, an edge tensor's value is the fill, not what its formula would give.
   if (!edges || isDecided(user) || getSelfLoops(edges.getGraph()))
     return false;
-  if (auto aggregate = dyn_cast<AggregateOp>(user); aggregate && aggregate.getOtherReducers())
+  if (auto aggregate = dyn_cast<AggregateOp>(user); aggregate && aggregate.isMerged())
     return false;
   // A formula that rounds must give the same bits wherever it is repeated.
   if (!user->getRegion(0).getOps<gnn::RoundOp>().empty())

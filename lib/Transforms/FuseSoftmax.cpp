@@ -1,5 +1,7 @@
 #include "lib/Transforms/Fuse.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 using namespace mlir;
 
 namespace gnn {
@@ -59,6 +61,45 @@ bool fuseSoftmax(ImplicitLocOpBuilder &builder, Operation *op) {
                            formula.read(softmax.getScores(), Endpoint::Edge)});
     if (replaceIfSound(op, fused))
       return true;
+  }
+  return false;
+}
+
+bool mergeSoftmaxes(ImplicitLocOpBuilder &builder, Operation *op) {
+  constexpr unsigned kMostResults = 5;
+  auto second = dyn_cast<AggregateOp>(op);
+  if (!isSoftmax(op) || second.getInputs().empty() || op->getNumResults() > 2 ||
+      !op->getResult(1).use_empty())
+    return false;
+  // The first has read all that the second needs, so the merged op can take its place.
+  auto fits = [&](Operation *other) {
+    auto first = dyn_cast<AggregateOp>(other);
+    return isSoftmax(other) && !isDecided(other) && other->isBeforeInBlock(op) &&
+           !other->use_empty() && first.getGraph() == second.getGraph() &&
+           other->getNumResults() > 2 && other->getNumResults() < kMostResults &&
+           // Narrower types may use tiles, which take one message.
+           first.getType().getElementType().isF32() &&
+           other->getResult(1).getType() == op->getResult(1).getType() &&
+           llvm::is_contained({widthOf(first.getResult()), widthOf(op->getResult(1))},
+                              widthOf(second.getResult())) &&
+           llvm::all_of(
+               second.getInputs(),
+               [&](Value input) { return llvm::is_contained(first.getInputs(), input); });
+  };
+  for (Operation *first : llvm::filter_to_vector(second.getInputs().front().getUsers(), fits)) {
+    builder.setInsertionPoint(first);
+    FormulaBuilder formula(builder);
+    SmallVector<Term> yielded = formula.inlineOp(first), own = formula.inlineOp(op);
+    if (own[1] != yielded[1])
+      continue;
+    yielded.push_back(own.front());
+    SmallVector<Type> types(first->getResultTypes());
+    types.push_back(second.getType());
+    AggregateOp merged = formula.aggregate(ReductionForm::of(second), types, yielded);
+    if (replaceIfSound(first, merged)) {
+      second.getResult().replaceAllUsesWith(merged->getResults().back());
+      return true;
+    }
   }
   return false;
 }

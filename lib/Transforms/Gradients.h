@@ -12,7 +12,10 @@ namespace gnn {
 /// `roots`, and each of the model's values that is computed from any of them.
 llvm::DenseSet<mlir::Value> findDependents(mlir::func::FuncOp model, mlir::ValueRange roots);
 
-/// Gives each reducer of a list its own aggregation.
+/// The sum of another message, with the graph and the heads of `softmax`.
+mlir::Value weighLike(AggregateOp softmax, mlir::Type type, Term message, Term score);
+
+/// Gives each reducer of a list, and each message of a softmax, its own aggregation.
 void separateReducers(mlir::func::FuncOp model);
 
 /// Rewrites the aggregations that depend on `wrt` so that `Backward` can take them: their scales
@@ -53,11 +56,13 @@ private:
   void visitEdgeMap(EdgeMapOp op);
   void visitEdgeSoftmax(EdgeSoftmaxOp op);
 
-  void seedSoftmax(AggregateOp op, FormulaGradient &derivative);
+  KnownSums seedSoftmax(AggregateOp op, FormulaGradient &derivative);
   KnownSums seedExtreme(AggregateOp op, FormulaGradient &derivative);
   /// Lets the forward pass sum a message's slopes by its destination's rows, if that saves the
   /// backward pass a gather.
   KnownSums sumSlopes(AggregateOp op, FormulaBuilder &formula);
+  /// The same for the slopes of a softmax's scores.
+  KnownSums sumScoreSlopes(AggregateOp op, FormulaBuilder &formula);
   /// Sums the gradients of an edge formula's elements, as `reduction` sums its messages.
   void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
                     const KnownSums &known = KnownSums());

@@ -108,16 +108,33 @@ void addCorrection(AggregateOp op) {
 
 } // namespace
 
+Value weighLike(AggregateOp softmax, Type type, Term message, Term score) {
+  return message.owner
+      ->aggregate(ReductionForm::of(softmax), {type, softmax->getResult(1).getType()},
+                  {message, score})
+      .getResult();
+}
+
 void separateReducers(func::FuncOp model) {
   for (AggregateOp op : llvm::to_vector(model.getOps<AggregateOp>())) {
-    if (!op.getOtherReducers())
+    if (!op.isMerged())
       continue;
     ImplicitLocOpBuilder builder(op.getLoc(), op);
     FormulaBuilder formula(builder);
-    for (auto [index, result, message] : llvm::enumerate(op->getResults(), formula.inlineOp(op)))
-      result.replaceAllUsesWith(
-          formula.aggregate({op.getReducerOf(index), op.getGraph()}, result.getType(), message)
-              .getResult());
+    SmallVector<Term> yielded = formula.inlineOp(op);
+    if (isSoftmax(op)) {
+      ResultRange first = op->getResults().take_front(3);
+      first.replaceAllUsesWith(
+          formula.aggregate(ReductionForm::of(op), first.getTypes(), {yielded[0], yielded[1]}));
+      for (auto [sum, message] :
+           llvm::zip(op->getResults().drop_front(3), llvm::drop_begin(yielded, 2)))
+        sum.replaceAllUsesWith(weighLike(op, sum.getType(), message, yielded[1]));
+    } else {
+      for (auto [index, result, message] : llvm::enumerate(op->getResults(), yielded))
+        result.replaceAllUsesWith(
+            formula.aggregate({op.getReducerOf(index), op.getGraph()}, result.getType(), message)
+                .getResult());
+    }
     op.erase();
   }
 }

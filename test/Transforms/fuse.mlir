@@ -211,3 +211,30 @@ func.func @wide_factor(%g: !gnn.graph, %x: !x) -> !x {
   }
   return %y : !x
 }
+
+// CHECK-LABEL: @copied_edges
+// CHECK-NEXT: gnn.combine %arg1
+func.func @copied_edges(%g: !gnn.graph, %e: !x, %w: tensor<8x8xf16>) -> !x {
+  %copy = gnn.edge_map %g (%eji = edge %e : !x) -> !x { gnn.yield %eji }
+  %y = gnn.combine %copy, %w : !x, tensor<8x8xf16> -> !x
+  return %y : !x
+}
+
+// Every lane of the sum would compute the cosine again.
+// CHECK-LABEL: @costly_weight
+// CHECK: gnn.map
+// CHECK-NEXT: math.cos
+// CHECK: gnn.aggregate sum
+// CHECK-NOT: math.cos
+func.func @costly_weight(%g: !gnn.graph, %x: !x, %e: !x, %length: !s) -> !x {
+  %cutoff = gnn.map (%l = %length : !s) -> !s {
+    %0 = math.cos %l : f32
+    gnn.yield %0
+  }
+  %y = gnn.aggregate sum %g (%xj = source %x : !x, %eji = edge %e : !x, %c = edge %cutoff : !s) -> !x {
+    %0 = arith.mulf %xj, %eji : f32
+    %1 = arith.mulf %0, %c : f32
+    gnn.yield %1
+  }
+  return %y : !x
+}

@@ -152,6 +152,27 @@ def test_attention_over_dictionaries(kind, heads, absent, device):
     assert_like_pyg(kind({"a": 8, "b": 5, "empty": 8}, 8, META, heads), (x, edges), device)
 
 
+@pytest.mark.parametrize(("kind", "models"), [(pyg.HGTConv, 3), (pyg.HANConv, 3)])
+@pytest.mark.parametrize("width", [8, 5])
+@pytest.mark.parametrize("all_receive", [True, False])
+def test_types_of_equal_width_share_their_linear_maps_kernel(
+    kind, models, width, all_receive, device
+):
+    x, edges = dictionaries(dict.fromkeys(SIZES, width))
+    if all_receive:
+        del x["empty"], edges[META[1][-1]]
+    layer = kind(width, 8, ([*x], [*edges]), heads=2)
+    assert_like_pyg(layer, (x, edges), device)
+    assert count_calls(layer, *tree_map(lambda each: each.to(device), (x, edges))) == models
+
+
+@pytest.mark.parametrize("name", ["kqv_lin", "kqv_lin.lins.b", "out_lin", "out_lin.lins.b"])
+def test_a_hook_on_a_types_linear_map_is_called(name, device):
+    layer = pyg.HGTConv(8, 8, META, 2)
+    layer.get_submodule(name).register_forward_hook(lambda _, __, y: tree_map(torch.neg, y))
+    assert_like_pyg(layer, dictionaries(), device)
+
+
 @pytest.mark.parametrize("aggr", ["sum", "mean", "max", "cat", None])
 @pytest.mark.parametrize(
     "make",
@@ -166,6 +187,28 @@ def test_hetero_conv(make, aggr, device):
     convs = {each: make((x[each[0]].shape[1], x[each[2]].shape[1])) for each in META[1]}
     convs[RELATIONS[0]] = pyg.GATConv(8, 6)
     assert_like_pyg(pyg.HeteroConv(convs, aggr), (x, edges), device)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda conv: setattr(conv, "normalize", True),
+        lambda conv: setattr(conv, "aggr_module", pyg.aggr.MaxAggregation()),
+        lambda conv: setattr(conv, "lin_l", pyg.Linear(8, 6).to(conv.lin_l.weight.device)),
+        lambda conv: conv.lin_r.register_forward_hook(lambda _, __, y: -y),
+        lambda conv: conv.register_forward_hook(lambda _, __, y: -y),
+    ],
+)
+def test_a_joined_relation_that_is_changed_between_calls(change, device):
+    inputs = tree_map(lambda each: each.to(device), dictionaries())
+    theirs = pyg.HeteroConv({each: pyg.SAGEConv(8, 6) for each in META[1]}).to(device)
+    ours = copy.deepcopy(theirs)
+    gnnc.accelerate(ours)
+    for layer in ours, theirs:
+        layer(*inputs)
+        torch.manual_seed(1)
+        change(layer.convs[RELATIONS[1]])
+    torch.testing.assert_close(ours(*inputs), theirs(*inputs))
 
 
 def test_hetero_conv_with_edge_weights(device):

@@ -84,7 +84,7 @@ StringRef getStepObstacle(Operation *op) {
   if (aggregate &&
       (aggregate.getRowScale() || aggregate.getColumnScale() || isSpread(aggregate.getReducer())))
     return "it has scales, or takes a variance";
-  return "";
+  return isSoftmax(op) && aggregate.isMerged() ? "it is a softmax of several messages" : "";
 }
 
 StringRef getChainObstacle(ArrayRef<Operation *> steps) {

@@ -2,6 +2,7 @@
 
 #include "lib/Conversion/Chains/ColumnSums.h"
 #include "lib/Conversion/Chains/Segments.h"
+#include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Chains/Values.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Lowerings.h"
@@ -63,7 +64,8 @@ private:
     for (auto [tensor, endpoint] : inputs)
       if (endpoint != Endpoint::Parameter && !findLookupInPlace(tensor) &&
           widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)) <= kMostBytes)
-        walk.prefetch({"in", tensor}, endpoint);
+        for (const Piece &piece : findStorage(tensor))
+          walk.prefetch(piece, endpoint);
   }
 
   void buildSweep(const Sweep &sweep, int index, bool prefetches) {
@@ -160,8 +162,9 @@ private:
       if (Type element = getElementTypeOrSelf(task.result); elements.element != element)
         elements = Run("rounded", element, count).fill(elements);
       return when(walk.exists(own.half), [&] {
-        elements.write({"out", task.result},
-                       walk.placeOf(own.layout, own.run, walk.rowAt(Endpoint::Edge, own.half)));
+        accessRun("out", task.result,
+                  walk.placeOf(own.layout, own.run, walk.rowAt(Endpoint::Edge, own.half)),
+                  [&](const Matrix &to, const RunPlace &at) { elements.write(to, at); });
       });
     case Kind::Total:
       for (Expr i : unrolled("i", count))

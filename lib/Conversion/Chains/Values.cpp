@@ -1,5 +1,6 @@
 #include "lib/Conversion/Chains/Values.h"
 
+#include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Rows/Tables.h"
 
@@ -91,8 +92,10 @@ Run TurnValues::read(RowInput input, Expr run, Expr half) const {
   place.row = walk.rowAt(endpoint, half);
   if (LookupOp lookup = findLookupInPlace(tensor))
     place.row = tableRowOf(lookup, pointerTo("indices", lookup.getIndices())[place.row]);
-  when(isInside ? walk.exists(half) : 1,
-       [&] { values.read({isInside ? "out" : "in", tensor}, place, !isInside); });
+  when(isInside ? walk.exists(half) : 1, [&] {
+    accessRun(isInside ? "out" : "in", tensor, place,
+              [&](const Matrix &from, const RunPlace &at) { values.read(from, at, !isInside); });
+  });
   return values;
 }
 

@@ -110,9 +110,10 @@ void Walk::forEachTurn(Body body) {
   }
 }
 
-void Walk::prefetch(const Matrix &matrix, Endpoint endpoint) const {
+void Walk::prefetch(const Piece &piece, Endpoint endpoint) const {
+  Matrix matrix("in", piece.tensor);
   for (Expr half : unrolled("half", 2))
-    matrix.prefetch(next.lookup(endpoint)[half], laneInRow, kRowLanes);
+    matrix.prefetch(next.lookup(endpoint)[half], laneInRow, kRowLanes, piece.start, piece.count);
 }
 
 Edge Walk::edgeAt(Expr half) const {

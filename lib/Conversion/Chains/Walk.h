@@ -28,8 +28,8 @@ public:
   Walk(const ChainPlan &plan, const Ranges &ranges);
 
   void forEachTurn(Body body);
-  /// Starts to bring a matrix's rows for the next turn into L2.
-  void prefetch(const Matrix &matrix, Endpoint endpoint) const;
+  /// Starts to bring a piece's rows for the next turn into L2.
+  void prefetch(const Piece &piece, Endpoint endpoint) const;
 
   /// The row to read in a tensor. Past the last row, it is the last again.
   Expr rowAt(Endpoint endpoint, Expr half) const { return current.lookup(endpoint)[half]; }

@@ -4,6 +4,8 @@
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Output/Epilogue.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 namespace gnn {
 namespace {
 
@@ -15,8 +17,15 @@ struct Accumulator {
     return {sums + starts[result], starts[result + 1] - starts[result]};
   }
 
+  /// The positions of the yielded values, but for a softmax's score.
+  SmallVector<unsigned> messages() const {
+    return llvm::filter_to_vector(llvm::seq<unsigned>(yielded.size()), [&](unsigned result) {
+      return reducer != Reducer::Softmax || result != 1;
+    });
+  }
+
   void start() {
-    for (Value result : op->getResults().take_front(yielded.size()))
+    for (Value result : results)
       starts.push_back(starts.back() + (widthOf(result) > place.heads ? place.sumsPerLane() : 1));
     sums = zeros("sums", starts.back());
     if (isLinear(reducer) && !op.getOtherReducers())
@@ -87,9 +96,8 @@ struct Accumulator {
     if (EdgeMapOp map = getFusedEdgeMap(op))
       storeEdge(map, edge);
     LaneFormula formula = edges.formulaOn(gather.formula, edge);
-    mlir::ValueRange messages = yielded.drop_back(peaks.isSet());
-    for (Value message : messages)
-      formula.prepare(message);
+    for (unsigned result : messages())
+      formula.prepare(yielded[result]);
     Expr scale = op.getColumnScale() ? edges.elementOf(op.getInputs().size(), edge, {}) : Expr();
     when(edges.isValid(edge), [&] {
       Array weights;
@@ -99,12 +107,12 @@ struct Accumulator {
         });
         Array(total + starts[1], peaks.size).addAll(weights);
       }
-      for (auto [result, message] : llvm::enumerate(messages)) {
+      for (unsigned result : messages()) {
         Reducer own = op.getReducerOf(result);
         for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
-          accumulate(
-              own, isExtreme(own) ? sums : total, i + starts[result],
-              times(weights.isSet() ? weights[i % weights.size] : scale, formula.at(message, i)));
+          accumulate(own, isExtreme(own) ? sums : total, i + starts[result],
+                     times(weights.isSet() ? weights[i % weights.size] : scale,
+                           formula.at(yielded[result], i)));
       }
     });
   }
@@ -137,7 +145,7 @@ struct Accumulator {
   }
 
   void finish(unsigned result, Epilogue &epilogue, RowFactors factors) {
-    if (peaks.isSet())
+    if (peaks.isSet() && result == 0)
       place.forEachOwned(widthOf(op->getResult(1)), [&](Expr head, Expr first, int count) {
         epilogue.finishStatistics(gather.target, head, {peaks + first, count},
                                   {sumsOf(1) + first, count});
@@ -146,11 +154,11 @@ struct Accumulator {
       factors.scale = let("share", 1 / sums[starts[1]]);
     else if (peaks.isSet())
       when(gather.target >= 0,
-           [&] { sumsOf(0).fill([&](Expr i) { return sums[i] / sumsOf(1)[i]; }); });
+           [&] { sumsOf(result).fill([&](Expr i) { return sumsOf(result)[i] / sumsOf(1)[i]; }); });
     // Vector stores need aligned values, and an earlier result may have left these unaligned.
     Array own = sumsOf(result);
     own = result > 0 ? floats("own_sums", own.size).fill(own) : own;
-    place.forEachOwned(widthOf(op->getResult(result)), [&](Expr feature, Expr first, int count) {
+    place.forEachOwned(widthOf(results[result]), [&](Expr feature, Expr first, int count) {
       epilogue.finishOrDefer(gather.target, factors, feature, {own + first, count});
     });
   }
@@ -161,6 +169,7 @@ struct Accumulator {
   const LanePlace &place = gather.place;
   Reducer reducer = op.getReducer();
   mlir::ValueRange yielded = op.getBody()->getTerminator()->getOperands();
+  SmallVector<Value> results = getYieldedResults(op);
   /// Where each result's values start in `sums`, and then their number.
   SmallVector<int> starts{0};
   Array sums, peaks;
@@ -171,8 +180,9 @@ struct Accumulator {
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
   Gather gather(program, op, schedule);
   SmallVector<Reduction, 1> reductions;
-  for (unsigned result : llvm::seq(isSoftmax(op) ? 1 : op.getNumResults()))
-    reductions.emplace_back(program, op, gather.plan, result);
+  reductions.emplace_back(program, op, gather.plan);
+  for (unsigned result = isSoftmax(op) ? 3 : 1; result < op.getNumResults(); ++result)
+    reductions.emplace_back(program, op, gather.plan, result, reductions.front().partialStatistics);
 
   KernelBuilder kernel(program, isSoftmax(op) ? "attention" : "gather", gather.threads(),
                        "Aggregates " + Twine(gather.formula.width) + " features, with " +
@@ -198,7 +208,7 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
     fused.takeSlot(gather.groups(), threadIndex() / gather.place.lanes, gather.place.lane == 0,
                    select(isFirst, gather.target, -1));
   when(isFirst, [&] {
-    for (auto [result, epilogue] : llvm::enumerate(epilogues))
+    for (auto [result, epilogue] : llvm::zip(accumulator.messages(), epilogues))
       accumulator.finish(result, epilogue,
                          op.getReducerOf(result) == op.getReducer()
                              ? factors

@@ -1,6 +1,7 @@
 #include "lib/Conversion/Host/ProgramBuilder.h"
 
-#include "lib/Analysis/Epilogues.h"
+#include "dialects/GNN/Formula.h"
+#include "dialects/GNN/Fusion.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -61,12 +62,12 @@ bool ProgramBuilder::dependsOnlyOnGraph(Value tensor) const {
     auto allocation = buffer ? buffer.getDefiningOp<host::AllocOp>() : nullptr;
     return allocation && allocation.getKept();
   };
-  auto map = tensor.getDefiningOp<MapOp>();
+  Operation *op = tensor.getDefiningOp();
+  auto edges = dyn_cast_if_present<EdgeMapOp>(op);
+  if (!isa_and_present<MapOp>(op) && !(edges && widthOf(tensor) == 1))
+    return isa_and_present<DegreeOp>(op);
   // A kernel that several ops share may have other work.
-  if (map && (isFused(map) || isFused(map->getNextNode())))
-    return false;
-  return map ? llvm::all_of(map.getInputs(), isKept)
-             : isa_and_present<DegreeOp>(tensor.getDefiningOp());
+  return getKernelOp(op) == op && llvm::all_of(getFormulaInputs(op), isKept);
 }
 
 Value ProgramBuilder::bufferOf(Value tensor) {

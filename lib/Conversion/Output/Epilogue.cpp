@@ -13,8 +13,8 @@ Epilogue::Epilogue(const Reduction &reduction) : fused(reduction.result) {
   if (reduction.reducer != Reducer::Softmax)
     return;
   auto ifRead = [&](unsigned index) {
-    return index < op->getNumResults() && !op->getResult(index).use_empty() ? op->getResult(index)
-                                                                            : Value();
+    bool isOwn = reduction.result == op.getResult() && index < op->getNumResults();
+    return isOwn && !op->getResult(index).use_empty() ? op->getResult(index) : Value();
   };
   partialStatistics = {"partial_statistics", reduction.partialStatistics};
   statistics = {"statistics", ifRead(1)};

@@ -9,11 +9,13 @@ namespace gnn {
 /// What becomes of the sums for one of an aggregation's results, whichever kernel made them.
 struct Reduction {
   /// `plan` is that of the op's schedule.
-  Reduction(ProgramBuilder &program, AggregateOp op, Value plan, unsigned index = 0)
+  Reduction(ProgramBuilder &program, AggregateOp op, Value plan, unsigned index = 0,
+            Buffer sharedStatistics = {})
       : op(op), reducer(op.getReducerOf(index)), graph(op.getGraph()), plan(plan),
         result(op->getResult(index)),
-        partials(program.allocate(program.count(plan, "partials"), widthOf(result))) {
-    if (reducer == Reducer::Softmax)
+        partials(program.allocate(program.count(plan, "partials"), widthOf(result))),
+        partialStatistics(sharedStatistics) {
+    if (reducer == Reducer::Softmax && index == 0)
       partialStatistics = program.allocate(program.count(plan, "partials"), 2 * heads());
   }
 

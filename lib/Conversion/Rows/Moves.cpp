@@ -1,5 +1,6 @@
 // Kernels that move or count rows, with no formula.
 
+#include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Rows/Chunks.h"
 
@@ -13,6 +14,8 @@ void lowerDegree(ProgramBuilder &program, DegreeOp op) {
 }
 
 void lowerConcat(ProgramBuilder &program, ConcatOp op) {
+  if (isDoneByChains(op))
+    return;
   KernelBuilder kernel(program, "concat", kChunkThreads, "Puts runs of columns side by side.");
   Matrix out("out", op);
   int count = elementsPerAccess(out.element());

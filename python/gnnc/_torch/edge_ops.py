@@ -123,16 +123,14 @@ def aggregate(
         if column_scale is None:
             return results
         factors = column_scale.index_select(0, run.sources)
-        scaled = 1 if reducer == "softmax" else len(results)
-        return [result * factors for result in results[:scaled]] + results[scaled:]
+        return [result * factors for result in results]
 
-    statistics = []
     if reducer == "softmax":
-        message, score = messages(edges)
+        first, score, *others = messages(edges)
         weights, logs = edges.softmax(widened(score, widths[1]))
-        results = [edges.add_up(torch.mul(*aligned(message, weights)))]
-        statistics = [logs, torch.ones_like(logs)][: len(widths) - 1]
-    elif reducer in ("max", "min"):
+        results = [edges.add_up(torch.mul(*aligned(each, weights))) for each in (first, *others)]
+        return [results[0], logs, torch.ones_like(logs), *results[1:]][: len(widths)]
+    if reducer in ("max", "min"):
         results = [edges.extreme(each, reducer) for each in messages(edges)]
     else:
         sums: Sequence[Any] = [None] * len(widths)
@@ -142,7 +140,7 @@ def aggregate(
         if reducer == "mean":
             counts = edges.degrees().clamp(min=1)
             results = [total / counts for total in results]
-    return [each if row_scale is None else each * row_scale for each in results] + statistics
+    return [each if row_scale is None else each * row_scale for each in results]
 
 
 def edge_map(op: Any, edges: Edges, tensors: Sequence[Tensor]) -> Tensor:

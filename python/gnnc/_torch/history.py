@@ -8,7 +8,7 @@ import contextlib
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import torch
 
@@ -29,7 +29,7 @@ _KEPT_ON_CPU = 2**30
 _GRAPH_BYTES_PER_EDGE = 16
 
 _lock = threading.RLock()
-_histories: OrderedDict[tuple[Shape, bytes], "History"] = OrderedDict()
+_histories: OrderedDict[tuple[Shape, Hashable], "History"] = OrderedDict()
 # Prepared graphs that outlive their tensors, since the same edges have come in several.
 _kept: OrderedDict["History", Graph] = OrderedDict()
 _prepared: weakref.WeakKeyDictionary[Graph, Shape] = weakref.WeakKeyDictionary()
@@ -40,7 +40,7 @@ class History:
 
     __slots__ = "_spent", "fingerprint", "prepared", "shape", "tensors"
 
-    def __init__(self, shape: Shape, fingerprint: bytes) -> None:
+    def __init__(self, shape: Shape, fingerprint: Hashable) -> None:
         self.shape, self.fingerprint = shape, fingerprint
         self.tensors = self._spent = 0
         self.prepared: Callable[[], Graph | None] = lambda: None
@@ -77,7 +77,7 @@ class History:
                 _kept.popitem(last=False)
 
 
-def history_of(shape: Shape, fingerprint: bytes) -> History:
+def history_of(shape: Shape, fingerprint: Hashable) -> History:
     key = shape, fingerprint
     with _lock:
         if (history := _histories.get(key)) is not None:

@@ -198,7 +198,7 @@ def _run(uses: dict[Any, Any], edges: TypedEdges, shape: history.Shape, launch: 
         elif guess:
             early.append(launch(guess.graph))
 
-    fingerprint = _read(edges, stream, launch_early) + repr(edges.key).encode()
+    fingerprint = _read(edges, stream, launch_early), edges.key
     if not guess or fingerprint != guess.history.fingerprint:
         early.clear()
         past = history.history_of(shape, fingerprint)

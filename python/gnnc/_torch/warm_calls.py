@@ -84,6 +84,8 @@ class WarmCalls:
         self._may_learn = all(map(is_pure, self._parts)) and not any(self._hooks)
         self._state: tuple[object, ...] = ()
         self._calls: dict[tuple[object, ...], _Warm] = {}
+        # Whatever else has been worked out from the module alone, by the function that did it.
+        self.facts: dict[object, Any] = {}
 
     def _state_of(self, module: Module) -> tuple[object, ...]:
         return (

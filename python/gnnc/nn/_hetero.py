@@ -1,6 +1,7 @@
 """PyG's modules for several types of nodes, which aren't message passing themselves."""
 
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from itertools import chain
 from typing import Any
 
 import torch
@@ -40,6 +41,11 @@ class HeteroLinear(TypedModule, pyg.HeteroLinear):
         return out.to(x.dtype)  # Under autocast too, PyG's result has the features' type.
 
 
+@cache
+def _relation_of(dictionary: Any, key: str) -> Any:
+    return dictionary.to_external_key(key)
+
+
 def _argument(values: Any, relation: tuple[str, str, str]) -> Any:
     """What a relation's layer gets of a dictionary by relations, or of one by types of nodes."""
     source, _, destination = relation
@@ -63,12 +69,15 @@ class HeteroConv(TypedModule, pyg.HeteroConv):
         ):
             return pyg.HeteroConv.forward(self, *args_dict, **kwargs_dict)
         adds, calls = self.aggr in ("sum", "mean"), []
-        for relation, layer in member(self, "convs").items():
-            if any(relation in values for values in (*args_dict, *kwargs_dict.values())):
-                args = [_argument(values, relation) for values in args_dict]
-                named = {name[:-5]: _argument(each, relation) for name, each in kwargs_dict.items()}
-                args = [each for each in args if each is not _ABSENT]
-                named = {name: each for name, each in named.items() if each is not _ABSENT}
+        convs, given = member(self, "convs"), {*chain(*args_dict, *kwargs_dict.values())}
+        for key, layer in convs._modules.items():
+            if (relation := _relation_of(type(convs), key)) in given:
+                args = [x for each in args_dict if (x := _argument(each, relation)) is not _ABSENT]
+                named = {
+                    name[:-5]: x
+                    for name, each in kwargs_dict.items()
+                    if (x := _argument(each, relation)) is not _ABSENT
+                }
                 calls.append(Call(relation, layer, args, named, relation[-1] if adds else relation))
 
         results = run_relations(calls)

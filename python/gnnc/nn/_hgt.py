@@ -16,9 +16,10 @@ from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.scalars import dropout_inputs, scalar
-from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
+from gnnc._torch.typed_edges import joined, spans_of, spans_to_types
 from gnnc.nn._hetero import HeteroLinear
 from gnnc.nn._inputs import dropout_share
+from gnnc.nn._node_types import NodeRows, stack_linears
 from gnnc.nn._typed import TypedLayer, check_call, check_edges, join_rows, split_rows, typed_linear
 
 __all__ = ["HANConv", "HGTConv"]
@@ -79,10 +80,6 @@ def _check_dictionaries(x_dict: Any, edge_index_dict: Any, known: Any) -> None:
         check_edges(edge_index)
 
 
-def _spans_by_kind(rows: Mapping[str, Tensor]) -> dict[str, Span]:
-    return dict(zip(rows, spans_of([len(x) for x in rows.values()]), strict=True))
-
-
 class HGTConv(TypedLayer, pyg.HGTConv):
     """One softmax over all the edges into a node. Each relation maps its keys and values."""
 
@@ -117,13 +114,26 @@ class HGTConv(TypedLayer, pyg.HGTConv):
         priors = join_rows([self.p_rel["__".join(relation)] for relation in relations])
         keys = keys * (priors / math.sqrt(self.out_channels // self.heads))[:, :, None, None]
 
-        projected = self.kqv_lin(x_dict)
-        spans = _spans_by_kind(projected)
-        thirds = zip(*[each.chunk(3, 1) for each in projected.values()], strict=True)
-        k, q, v = map(join_rows, thirds)
+        nodes = NodeRows(x_dict)
+        spans = nodes.spans
+        if (projected := nodes.project(self.kqv_lin, parts=3)) is None:
+            mapped = self.kqv_lin(x_dict)
+            thirds = zip(*[mapped[kind].chunk(3, 1) for kind in spans], strict=True)
+            projected = [*map(join_rows, thirds)]
+        k, q, v = projected
         ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
         graph = joined([edges[each] for each in relations], ends, (len(q), len(q)), relations)
         out = run(_hgt, (self.heads,), graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)[0]
+        return self._gnnc_update(nodes, x_dict, out)
+
+    def _gnnc_update(self, nodes: NodeRows, x_dict: Any, out: Tensor) -> dict[str, Tensor]:
+        spans = nodes.spans
+        kinds = [kind for kind in spans if kind in self.dst_node_types]
+        if nodes.x is not None and (linears := stack_linears(self.out_lin, kinds)):
+            shares = None
+            if nodes.x.shape[1] == self.out_channels:
+                shares = torch.stack([self.skip[kind] for kind in kinds]).sigmoid()
+            return nodes.update(kinds, out, linears, shares)
 
         parts = split_rows(torch.nn.functional.gelu(out), [span.size for span in spans.values()])
         pairs = zip(spans, parts, strict=True)
@@ -155,8 +165,9 @@ class HANConv(TypedLayer, pyg.HANConv):
         _, x_dict, edges, returns_weights = arguments
         _check_dictionaries(x_dict, edges, self.metadata[1])
         share, relations = dropout_share(self), [*edges]
-        projected = {kind: self.proj[kind](x) for kind, x in x_dict.items()}
-        spans, x = _spans_by_kind(projected), join_rows([*projected.values()])
+        nodes = NodeRows(x_dict)
+        spans, projected = nodes.spans, nodes.project(self.proj, parts=1)
+        x = join_rows(projected or [self.proj[kind](x) for kind, x in x_dict.items()])
         sending, receiving = (
             join_rows([vectors["__".join(relation)] for relation in relations])[..., None]
             for vectors in (self.lin_src, self.lin_dst)

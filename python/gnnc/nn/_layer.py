@@ -16,7 +16,7 @@ from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.tensors import private_copy
-from gnnc._torch.warm_calls import modes_of
+from gnnc._torch.warm_calls import WarmCalls, modes_of
 from gnnc._torch.watching import current_watch, interprets, is_traced_for_import
 from gnnc.nn._derived import Derived
 from gnnc.nn._imported import call_imported
@@ -80,16 +80,22 @@ class Layer(Derived):
             return super().forward(x, edges, *rest)
         if is_compiling() or (modes := modes_of(x, edges, rest)) is None:
             return self._gnnc_decide(x, edges, *rest)
-        warm = self.__dict__.get("_gnnc_warm")
+        if (warm := self._gnnc_warm_calls()) is None:
+            return self._gnnc_decide(x, edges, *rest)
+        if (result := warm.repeat(modes, x, edges)) is not None:
+            return result
+        return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
+
+    def _gnnc_warm_calls(self) -> WarmCalls | None:
+        """What is known of the layer as it is now."""
+        warm: WarmCalls | None = self.__dict__.get("_gnnc_warm")
         if warm is None or not warm.describes(self):
             # A user's subclass may compute its options, and a cache replaces the given edges.
             if "_pyg_class" not in vars(type(self)) or vars(self).get("_cached_edge_index"):
-                return self._gnnc_decide(x, edges, *rest)
+                return None
             warm = self.__dict__["_gnnc_warm"] = no_warm_calls(self)
             warm.start(self)
-        elif (result := warm.repeat(modes, x, edges)) is not None:
-            return result
-        return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
+        return warm
 
     def _gnnc_decide(self, x: Any, edges: Any, *rest: Any) -> Any:
         if not is_compiling() and is_checkpointed():

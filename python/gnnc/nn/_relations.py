@@ -5,7 +5,7 @@ That serves HeteroConv and `to_hetero`, whose layers each see one relation.
 
 import functools
 import inspect
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,7 +20,7 @@ from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
-from gnnc.nn._layer import REDUCERS
+from gnnc.nn._layer import REDUCERS, Layer
 from gnnc.nn._linear import is_plain
 from gnnc.nn._obstacles import class_obstacle, instance_obstacle, reducers_of
 from gnnc.nn._sage import GraphConv, SAGEConv
@@ -56,6 +56,15 @@ class Call(NamedTuple):
         return self.layer(*self.args, **self.kwargs)
 
 
+class _Maps(NamedTuple):
+    """All that a layer does: it reduces its neighbours, and applies two linear maps."""
+
+    parameter_names: tuple[str, ...]
+    reducer: str
+    lin: Any
+    root: Any
+
+
 class _Relation(NamedTuple):
     call: Call
     sent: Tensor
@@ -69,11 +78,13 @@ class _Relation(NamedTuple):
 
     def kind(self) -> Hashable:
         """Relations of one kind can share a model."""
-        tensors = self.sent, self.edge_weight, self.weight, self.bias, self.root
-        own = None if self.root is None else self.own
-        types = [None if each is None else each.dtype for each in (*tensors, own)]
-        shapes = self.weight.shape, self.sent.shape[1], own is not None and own.shape[1]
-        return self.reducer, self.sent.device, *types, *shapes, self.root is None or self.root.shape
+        _, sent, own, _, edge_weight, reducer, weight, bias, root = self
+        return (
+            (reducer, sent.device, sent.dtype, sent.shape[1], weight.dtype, weight.shape),
+            edge_weight is None or edge_weight.dtype,
+            bias is None or bias.dtype,
+            root is None or (root.dtype, root.shape, own.dtype, own.shape[1]),
+        )
 
 
 @functools.cache
@@ -81,46 +92,56 @@ def _parameter_names(kind: type) -> tuple[str, ...]:
     return tuple(inspect.signature(kind.forward).parameters)[1:]  # type: ignore[attr-defined]
 
 
-def _as_relation(call: Call) -> _Relation | None:
-    """None unless the call only reduces its neighbours and applies two linear maps."""
-    layer = call.layer
-    if (known := JOINED_CLASSES.get(type(layer))) is None:
-        return None
-    kind, names = known[0], _parameter_names(known[0])
-    given = dict(zip(names, call.args, strict=False))
-    if len(given) < len(call.args) or not set(call.kwargs) <= set(names) - set(given):
-        return None
-    given |= call.kwargs
-    x: Any = given.get("x")
-    edge_index, edge_weight = given.get("edge_index"), given.get("edge_weight")
-    pair: Any = x if isinstance(x, tuple) and len(x) == 2 else (x, x)
-    sent, own = pair
+def _find_maps(layer: Any) -> _Maps | None:
+    kind, lin_name, root_name = JOINED_CLASSES[type(layer)]
     options, reducers = vars(layer), reducers_of(layer)
     if (
-        given.get("size") is not None
-        or options.get("project")
+        options.get("project")
         or options.get("normalize")
         or (layer.flow, layer.node_dim) != ("source_to_target", -2)
         or len(reducers) != 1
         or reducers[0] not in REDUCERS
-        or not is_unobserved(layer)
         or instance_obstacle(layer, kind)
         or class_obstacle(type(layer), kind)
     ):
         return None
-    lin = member(layer, known[1])
-    root = member(layer, known[2]) if options.get("root_weight", True) else None
+    lin = member(layer, lin_name)
+    root = member(layer, root_name) if options.get("root_weight", True) else None
     if not is_plain(lin) or not (root is None or (is_plain(root) and root.bias is None)):
         return None
-    if not all(isinstance(each, Tensor) and each.dim() == 2 for each in (sent, own, edge_index)):
+    return _Maps(_parameter_names(kind), reducers[0], lin, root)
+
+
+def _maps_of(layer: Any) -> _Maps | None:
+    if type(layer) not in JOINED_CLASSES or not is_unobserved(layer):
         return None
+    warm = layer._gnnc_warm_calls() if isinstance(layer, Layer) else None
+    facts = warm.facts if warm else {}
+    return facts.get(_find_maps) or facts.setdefault(_find_maps, _find_maps(layer))
+
+
+def _as_relation(call: Call) -> _Relation | None:
+    """None unless the call can run together with others."""
+    if (maps := _maps_of(call.layer)) is None:
+        return None
+    names, reducer, lin, root = maps
+    given = dict(zip(names, call.args, strict=False), **call.kwargs)
+    if len(given) < len(call.args) + len(call.kwargs) or given.keys() - names:
+        return None
+    x: Any = given.get("x")
+    edge_index, edge_weight = given.get("edge_index"), given.get("edge_weight")
+    sent, own = x if isinstance(x, tuple) and len(x) == 2 else (x, x)
+    for each in sent, own, edge_index:
+        if not isinstance(each, Tensor) or each.ndim != 2:
+            return None
     assert edge_index is not None
-    if edge_index.shape[1] * sent.shape[1] * sent.itemsize > _MOST_BYTES:
+    edges = edge_index.shape[1]
+    if given.get("size") is not None or edges * sent.shape[1] * sent.itemsize > _MOST_BYTES:
         return None
-    if edge_weight is not None and getattr(edge_weight, "shape", None) != edge_index.shape[1:]:
+    if edge_weight is not None and getattr(edge_weight, "shape", None) != (edges,):
         return None
     parameters = member(lin, "weight"), member(lin, "bias"), root and member(root, "weight")
-    return _Relation(call, sent, own, edge_index, edge_weight, reducers[0], *parameters)
+    return _Relation(call, sent, own, edge_index, edge_weight, reducer, *parameters)
 
 
 def _check(relations: Sequence[_Relation]) -> None:
@@ -142,11 +163,11 @@ def _neighbours(options: tuple[str], types: Any) -> str:
     return model.text(out)
 
 
-def _join_distinct(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Span]]:
-    """The rows of each different tensor, and where each given one's are."""
+def _join_distinct(tensors: Iterable[Tensor]) -> tuple[Tensor, dict[int, Span]]:
+    """The rows of each different tensor, and by its id where they are."""
     distinct = {id(each): each for each in tensors}
-    spans = dict(zip(distinct, spans_of([*map(len, distinct.values())]), strict=True))
-    return join_rows([*distinct.values()]), [spans[id(each)] for each in tensors]
+    spans = spans_of([each.shape[0] for each in distinct.values()])
+    return join_rows([*distinct.values()]), dict(zip(distinct, spans, strict=True))
 
 
 def _sum_each(groups: Sequence[Sequence[Any]]) -> Tensor:
@@ -165,11 +186,14 @@ def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]
     for each in relations:
         by_span.setdefault((each.call.target, id(each.own)), []).append(each)
     groups, first = [*by_span.values()], relations[0]
-    sizes = [len(group[0].own) for group in groups]
+    owners, senders = [group[0].own for group in groups], [each.sent for each in relations]
+    sizes = [each.shape[0] for each in owners]
     reached = dict(zip(by_span, spans_of(sizes), strict=True))
 
-    x, sent = _join_distinct([each.sent for each in relations])
-    ends = [(a, reached[r.call.target, id(r.own)]) for a, r in zip(sent, relations, strict=True)]
+    # Usually every type of node both sends and receives, and one copy of their rows serves both.
+    is_shared = {*map(id, owners)} == {*map(id, senders)}
+    x, sent = _join_distinct(owners if is_shared else senders)
+    ends = [(sent[id(each.sent)], reached[each.call.target, id(each.own)]) for each in relations]
     names = [each.call.name for each in relations]
     graph = joined([each.edge_index for each in relations], ends, (len(x), sum(sizes)), names)
     weights = torch.stack([each.weight for each in relations])
@@ -181,9 +205,12 @@ def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]
     if first.bias is not None:
         bias = _sum_each([[each.bias for each in group] for group in groups])
     if first.root is not None:
-        own, spans = _join_distinct([group[0].own for group in groups])
+        own, spans = (x, sent) if is_shared else _join_distinct(owners)
         roots = _sum_each([[each.root for each in group] for group in groups])
-        rows, gathers = spans_to_types(spans, own), len(own) != len(out)
+        rows, gathers = (
+            spans_to_types([spans[id(each)] for each in owners], own),
+            len(own) != len(out),
+        )
         out = typed_linear(rows, own, roots, bias, out, gathers=gathers, transposed=False)
     parts = split_rows(out, sizes)
     if first.root is None and bias is not None:

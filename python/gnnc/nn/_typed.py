@@ -1,5 +1,6 @@
 """What the layers for typed graphs share: when they are compiled, and a linear map by type."""
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ from torch.compiler import is_compiling
 
 from gnnc._ir.builder import Formula, Function
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
-from gnnc._ir.typed import Matrices, rows_argument
+from gnnc._ir.typed import read_linear, rows_argument
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted
 from gnnc._torch.dispatch import run
@@ -27,6 +28,7 @@ from gnnc.nn._obstacles import features_obstacle, instance_obstacle, reducers_of
 __all__: list[str] = []
 
 _LINEAR_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, bias=ROWS, addend=ROWS)
+_capability_of = functools.cache(torch.cuda.get_device_capability)
 
 
 def is_left_to_pyg(tensor: object) -> bool:
@@ -62,7 +64,7 @@ def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None
             raise UnsupportedInput("its features aren't a plain matrix of [nodes, features]")
         if x.device != device:
             raise UnsupportedInput("its features are on different devices")
-    if device and device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 0):
+    if device and device.type == "cuda" and _capability_of(device) < (8, 0):
         raise UnsupportedInput("products by type need a GPU from sm_80 on")
     for each in indices:
         if not (
@@ -75,7 +77,7 @@ def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None
 
 
 def check_edges(edge_index: Tensor, edge_type: Tensor | None = None) -> None:
-    if edge_index.dim() != 2 or len(edge_index) != 2:
+    if edge_index.dim() != 2 or edge_index.shape[0] != 2:
         raise UnsupportedInput(f"edge_index must be [2, edges], not {list(edge_index.shape)}")
     if edge_type is not None and edge_type.shape != edge_index.shape[1:]:
         raise UnsupportedInput(
@@ -97,11 +99,9 @@ def _linear(options: tuple[str, bool], types: Any) -> str:
     x_type, weight_type, bias_type, addend_type = types
     model, formula = Function("typed_linear"), Formula()
     x = model.argument("x", *x_type)
-    out = Matrices(model, "weight", weight_type).multiply("%graph", endpoint, x, transposed)
-    total = formula.read(out, "edge")
-    for name, given, end in ("bias", bias_type, "destination"), ("addend", addend_type, "edge"):
-        if term := rows_argument(model, name, given):
-            total = formula.add(total, formula.read(term, end))
+    total, out = read_linear(model, formula, "", x, weight_type, bias_type, endpoint, transposed)
+    if addend := rows_argument(model, "addend", addend_type):
+        total = formula.add(total, formula.read(addend, "edge"))
     return model.text(model.edges("edge_map %graph", formula, total, out) if formula.lines else out)
 
 

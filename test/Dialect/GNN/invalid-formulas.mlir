@@ -18,6 +18,15 @@ func.func @f(%g: !gnn.graph, %x: tensor<?x8xf32>, %s: tensor<?xf32>) {
 
 // -----
 
+func.func @f(%g: !gnn.graph, %x: tensor<?x8xf32>, %s: tensor<?xf32>) {
+  // expected-error @below {{has a further sum of 1 columns, which is as wide as neither its first result nor its statistics}}
+  %y:4 = gnn.aggregate softmax %g (%xj = source %x : tensor<?x8xf32>, %sj = source %s : tensor<?xf32>)
+      -> tensor<?x8xf32>, tensor<?x2xf32>, tensor<?x2xf32>, tensor<?xf32> { gnn.yield %xj, %sj, %sj }
+  return
+}
+
+// -----
+
 func.func @f(%g: !gnn.graph, %h: tensor<?x2xf32>, %s: tensor<?xf32>) {
   // expected-error @below {{has scores for 2 heads, but its result has one column}}
   %y:2 = gnn.aggregate softmax %g (%hj = source %h : tensor<?x2xf32>, %sj = source %s : tensor<?xf32>)

@@ -1,0 +1,72 @@
+#include "lib/Conversion/Chains/Storage.h"
+
+#include "dialects/GNN/Fusion.h"
+
+namespace gnn {
+namespace {
+
+/// Whether a row's four lanes always have their runs in one piece.
+bool isAligned(ConcatOp op) {
+  constexpr int kWidestStride = 32;
+  return op && hasDynamicRows(op.getType()) && llvm::all_of(op.getPieces(), [](const Piece &piece) {
+           return piece.tensor &&
+                  (piece.start | piece.count | widthOf(piece.tensor)) % kWidestStride == 0;
+         });
+}
+
+bool isReadInPlace(ConcatOp op) {
+  return isAligned(op) && llvm::all_of(op->getUsers(), [&](Operation *user) {
+           auto typed = dyn_cast<TypedCombineOp>(user);
+           return getChainSchedule(user) && !(typed && typed.getWeight() == op.getResult());
+         });
+}
+
+bool isWrittenInPlace(ConcatOp op) {
+  return isAligned(op) && !isReadInPlace(op) && llvm::all_of(op.getPieces(), [](Piece piece) {
+           Value inner = lookThroughFusion(piece.tensor);
+           Operation *maker = inner.getDefiningOp();
+           return isa_and_present<ProductOp, MapOp, EdgeMapOp>(maker) && getChainSchedule(maker) &&
+                  piece.tensor.hasOneUse() && piece.count == widthOf(piece.tensor) &&
+                  llvm::count_if(inner.getUsers(), llvm::IsaPred<OutputOp>) == 1;
+         });
+}
+
+} // namespace
+
+bool isDoneByChains(ConcatOp op) { return isReadInPlace(op) || isWrittenInPlace(op); }
+
+SmallVector<Piece> findStorage(Value tensor) {
+  if (auto concat = tensor.getDefiningOp<ConcatOp>(); isReadInPlace(concat))
+    return concat.getPieces();
+  for (mlir::OpOperand &use : tensor.getUses()) {
+    if (!isa<OutputOp>(use.getOwner()))
+      continue;
+    Value output = use.getOwner()->getParentOp()->getResult(use.getOperandNumber());
+    auto concat = output.hasOneUse() ? dyn_cast<ConcatOp>(*output.user_begin()) : nullptr;
+    int64_t start = 0;
+    for (const Piece &piece :
+         isWrittenInPlace(concat) ? concat.getPieces() : SmallVector<Piece>()) {
+      if (piece.tensor == output)
+        return {{concat, start, piece.count}};
+      start += piece.count;
+    }
+  }
+  return {{tensor, 0, widthOf(tensor)}};
+}
+
+void accessRun(StringRef name, Value tensor, const RunPlace &place,
+               function_ref<void(const Matrix &, const RunPlace &)> access) {
+  SmallVector<Piece> pieces = findStorage(tensor);
+  if (pieces.front().tensor == tensor)
+    return access({name, tensor}, place);
+  int64_t first = 0;
+  for (const Piece &piece : pieces) {
+    Expr offset = place.common - std::exchange(first, first + piece.count);
+    when(piece.count == place.end ? 1 : offset >= 0 && offset < piece.count, [&] {
+      access({name, piece.tensor},
+             {place.row, place.own, offset + piece.start, static_cast<int>(widthOf(piece.tensor))});
+    });
+  }
+}
+
+} // namespace gnn
