@@ -235,6 +235,7 @@ LogicalResult differentiateModel(func::FuncOp model, const runtime::Signature &s
   return success(
       succeeded(fusePrimitives(model, FuseFor::Differentiating)) &&
       succeeded(orderProducts(model, FuseFor::Differentiating)) &&
+      succeeded(aggregateConstantsFirst(model, wrt)) &&
       succeeded(prepareAggregations(model, wrt)) &&
       succeeded(buildStage(model, signature, stage, wrt)) &&
       succeeded(fusePrimitives(model, stage == GradientStage::Gradients ? FuseFor::Differentiating

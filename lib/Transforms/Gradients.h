@@ -18,6 +18,10 @@ mlir::Value weighLike(AggregateOp softmax, mlir::Type type, Term message, Term s
 /// Gives each reducer of a list, and each message of a softmax, its own aggregation.
 void separateReducers(mlir::func::FuncOp model);
 
+/// Moves a product after its aggregation if its features don't depend on `wrt`. Then the weight's
+/// gradient needs no pass over the edges.
+mlir::LogicalResult aggregateConstantsFirst(mlir::func::FuncOp model, mlir::ValueRange wrt);
+
 /// Rewrites the aggregations that depend on `wrt` so that `Backward` can take them: their scales
 /// don't depend on it, an extreme is in `f32` and can be computed again to the bit, and a softmax
 /// has its third result.

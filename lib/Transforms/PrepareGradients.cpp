@@ -1,5 +1,6 @@
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/Gradients.h"
+#include "lib/Transforms/OrderProducts.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -137,6 +138,22 @@ void separateReducers(func::FuncOp model) {
     }
     op.erase();
   }
+}
+
+LogicalResult aggregateConstantsFirst(func::FuncOp model, ValueRange wrt) {
+  DenseSet<Value> active = findDependents(model, wrt);
+  auto products = llvm::filter_to_vector(model.getOps<CombineOp>(), [&](CombineOp product) {
+    // One pass over the wider rows replaces two over the narrower. In float16, the sum of a
+    // product's operands could overflow where that of its results doesn't.
+    return !active.contains(product.getFeatures()) && active.contains(product.getWeight()) &&
+           2 * widthOf(product.getFeatures()) <= 3 * widthOf(product) &&
+           !product.getType().getElementType().isF16();
+  });
+  bool hasMoved = false;
+  for (CombineOp product : products)
+    while ((product = moveAfterAggregation(product)))
+      hasMoved = true;
+  return hasMoved ? fusePrimitives(model, FuseFor::Differentiating) : success();
 }
 
 LogicalResult prepareAggregations(func::FuncOp model, ValueRange wrt) {

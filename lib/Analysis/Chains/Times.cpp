@@ -26,7 +26,9 @@ constexpr double kTensorShare = 0.55, kChainSpeed = 1.15;
 /// The share of its bytes that a gathered row costs, since edges share their ends.
 constexpr double kGatheredShare = 0.5;
 /// A longer kernel outgrows the instruction cache, and takes this many times as long.
-constexpr double kMostCode = 7500, kUncachedSlowdown = 2.5;
+constexpr double kMostCode = 7500, kStalledSlowdown = 2.5;
+/// So does one whose sweep reads more rows, as it has the registers to wait for only a few at once.
+constexpr int kMostLoads = 8;
 
 double rowBytes(Value tensor) {
   return static_cast<double>(widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)));
@@ -171,8 +173,12 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
         work.bytes / (target.costs.streamingRate * kChainSpeed) + work.instructions * kInstruction;
     code += estimateCode(plan, sweep, work);
   }
-  return std::max(products, products * kTensorShare + rest) *
-         (code > kMostCode ? kUncachedSlowdown : 1);
+  bool stalls = code > kMostCode || llvm::any_of(plan.sweeps.list, [](const Sweep &sweep) {
+                  return llvm::count_if(sweep.loads, [](RowInput input) {
+                           return input.second != Endpoint::Parameter;
+                         }) > kMostLoads;
+                });
+  return std::max(products, products * kTensorShare + rest) * (stalls ? kStalledSlowdown : 1);
 }
 
 bool paysToRecompute(ArrayRef<Operation *> ops) {
