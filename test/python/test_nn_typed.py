@@ -152,18 +152,51 @@ def test_attention_over_dictionaries(kind, heads, absent, device):
     assert_like_pyg(kind({"a": 8, "b": 5, "empty": 8}, 8, META, heads), (x, edges), device)
 
 
-@pytest.mark.parametrize(("kind", "models"), [(pyg.HGTConv, 3), (pyg.HANConv, 3)])
+@pytest.mark.parametrize("kind", [pyg.HGTConv, pyg.HANConv])
 @pytest.mark.parametrize("width", [8, 5])
 @pytest.mark.parametrize("all_receive", [True, False])
-def test_types_of_equal_width_share_their_linear_maps_kernel(
-    kind, models, width, all_receive, device
-):
+def test_types_of_equal_width_share_their_linear_maps_kernel(kind, width, all_receive, device):
     x, edges = dictionaries(dict.fromkeys(SIZES, width))
     if all_receive:
         del x["empty"], edges[META[1][-1]]
     layer = kind(width, 8, ([*x], [*edges]), heads=2)
     assert_like_pyg(layer, (x, edges), device)
-    assert count_calls(layer, *tree_map(lambda each: each.to(device), (x, edges))) == models
+    assert count_calls(layer, *tree_map(lambda each: each.to(device), (x, edges))) == 3
+
+
+def test_hgt_takes_its_types_of_nodes_from_its_metadata(device):
+    x, edges = dictionaries()
+    x = {"unknown": torch.randn(4, 3), **dict(reversed(x.items()))}
+    assert_like_pyg(pyg.HGTConv(8, 8, META, 2), (x, edges), device)
+
+
+class OneType(torch.nn.Module):
+    def __init__(self, make):
+        super().__init__()
+        self.first, self.second = make(), make()
+
+    def forward(self, x, edges):
+        return self.second(self.first(x, edges), edges)["a"]
+
+
+# Nothing reaches "a" from "c", nor in one step from "b".
+ONE_WAY = [("a", "r", "a"), ("a", "s", "b"), ("b", "t", "c"), ("c", "u", "c"), ("c", "v", "b")]
+PARTLY_USED = [
+    lambda: pyg.HeteroConv({each: pyg.SAGEConv(8, 8) for each in ONE_WAY}),
+    lambda: pyg.HeteroConv({each: pyg.SAGEConv(8, 8, root_weight=False) for each in ONE_WAY}),
+    lambda: pyg.HGTConv(8, 8, ([*"abc"], ONE_WAY), 2),
+    lambda: pyg.HANConv(8, 8, ([*"abc"], ONE_WAY), 2),
+]
+
+
+def one_way_inputs():
+    x = {kind: torch.randn(9, 8) for kind in "abc"}
+    return x, {relation: torch.randint(9, (2, 20)) for relation in ONE_WAY}
+
+
+@pytest.mark.parametrize("make", PARTLY_USED)
+def test_what_the_loss_does_not_use_gets_no_gradient(make, device):
+    assert_like_pyg(OneType(make), one_way_inputs(), device)
 
 
 @pytest.mark.parametrize("name", ["kqv_lin", "kqv_lin.lins.b", "out_lin", "out_lin.lins.b"])
@@ -199,12 +232,16 @@ def test_hetero_conv(make, aggr, device):
         lambda conv: conv.register_forward_hook(lambda _, __, y: -y),
     ],
 )
-def test_a_joined_relation_that_is_changed_between_calls(change, device):
+@pytest.mark.parametrize("has_other_hook", [False, True])
+def test_a_joined_relation_that_is_changed_between_calls(change, has_other_hook, device):
     inputs = tree_map(lambda each: each.to(device), dictionaries())
     theirs = pyg.HeteroConv({each: pyg.SAGEConv(8, 6) for each in META[1]}).to(device)
     ours = copy.deepcopy(theirs)
     gnnc.accelerate(ours)
     for layer in ours, theirs:
+        if has_other_hook:
+            layer.convs[RELATIONS[1]].spare = torch.nn.Identity()
+            layer.convs[RELATIONS[1]].spare.register_forward_hook(lambda *_: None)
         layer(*inputs)
         torch.manual_seed(1)
         change(layer.convs[RELATIONS[1]])

@@ -76,6 +76,21 @@ def test_calls_under_autocast_are_warm_for_each_type(name, device, monkeypatch):
         assert_close(expected, outputs(theirs, dtype)[0], atol=0.05, rtol=0.05)
 
 
+@pytest.mark.parametrize("name", ["GCN", "SAGE", "GAT"])
+def test_autocast_lets_a_residual_overwrite_x_before_a_second_derivative(name, device):
+    def second_derivative(layer):
+        x = given.clone().requires_grad_()
+        hidden = x * 1
+        with torch.autocast(device, torch.bfloat16):
+            hidden += layer(hidden, edges)
+        (first,) = torch.autograd.grad(hidden.square().sum(), x, create_graph=True)
+        return torch.autograd.grad(first.sum(), x)
+
+    (ours, theirs), (given, edges) = warm_twins(LAYERS[name], device), inputs(device)
+    for _ in range(4):
+        assert_close(second_derivative(ours), second_derivative(theirs), atol=0.2, rtol=0.05)
+
+
 def set_weight(layer):
     last_linear(layer).weight = torch.nn.Parameter(torch.ones_like(last_linear(layer).weight))
 

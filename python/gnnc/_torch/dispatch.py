@@ -36,6 +36,8 @@ class NotedCall(NamedTuple):
     adjacency: Adjacency | TypedEdges
     sizes: Sizes
     reverse: bool
+    # The first input, before autocast.
+    first: torch.Tensor
     inputs: list[torch.Tensor]
     results: list[torch.Tensor]
 
@@ -75,12 +77,16 @@ def own_text(options: tuple[str], _types: object) -> str:
     return options[0]
 
 
+def _narrowed_dtype(tensor: torch.Tensor) -> torch.dtype:
+    dtype, device = tensor.dtype, tensor.device.type
+    narrows = dtype in ELEMENT_TYPES and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if narrows else dtype
+
+
 def _type(tensor: torch.Tensor | None, role: str) -> Type | None:
     if tensor is None:
         return None
-    dtype, device = tensor.dtype, tensor.device.type
-    if role in "xw" and dtype in ELEMENT_TYPES and torch.is_autocast_enabled(device):
-        dtype = torch.get_autocast_dtype(device)
+    dtype = _narrowed_dtype(tensor) if role in "xw" else tensor.dtype
     return dtype, (None, *tensor.shape[1:]) if role in "xr" else tuple(tensor.shape), tensor.dtype
 
 
@@ -166,10 +172,10 @@ def run(
     | a row per node or edge  | x                   | r                 |
     | a fixed shape           | w                   | p                 |
 
-    `types` has each tensor's `Type`. Autocast's casts are in the model, where they can be fused. A
-    tensor that is None has the type None, and is no argument of the model. A tensor may have any
-    shape that flattens to the model's, such as `[1, H, C]` for `tensor<H*C>`: that is quicker than
-    a view, which autograd would record.
+    `types` has each tensor's `Type`. Autocast's casts are in the model, where they can be fused,
+    except for those of rows in training. A tensor that is None has the type None, and is no
+    argument of the model. A tensor may have any shape that flattens to the model's, such as
+    `[1, H, C]` for `tensor<H*C>`: that is quicker than a view, which autograd would record.
     """
     inputs = [tensor for tensor in tensors if tensor is not None]
 
@@ -183,13 +189,22 @@ def run(
         sizes = sizes or _count_nodes(text, adjacency, inputs)
         return library.call(text, adjacency, sizes, reverse, inputs)
 
+    first, narrow_types = inputs[0], autocast_types()
+    if narrow_types and is_grad_enabled():
+        # As in torch, autograd keeps this copy, and so the caller may overwrite the rows.
+        tensors = tuple(
+            each.to(_narrowed_dtype(each)) if role == "x" and each is not None else each
+            for each, role in zip(tensors, roles, strict=True)
+        )
+        inputs = [tensor for tensor in tensors if tensor is not None]
+
     key = (
         build,
         options,
         roles,
         current_scheduling.get(),
         matmul_allows_tf32(),
-        autocast_types(),
+        narrow_types,
         is_grad_enabled(),
         forward_ad._current_level,
         *map(type, tensors),
@@ -202,7 +217,7 @@ def run(
             launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
             results = record(launch, inputs) if wrt else launch()[2]
             if (noted := noted_calls.get()) is not None:
-                noted.append(NotedCall(kind, adjacency, sizes, reverse, inputs, results))
+                noted.append(NotedCall(kind, adjacency, sizes, reverse, first, inputs, results))
             return results
 
     if torch._C._is_tracing():

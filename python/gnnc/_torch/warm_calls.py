@@ -55,6 +55,8 @@ def modes_of(x: object, edges: Any, rest: tuple[object, ...]) -> tuple[object, .
 
 class _Warm(NamedTuple):
     kind: Familiar
+    # The type of `x`, and the one that autocast gives it.
+    dtypes: tuple[torch.dtype, torch.dtype]
     # The model's inputs after the first, which is `x`.
     others: list[Tensor]
 
@@ -84,8 +86,7 @@ class WarmCalls:
         self._may_learn = all(map(is_pure, self._parts)) and not any(self._hooks)
         self._state: tuple[object, ...] = ()
         self._calls: dict[tuple[object, ...], _Warm] = {}
-        # Whatever else has been worked out from the module alone, by the function that did it.
-        self.facts: dict[object, Any] = {}
+        self._facts: dict[object, Any] = {}
 
     def _state_of(self, module: Module) -> tuple[object, ...]:
         return (
@@ -104,12 +105,21 @@ class WarmCalls:
         # A shallow copy of the module has this object too.
         return module.__dict__ is self._attributes and self._state_of(module) == self._state
 
+    def recall(self, find: Callable[[Any], Any], module: Module) -> Any:
+        """`find(module)`, which must depend on nothing else."""
+        if not self._may_learn:
+            return find(module)
+        return self._facts.get(find) or self._facts.setdefault(find, find(module))
+
     def repeat(self, modes: tuple[object, ...], x: Tensor, edges: Any) -> Tensor | None:
         """None if no earlier call was like this one."""
         if (warm := self._calls.get(modes)) is None:
             return None
         matches, device, model, wrt = warm.kind
-        inputs = [x, *warm.others]
+        given, taken = warm.dtypes
+        if x.dtype is not given:
+            return None
+        inputs = [x if taken is given else x.to(taken), *warm.others]
         if not matches(*inputs):
             return None
         sizes = (x.shape[0],) * 2
@@ -138,11 +148,11 @@ class WarmCalls:
         run, own = noted[0], {id(value) for table in self._tables for value in table.values()}
         first, *others = run.inputs
         if (
-            first is x
+            run.first is x
             and run.adjacency is edges
             and (run.sizes, run.reverse) == ((x.shape[0],) * 2, False)
             and run.results[0] is result
             and all(is_kept_scalar(each) or (id(each) in own and each.is_leaf) for each in others)
         ):
-            self._calls[modes] = _Warm(run.kind, others)
+            self._calls[modes] = _Warm(run.kind, (x.dtype, first.dtype), others)
         return result

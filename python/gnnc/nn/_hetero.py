@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.hetero_conv import group as combine_results
+from torch_geometric.nn.module_dict import ModuleDict
 
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
@@ -42,8 +43,8 @@ class HeteroLinear(TypedModule, pyg.HeteroLinear):
 
 
 @cache
-def _relation_of(dictionary: Any, key: str) -> Any:
-    return dictionary.to_external_key(key)
+def _relation_of(key: str) -> Any:
+    return ModuleDict.to_external_key(key)
 
 
 def _argument(values: Any, relation: tuple[str, str, str]) -> Any:
@@ -71,7 +72,7 @@ class HeteroConv(TypedModule, pyg.HeteroConv):
         adds, calls = self.aggr in ("sum", "mean"), []
         convs, given = member(self, "convs"), {*chain(*args_dict, *kwargs_dict.values())}
         for key, layer in convs._modules.items():
-            if (relation := _relation_of(type(convs), key)) in given:
+            if (relation := _relation_of(key)) in given:
                 args = [x for each in args_dict if (x := _argument(each, relation)) is not _ABSENT]
                 named = {
                     name[:-5]: x

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,13 +15,14 @@ from gnnc._ir.roles import LINEAR_INPUT, PARAMETER, ROWS, roles_of
 from gnnc._ir.typed import Matrices, derive
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.joins import Joins
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.scalars import dropout_inputs, scalar
 from gnnc._torch.typed_edges import joined, spans_of, spans_to_types
 from gnnc.nn._hetero import HeteroLinear
 from gnnc.nn._inputs import dropout_share
-from gnnc.nn._node_types import NodeRows, stack_linears
-from gnnc.nn._typed import TypedLayer, check_call, check_edges, join_rows, split_rows, typed_linear
+from gnnc.nn._node_types import NodeRows
+from gnnc.nn._typed import TypedLayer, check_call, check_edges, join_rows, typed_linear
 
 __all__ = ["HANConv", "HGTConv"]
 
@@ -114,7 +116,7 @@ class HGTConv(TypedLayer, pyg.HGTConv):
         priors = join_rows([self.p_rel["__".join(relation)] for relation in relations])
         keys = keys * (priors / math.sqrt(self.out_channels // self.heads))[:, :, None, None]
 
-        nodes = NodeRows(x_dict)
+        nodes = NodeRows({kind: x_dict[kind] for kind in self.node_types if kind in x_dict})
         spans = nodes.spans
         if (projected := nodes.project(self.kqv_lin, parts=3)) is None:
             mapped = self.kqv_lin(x_dict)
@@ -129,15 +131,10 @@ class HGTConv(TypedLayer, pyg.HGTConv):
     def _gnnc_update(self, nodes: NodeRows, x_dict: Any, out: Tensor) -> dict[str, Tensor]:
         spans = nodes.spans
         kinds = [kind for kind in spans if kind in self.dst_node_types]
-        if nodes.x is not None and (linears := stack_linears(self.out_lin, kinds)):
-            shares = None
-            if nodes.x.shape[1] == self.out_channels:
-                shares = torch.stack([self.skip[kind] for kind in kinds]).sigmoid()
-            return nodes.update(kinds, out, linears, shares)
-
-        parts = split_rows(torch.nn.functional.gelu(out), [span.size for span in spans.values()])
-        pairs = zip(spans, parts, strict=True)
-        received = {kind: part for kind, part in pairs if kind in self.dst_node_types}
+        if (results := nodes.update(kinds, out, self.out_lin, self.skip)) is not None:
+            return results
+        parts = torch.nn.functional.gelu(out).split([span.size for span in spans.values()])
+        received = {kind: part for kind, part in zip(spans, parts, strict=True) if kind in kinds}
         mapped, results = self.out_lin(received), {}
         for kind in received:
             results[kind], x = mapped[kind], x_dict[kind]
@@ -165,11 +162,16 @@ class HANConv(TypedLayer, pyg.HANConv):
         _, x_dict, edges, returns_weights = arguments
         _check_dictionaries(x_dict, edges, self.metadata[1])
         share, relations = dropout_share(self), [*edges]
-        nodes = NodeRows(x_dict)
+        joins, parts = Joins(len(relations)), [(i,) for i in range(len(relations))]
+        readers = [[i for i, each in enumerate(relations) if kind in each[::2]] for kind in x_dict]
+        join_types = partial(joins.join, parts=readers)
+        nodes = NodeRows(x_dict, join_types)
         spans, projected = nodes.spans, nodes.project(self.proj, parts=1)
-        x = join_rows(projected or [self.proj[kind](x) for kind, x in x_dict.items()])
+        if projected is None:
+            projected = [join_types(join_rows, [self.proj[kind](x) for kind, x in x_dict.items()])]
+        x, names = projected[0], ["__".join(relation) for relation in relations]
         sending, receiving = (
-            join_rows([vectors["__".join(relation)] for relation in relations])[..., None]
+            joins.join(join_rows, [vectors[name] for name in names], parts)[..., None]
             for vectors in (self.lin_src, self.lin_dst)
         )
         # Each relation has its own copy of its destinations, and so its own softmax.
@@ -183,7 +185,7 @@ class HANConv(TypedLayer, pyg.HANConv):
         out = run(_han, (), graph, (0, 0), *tensors, roles=_HAN_ROLES)[0]
 
         received: dict[str, list[Tensor]] = {kind: [] for kind in x_dict}
-        for relation, part in zip(relations, out.relu().split(sizes), strict=True):
+        for relation, part in zip(relations, joins.split(out.relu(), sizes), strict=True):
             received[relation[-1]].append(part)
         pairs = {kind: weigh_relations(outs, self.q, self.k_lin) for kind, outs in received.items()}
         outs, weights = ({kind: pair[i] for kind, pair in pairs.items()} for i in (0, 1))

@@ -18,6 +18,7 @@ from gnnc._ir.typed import Matrices, reduce_each_type
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
+from gnnc._torch.joins import Joins
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
 from gnnc.nn._layer import REDUCERS, Layer
@@ -30,7 +31,6 @@ from gnnc.nn._typed import (
     is_capturing,
     is_left_to_pyg,
     join_rows,
-    split_rows,
     typed_linear,
 )
 
@@ -116,8 +116,7 @@ def _maps_of(layer: Any) -> _Maps | None:
     if type(layer) not in JOINED_CLASSES or not is_unobserved(layer):
         return None
     warm = layer._gnnc_warm_calls() if isinstance(layer, Layer) else None
-    facts = warm.facts if warm else {}
-    return facts.get(_find_maps) or facts.setdefault(_find_maps, _find_maps(layer))
+    return warm.recall(_find_maps, layer) if warm else _find_maps(layer)
 
 
 def _as_relation(call: Call) -> _Relation | None:
@@ -163,59 +162,66 @@ def _neighbours(options: tuple[str], types: Any) -> str:
     return model.text(out)
 
 
-def _join_distinct(tensors: Iterable[Tensor]) -> tuple[Tensor, dict[int, Span]]:
-    """The rows of each different tensor, and by its id where they are."""
-    distinct = {id(each): each for each in tensors}
-    spans = spans_of([each.shape[0] for each in distinct.values()])
-    return join_rows([*distinct.values()]), dict(zip(distinct, spans, strict=True))
+def _join_distinct(
+    joins: Joins, readers: Iterable[tuple[Tensor, int]]
+) -> tuple[Tensor, dict[int, Span]]:
+    """Takes tensors, each with a part that reads it. Gives the rows of each different tensor, and
+    by its id where they are."""
+    distinct: dict[int, tuple[Tensor, list[int]]] = {}
+    for tensor, part in readers:
+        distinct.setdefault(id(tensor), (tensor, []))[1].append(part)
+    tensors, parts = zip(*distinct.values(), strict=True)
+    spans = spans_of([each.shape[0] for each in tensors])
+    return joins.join(join_rows, [*tensors], parts), dict(zip(distinct, spans, strict=True))
 
 
-def _sum_each(groups: Sequence[Sequence[Any]]) -> Tensor:
+def _sum_each(joins: Joins, groups: Sequence[Sequence[Any]]) -> Tensor:
     """In three launches, however many groups there are."""
     longest = max(map(len, groups))
-    if longest == 1:
-        return torch.stack([only for (only,) in groups])
-    zeros = [torch.zeros_like(groups[0][0])] * longest
-    padded = torch.stack([part for each in groups for part in [*each, *zeros][:longest]])
-    return padded.view(len(groups), longest, *padded.shape[1:]).sum(1)
+    zeros = [torch.zeros_like(groups[0][0])] * longest if longest > 1 else []
+    terms = [term for each in groups for term in [*each, *zeros][:longest]]
+    padded = joins.join(torch.stack, terms, [(i // longest,) for i in range(len(terms))])
+    return padded.unflatten(0, (-1, longest)).sum(1) if longest > 1 else padded
 
 
 def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
-    # The result has a span of rows for each target, and for each tensor that it comes with.
-    by_span: dict[tuple[Hashable, int], list[_Relation]] = {}
-    for each in relations:
-        by_span.setdefault((each.call.target, id(each.own)), []).append(each)
-    groups, first = [*by_span.values()], relations[0]
-    owners, senders = [group[0].own for group in groups], [each.sent for each in relations]
-    sizes = [each.shape[0] for each in owners]
-    reached = dict(zip(by_span, spans_of(sizes), strict=True))
+    # The result has a part for each target, and for each tensor that it comes with.
+    numbers: dict[tuple[Hashable, int], int] = {}
+    parts = [numbers.setdefault((r.call.target, id(r.own)), len(numbers)) for r in relations]
+    groups: list[list[_Relation]] = [[] for _ in numbers]
+    for each, part in zip(relations, parts, strict=True):
+        groups[part].append(each)
+    joins, first, own_parts = Joins(len(groups)), relations[0], [(part,) for part in parts]
+    owners = [(group[0].own, part) for part, group in enumerate(groups)]
+    senders = [(each.sent, part) for each, part in zip(relations, parts, strict=True)]
+    sizes = [own.shape[0] for own, _ in owners]
+    reached = spans_of(sizes)
 
     # Usually every type of node both sends and receives, and one copy of their rows serves both.
-    is_shared = {*map(id, owners)} == {*map(id, senders)}
-    x, sent = _join_distinct(owners if is_shared else senders)
-    ends = [(sent[id(each.sent)], reached[each.call.target, id(each.own)]) for each in relations]
+    is_shared = first.root is not None and {id(x) for x, _ in owners} == {id(x) for x, _ in senders}
+    x, sent = _join_distinct(joins, [*owners, *senders] if is_shared else senders)
+    ends = [(sent[id(rows)], reached[part]) for rows, part in senders]
     names = [each.call.name for each in relations]
     graph = joined([each.edge_index for each in relations], ends, (len(x), sum(sizes)), names)
-    weights = torch.stack([each.weight for each in relations])
+    weights = joins.join(torch.stack, [each.weight for each in relations], own_parts)
     on_edges = [each.edge_weight for each in relations if each.edge_weight is not None]
-    tensors = x, weights, join_rows(on_edges) if on_edges else None
+    tensors = x, weights, joins.join(join_rows, on_edges, own_parts) if on_edges else None
     out = run(_neighbours, (first.reducer,), graph, (0, 0), *tensors, roles=_ROLES)[0]
 
     bias = None
     if first.bias is not None:
-        bias = _sum_each([[each.bias for each in group] for group in groups])
+        bias = _sum_each(joins, [[each.bias for each in group] for group in groups])
     if first.root is not None:
-        own, spans = (x, sent) if is_shared else _join_distinct(owners)
-        roots = _sum_each([[each.root for each in group] for group in groups])
-        rows, gathers = (
-            spans_to_types([spans[id(each)] for each in owners], own),
-            len(own) != len(out),
-        )
+        own, spans = (x, sent) if is_shared else _join_distinct(joins, owners)
+        roots = _sum_each(joins, [[each.root for each in group] for group in groups])
+        rows = spans_to_types([spans[id(each)] for each, _ in owners], own)
+        gathers = len(own) != len(out)
         out = typed_linear(rows, own, roots, bias, out, gathers=gathers, transposed=False)
-    parts = split_rows(out, sizes)
+    results = joins.split(out, sizes)
     if first.root is None and bias is not None:
-        parts = [part + own for part, own in zip(parts, bias.to(out.dtype), strict=True)]
-    return [(target, part) for (target, _), part in zip(by_span, parts, strict=True)]
+        biases = joins.split(bias.to(out.dtype), [1] * len(groups))
+        results = [*map(torch.add, results, biases)]
+    return [(target, result) for (target, _), result in zip(numbers, results, strict=True)]
 
 
 def _run_with_pyg(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:

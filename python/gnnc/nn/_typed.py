@@ -89,11 +89,6 @@ def join_rows(tensors: Sequence[Tensor]) -> Tensor:
     return tensors[0] if len(tensors) == 1 else torch.cat(list(tensors))
 
 
-def split_rows(x: Tensor, sizes: Sequence[int]) -> Sequence[Tensor]:
-    """Parts that the caller may change in place, which `split`'s are not. `x` must not be kept."""
-    return [x] if len(sizes) == 1 else torch.unsafe_split_with_sizes(x, list(sizes))
-
-
 def _linear(options: tuple[str, bool], types: Any) -> str:
     endpoint, transposed = options
     x_type, weight_type, bias_type, addend_type = types
