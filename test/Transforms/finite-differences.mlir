@@ -306,3 +306,14 @@ func.func @scaled_copies(%g: !gnn.graph, %x: !x, %o: !c, %s: !s, %w: tensor<2x21
   %y = gnn.combine %all, %w : tensor<?x21xf32>, tensor<2x21xf32> -> !h
   return %y : !h
 }
+
+func.func @several_messages(%g: !gnn.graph, %x: !x, %a: !h) -> (!x, !h, !x) {
+  %y, %logs, %ones, %narrow, %wide = gnn.aggregate softmax %g
+      (%xj = source %x : !x, %aj = source %a : !h, %ai = destination %a : !h)
+      -> !x, !h, !h, !h, !x {
+    %score = arith.mulf %ai, %aj : f32
+    %square = arith.mulf %xj, %xj : f32
+    gnn.yield %xj, %score, %aj, %square
+  }
+  return %y, %narrow, %wide : !x, !h, !x
+}

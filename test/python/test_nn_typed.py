@@ -194,9 +194,12 @@ def one_way_inputs():
     return x, {relation: torch.randint(9, (2, 20)) for relation in ONE_WAY}
 
 
-@pytest.mark.parametrize("make", PARTLY_USED)
-def test_what_the_loss_does_not_use_gets_no_gradient(make, device):
-    assert_like_pyg(OneType(make), one_way_inputs(), device)
+@pytest.mark.parametrize(("make", "calls"), [*zip(PARTLY_USED, [4, 2, 6, 6], strict=True)])
+def test_what_the_loss_does_not_use_gets_no_gradient(make, calls, device):
+    model, inputs = OneType(make), one_way_inputs()
+    assert_like_pyg(model, inputs, device)
+    # Layers that ran one by one would give None too.
+    assert count_calls(model, *tree_map(lambda each: each.to(device), inputs)) == calls
 
 
 @pytest.mark.parametrize("name", ["kqv_lin", "kqv_lin.lins.b", "out_lin", "out_lin.lins.b"])
@@ -237,7 +240,8 @@ def test_a_joined_relation_that_is_changed_between_calls(change, has_other_hook,
     inputs = tree_map(lambda each: each.to(device), dictionaries())
     theirs = pyg.HeteroConv({each: pyg.SAGEConv(8, 6) for each in META[1]}).to(device)
     ours = copy.deepcopy(theirs)
-    gnnc.accelerate(ours)
+    gnnc.accelerate(ours, strict=True)
+    assert count_calls(ours, *inputs) == 2
     for layer in ours, theirs:
         if has_other_hook:
             layer.convs[RELATIONS[1]].spare = torch.nn.Identity()

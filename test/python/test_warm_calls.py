@@ -87,6 +87,7 @@ def test_autocast_lets_a_residual_overwrite_x_before_a_second_derivative(name, d
         return torch.autograd.grad(first.sum(), x)
 
     (ours, theirs), (given, edges) = warm_twins(LAYERS[name], device), inputs(device)
+    gnnc.accelerate(ours, strict=True)
     for _ in range(4):
         assert_close(second_derivative(ours), second_derivative(theirs), atol=0.2, rtol=0.05)
 
