@@ -2,8 +2,6 @@
 
 #include "dialects/GNN/Formula.h"
 
-#include "dialects/GNN/GNNOps.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/TypeSwitch.h"

@@ -63,8 +63,8 @@ bool ProgramBuilder::dependsOnlyOnGraph(Value tensor) const {
     return allocation && allocation.getKept();
   };
   Operation *op = tensor.getDefiningOp();
-  auto edges = dyn_cast_if_present<EdgeMapOp>(op);
-  if (!isa_and_present<MapOp>(op) && !(edges && widthOf(tensor) == 1))
+  bool isEdgeWeight = isa_and_present<EdgeMapOp>(op) && widthOf(tensor) == 1;
+  if (!isa_and_present<MapOp>(op) && !isEdgeWeight)
     return isa_and_present<DegreeOp>(op);
   // A kernel that several ops share may have other work.
   return getKernelOp(op) == op && llvm::all_of(getFormulaInputs(op), isKept);

@@ -99,7 +99,7 @@ def is_any_autocast_on() -> bool:
 
 def autocast_types() -> tuple[object, ...]:
     """What autocast narrows to on each kind of device. Empty if it is off."""
-    if not torch._C._is_any_autocast_enabled():
+    if not is_any_autocast_on():
         return ()
     return (*[torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in _DEVICE_TYPES],)
 
