@@ -48,6 +48,7 @@ LogicalResult ShuffleOp::verify() {
 
 LogicalResult CopyOp::verify() { return verifyAccessSize(*this); }
 LogicalResult FetchOp::verify() { return verifyAccessSize(*this); }
+LogicalResult FetchAheadOp::verify() { return verifyAccessSize(*this); }
 LogicalResult CopyFewAsyncOp::verify() { return verifyAccessSize(*this, 4); }
 
 LogicalResult ViewAsOp::verify() {

@@ -148,6 +148,14 @@ def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
   let hasVerifier = 1;
 }
 
+def Kernel_FetchAheadOp : Kernel_PrimitiveOp<"fetch_ahead",
+    "Reads `count` read-only elements in one access, before any later barrier or product starts",
+    [Kernel_SameElementType<"to", "from">]> {
+  let arguments = (ins Arg<Kernel_PointerIn<"Local">, "", [MemWrite]>:$to,
+                       Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I32Attr:$count);
+  let hasVerifier = 1;
+}
+
 def Kernel_PrefetchOp : Kernel_PrimitiveOp<"prefetch",
     "Starts to bring the memory at an address into L2",
     [MemoryEffects<[MemWrite<Resource<"::gnn::kernel::Cache">>]>]> {
@@ -225,11 +233,14 @@ def Kernel_MmaSparseOp : Kernel_PrimitiveOp<"mma_sparse",
                        TypeAttrOf<Kernel_Half>:$type);
 }
 
-def Kernel_PeelOp : Kernel_PrimitiveOp<"peel",
-    "Subtracts from two floats their leading `bf16` terms, and returns those as a register"> {
+class Kernel_PeelingOp<string mnemonic, string text> : Kernel_PrimitiveOp<mnemonic, text> {
   let arguments = (ins Kernel_PointerTo<F32, "Local">:$pair);
   let results = (outs I32:$result);
 }
+def Kernel_PeelOp : Kernel_PeelingOp<"peel",
+    "Subtracts from two floats their leading `bf16` terms, and returns those as a register">;
+def Kernel_PeelFiniteOp : Kernel_PeelingOp<"peel_finite",
+    "As `peel`, but the term of an infinity or a NaN is finite, so that the float stays as it is">;
 
 // Tensor Cores, four warps at a time: sm_90a only.
 

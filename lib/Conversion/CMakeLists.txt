@@ -7,8 +7,8 @@ gnn_compiler_library(GNNConversion
   Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp
   Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowSums.cpp
   Rows/Tables.cpp
-  Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/RegisterTile.cpp
-  Tile/Run.cpp Tile/SharedTile.cpp Tile/Sums.cpp
+  Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/OuterSums.cpp
+  Tile/RegisterTile.cpp Tile/Run.cpp Tile/SharedTile.cpp Tile/Sums.cpp
   Types/Outer.cpp Types/Tiles.cpp
   Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/Producer.cpp
   Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp Windows/SparseProduct.cpp

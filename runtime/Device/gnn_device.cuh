@@ -226,30 +226,38 @@ GNN_DEVICE void copy(T *to, const T *from) {
 
 // The predicate is inside the asm so that a run of fetches is issued before the first is used.
 // The old value goes in so that zeroing it ends the registers' earlier life.
+#define GNN_LOAD(load, operands, valid)                                                            \
+  "{ .reg .pred p; setp.ne.b32 p, " valid ", 0; @p " load operands "; }"
+#define GNN_FETCH(load)                                                                            \
+  constexpr int bytes = Count * sizeof(T);                                                         \
+  typename Access<bytes>::Type bits;                                                               \
+  memcpy(&bits, to, bytes);                                                                        \
+  if constexpr (bytes == 16)                                                                       \
+    asm volatile(GNN_LOAD(load, ".v4.b32 {%0, %1, %2, %3}, [%4]", "%5")                            \
+                 : "+r"(bits.words[0]), "+r"(bits.words[1]), "+r"(bits.words[2]),                  \
+                   "+r"(bits.words[3])                                                             \
+                 : "l"(from), "r"(int(valid)));                                                    \
+  else if constexpr (bytes == 8)                                                                   \
+    asm volatile(GNN_LOAD(load, ".v2.b32 {%0, %1}, [%2]", "%3")                                    \
+                 : "+r"(bits.words[0]), "+r"(bits.words[1])                                        \
+                 : "l"(from), "r"(int(valid)));                                                    \
+  else if constexpr (bytes == 4)                                                                   \
+    asm volatile(GNN_LOAD(load, ".b32 %0, [%1]", "%2")                                             \
+                 : "+r"(bits.words[0])                                                             \
+                 : "l"(from), "r"(int(valid)));                                                    \
+  else                                                                                             \
+    asm volatile(GNN_LOAD(load, ".b16 %0, [%1]", "%2") : "+h"(bits) : "l"(from), "r"(int(valid))); \
+  memcpy(to, &bits, bytes)
+
 template <int Count, typename T>
 GNN_DEVICE void fetch(T *to, const T *from, bool valid) {
-  constexpr int bytes = Count * sizeof(T);
-  typename Access<bytes>::Type bits;
-  memcpy(&bits, to, bytes);
-  if constexpr (bytes == 16)
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0;"
-                 "  @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4]; }"
-                 : "+r"(bits.words[0]), "+r"(bits.words[1]), "+r"(bits.words[2]),
-                   "+r"(bits.words[3])
-                 : "l"(from), "r"(int(valid)));
-  else if constexpr (bytes == 8)
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2]; }"
-                 : "+r"(bits.words[0]), "+r"(bits.words[1])
-                 : "l"(from), "r"(int(valid)));
-  else if constexpr (bytes == 4)
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b32 %0, [%1]; }"
-                 : "+r"(bits.words[0])
-                 : "l"(from), "r"(int(valid)));
-  else
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc.b16 %0, [%1]; }"
-                 : "+h"(bits)
-                 : "l"(from), "r"(int(valid)));
-  memcpy(to, &bits, bytes);
+  GNN_FETCH("ld.global.nc");
+}
+
+// To save registers, ptxas moves a read-only load down to its first use, even past a barrier.
+template <int Count, typename T>
+GNN_DEVICE void fetch_ahead(T *to, const T *from, bool valid = true) {
+  GNN_FETCH("ld.global");
 }
 
 template <typename T>
@@ -355,11 +363,27 @@ GNN_DEVICE void mma_sparse(float *sums, const int *a, const int *b, int pattern)
 }
 
 // Truncation leaves an exact remainder, so three calls take all of a float's 24 bits.
-GNN_DEVICE int peel(float *pair) {
-  unsigned low = bit_cast<unsigned>(pair[0]), high = bit_cast<unsigned>(pair[1]);
+GNN_DEVICE int peel_from(float *pair, float first, float second) {
+  unsigned low = bit_cast<unsigned>(first), high = bit_cast<unsigned>(second);
   pair[0] -= bit_cast<float>(low & 0xFFFF0000);
   pair[1] -= bit_cast<float>(high & 0xFFFF0000);
   return __byte_perm(low, high, 0x7632);
+}
+
+GNN_DEVICE int peel(float *pair) { return peel_from(pair, pair[0], pair[1]); }
+
+// A NaN becomes the largest float too.
+GNN_DEVICE float nearest_finite(float value) {
+#if __CUDA_ARCH__ >= 860
+  asm("min.xorsign.abs.f32 %0, %0, 0f7F7FFFFF;" : "+f"(value));
+  return value;
+#else
+  return fminf(fmaxf(value, -0x1.FFFFFEp127f), 0x1.FFFFFEp127f);
+#endif
+}
+
+GNN_DEVICE int peel_finite(float *pair) {
+  return peel_from(pair, nearest_finite(pair[0]), nearest_finite(pair[1]));
 }
 
 // Tensor Cores, four warps at a time: sm_90a only

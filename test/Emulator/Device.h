@@ -159,6 +159,11 @@ void fetch(T *to, const T *from, bool valid, GNN_LINE) {
   untyped::fetch(to, from, valid, Count * sizeof(T), line);
 }
 
+template <int Count, typename T>
+void fetch_ahead(T *to, const T *from, GNN_LINE) {
+  untyped::fetch(to, from, true, Count * sizeof(T), line);
+}
+
 template <typename T>
 void copy_async(T *to, const T *from, bool valid, GNN_LINE) {
   untyped::copyAsync(to, from, valid, 16, line);
@@ -206,6 +211,7 @@ void mma_sparse(float *sums, const int *a, const int *b, int pattern, GNN_LINE) 
 }
 
 int peel(float *pair);
+int peel_finite(float *pair);
 
 // Tensor Cores, four warps at a time: sm_90a only
 

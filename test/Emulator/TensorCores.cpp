@@ -3,7 +3,9 @@
 #include "test/Emulator/Device.h"
 #include "test/Emulator/Report.h"
 
+#include <array>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -232,14 +234,21 @@ void untyped::mmaSparse(Half type, int selector, float *sums, const int *a, cons
   });
 }
 
-int peel(float *pair) {
+static int peelFrom(float *pair, std::array<float, 2> leading) {
   unsigned terms = 0;
   for (int i = 0; i < 2; ++i) {
-    bf16 term{static_cast<unsigned short>(std::bit_cast<unsigned>(pair[i]) >> 16)};
+    bf16 term{static_cast<unsigned short>(std::bit_cast<unsigned>(leading[i]) >> 16)};
     pair[i] -= widen(term);
     terms |= unsigned{term.bits} << (16 * i);
   }
   return static_cast<int>(terms);
+}
+
+int peel(float *pair) { return peelFrom(pair, {pair[0], pair[1]}); }
+
+int peel_finite(float *pair) {
+  auto finite = [](float x) { return std::copysign(std::fmin(std::fabs(x), FLT_MAX), x); };
+  return peelFrom(pair, {finite(pair[0]), finite(pair[1])});
 }
 
 void untyped::wgmma(Half type, int n, bool isKMajor, float *sums, const int *a,

@@ -28,6 +28,12 @@ inline Expr edgeIdAt(Expr edgeIds, Expr position) {
   return *id;
 }
 
+/// The same, for an id that is needed much later.
+inline void fetchEdgeId(Array id, Expr edgeIds, Expr position) {
+  id.set(position);
+  when(!emit<kernel::IsNullOp>(edgeIds), [&] { id.fetchAhead(edgeIds + position); });
+}
+
 /// What a formula may ask about its edge. Each is unset if it doesn't.
 struct Edge {
   Expr source, destination, id;

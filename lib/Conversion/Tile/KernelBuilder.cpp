@@ -161,6 +161,13 @@ Array Array::fetch(Expr from, Expr valid) const {
   return *this;
 }
 
+Array Array::fetchAhead(Expr from) const {
+  int piece = std::min(size, kAccessBytes / bytesOf(elementType()));
+  for (Expr i : unrolled("piece", size / piece))
+    emit<kernel::FetchAheadOp>(*this + i * piece, from + i * piece, piece);
+  return *this;
+}
+
 Expr shuffle(Expr value, Expr lane, int width) {
   return width == 1 ? value : emit<kernel::ShuffleOp>(value.type(), value, lane, width);
 }

@@ -107,6 +107,8 @@ struct Array : Expr {
   void storeTo(Expr to) const { copyElements(to, *this, size, size); }
   /// From read-only memory. Unless `valid`, the elements stay undefined.
   Array fetch(Expr from, Expr valid = 1) const;
+  /// The same, for elements that are needed much later. The compiler won't put off the load.
+  Array fetchAhead(Expr from) const;
 
   int size = 0;
 };

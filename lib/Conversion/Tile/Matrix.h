@@ -63,11 +63,12 @@ struct Matrix {
     write(row, feature, Array("results", element(), count).fill(elements));
   }
 
+  /// What one prefetch brings.
+  static constexpr int kLineBytes = 64;
   /// Starts to bring a row into L2, or `count` of its features. `lane` numbers the `lanes` that
   /// share the work.
   void prefetch(Expr row, Expr lane, int lanes, int64_t first = 0, int64_t count = 0) const {
     count = count ? count : width;
-    constexpr int kLineBytes = 64;
     int line = kLineBytes / bytesOf(element()), step = lanes * line;
     for (Expr round : unrolled("round", static_cast<int>(llvm::divideCeilSigned(count, step))))
       when(isWithin(round * step + lane * line, count, step),

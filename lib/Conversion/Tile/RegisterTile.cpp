@@ -1,7 +1,5 @@
 #include "lib/Conversion/Tile/RegisterTile.h"
 
-#include <cfloat>
-
 namespace gnn {
 
 Fragments::Fragments(Type element, int count, int terms)
@@ -15,18 +13,10 @@ Fragments Fragments::split(Array values) const {
 }
 
 Fragments Fragments::splitAny(Array values) const {
-  // The excess goes in the last term, which meets only the other factor's first and so never a 0.
-  Array excess = floats("excess", values.size);
-  for (Expr i : unrolled("i", values.size)) {
-    Expr finite = let("finite", minimum(maximum(values[i], number(-FLT_MAX)), number(FLT_MAX)));
-    excess.store(i, values[i] - finite);
-    values.store(i, finite);
-  }
-  for (int index = 0; index < terms; ++index) {
-    if (index == terms - 1)
-      values.addAll(excess);
-    term(index).fill([&](Expr j) { return emit<kernel::PeelOp>(values + j * 2); });
-  }
+  // It ends up in the last term, which meets only the other factor's first, and so never a false 0.
+  for (Expr index : unrolled("term", terms - 1))
+    term(index).fill([&](Expr j) { return emit<kernel::PeelFiniteOp>(values + j * 2); });
+  term(terms - 1).fill([&](Expr j) { return emit<kernel::PeelOp>(values + j * 2); });
   return *this;
 }
 

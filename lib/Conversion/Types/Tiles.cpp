@@ -11,15 +11,21 @@ TypeTiles::TypeTiles(Value graph, int rows, Value blocks)
 
 TypeTiles::Cursor::Cursor(const TypeTiles &tiles)
     : tiles(tiles), first(let("first_tile", blockIndex() * tiles.share)),
-      current(findLast(tiles.types, [&](Expr type) { return first >= tiles.startOf(type); })) {}
+      current(findLast(tiles.types, [&](Expr type) { return first >= tiles.startOf(type); })) {
+  bounds.fill([&](Expr side) { return tiles.offsets[minimum(type() + side, tiles.types)]; });
+}
 
 void TypeTiles::Cursor::moveTo(Expr turn) const {
   Expr tile = let("tile", first + turn);
-  when(tile < tiles.total && tile >= tiles.startOf(type() + 1), [&] { current.add(0, 1); });
+  when(tile < tiles.total && tile > end() / tiles.rows + type(), [&] {
+    current.add(0, 1);
+    bounds.store(0, end());
+    bounds.store(1, tiles.offsets[type() + 1]);
+  });
 }
 
 Expr TypeTiles::Cursor::begin(Expr turn) const {
-  return tiles.offsets[type()] + (first + turn - tiles.startOf(type())) * tiles.rows;
+  return bounds[0] % tiles.rows + (first + turn - type()) * tiles.rows;
 }
 
 } // namespace gnn

@@ -28,11 +28,13 @@ public:
     Expr type() const { return *current; }
     /// The places of the tile's first edge, and of the end of its type's edges.
     Expr begin(Expr turn) const;
-    Expr end() const { return tiles.offsets[type() + 1]; }
+    Expr end() const { return bounds[1]; }
 
   private:
     const TypeTiles &tiles;
     Expr first, current;
+    /// Where the type's edges begin and end. To read them in each turn would stall it.
+    Array bounds = words("type_bounds", 2);
   };
 
   int rows;
