@@ -142,7 +142,8 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   SmallVector<Value> inputs = getTensorArguments(model);
   unsigned argumentCount = model.getNumArguments();
   auto forward = llvm::to_vector(llvm::make_pointer_range(model.front().without_terminator()));
-  DenseSet<Operation *> recomputed(llvm::from_range, findRecomputedOps(model, *extents));
+  auto [always, ifOperandsAreSaved] = findRecomputedOps(model, *extents);
+  DenseSet<Operation *> recomputed(llvm::from_range, always);
   DenseSet<Operation *> computedOnce(llvm::from_range, forward);
   llvm::set_subtract(computedOnce, recomputed);
   Ports ports(model, signature, std::move(*extents));
@@ -177,6 +178,17 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   SmallVector<Value> saved =
       findSaved(model, computedOnce,
                 llvm::map_to_vector(gradients, [](const Named &named) { return named.tensor; }));
+  for (Operation *map : ifOperandsAreSaved) {
+    auto isAtHand = [&](Value operand) {
+      return !isa<TensorType>(operand.getType()) || isa<BlockArgument>(operand) ||
+             llvm::is_contained(saved, operand);
+    };
+    if (llvm::is_contained(saved, map->getResult(0)) &&
+        llvm::all_of(map->getOperands(), isAtHand)) {
+      llvm::erase(saved, map->getResult(0));
+      recomputed.insert(map);
+    }
+  }
   for (Value tensor : saved)
     if (!llvm::is_contained(model.front().back().getOperands(), tensor))
       results.push_back({tensor, "saved" + std::to_string(results.size() - resultCount)});
@@ -234,7 +246,7 @@ LogicalResult differentiateModel(func::FuncOp model, const runtime::Signature &s
   separateReducers(model);
   return success(
       succeeded(fusePrimitives(model, FuseFor::Differentiating)) &&
-      succeeded(orderProducts(model, FuseFor::Differentiating)) &&
+      succeeded(orderProducts(model, FuseFor::Differentiating, wrt)) &&
       succeeded(aggregateConstantsFirst(model, wrt)) &&
       succeeded(prepareAggregations(model, wrt)) &&
       succeeded(buildStage(model, signature, stage, wrt)) &&

@@ -176,8 +176,8 @@ LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
   return success();
 }
 
-Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
-  Steps recomputed;
+RecomputedOps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
+  Steps recomputed, maps;
   for (const Steps &steps : ChainFinder(model, extents, ChainRows::Edges).getChains()) {
     // What the chain stores anyway is saved, so that one layer doesn't recompute those before it.
     Steps inner = llvm::filter_to_vector(steps, [&](Operation *op) {
@@ -186,6 +186,8 @@ Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
     });
     if (llvm::none_of(steps, llvm::IsaPred<TypedCombineOp>) && paysToRecompute(inner))
       recomputed.append(inner);
+    else
+      llvm::append_range(maps, llvm::make_filter_range(inner, llvm::IsaPred<MapOp, EdgeMapOp>));
   }
   llvm::append_range(recomputed, model.getOps<LookupOp>());
   // Slices and casts of parameters cost a chain nothing, but a launch each if they are saved.
@@ -196,7 +198,7 @@ Steps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
     for (Value operand : recomputed[next]->getOperands())
       if (rearrangesParameters(operand.getDefiningOp()))
         recomputed.push_back(operand.getDefiningOp());
-  return recomputed;
+  return {recomputed, maps};
 }
 
 } // namespace gnn

@@ -11,10 +11,14 @@ enum class ChainRows : uint8_t { Edges, Nodes };
 /// Puts each chain that pays in a `gnn.fusion`, with its schedule.
 mlir::LogicalResult fuseChains(mlir::func::FuncOp model, ChainRows rows);
 
-/// The ops whose results a backward pass should compute again: those inside chains on edges, and
-/// slices of parameters.
-llvm::SmallVector<mlir::Operation *> findRecomputedOps(mlir::func::FuncOp model,
-                                                       const RowExtents &extents);
+/// The ops whose results a backward pass should compute again.
+struct RecomputedOps {
+  /// Those inside chains on edges, look-ups, and slices of parameters.
+  llvm::SmallVector<mlir::Operation *> always;
+  /// The maps inside chains whose products cost too much for that.
+  llvm::SmallVector<mlir::Operation *> ifOperandsAreSaved;
+};
+RecomputedOps findRecomputedOps(mlir::func::FuncOp model, const RowExtents &extents);
 
 } // namespace gnn
 

@@ -125,7 +125,7 @@ CombineOp moveAfterAggregation(CombineOp combine) {
   return nullptr;
 }
 
-LogicalResult orderProducts(func::FuncOp model, FuseFor purpose) {
+LogicalResult orderProducts(func::FuncOp model, FuseFor purpose, ValueRange wrt) {
   auto narrowAggregations = [&] {
     bool hasMoved = false;
     for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>())) {
@@ -137,7 +137,7 @@ LogicalResult orderProducts(func::FuncOp model, FuseFor purpose) {
     return hasMoved;
   };
   // A move may leave two maps side by side.
-  while (narrowAggregations() || moveTypedProducts(model))
+  while (narrowAggregations() || moveTypedProducts(model, wrt))
     if (failed(fusePrimitives(model, purpose)))
       return failure();
   return success();

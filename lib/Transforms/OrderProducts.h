@@ -13,8 +13,10 @@ namespace gnn {
 CombineOp moveBeforeAggregation(CombineOp combine);
 CombineOp moveAfterAggregation(CombineOp combine);
 
-/// What `--gnn-order-products` does. `purpose` is for the fusion that follows a move.
-mlir::LogicalResult orderProducts(mlir::func::FuncOp model, FuseFor purpose = FuseFor::Running);
+/// What `--gnn-order-products` does. `purpose` is for the fusion that follows a move, and `wrt`
+/// has the inputs that will get gradients.
+mlir::LogicalResult orderProducts(mlir::func::FuncOp model, FuseFor purpose = FuseFor::Running,
+                                  mlir::ValueRange wrt = {});
 
 } // namespace gnn
 

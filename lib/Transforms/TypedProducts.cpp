@@ -5,6 +5,7 @@
 #include "lib/Analysis/Model.h"
 #include "lib/Analysis/TileShape.h"
 #include "lib/Transforms/Fuse.h"
+#include "lib/Transforms/Gradients.h"
 
 using namespace mlir;
 
@@ -96,7 +97,10 @@ void moveToSourcePairs(TypedCombineOp product, Value graph) {
 enum class Place : uint8_t { Edges, SourcePairs, DestinationPairs };
 
 /// The bytes that it moves there. A product's arithmetic counts as the bytes that take as long.
-double estimateTraffic(TypedCombineOp product, ProfileAttr profile, Place place) {
+/// If only the weights get a gradient, that takes another pass over the edges, unless the edges'
+/// rows were summed first.
+double estimateTraffic(TypedCombineOp product, ProfileAttr profile, Place place,
+                       bool trainsOnlyWeights) {
   // Pairs take time and memory to plan, so a near tie goes to the edges.
   constexpr double kMultiplyAddsPerByte = 80, kProductsPerFloat = 6, kEdgeDiscount = 0.95;
   double size = bytesOf(product.getType().getElementType());
@@ -106,14 +110,15 @@ double estimateTraffic(TypedCombineOp product, ProfileAttr profile, Place place)
   double row = std::max(in + out, inputs * outputs * (size > 2 ? kProductsPerFloat : 1) /
                                       kMultiplyAddsPerByte);
   auto edges = static_cast<double>(profile.getEdges());
+  double gathered = edges * out * (trainsOnlyWeights ? 2 : 1);
   if (place == Place::Edges)
-    return edges * (row + out) * kEdgeDiscount;
+    return (edges * row + gathered) * kEdgeDiscount;
   if (place == Place::SourcePairs)
-    return static_cast<double>(profile.getSourcePairs()) * row + edges * out;
+    return static_cast<double>(profile.getSourcePairs()) * row + gathered;
   return edges * in + static_cast<double>(profile.getDestinationPairs()) * (in + row + out);
 }
 
-Place choosePlace(TypedCombineOp product, Value graph, bool isSummed) {
+Place choosePlace(TypedCombineOp product, Value graph, bool isSummed, bool trainsOnlyWeights) {
   // With no profile, the first is taken: pairs can cost a little more, but can save nearly all.
   SmallVector<Place> places;
   for (auto [place, technique, isPossible] :
@@ -129,18 +134,21 @@ Place choosePlace(TypedCombineOp product, Value graph, bool isSummed) {
   ProfileAttr profile = getProfile(graph);
   if (!profile || profile.getTypes() == 0)
     return places.front();
-  return *std::ranges::min_element(
-      places, {}, [&](Place place) { return estimateTraffic(product, profile, place); });
+  return *std::ranges::min_element(places, {}, [&](Place place) {
+    return estimateTraffic(product, profile, place, trainsOnlyWeights);
+  });
 }
 
-bool moveProduct(TypedCombineOp product) {
+bool moveProduct(TypedCombineOp product, const DenseSet<Value> &active) {
   auto byType = product.getGraph().getDefiningOp<ByTypeOp>();
   if (!byType || !isa<BlockArgument>(getBaseGraph(byType.getGraph())) || isDecided(product) ||
       product->use_empty())
     return false;
   Value graph = byType.getGraph();
   std::optional<Sum> sum = matchSum(product, graph);
-  Place place = choosePlace(product, graph, sum.has_value());
+  Place place =
+      choosePlace(product, graph, sum.has_value(),
+                  active.contains(product.getWeight()) && !active.contains(product.getFeatures()));
   if (sum && place == Place::DestinationPairs)
     moveToDestinationPairs(product, graph, *sum);
   else if (place == Place::SourcePairs)
@@ -150,9 +158,11 @@ bool moveProduct(TypedCombineOp product) {
 
 } // namespace
 
-bool moveTypedProducts(func::FuncOp model) {
+bool moveTypedProducts(func::FuncOp model, ValueRange wrt) {
+  DenseSet<Value> active = findDependents(model, wrt);
   // One at a time, since products that share a user must find the same derived graph there.
-  return llvm::any_of(llvm::to_vector(model.getOps<TypedCombineOp>()), moveProduct);
+  return llvm::any_of(llvm::to_vector(model.getOps<TypedCombineOp>()),
+                      [&](TypedCombineOp product) { return moveProduct(product, active); });
 }
 
 } // namespace gnn

@@ -6,8 +6,9 @@
 namespace gnn {
 
 /// Moves each typed product from its graph's edges to the pairs of a node and a type, where that
-/// saves work. Says whether it has moved any, and leaves what it replaces to be erased.
-bool moveTypedProducts(mlir::func::FuncOp model);
+/// saves work. Says whether it has moved any, and leaves what it replaces to be erased. `wrt` has
+/// the inputs that will get gradients.
+bool moveTypedProducts(mlir::func::FuncOp model, mlir::ValueRange wrt);
 
 } // namespace gnn
 

@@ -182,8 +182,8 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
 }
 
 bool paysToRecompute(ArrayRef<Operation *> ops) {
-  // A saved row is written and read, and its memory is worth as much again.
-  constexpr double kPassesPerSavedRow = 4;
+  // A saved row is written and read, and its memory is worth a little more.
+  constexpr double kPassesPerSavedRow = 2.5;
   double gain = 0;
   for (Operation *op : ops) {
     Value result = op->getResult(0);

@@ -35,14 +35,16 @@ public:
     auto lastToMultiply = llvm::find_if(llvm::reverse(sweeps),
                                         [](const Sweep &sweep) { return !sweep.products.empty(); });
     walk.forEachTurn([&] {
+      if (segments)
+        segments->lookUpRows();
       for (auto [index, sweep] : llvm::enumerate(sweeps))
         buildSweep(sweep, static_cast<int>(index), &sweep == &*lastToMultiply);
+      for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
+        reduction.finishTurn();
     });
     SmallVector<PartialSum> sums;
     for (const ColumnSums &sum : llvm::make_second_range(columnSums))
       sums.push_back(sum.store());
-    for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
-      reduction.storeOpenRow();
     kernel.launch(walk.ranges.blocks, 1);
     for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
       reduction.join(kernel.program);
@@ -78,17 +80,17 @@ private:
       preloaded.try_emplace(operand,
                             values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
     }
-    if (prefetches)
-      prefetchNextTurn();
     for (const Task &task : sweep.tasks)
       if (task.kind == Kind::Total)
         collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : -0.0));
-      else if (task.kind == Kind::Aggregate && !std::exchange(hasEnds, true))
-        segments->findEnds();
 
+    bool findsEnds = sweep.aggregates() && !std::exchange(hasEnds, true);
     int spans = layout.chunk / layout.span();
     for (Expr chunk : Loop("chunk", 0, layout.chunks(), 1, !plan.unrolls(sweep))) {
       ChunkValues ready = prepareChunk(sweep, layout, chunk, preloaded);
+      // By now the indices have come, which the turn began to read.
+      when(prefetches ? chunk == 0 : 0, [&] { prefetchNextTurn(); });
+      when(findsEnds ? chunk == 0 : 0, [&] { segments->findEnds(); });
       for (Expr span : unrolled("span", spans))
         buildSpan(sweep, index, ready, chunk * spans + span, span);
     }
@@ -109,7 +111,7 @@ private:
       Run loaded("early", getElementTypeOrSelf(input.first), 2 * runs * layout.run);
       for (Expr run : unrolled("run", runs))
         for (Expr half : unrolled("half", 2)) {
-          Array own = values.read(input, chunk * runs + run, half).registers;
+          Array own = values.read(input, chunk * runs + run, half, Run::Load::Ahead).registers;
           loaded.part(run * 2 + half, layout.run).registers.fill([&](Expr i) { return own[i]; });
         }
       ready.loaded[input] = loaded;

@@ -23,17 +23,17 @@ void ColumnSums::add(Expr run, Array values) const {
 }
 
 PartialSum ColumnSums::store() const {
-  Buffer buffer = KernelBuilder::current().program.allocate(walk.ranges.count, layout.width);
+  Buffer buffer = KernelBuilder::current().program.allocate(walk.ranges.warps, layout.width);
   Matrix partials("partials", buffer);
   Expr offset = 0;
   for (int mask = kRowLanes, count = layout.run / 2; count > 0; mask *= 2, count /= 2)
     offset = offset + walk.lane / mask % 2 * count;
   for (Expr run : unrolled("run", layout.runs())) {
     Expr feature = let("feature", walk.featureOf(layout, run) + offset);
-    when(walk.hasRange && walk.lane < layout.stride() && feature < layout.width,
-         [&] { partials.at(walk.range, feature).set(sums.load(run)[0]); });
+    when(walk.hasRows && walk.lane < layout.stride() && feature < layout.width,
+         [&] { partials.at(walk.ownWarp, feature).set(sums.load(run)[0]); });
   }
-  return {buffer, walk.ranges.count, result};
+  return {buffer, walk.ranges.warps, result};
 }
 
 } // namespace gnn

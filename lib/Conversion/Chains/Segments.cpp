@@ -5,8 +5,8 @@
 
 namespace gnn {
 
-// An edge's target is the row that it completes, or one of these.
-constexpr int kNoEnd = -1, kEndOfEarlierRow = -2;
+// An edge's target is its destination, or this if that began in an earlier range.
+constexpr int kEarlierRow = -1;
 // A softmax's fields, after the weighted sum. The last only aligns them.
 constexpr int kTotal = 1, kPeak = 2, kSoftmaxFields = 4;
 
@@ -20,18 +20,26 @@ Segments::Segments(const Walk &walk) : walk(walk) {
   degrees = forEachEdge("degrees", i32(), 1);
 }
 
-void Segments::findEnds() const {
+void Segments::lookUpRows() const {
   Expr offsets = csrArray(walk.plan.sweeps.graph, "offsets");
+  for (Expr i : unrolled("i", bounds.size))
+    bounds.part(i, 1).fetchAhead(offsets + walk.rowAt(Endpoint::Destination, i / 2) + i % 2);
+}
+
+void Segments::findEnds() const {
+  ends.set(integer(0));
   for (Expr half : unrolled("half", 2)) {
-    Expr row = walk.rowAt(Endpoint::Destination, half);
-    Expr begin = let("begin", offsets[row]), end = let("end", offsets[row + 1]);
-    Expr target = select(begin < walk.firstRow, kEndOfEarlierRow, row);
+    Expr begin = let("begin", bounds[half * 2]), end = let("end", bounds[half * 2 + 1]);
+    Expr edge = let("edge", half * 8 + walk.lane / kRowLanes);
+    ends.set(*ends | select(walk.positionOf(half) + 1 == end, Expr(1 << 15) >> (15 - edge), 0));
     when(walk.laneInRow == 0, [&] {
-      Expr edge = half * 8 + walk.lane / kRowLanes;
-      targets.store(edge, select(walk.positionOf(half) + 1 == end, target, kNoEnd));
+      targets.store(edge, select(begin < walk.firstRow, kEarlierRow,
+                                 walk.rowAt(Endpoint::Destination, half)));
       degrees.store(edge, end - begin);
     });
   }
+  for (int mask = kRowLanes; mask < kWarpSize; mask *= 2)
+    ends.set(*ends | shuffleXor(*ends, mask));
 }
 
 Expr Segments::stagedRow(int part, Expr edge) const {
@@ -52,7 +60,7 @@ SegmentReduction::SegmentReduction(const Segments &segments, const Sweep &sweep,
       reducer(result.getDefiningOp<AggregateOp>().getReducerOf(
           cast<mlir::OpResult>(result).getResultNumber())),
       fields(reducer == Reducer::Softmax ? kSoftmaxFields : 1), layout(walk.plan.layoutOf(result)),
-      partials(KernelBuilder::current().program.allocate(walk.ranges.count,
+      partials(KernelBuilder::current().program.allocate(walk.ranges.most,
                                                          int64_t{2} * layout.padded * fields)),
       open(OwnArrays::forSums("open_row", 2 * fields, layout.spans(), sweep, walk,
                               spareSharedBytes)) {
@@ -106,47 +114,75 @@ Expr SegmentReduction::partialAt(Expr range, bool goesOn, Expr feature) const {
   return Matrix("partials", partials).at(range, (feature + goesOn * layout.padded) * fields);
 }
 
+void SegmentReduction::foldSegments() const {
+  if (fields > 1)
+    return;
+  // These conditions become predicates. A branch for each edge would take several times as long.
+  auto own = [&](Expr edge) { return segments.stagedRow(0, edge) + walk.lane * 2; };
+  Array pairs = floats("pairs", kBand * 2);
+  for (Expr edge : unrolled("edge", kBand))
+    pairs.part(edge, 2).load(own(edge));
+  for (Expr edge : unrolled("edge", kBand - 1)) {
+    Array pair = pairs.part(edge, 2);
+    when(
+        hasBit(*segments.ends, edge), [&] { pair.storeTo(own(edge)); },
+        [&] { merge(pairs.part(edge + 1, 2), pair); });
+  }
+  pairs.part(kBand - 1, 2).storeTo(own(kBand - 1));
+}
+
+Array SegmentReduction::stateOf(Expr first, Expr last) const {
+  auto read = [&](int part, Expr edge) {
+    return floats("pair", 2).load(segments.stagedRow(part, edge) + walk.lane * 2);
+  };
+  if (fields == 1)
+    return read(0, last);
+  Array state = emptyState("own", 2);
+  for (Expr edge : Loop("edge", first, last + 1)) {
+    Array messages = read(0, edge), scores = read(1, edge);
+    merge(state, floats("single", state.size).fill([&](Expr i) {
+      Expr field = i % fields;
+      return select(field == kTotal, number(1),
+                    select(field == kPeak, scores[i / fields], messages[i / fields]));
+    }));
+  }
+  return state;
+}
+
 void SegmentReduction::add(Expr span) const {
   comment("Each lane reduces two features of all 16 messages.");
   syncWarp();
   when(isWithin(walk.lane, layout.span() / 2, kWarpSize), [&] {
-    Array edges = zeros("edges", kBand * 2 * fields);
-    for (Expr edge : unrolled("edge", kBand)) {
-      Array state = edges.part(edge, 2 * fields);
-      for (int part = 0; part <= (reducer == Reducer::Softmax); ++part) {
-        Array pair = floats("pair", 2).load(segments.stagedRow(part, edge) + walk.lane * 2);
-        for (Expr i : unrolled("i", 2)) {
-          state.store(i * fields + part * kPeak, pair[i]);
-          when(part, [&] { state.store(i * fields + kTotal, number(1)); });
-        }
-      }
-    }
-    Array targets = words("row_ends", kBand).load(segments.targets);
+    foldSegments();
     // A turn's own state joins that of the earlier turns last, which keeps a long sum accurate.
-    Array earlier = floats("earlier", 2 * fields).fill(open.load(span)), own = emptyState("own", 2);
-    for (Expr edge : unrolled("edge", kBand)) {
-      merge(own, edges.part(edge, 2 * fields));
-      when(targets[edge] != kNoEnd, [&] {
-        merge(own, earlier);
-        RunPlace place{targets[edge], walk.lane * 2, span * layout.span(), layout.padded};
-        when(
-            place.row >= 0, [&] { storeRow(own, place, segments.degrees[edge]); },
-            [&] { own.storeTo(partialAt(walk.range, /*goesOn=*/false, place.feature())); });
-        own.fill(emptyState("empty", 2));
-        earlier.fill(own);
-      });
-    }
-    merge(own, earlier);
-    open.store(span, own);
+    Array state = floats("state", 2 * fields).fill(open.load(span));
+    Expr ends = variable("ends_left", *segments.ends), first = variable("first", integer(0));
+    auto finishRow = [&] {
+      Expr last = let("last", emit<mlir::math::CountTrailingZerosOp>(*ends));
+      merge(state, stateOf(*first, last));
+      RunPlace place{let("target", segments.targets[last]), walk.lane * 2, span * layout.span(),
+                     layout.padded};
+      when(
+          place.row != kEarlierRow, [&] { storeRow(state, place, segments.degrees[last]); },
+          [&] { state.storeTo(partialAt(walk.range, /*goesOn=*/false, place.feature())); });
+      state.fill(emptyState("empty", 2));
+      first.set(last + 1);
+      ends.set(*ends & (*ends - 1));
+    };
+    loopWhile([&] { return *ends != 0; }, finishRow);
+    when(*first < kBand, [&] { merge(state, stateOf(*first, kBand - 1)); });
+    open.store(span, state);
   });
   syncWarp();
 }
 
-void SegmentReduction::storeOpenRow() const {
-  when(walk.hasRange && isWithin(walk.lane, layout.span() / 2, kWarpSize), [&] {
-    for (Expr span : unrolled("span", layout.spans()))
+void SegmentReduction::finishTurn() const {
+  when(walk.endsRange && walk.hasRows && isWithin(walk.lane, layout.span() / 2, kWarpSize), [&] {
+    for (Expr span : unrolled("span", layout.spans())) {
       open.load(span).storeTo(
           partialAt(walk.range, /*goesOn=*/true, span * layout.span() + walk.lane * 2));
+      open.store(span, emptyState("empty", 2));
+    }
   });
 }
 
@@ -162,19 +198,20 @@ void SegmentReduction::join(ProgramBuilder &program) const {
       auto zero = [&](Expr i) { return select(i % fields == kTotal, number(1), number(0)); };
       storeRow(floats("nothing", kCount * fields).fill(zero), place, integer(1));
     };
-    when(begin == end, storeEmpty, [&] {
-      Expr length = let("range_length", walk.ranges.countTurns() * kBand);
-      Expr first = let("first", begin / length), last = let("last", (end - 1) / length);
+    auto joinRanges = [&] {
+      Waves waves(walk.ranges);
+      Expr first = let("first", waves.rangeOf(begin)), last = let("last", waves.rangeOf(end - 1));
       when(first < last, [&] {
         auto read = [&](Expr range, bool goesOn) {
           return floats("state", kCount * fields).load(partialAt(range, goesOn, feature));
         };
         Array total = read(last, /*goesOn=*/false);
-        for (Expr range : Loop("range", first, last))
+        for (Expr range : Loop("range", first, last, 1, /*unroll=*/4))
           merge(total, read(range, /*goesOn=*/true));
         storeRow(total, place, end - begin);
       });
-    });
+    };
+    when(begin == end, storeEmpty, [&] { when(begin / kBand < (end - 1) / kBand, joinRanges); });
   });
 }
 

@@ -11,7 +11,9 @@ namespace gnn {
 struct Segments {
   explicit Segments(const Walk &walk);
 
-  /// In each turn, before any message is staged.
+  /// Starts each turn.
+  void lookUpRows() const;
+  /// In each turn, before any message is added.
   void findEnds() const;
   /// `run` counts from the span's start. Part 0 is the messages, and part 1 a softmax's scores.
   void stage(int part, const RowLayout &layout, Expr run, Expr half, Elements values) const;
@@ -19,6 +21,10 @@ struct Segments {
 
   const Walk &walk;
   Expr staged, targets, degrees;
+  /// For each of the lane's two edges, where its destination's edges begin and end.
+  Array bounds = words("bounds", 4);
+  /// Points to a bit for each of the 16 edges, which is set if that is its destination's last.
+  Expr ends = variable("ends", integer(0));
 };
 
 /// An aggregation's result. A warp stores each row that lies within its range. A row that several
@@ -30,8 +36,8 @@ public:
 
   /// Adds the span whose messages have been staged. The whole warp must be here.
   void add(Expr span) const;
-  /// After the last turn.
-  void storeOpenRow() const;
+  /// At the end of a range, this stores the state of the row that goes on.
+  void finishTurn() const;
   /// Adds the last kernel, which also fills the rows that have no edge.
   void join(ProgramBuilder &program) const;
 
@@ -40,6 +46,10 @@ private:
 
   Array emptyState(StringRef name, int features) const;
   void merge(Array state, Array other) const;
+  /// Replaces each segment's last message with the state of them all, unless that has more fields.
+  void foldSegments() const;
+  /// The lane's state of the staged messages from `first` to `last`, which are one segment.
+  Array stateOf(Expr first, Expr last) const;
   void storeRow(Array state, const RunPlace &place, Expr degree) const;
   /// Each range has two: of a row that began before it, and of one that goes on after it.
   Expr partialAt(Expr range, bool goesOn, Expr feature) const;

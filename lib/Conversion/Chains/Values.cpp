@@ -72,7 +72,7 @@ Array TurnValues::scalarOf(Value value) {
   return scalars[value] = halves;
 }
 
-Run TurnValues::read(RowInput input, Expr run, Expr half) const {
+Run TurnValues::read(RowInput input, Expr run, Expr half, Run::Load load) const {
   auto [tensor, endpoint] = input;
   Type element = getElementTypeOrSelf(tensor);
   RowLayout layout = plan.layoutOf(tensor);
@@ -93,8 +93,9 @@ Run TurnValues::read(RowInput input, Expr run, Expr half) const {
   if (LookupOp lookup = findLookupInPlace(tensor))
     place.row = tableRowOf(lookup, pointerTo("indices", lookup.getIndices())[place.row]);
   when(isInside ? walk.exists(half) : 1, [&] {
-    accessRun(isInside ? "out" : "in", tensor, place,
-              [&](const Matrix &from, const RunPlace &at) { values.read(from, at, !isInside); });
+    accessRun(isInside ? "out" : "in", tensor, place, [&](const Matrix &from, const RunPlace &at) {
+      values.read(from, at, isInside ? Run::Load::Plain : load);
+    });
   });
   return values;
 }

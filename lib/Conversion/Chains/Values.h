@@ -19,7 +19,7 @@ public:
   Array findScalar(Value value) const { return scalars.lookup(value); }
 
   /// A run of a tensor from outside the chain, or of one that an earlier sweep has computed.
-  Run read(RowInput input, Expr run, Expr half) const;
+  Run read(RowInput input, Expr run, Expr half, Run::Load load = Run::Load::Constant) const;
   void hold(Value tensor, Expr run, Expr half, const Run &values) const;
   /// `count` blocks of a tensor's rows, from number `block` on, as a product's left operand.
   Fragments readOperand(Value tensor, Expr block, int count) const;

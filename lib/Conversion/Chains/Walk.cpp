@@ -4,6 +4,9 @@
 
 namespace gnn {
 
+// Each range leaves partial results for an aggregation, so its ranges are long and few.
+constexpr int kLeastTurnsInWave = 4, kMostWaves = 16;
+
 /// It depends only on the graph, so it is listed once, when that is bound.
 static Value listDestinations(ProgramBuilder &program, Value graph, Value edges) {
   Value &list = program.edgeDestinations[program.plan(graph, "csr")];
@@ -20,19 +23,34 @@ static Value listDestinations(ProgramBuilder &program, Value graph, Value edges)
   return list;
 }
 
-Ranges::Ranges(ProgramBuilder &program, const ChainPlan &plan) {
+Ranges::Ranges(ProgramBuilder &program, const ChainPlan &plan)
+    : aggregates(plan.stagedParts() > 0) {
   Value tensor = getOwnRows(plan.sweeps.steps.front());
-  int warps = plan.schedule.getWarps(), sms = Target::of(plan.sweeps.steps.front()).gpu.sms;
+  int ownWarps = plan.schedule.getWarps(), sms = Target::of(plan.sweeps.steps.front()).gpu.sms;
   rows = program.rowsOf(tensor);
-  count = program.partsOf(tensor, kBand, warps * sms);
+  warps = program.partsOf(tensor, kBand, ownWarps * sms);
+  if (aggregates)
+    most = program.partsOf(tensor, kBand, ownWarps * sms * kMostWaves);
   // Each type takes a turn, however few edges it has.
-  blocks = program.partsOf(tensor, plan.sweeps.isTyped ? kBand : kBand * warps, sms);
+  blocks = program.partsOf(tensor, plan.sweeps.isTyped ? kBand : kBand * ownWarps, sms);
   if (plan.sweeps.graph && !plan.sweeps.isTyped)
     destinations = listDestinations(program, plan.sweeps.graph, rows);
 }
 
-Expr Ranges::countTurns() const {
-  return (parameter("row_count", rows) - 1) / kBand / parameter("range_count", count) + 1;
+Waves::Waves(const Ranges &ranges)
+    : warps(parameter("warp_count", ranges.warps)),
+      turns(let("turns", (parameter("row_count", ranges.rows) - 1) / kBand / warps + 1)),
+      length(ranges.aggregates
+                 ? let("wave_turns", maximum((turns - 1) / kMostWaves + 1, kLeastTurnsInWave))
+                 : 1) {}
+
+Expr Waves::startOf(Expr wave, Expr warp) const {
+  return (wave * length * warps + warp * turnsIn(wave)) * kBand;
+}
+
+Expr Waves::rangeOf(Expr row) const {
+  Expr wave = let("wave", row / kBand / warps / length);
+  return wave * warps + (row - startOf(wave, 0)) / kBand / turnsIn(wave);
 }
 
 Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ranges) {
@@ -41,11 +59,11 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ran
     tiles.emplace(graph, plan.schedule.getWarps() * kBand, ranges.blocks);
     turns = let("turns", tiles->countOwn());
   } else {
-    range = let("range", blockIndex() * plan.schedule.getWarps() + warp);
-    hasRange = range < parameter("range_count", ranges.count);
-    turns = let("turns", ranges.countTurns());
+    waves.emplace(ranges);
+    ownWarp = let("own_warp", blockIndex() * plan.schedule.getWarps() + warp);
+    hasRows = ownWarp < waves->warps;
+    turns = waves->turns;
     rowCount = parameter("row_count", ranges.rows);
-    firstRow = let("first_row", range * turns * kBand);
   }
   SmallVector<Endpoint> endpoints{Endpoint::Edge};
   if (graph) {
@@ -65,15 +83,19 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ran
 
 void Walk::lookUp(Expr first, Expr type) const {
   for (Expr half : unrolled("half", 2)) {
-    Expr row = let("place", minimum(first + half * 8, rowCount - 1));
+    Expr place = let("place", minimum(first + half * 8, rowCount - 1));
+    auto rowOf = [&](Endpoint endpoint) { return next.lookup(endpoint).part(half, 1); };
     if (Value graph = plan.sweeps.graph) {
-      next.lookup(Endpoint::Source).store(half, csrArray(graph, "columns")[row]);
-      next.lookup(Endpoint::Destination)
-          .store(half,
-                 type.isSet() ? type : parameter("edge_destinations", ranges.destinations)[row]);
-      row = edgeIdAt(csrArray(graph, "edge_ids"), row);
+      rowOf(Endpoint::Source).fetchAhead(csrArray(graph, "columns") + place);
+      if (type.isSet())
+        rowOf(Endpoint::Destination).set(type);
+      else
+        rowOf(Endpoint::Destination)
+            .fetchAhead(parameter("edge_destinations", ranges.destinations) + place);
+      fetchEdgeId(rowOf(Endpoint::Edge), csrArray(graph, "edge_ids"), place);
+    } else {
+      rowOf(Endpoint::Edge).set(place);
     }
-    next.lookup(Endpoint::Edge).store(half, row);
   }
 }
 
@@ -101,11 +123,32 @@ void Walk::forEachTile(Body body) {
 void Walk::forEachTurn(Body body) {
   if (tiles)
     return forEachTile(body);
-  when(turns > 0, [&] { lookUp(firstRow + lane / kRowLanes); });
+  Expr wave = variable("wave", integer(0)), rangeStart = variable("range_start", integer(0));
+  Expr left = variable("turns_left", integer(0)), ownRow = variable("own_row", integer(0));
+  auto startRange = [&] {
+    rangeStart.set(waves->startOf(*wave, ownWarp));
+    left.set(integer(waves->turnsIn(*wave)));
+    ownRow.set(*rangeStart + lane / kRowLanes);
+  };
+  startRange();
+  when(turns > 0, [&] { lookUp(*ownRow); });
   for (Expr turn : Loop("turn", 0, turns)) {
-    position = let("position", firstRow + turn * kBand + lane / kRowLanes);
+    position = let("position", *ownRow);
+    endsRange = ranges.aggregates ? let("ends_range", *left == 1) : 1;
+    if (ranges.aggregates) {
+      range = let("range", *wave * waves->warps + ownWarp);
+      firstRow = let("first_row", *rangeStart);
+    }
+    auto nextWave = [&] {
+      wave.add(0, 1);
+      when(turn + 1 < turns, startRange);
+    };
+    when(endsRange, nextWave, [&] {
+      left.add(0, -1);
+      ownRow.add(0, kBand);
+    });
     takeNextRows();
-    lookUp(position + kBand);
+    lookUp(*ownRow);
     body();
   }
 }

@@ -9,17 +9,32 @@
 
 namespace gnn {
 
-/// The host's side of a walk. Each warp has one *range* of adjacent rows, and takes 16 in a *turn*.
-/// Edges are in the order of their destinations.
+/// The host's side of a walk. Edges are in the order of their destinations.
 struct Ranges {
   Ranges(ProgramBuilder &program, const ChainPlan &plan);
 
-  /// In any kernel, the turns that each range has.
-  Expr countTurns() const;
-
-  Value rows, count, blocks;
+  /// `warps` are those that have rows, and `most` is a bound on the ranges.
+  Value rows, warps, blocks, most;
   /// On a graph: the destination of each edge.
   Value destinations;
+  bool aggregates;
+};
+
+/// How the rows are dealt out, in any kernel. A warp takes 16 rows in a *turn*, and a few turns'
+/// adjacent rows are a *range*. In a *wave*, the warps take adjacent ranges. So the rows that they
+/// gather at one time are near each other, and L2 can hold those.
+struct Waves {
+  explicit Waves(const Ranges &ranges);
+
+  /// The turns in each range of a wave. The last wave may have fewer.
+  Expr turnsIn(Expr wave) const { return minimum(length, turns - wave * length); }
+  /// The first row of a warp's range.
+  Expr startOf(Expr wave, Expr warp) const;
+  /// The number of the range that has a row, counting through all waves.
+  Expr rangeOf(Expr row) const;
+
+  /// The turns in all, and in a whole wave.
+  Expr warps, turns, length;
 };
 
 /// A lane's two rows in each turn, which are *half* 0 and half 1.
@@ -48,8 +63,10 @@ public:
   Expr lane = laneIndex();
   Expr laneInRow = let("lane_in_row", lane % kRowLanes);
   Expr warp = let("warp", threadIndex() / kWarpSize);
-  /// Its range's number, whether there is such a range, and its first row.
-  Expr range, hasRange, firstRow;
+  /// The warp's number among all blocks' warps, and whether it has any rows.
+  Expr ownWarp, hasRows;
+  /// In a turn: its range's number and first row, and whether this turn ends the range.
+  Expr range, firstRow, endsRange;
   Expr turns;
   /// A typed chain has no ranges. In each turn, all of a block's warps share a tile of one type.
   std::optional<TypeTiles> tiles;
@@ -61,6 +78,7 @@ private:
 
   /// `end` is that of the rows which this turn may have.
   Expr rowCount, position, end;
+  std::optional<Waves> waves;
   llvm::MapVector<Endpoint, Array> current, next;
 };
 

@@ -29,15 +29,16 @@ static Matrix asRegisters(const Matrix &matrix) {
   return matrix.width % 2 ? Matrix() : Matrix(viewAs(i32(), matrix.data), matrix.width / 2);
 }
 
-Run Run::read(const Matrix &from, const RunPlace &place, bool isConstant) const {
+Run Run::read(const Matrix &from, const RunPlace &place, Load load) const {
   Matrix packed = asRegisters(from);
   int perRegister = count() / registers.size;
   Expr isInRow = from.width == place.end ? 1 : place.feature() < from.width;
   when(isInRow, [&] {
-    if (from.width % count() == 0 && isConstant)
-      registers.fetch(packed.gatherAt(place.row, place.own / perRegister) +
-                      place.common / perRegister);
-    else if (from.width % count() == 0)
+    if (from.width % count() == 0 && load != Load::Plain) {
+      Expr address =
+          packed.gatherAt(place.row, place.own / perRegister) + place.common / perRegister;
+      load == Load::Ahead ? registers.fetchAhead(address) : registers.fetch(address);
+    } else if (from.width % count() == 0)
       registers.load(packed.at(place.row, place.own / perRegister) + place.common / perRegister);
     else if (packed.isSet())
       packed.read(place.row, place.feature() / perRegister, registers);

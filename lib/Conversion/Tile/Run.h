@@ -35,8 +35,9 @@ struct Run {
 
   // These leave out features past the row's end.
 
-  /// `isConstant` says that the kernel never writes the matrix. The load is then issued right here.
-  Run read(const Matrix &from, const RunPlace &place, bool isConstant) const;
+  /// The compiler may move a constant's load to wherever it likes, unless it is needed much later.
+  enum class Load : uint8_t { Plain, Constant, Ahead };
+  Run read(const Matrix &from, const RunPlace &place, Load load) const;
   void write(const Matrix &to, const RunPlace &place) const;
 
   Array registers;

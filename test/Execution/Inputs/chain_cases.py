@@ -2,6 +2,7 @@
 
 The awkward graph has empty rows first, last and between, a hub that spans many warps' ranges, and
 rows that end exactly where a warp's 16 edges do. One edge has a NaN, and another an infinity.
+The graph `waves` is like it, but so large that each warp has several ranges.
 """
 
 import sys
@@ -12,6 +13,7 @@ from suite import Suite, type_of
 element, inputs, outputs, graph = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
 degrees = {
     "awkward": [0, 16, 32, 0, 0, 15, 1, 5000, 3, 1, 1, 0, 47, *range(20), 0],
+    "waves": [0, 16, 32, 0, 0, 15, 1, 150_000, 3, 1, 1, 0, 47, *range(330), 0],
     "no-edges": [0, 0, 0],
     "no-nodes": [],
 }[graph]
