@@ -6,7 +6,7 @@ namespace gnn {
 
 void EdgeLoop::build(Body consumeStep, Body finishBatch) {
   for (const Input &input : inputs)
-    if (input.isPerEdge()) {
+    if (input.isPerEdge() && !input.isOrdered) {
       Indices &indices = input.endpoint == Endpoint::Source ? sources : ids;
       (input.matrix.width > 1 ? indices.wantsAll : indices.wantsOwn) = true;
     }
@@ -62,7 +62,7 @@ void EdgeLoop::startBatch() {
     input.singles =
         Array("my_values", input.single.element(), slots, zeroesRegisters || input.lookup);
     for (Expr slot : unrolled("slot", slots)) {
-      Expr index = indicesOf(input).own[slot];
+      Expr index = indexOf(input, slot);
       input.singles.part(slot, 1).fetch(input.single.at(index),
                                         isFilled(slot) && loopsOf(input).hasRow(index));
     }
@@ -97,9 +97,13 @@ Expr EdgeLoop::elementOf(unsigned index, Expr edge, Expr i) const {
   return singleOf(input, edge);
 }
 
+Expr EdgeLoop::indexOf(const Input &input, Expr slot) const {
+  return input.isOrdered ? begin + done + slot * place.lanes + place.lane
+                         : indicesOf(input).own[slot];
+}
+
 Expr EdgeLoop::singleOf(const Input &input, Expr edge) const {
-  Expr mine =
-      loopsOf(input).orFill(indicesOf(input).own[slotOf(edge)], input.singles(slotOf(edge)));
+  Expr mine = loopsOf(input).orFill(indexOf(input, slotOf(edge)), input.singles(slotOf(edge)));
   return let("value", shuffle(mine, step + edge, place.lanes));
 }
 

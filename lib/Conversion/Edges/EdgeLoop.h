@@ -22,6 +22,11 @@ public:
                       : rows.width == 1 ? rows
                                         : Matrix()});
   }
+  /// One value for each edge, in the order of the plan, and so with no use for the edge's id.
+  void addOrderedInput(const Matrix &values) {
+    addInput(Endpoint::Edge, values);
+    inputs.back().isOrdered = true;
+  }
   void build(Body consumeStep, Body finishBatch = nullptr);
 
   // Within a step, whose edges are counted from 0.
@@ -65,6 +70,7 @@ private:
     Matrix single;
     Array singles;
     HeldRows rows;
+    bool isOrdered = false;
   };
 
   const Indices &indicesOf(const Input &input) const {
@@ -73,6 +79,8 @@ private:
   AddedLoops loopsOf(const Input &input) const {
     return input.endpoint == Endpoint::Edge ? loops : AddedLoops();
   }
+  /// Where the single value of one of the lane's slots is.
+  Expr indexOf(const Input &input, Expr slot) const;
   Expr singleOf(const Input &input, Expr edge) const;
   void prefetchIndices(Expr first);
   void startBatch();

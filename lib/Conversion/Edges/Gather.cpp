@@ -1,6 +1,7 @@
 #include "lib/Conversion/Edges/Gather.h"
 
 #include "lib/Conversion/Lowerings.h"
+#include "lib/Conversion/Rows/Chunks.h"
 #include "lib/Conversion/Rows/Tables.h"
 
 namespace gnn {
@@ -22,6 +23,19 @@ static GroupShape prepareInputs(ProgramBuilder &program, EdgeOp op, GatherAttr s
   return GroupShape::cover(formula, schedule.getLanes(), schedule.getFeatures(), vector);
 }
 
+/// A kept copy of a value for each edge. Read by its id, each would cost a whole sector of memory.
+static Buffer orderByPlan(ProgramBuilder &program, Value values, Value plan) {
+  Buffer ordered = program.allocate(program.rowsOf(values), 1, getElementTypeOrSelf(values));
+  ordered.data.getDefiningOp<host::AllocOp>().setKept(true);
+  KernelBuilder kernel(program, "order_edges", kChunkThreads,
+                       "Copies the edges' values into the order of a plan.");
+  Expr ids = planArray(plan, "edge_ids"), in = pointerTo("in", values);
+  Expr out = parameter("out", ordered.data);
+  forEachChunk(program.rowsOf(values), 1, 1,
+               [&](Expr place, Expr) { out.store(place, in[edgeIdAt(ids, place)]); });
+  return ordered;
+}
+
 Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
     : op(op), schedule(schedule), formula(FormulaShape(op).withFeaturesApart()),
       place{prepareInputs(program, op, schedule, formula, buffers)},
@@ -34,6 +48,15 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
                          {"order", static_cast<int64_t>(schedule.getOrder())}})) {
   edges.sources.wantsAll = !op.getFormula().getOps<IsLoopOp>().empty();
   edges.ids.wantsAll = !op.getFormula().getOps<RandomOp>().empty();
+  // A graph with no profile may be used only once.
+  if (!getProfile(op.getGraph()) || edges.loops.exist())
+    return;
+  for (auto [index, tensor] : llvm::enumerate(op.getInputs()))
+    if (op.getEndpoint(index) == Endpoint::Edge && widthOf(tensor) == 1 &&
+        widthOf(op->getResult(0)) > 1 && program.isKept(tensor)) {
+      buffers[index] = orderByPlan(program, tensor, plan);
+      orderedInputs.insert(index);
+    }
 }
 
 void Gather::addParameters() {
@@ -41,10 +64,13 @@ void Gather::addParameters() {
   edges.sources.global = planArray(plan, "columns");
   if (edges.ids.wantsOwn || edges.ids.wantsAll || op.hasInput(Endpoint::Edge))
     edges.ids.global = planArray(plan, "edge_ids");
-  for (auto [index, buffer] : llvm::enumerate(buffers))
-    edges.addInput(op.getEndpoint(index),
-                   {(stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer},
-                   findLookupInPlace(op.getInputs()[index]));
+  for (auto [index, buffer] : llvm::enumerate(buffers)) {
+    Matrix values((stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer);
+    if (orderedInputs.contains(index))
+      edges.addOrderedInput(values);
+    else
+      edges.addInput(op.getEndpoint(index), values, findLookupInPlace(op.getInputs()[index]));
+  }
 }
 
 void Gather::takeItem() {

@@ -24,8 +24,9 @@ struct Gather {
   EdgeOp op;
   GatherAttr schedule;
   FormulaShape formula;
-  /// Each input, as the kernel reads it.
+  /// Each input as the kernel reads it, and those that are in the order of the plan's edges.
   SmallVector<Buffer> buffers;
+  llvm::SmallDenseSet<size_t> orderedInputs;
   LanePlace place;
   EdgeLoop edges;
   Value plan;

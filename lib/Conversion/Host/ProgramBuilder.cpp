@@ -56,18 +56,20 @@ std::string ProgramBuilder::nameKernel(StringRef name) {
   return unique;
 }
 
+bool ProgramBuilder::isKept(Value tensor) const {
+  Value buffer = buffers.lookup(tensor);
+  auto allocation = buffer ? buffer.getDefiningOp<host::AllocOp>() : nullptr;
+  return allocation && allocation.getKept();
+}
+
 bool ProgramBuilder::dependsOnlyOnGraph(Value tensor) const {
-  auto isKept = [&](Value input) {
-    Value buffer = buffers.lookup(input);
-    auto allocation = buffer ? buffer.getDefiningOp<host::AllocOp>() : nullptr;
-    return allocation && allocation.getKept();
-  };
   Operation *op = tensor.getDefiningOp();
   bool isEdgeWeight = isa_and_present<EdgeMapOp>(op) && widthOf(tensor) == 1;
   if (!isa_and_present<MapOp>(op) && !isEdgeWeight)
     return isa_and_present<DegreeOp>(op);
   // A kernel that several ops share may have other work.
-  return getKernelOp(op) == op && llvm::all_of(getFormulaInputs(op), isKept);
+  return getKernelOp(op) == op &&
+         llvm::all_of(getFormulaInputs(op), [&](Value input) { return isKept(input); });
 }
 
 Value ProgramBuilder::bufferOf(Value tensor) {

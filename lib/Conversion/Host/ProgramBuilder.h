@@ -34,6 +34,8 @@ public:
   /// Allocates the buffer on first use, unless it is one of the model's own. What depends only on
   /// the graph is kept between runs, so its kernel must take no other buffer than its op's.
   mlir::Value bufferOf(mlir::Value tensor);
+  /// Whether it has a buffer already, which is kept.
+  bool isKept(mlir::Value tensor) const;
   void setBuffer(mlir::Value tensor, const Buffer &buffer) { buffers[tensor] = buffer.data; }
   mlir::Value resultBuffer(unsigned index) const { return results[index]; }
   /// The number of rows that a tensor has. A `tensor<WIDTH>` has one.
