@@ -11,7 +11,7 @@ from gnnc._native.capi import Handle, Place, check, library
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.errors import NodeIndexError
 from gnnc._torch.graph import Graph
-from gnnc._torch.tensors import GraphMemory, describe_device
+from gnnc._torch.tensors import batch_memory, describe_device
 
 _pack_edges = struct.Struct("PPqqqq").pack  # GnncEdges
 
@@ -53,8 +53,9 @@ class EdgeCheck:
 
     def start_copying(self, edges: bytes) -> Graph:
         """The same pass makes a quick graph. If `finish` raises, its results are worthless."""
-        memory = GraphMemory(self.device, is_quick=True)
-        return Graph._own(library.gnncEdgeCheckStart, memory, self._pointer, edges)
+        return Graph._own(
+            library.gnncEdgeCheckStart, batch_memory(self.device), self._pointer, edges
+        )
 
     def finish(self) -> bytes:
         if error := library.gnncEdgeCheckFinish(self._pointer, self._fingerprint):

@@ -9,7 +9,7 @@ import torch
 from gnnc._native.capi import Handle, check, library
 from gnnc._torch import tokens
 from gnnc._torch.constants import never_traced, untraced
-from gnnc._torch.tensors import GraphMemory, describe, describe_rows
+from gnnc._torch.tensors import GraphMemory, batch_memory, describe, describe_rows
 
 MAX_NODES = 2**31 - 2**25
 
@@ -117,7 +117,7 @@ class Graph:
             edge_index = edge_index.contiguous()
         sources, destinations = map(node_count, counts)
         create = library.gnncGraphQuickFromEdges if quick else library.gnncGraphFromEdges
-        memory = GraphMemory(edge_index.device, quick)
+        memory = (batch_memory if quick else GraphMemory)(edge_index.device)
         return cls._own(create, memory, *describe_rows(edge_index), sources, destinations)
 
     @classmethod

@@ -199,7 +199,7 @@ _CALLBACKS = capi.AllocateFunction(_allocate), capi.ReleaseFunction(_release)
 
 
 class GraphMemory:
-    """Lends one graph, and its programs, memory from torch's caching allocator."""
+    """Lends a graph, and its programs, memory from torch's caching allocator."""
 
     def __init__(self, device: torch.device, is_quick: bool = False) -> None:
         self.device = device
@@ -230,3 +230,16 @@ class GraphMemory:
         if (stream := self.use_current_stream()) not in self._places:
             self._places[stream] = capi.Place(describe_device(self.device), stream, self._allocator)
         return self._places[stream]
+
+
+_for_batches: dict[tuple[torch.device, int], GraphMemory] = {}
+
+
+def batch_memory(device: torch.device) -> GraphMemory:
+    """For a quick graph. Every mini-batch makes some, so those of one stream share this."""
+    key = device, 0 if device.type != "cuda" else torch._C._cuda_getCurrentRawStream(device.index)
+    memory = _for_batches.get(key)
+    # Freeing is slower once a graph has been used on a second stream.
+    if memory is None or len(memory._streams) > 1:
+        memory = _for_batches[key] = GraphMemory(device, is_quick=True)
+    return memory
