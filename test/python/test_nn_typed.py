@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections import Counter
+from functools import partial
 
 import pytest
 import torch
@@ -186,6 +187,8 @@ PARTLY_USED = [
     lambda: pyg.HeteroConv({each: pyg.SAGEConv(8, 8, root_weight=False) for each in ONE_WAY}),
     lambda: pyg.HGTConv(8, 8, ([*"abc"], ONE_WAY), 2),
     lambda: pyg.HANConv(8, 8, ([*"abc"], ONE_WAY), 2),
+    lambda: pyg.HeteroConv({each: pyg.GATConv(8, 4, 2, add_self_loops=False) for each in ONE_WAY}),
+    lambda: pyg.HeteroConv({each: pyg.TransformerConv(8, 4, 2) for each in ONE_WAY}),
 ]
 
 
@@ -194,7 +197,7 @@ def one_way_inputs():
     return x, {relation: torch.randint(9, (2, 20)) for relation in ONE_WAY}
 
 
-@pytest.mark.parametrize(("make", "calls"), [*zip(PARTLY_USED, [4, 2, 6, 6], strict=True)])
+@pytest.mark.parametrize(("make", "calls"), [*zip(PARTLY_USED, [4, 2, 6, 6, 8, 10], strict=True)])
 def test_what_the_loss_does_not_use_gets_no_gradient(make, calls, device):
     model, inputs = OneType(make), one_way_inputs()
     assert_like_pyg(model, inputs, device)
@@ -252,6 +255,75 @@ def test_a_joined_relation_that_is_changed_between_calls(change, has_other_hook,
     torch.testing.assert_close(ours(*inputs), theirs(*inputs))
 
 
+ATTENTION = [
+    partial(pyg.GATConv, 8, 3, 2, add_self_loops=False),
+    partial(pyg.GATConv, (8, 8), 3, 2, False, 0.3, add_self_loops=False, residual=True),
+    partial(pyg.GATConv, 8, 5, add_self_loops=False, bias=False),
+    partial(pyg.GATv2Conv, 8, 3, 2, add_self_loops=False, residual=True),
+    partial(pyg.GATv2Conv, 8, 3, 2, False, add_self_loops=False, share_weights=True, bias=False),
+    partial(pyg.TransformerConv, 8, 3, 2),
+    partial(pyg.TransformerConv, 8, 3, 2, concat=False, root_weight=False, bias=False),
+]
+
+
+@pytest.mark.parametrize("make", ATTENTION)
+@pytest.mark.parametrize("aggr", ["sum", "max"])
+@pytest.mark.parametrize("relations", [META[1], RELATIONS[:2]], ids=["all", "from-one-type"])
+def test_relations_of_attention_run_together(make, aggr, relations, device):
+    layer, inputs = pyg.HeteroConv({each: make() for each in relations}, aggr), dictionaries()
+    assert_like_pyg(layer, inputs, device)
+    explained = gnnc.explain(layer, *tree_map(lambda each: each.to(device), inputs))
+    assert explained.ir.count("func.func @attention") == 1
+    assert explained.ir.count("gnn.aggregate softmax") == 1
+
+
+@pytest.mark.parametrize("make", ATTENTION)
+def test_joined_attention_gives_pygs_type_under_autocast(make, device):
+    theirs = pyg.HeteroConv({each: make() for each in RELATIONS}).to(device)
+    ours, inputs = copy.deepcopy(theirs), tree_map(lambda each: each.to(device), dictionaries())
+    gnnc.accelerate(ours, strict=True)
+    with torch.autocast(torch.device(device).type, torch.bfloat16):
+        torch.testing.assert_close(ours(*inputs), theirs(*inputs), atol=0.1, rtol=0.05)
+
+
+def test_joined_attention_drops_edges_only_in_training(device):
+    make = partial(pyg.GATConv, 8, 3, dropout=1.0, add_self_loops=False, bias=False)
+    theirs = pyg.HeteroConv({each: make() for each in RELATIONS}).to(device)
+    ours, inputs = copy.deepcopy(theirs), tree_map(lambda each: each.to(device), dictionaries())
+    gnnc.accelerate(ours, strict=True)
+    for is_training in True, False, True:
+        torch.testing.assert_close(
+            ours.train(is_training)(*inputs), theirs.train(is_training)(*inputs)
+        )
+
+
+def test_a_plan_for_joined_relations_follows_each_batch(device):
+    theirs = pyg.HeteroConv({each: pyg.SAGEConv(8, 8) for each in RELATIONS}).to(device)
+    ours = copy.deepcopy(theirs)
+    gnnc.accelerate(ours, strict=True)
+    x, edges = tree_map(lambda tensor: tensor.to(device), dictionaries())
+    one_table = {"a": x["a"], "b": x["a"]}
+    batches = [
+        (one_table, edges),
+        (x, edges),
+        ({kind: rows.repeat(2, 1) for kind, rows in x.items()}, edges),
+        (x, {relation: each[:, :7] for relation, each in edges.items()}),
+        (x, {relation: edges[relation] for relation in RELATIONS[1:]}),
+        (x, dict.fromkeys(RELATIONS, edges["b", "t", "a"] % 9)),
+        (one_table, edges),
+    ]
+    for batch in batches:
+        for _ in range(2):
+            torch.testing.assert_close(ours(*batch), theirs(*batch))
+
+    for model in ours, theirs:
+        lin = model.convs[RELATIONS[0]].lin_l
+        lin.weight = torch.nn.Parameter(lin.weight * 2)
+    torch.testing.assert_close(ours(one_table, edges), theirs(one_table, edges))
+    with pytest.raises((ValueError, RuntimeError), match="8"):
+        ours(dict.fromkeys("ab", x["a"][:, :5]), edges)
+
+
 def test_hetero_conv_with_edge_weights(device):
     x, edges = dictionaries()
     weights = {relation: torch.rand(each.shape[1]) for relation, each in edges.items()}
@@ -279,6 +351,7 @@ def test_hetero_linear(bias, device):
     "make",
     [
         lambda meta: pyg.HeteroConv({each: pyg.SAGEConv(4, 4) for each in meta[1]}),
+        lambda meta: pyg.HeteroConv({each: pyg.TransformerConv(4, 2, 2) for each in meta[1]}),
         lambda meta: pyg.HGTConv(4, 4, meta, 2),
         lambda meta: pyg.HANConv(4, 4, meta, 2),
     ],

@@ -1,9 +1,16 @@
 """Quick questions about torch modules."""
 
+import operator
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch.nn import Module
 from torch.nn.modules import module as _modules
+
+# It changes whenever a dictionary does. torch.compile's guards use it too.
+_version_of = torch._C._dynamo.guards.dict_version
+_forward_of = operator.attrgetter("__class__.forward")
 
 
 def member(module: Module, name: str) -> Any:
@@ -30,11 +37,50 @@ def is_unobserved(module: Module) -> bool:
     )
 
 
-def hook_tables(modules: list[Module]) -> list[dict[Any, Any]]:
+def hook_tables(modules: Sequence[Module]) -> list[dict[Any, Any]]:
     """Where the hooks are that a call of one of these modules would run."""
     names = "_forward_pre_hooks", "_forward_hooks", "_backward_hooks", "_backward_pre_hooks"
     tables = [getattr(module, name) for module in modules for name in names]
     return [*tables, *(getattr(_modules, f"_global{name}") for name in names)]
+
+
+class ModuleState:
+    """Tells whether some modules, or their parts, have changed since `start`.
+
+    It sees their attributes, their parts' `forward` methods, and the size of each of `hooks`.
+    `steps` names the methods of the modules themselves that it sees.
+    """
+
+    def __init__(
+        self, modules: Sequence[Module], hooks: Sequence[dict[Any, Any]], steps: Sequence[str]
+    ) -> None:
+        self.parts = [part for module in modules for part in [*module.modules()][1:]]
+        self.tables = [
+            table
+            for each in (*modules, *self.parts)
+            for table in (vars(each), each._parameters, each._buffers, each._modules)
+        ]
+        self.hooks = [*hooks, *hook_tables(self.parts)]
+        self._steps_of = operator.attrgetter(*steps)
+        self._state: tuple[object, ...] = ()
+
+    def _state_of(self, modules: Sequence[Module]) -> tuple[object, ...]:
+        kinds = [*map(type, modules)]
+        return (
+            kinds,
+            *map(self._steps_of, kinds),
+            *map(_version_of, self.tables),
+            *map(_forward_of, self.parts),
+            [*map(len, self.hooks)] if any(self.hooks) else None,
+        )
+
+    def start(self, *modules: Module) -> None:
+        """Takes the modules as they are now, which may have this object as an attribute."""
+        self._state = self._state_of(modules)
+
+    def describes(self, *modules: Module) -> bool:
+        # A shallow copy of the first module may have this object too.
+        return modules[0].__dict__ is self.tables[0] and self._state_of(modules) == self._state
 
 
 def drop_lazy_hooks(state: dict[str, Any]) -> None:

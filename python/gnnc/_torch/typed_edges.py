@@ -125,7 +125,7 @@ def joined(
     return TypedEdges(edge_indices[0], (local,), (counts, tuple(ends), sizes), build)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def _spans_to_types(
     spans: tuple[Span, ...], rows: int, device: torch.device, _stream: int
 ) -> Graph:
@@ -141,10 +141,11 @@ def _spans_to_types(
 seen.caches.append(_spans_to_types.cache_clear)
 
 
-def spans_to_types(spans: Sequence[Span], x: Tensor) -> Graph:
-    """An edge for each row of each span of `x`, from that row to the span's number."""
+def spans_to_types(spans: Sequence[Span], x: Tensor, rows: int | None = None) -> Graph:
+    """An edge for each row of each span, from that row to the span's number. The spans are of `x`,
+    or of so many `rows` on its device."""
     stream = torch._C._cuda_getCurrentRawStream(x.get_device()) if x.is_cuda else 0
-    return _spans_to_types(tuple(spans), len(x), x.device, stream)
+    return _spans_to_types(tuple(spans), x.shape[0] if rows is None else rows, x.device, stream)
 
 
 def build_checked(edges: TypedEdges, quick: bool) -> Graph:

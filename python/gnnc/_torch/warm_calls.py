@@ -4,7 +4,6 @@ That work takes longer than a small graph's kernels do. It depends only on the m
 of its inputs and on torch's modes, and seeing that none of them has changed is quick.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,15 +17,11 @@ from gnnc._torch.autograd import record
 from gnnc._torch.dispatch import Familiar, NotedCall, noted_calls
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
-from gnnc._torch.modules import hook_tables
+from gnnc._torch.modules import ModuleState
 from gnnc._torch.scalars import is_kept_scalar
 from gnnc._torch.scheduling import current_scheduling
 from gnnc._torch.tensors import autocast_types, matmul_allows_tf32
 from gnnc._torch.watching import interprets
-
-# It changes whenever a dictionary does. torch.compile's guards use it too.
-_version_of = torch._C._dynamo.guards.dict_version
-_forward_of = operator.attrgetter("__class__.forward")
 
 
 def modes_of(x: object, edges: Any, rest: tuple[object, ...]) -> tuple[object, ...] | None:
@@ -61,55 +56,22 @@ class _Warm(NamedTuple):
     others: list[Tensor]
 
 
-class WarmCalls:
+class WarmCalls(ModuleState):
     """The calls `module(x, edges)` that were one run of a model, while the module is unchanged.
 
-    `hooks` are the module's own tables of them, beside torch's. `methods_of` gives those of its
-    class's methods that matter. `is_pure` says whether a submodule can have no effects.
+    `is_pure` says whether a submodule can have no effects.
     """
 
     def __init__(
         self,
         module: Module,
         hooks: Sequence[dict[Any, Any]],
-        methods_of: Callable[[type], object],
+        steps: Sequence[str],
         is_pure: Callable[[Module], bool],
     ) -> None:
-        parts = [*module.modules()]
-        self._attributes, self._parts, self._methods_of = vars(module), parts[1:], methods_of
-        self._tables = [
-            table
-            for part in parts
-            for table in (vars(part), part._parameters, part._buffers, part._modules)
-        ]
-        self._hooks = [*hooks, *hook_tables(parts[1:])]
-        self._may_learn = all(map(is_pure, self._parts)) and not any(self._hooks)
-        self._state: tuple[object, ...] = ()
+        super().__init__([module], hooks, steps)
+        self._may_learn = all(map(is_pure, self.parts)) and not any(self.hooks)
         self._calls: dict[tuple[object, ...], _Warm] = {}
-        self._facts: dict[object, Any] = {}
-
-    def _state_of(self, module: Module) -> tuple[object, ...]:
-        return (
-            self._methods_of(type(module)),
-            type(module),
-            *map(_version_of, self._tables),
-            *map(_forward_of, self._parts),
-            any(self._hooks),
-        )
-
-    def start(self, module: Module) -> None:
-        """Takes the module as it is now, which may have this object as an attribute."""
-        self._state = self._state_of(module)
-
-    def describes(self, module: Module) -> bool:
-        # A shallow copy of the module has this object too.
-        return module.__dict__ is self._attributes and self._state_of(module) == self._state
-
-    def recall(self, find: Callable[[Any], Any], module: Module) -> Any:
-        """`find(module)`, which must depend on nothing else."""
-        if not self._may_learn:
-            return find(module)
-        return self._facts.get(find) or self._facts.setdefault(find, find(module))
 
     def repeat(self, modes: tuple[object, ...], x: Tensor, edges: Any) -> Tensor | None:
         """None if no earlier call was like this one."""
@@ -145,7 +107,7 @@ class WarmCalls:
             noted_calls.reset(token)
         if len(noted) != 1:
             return result
-        run, own = noted[0], {id(value) for table in self._tables for value in table.values()}
+        run, own = noted[0], {id(value) for table in self.tables for value in table.values()}
         first, *others = run.inputs
         if (
             run.first is x

@@ -60,7 +60,7 @@ def _argument(values: Any, relation: tuple[str, str, str]) -> Any:
 
 
 class HeteroConv(TypedModule, pyg.HeteroConv):
-    """A layer for each relation. Small relations of SAGEConv or GraphConv layers run together."""
+    """A layer for each relation. Small relations whose layers are alike run together."""
 
     _pyg_class = pyg.HeteroConv
 
@@ -81,7 +81,7 @@ class HeteroConv(TypedModule, pyg.HeteroConv):
                 }
                 calls.append(Call(relation, layer, args, named, relation[-1] if adds else relation))
 
-        results = run_relations(calls)
+        results = run_relations(convs, calls)
         received: dict[str, list[Any]] = {}
         for call in calls:
             received.setdefault(call.name[-1], []).append(results[call.target])

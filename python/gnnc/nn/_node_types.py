@@ -17,9 +17,8 @@ from gnnc._torch.joins import Joins
 from gnnc._torch.modules import is_unobserved, member
 from gnnc._torch.typed_edges import Span, spans_of, spans_to_types
 from gnnc.nn._linear import is_plain, weight_and_bias
-from gnnc.nn._typed import join_rows
+from gnnc.nn._typed import join_rows, typed_linears
 
-_LINEAR_ROLES = roles_of(weight=LINEAR_INPUT, bias=ROWS)
 _UPDATE_ROLES = roles_of(received=LINEAR_INPUT, weight=LINEAR_INPUT, bias=ROWS, share=ROWS, x=ROWS)
 
 
@@ -40,16 +39,6 @@ def _parameters_of(lins: Any, kinds: Iterable[str]) -> tuple[list[Tensor], list[
     weights, biases = [w for w, _ in pairs], [b for _, b in pairs if b is not None]
     are_alike = len(biases) == len(weights) and _are_alike(weights) and _are_alike(biases)
     return (weights, biases) if are_alike else None
-
-
-def _projections(_options: tuple[()], types: Any) -> str:
-    model, results = Function("projections"), []
-    x = model.argument("x", *types[0])
-    for part, (weight, bias) in enumerate(zip(types[1::2], types[2::2], strict=True)):
-        formula = Formula()
-        total, like = read_linear(model, formula, f"lin{part}.", x, weight, bias)
-        results.append(model.edges("edge_map %graph", formula, total, like))
-    return model.text(*results)
 
 
 def _update(options: tuple[str], types: Any) -> str:
@@ -90,9 +79,7 @@ class NodeRows:
         stacks = [self._join(torch.stack, each).unflatten(1, (parts, -1)) for each in parameters]
         weights, biases = (each.transpose(0, 1).contiguous().unbind() for each in stacks)
         tensors = [each for pair in zip(weights, biases, strict=True) for each in pair]
-        rows = spans_to_types([*self.spans.values()], self.x)
-        roles = LINEAR_INPUT + _LINEAR_ROLES * parts
-        return run(_projections, (), rows, (0, 0), self.x, *tensors, roles=roles)
+        return typed_linears(spans_to_types([*self.spans.values()], self.x), self.x, tensors)
 
     def update(
         self, kinds: Sequence[str], received: Tensor, lins: Any, skips: Any

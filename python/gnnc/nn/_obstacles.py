@@ -4,6 +4,7 @@ They run in every call, so the common case is quick, and torch.compile can trace
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.constants import constant
 from gnnc._torch.graph import Graph
 from gnnc._torch.machine import gpu_obstacle
-from gnnc._torch.modules import is_unobserved, member
+from gnnc._torch.modules import ModuleState, hook_tables, is_unobserved, member
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.tensors import active_transform
 from gnnc._torch.warm_calls import WarmCalls
@@ -154,4 +155,12 @@ def _is_pure(module: Any) -> bool:
 
 def no_warm_calls(layer: Any) -> WarmCalls:
     """They last until an obstacle may have appeared."""
-    return WarmCalls(layer, [vars(layer)[name] for name in _HOOKS], _steps_of, _is_pure)
+    return WarmCalls(layer, [vars(layer)[name] for name in _HOOKS], _STEPS, _is_pure)
+
+
+def state_of_layers(layers: Sequence[Any]) -> ModuleState:
+    """It lasts until an obstacle or a hook may have appeared on one of them."""
+    hooks = [vars(layer)[name] for layer in layers for name in _HOOKS]
+    state = ModuleState(layers, [*hooks, *hook_tables(layers)], ("forward", *_STEPS))
+    state.start(*layers)
+    return state

@@ -1,46 +1,34 @@
-"""Runs the layers of many small relations as one typed graph, in a few launches.
+"""Finds the layers of many small relations that can run together.
 
 That serves HeteroConv and `to_hetero`, whose layers each see one relation.
 """
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Hashable, Iterable, Sequence
+import operator
+import weakref
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
-from torch_geometric import nn as pyg
+from torch.nn import Module
 
-from gnnc._ir.builder import Function
-from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
-from gnnc._ir.typed import Matrices, reduce_each_type
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
-from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
-from gnnc._torch.joins import Joins
-from gnnc._torch.modules import is_unobserved, member
-from gnnc._torch.typed_edges import Span, joined, spans_of, spans_to_types
-from gnnc.nn._layer import REDUCERS, Layer
-from gnnc.nn._linear import is_plain
-from gnnc.nn._obstacles import class_obstacle, instance_obstacle, reducers_of
-from gnnc.nn._sage import GraphConv, SAGEConv
-from gnnc.nn._typed import (
-    check_edges,
-    check_tensors,
-    is_capturing,
-    is_left_to_pyg,
-    join_rows,
-    typed_linear,
-)
-
-# For each class, PyG's, and the names of its neighbours' linear map and the node's own.
-_SAGE, _GRAPH = (pyg.SAGEConv, "lin_l", "lin_r"), (pyg.GraphConv, "lin_rel", "lin_root")
-JOINED_CLASSES = {pyg.SAGEConv: _SAGE, SAGEConv: _SAGE, pyg.GraphConv: _GRAPH, GraphConv: _GRAPH}
+from gnnc._torch.modules import is_unobserved
+from gnnc._torch.tensors import active_transform
+from gnnc.nn._joinable import JOINED_CLASSES, Maps
+from gnnc.nn._joined import JoinedRelations, Relation
+from gnnc.nn._obstacles import class_obstacle, instance_obstacle, reducers_of, state_of_layers
+from gnnc.nn._typed import check_tensors, is_capturing, is_left_to_pyg
 
 # A relation whose edges read more than this keeps a GPU busy alone, and may then use tiles.
 _MOST_BYTES = 2**28
-_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, edge_weight=ROWS)
+
+Results = dict[Hashable, list[Any]]
+_kind_of = operator.attrgetter("__class__", "dtype", "device", "layout", "ndim")
+_type_of = operator.attrgetter("dtype", "shape")
 
 
 class Call(NamedTuple):
@@ -56,35 +44,24 @@ class Call(NamedTuple):
         return self.layer(*self.args, **self.kwargs)
 
 
-class _Maps(NamedTuple):
-    """All that a layer does: it reduces its neighbours, and applies two linear maps."""
+class _Arguments:
+    """The distinct tensors of some calls. `layout` is equal for calls that differ only in those."""
 
-    parameter_names: tuple[str, ...]
-    reducer: str
-    lin: Any
-    root: Any
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self.tensors: list[Tensor] = []
+        self.positions: dict[int, int] = {}
+        self.layout = [
+            (name, target, *kwargs, *map(self._place, (*args, *kwargs.values())))
+            for name, _, args, kwargs, target in calls
+        ]
 
-
-class _Relation(NamedTuple):
-    call: Call
-    sent: Tensor
-    own: Tensor
-    edge_index: Tensor
-    edge_weight: Tensor | None
-    reducer: str
-    weight: Tensor
-    bias: Tensor | None
-    root: Tensor | None
-
-    def kind(self) -> Hashable:
-        """Relations of one kind can share a model."""
-        _, sent, own, _, edge_weight, reducer, weight, bias, root = self
-        return (
-            (reducer, sent.device, sent.dtype, sent.shape[1], weight.dtype, weight.shape),
-            edge_weight is None or edge_weight.dtype,
-            bias is None or bias.dtype,
-            root is None or (root.dtype, root.shape, own.dtype, own.shape[1]),
-        )
+    def _place(self, value: object) -> object:
+        if (position := self.positions.get(id(value))) is not None:
+            return position
+        if isinstance(value, Tensor):
+            self.tensors.append(value)
+            return self.positions.setdefault(id(value), len(self.positions))
+        return (*map(self._place, value),) if isinstance(value, tuple) else type(value)
 
 
 @functools.cache
@@ -92,143 +69,144 @@ def _parameter_names(kind: type) -> tuple[str, ...]:
     return tuple(inspect.signature(kind.forward).parameters)[1:]  # type: ignore[attr-defined]
 
 
-def _find_maps(layer: Any) -> _Maps | None:
-    kind, lin_name, root_name = JOINED_CLASSES[type(layer)]
-    options, reducers = vars(layer), reducers_of(layer)
-    if (
-        options.get("project")
-        or options.get("normalize")
-        or (layer.flow, layer.node_dim) != ("source_to_target", -2)
-        or len(reducers) != 1
-        or reducers[0] not in REDUCERS
-        or instance_obstacle(layer, kind)
-        or class_obstacle(type(layer), kind)
-    ):
+def _find_maps(layer: Any) -> Maps | None:
+    if type(layer) not in JOINED_CLASSES:
         return None
-    lin = member(layer, lin_name)
-    root = member(layer, root_name) if options.get("root_weight", True) else None
-    if not is_plain(lin) or not (root is None or (is_plain(root) and root.bias is None)):
-        return None
-    return _Maps(_parameter_names(kind), reducers[0], lin, root)
+    (kind, find), reducers = JOINED_CLASSES[type(layer)], reducers_of(layer)
+    is_changed = instance_obstacle(layer, kind) or class_obstacle(type(layer), kind)
+    is_usual = layer.flow == "source_to_target" and len(reducers) == 1 and is_unobserved(layer)
+    with contextlib.suppress(UnsupportedInput):
+        return find(layer, reducers[0]) if is_usual and not is_changed else None
+    return None
 
 
-def _maps_of(layer: Any) -> _Maps | None:
-    if type(layer) not in JOINED_CLASSES or not is_unobserved(layer):
-        return None
-    warm = layer._gnnc_warm_calls() if isinstance(layer, Layer) else None
-    return warm.recall(_find_maps, layer) if warm else _find_maps(layer)
-
-
-def _as_relation(call: Call) -> _Relation | None:
+def _as_relation(call: Call, arguments: _Arguments) -> Relation | None:
     """None unless the call can run together with others."""
-    if (maps := _maps_of(call.layer)) is None:
+    if (maps := _find_maps(call.layer)) is None:
         return None
-    names, reducer, lin, root = maps
+    names = _parameter_names(JOINED_CLASSES[type(call.layer)][0])
     given = dict(zip(names, call.args, strict=False), **call.kwargs)
     if len(given) < len(call.args) + len(call.kwargs) or given.keys() - names:
         return None
-    x: Any = given.get("x")
-    edge_index, edge_weight = given.get("edge_index"), given.get("edge_weight")
-    sent, own = x if isinstance(x, tuple) and len(x) == 2 else (x, x)
-    for each in sent, own, edge_index:
-        if not isinstance(each, Tensor) or each.ndim != 2:
-            return None
-    assert edge_index is not None
-    edges = edge_index.shape[1]
-    if given.get("size") is not None or edges * sent.shape[1] * sent.itemsize > _MOST_BYTES:
+    x: Any = given.pop("x", None)
+    edge_index, edge_weight = given.pop("edge_index", None), given.pop("edge_weight", None)
+    matrices = *(x if isinstance(x, tuple) and len(x) == 2 else (x, x)), edge_index
+    if not all(isinstance(each, Tensor) and each.ndim == 2 for each in matrices):
         return None
-    if edge_weight is not None and getattr(edge_weight, "shape", None) != (edges,):
+    if any(each is not None for each in given.values()) or not isinstance(
+        edge_weight, Tensor | None
+    ):
         return None
-    parameters = member(lin, "weight"), member(lin, "bias"), root and member(root, "weight")
-    return _Relation(call, sent, own, edge_index, edge_weight, reducer, *parameters)
+    sent, own, edges = (arguments.positions[id(each)] for each in matrices)
+    weighs = arguments.positions.get(id(edge_weight))
+    relation = Relation(call.name, call.target, maps, sent, own, edges, weighs)
+    return relation if _has_sizes_to_join(relation, arguments.tensors) else None
 
 
-def _check(relations: Sequence[_Relation]) -> None:
-    # Many relations share a few tensors of features.
-    features = {id(x): x for each in relations for x in (each.sent, each.own)}
-    check_tensors(features.values(), [each.edge_index for each in relations])
-    for each in relations:
-        check_edges(each.edge_index)
+def _has_sizes_to_join(relation: Relation, tensors: Sequence[Tensor]) -> bool:
+    sent, (ends, edges) = tensors[relation.sent], tensors[relation.edge_index].shape
+    if relation.edge_weight is not None and tensors[relation.edge_weight].shape != (edges,):
+        return False
+    # Attention gives each relation its own copy of its nodes.
+    rows = edges + (sent.shape[0] + tensors[relation.own].shape[0] if relation.maps.attends else 0)
+    return ends == 2 and rows * sent.shape[1] * sent.itemsize <= _MOST_BYTES
 
 
-def _neighbours(options: tuple[str], types: Any) -> str:
-    x_type, weight_type, edge_type = types
-    model = Function("relations")
-    x = model.argument("x", *x_type)
-    matrices = Matrices(model, "weight", weight_type)
-    edge_weight = edge_type and model.argument("edge_weight", *edge_type)
-    like = x.resized(matrices.inputs)
-    out = reduce_each_type(model, options[0], x, matrices, like, edge_weight, transposed=False)
-    return model.text(out)
+def _parameters_of(maps: Maps) -> tuple[Tensor | None, ...]:
+    return *maps.weights, maps.bias, maps.root
 
 
-def _join_distinct(
-    joins: Joins, readers: Iterable[tuple[Tensor, int]]
-) -> tuple[Tensor, dict[int, Span]]:
-    """Takes tensors, each with a part that reads it. Gives the rows of each different tensor, and
-    by its id where they are."""
-    distinct: dict[int, tuple[Tensor, list[int]]] = {}
-    for tensor, part in readers:
-        distinct.setdefault(id(tensor), (tensor, []))[1].append(part)
-    tensors, parts = zip(*distinct.values(), strict=True)
-    spans = spans_of([each.shape[0] for each in tensors])
-    return joins.join(join_rows, [*tensors], parts), dict(zip(distinct, spans, strict=True))
+def _kind_of_relation(relation: Relation, tensors: Sequence[Tensor]) -> Hashable:
+    """Relations of one kind can share a model."""
+    maps, sent, own = relation.maps, tensors[relation.sent], tensors[relation.own]
+    return (
+        (maps.reduce, maps.options, sent.device, sent.dtype, sent.shape[1]),
+        (maps.root is not None or maps.attends) and (own.dtype, own.shape[1]),
+        relation.edge_weight is None or tensors[relation.edge_weight].dtype,
+        *[each is None or _type_of(each) for each in _parameters_of(maps)],
+    )
 
 
-def _sum_each(joins: Joins, groups: Sequence[Sequence[Any]]) -> Tensor:
-    """In three launches, however many groups there are."""
-    longest = max(map(len, groups))
-    zeros = [torch.zeros_like(groups[0][0])] * longest if longest > 1 else []
-    terms = [term for each in groups for term in [*each, *zeros][:longest]]
-    padded = joins.join(torch.stack, terms, [(i // longest,) for i in range(len(terms))])
-    return padded.unflatten(0, (-1, longest)).sum(1) if longest > 1 else padded
+def _features_of(relations: Sequence[Relation]) -> list[int]:
+    return sorted({position for each in relations for position in (each.sent, each.own)})
 
 
-def _run_joined(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
-    # The result has a part for each target, and for each tensor that it comes with.
-    numbers: dict[tuple[Hashable, int], int] = {}
-    parts = [numbers.setdefault((r.call.target, id(r.own)), len(numbers)) for r in relations]
-    groups: list[list[_Relation]] = [[] for _ in numbers]
-    for each, part in zip(relations, parts, strict=True):
-        groups[part].append(each)
-    joins, first, own_parts = Joins(len(groups)), relations[0], [(part,) for part in parts]
-    owners = [(group[0].own, part) for part, group in enumerate(groups)]
-    senders = [(each.sent, part) for each, part in zip(relations, parts, strict=True)]
-    sizes = [own.shape[0] for own, _ in owners]
-    reached = spans_of(sizes)
-
-    # Usually every type of node both sends and receives, and one copy of their rows serves both.
-    is_shared = first.root is not None and {id(x) for x, _ in owners} == {id(x) for x, _ in senders}
-    x, sent = _join_distinct(joins, [*owners, *senders] if is_shared else senders)
-    ends = [(sent[id(rows)], reached[part]) for rows, part in senders]
-    names = [each.call.name for each in relations]
-    graph = joined([each.edge_index for each in relations], ends, (len(x), sum(sizes)), names)
-    weights = joins.join(torch.stack, [each.weight for each in relations], own_parts)
-    on_edges = [each.edge_weight for each in relations if each.edge_weight is not None]
-    tensors = x, weights, joins.join(join_rows, on_edges, own_parts) if on_edges else None
-    out = run(_neighbours, (first.reducer,), graph, (0, 0), *tensors, roles=_ROLES)[0]
-
-    bias = None
-    if first.bias is not None:
-        bias = _sum_each(joins, [[each.bias for each in group] for group in groups])
-    if first.root is not None:
-        own, spans = (x, sent) if is_shared else _join_distinct(joins, owners)
-        roots = _sum_each(joins, [[each.root for each in group] for group in groups])
-        rows = spans_to_types([spans[id(each)] for each, _ in owners], own)
-        gathers = len(own) != len(out)
-        out = typed_linear(rows, own, roots, bias, out, gathers=gathers, transposed=False)
-    results = joins.split(out, sizes)
-    if first.root is None and bias is not None:
-        biases = joins.split(bias.to(out.dtype), [1] * len(groups))
-        results = [*map(torch.add, results, biases)]
-    return [(target, result) for (target, _), result in zip(numbers, results, strict=True)]
+def _check(relations: Sequence[Relation], tensors: Sequence[Tensor]) -> None:
+    edges = [tensors[each.edge_index] for each in relations]
+    check_tensors([tensors[position] for position in _features_of(relations)], edges)
 
 
-def _run_with_pyg(relations: Sequence[_Relation]) -> list[tuple[Hashable, Tensor]]:
+class _Plan:
+    """How some calls all ran joined. Working that out takes longer than their kernels do."""
+
+    def __init__(
+        self, calls: Sequence[Call], arguments: _Arguments, groups: Sequence[JoinedRelations]
+    ) -> None:
+        self.groups = groups
+        self._relations = [each for group in groups for each in group.relations]
+        self._features = _features_of(self._relations)
+        maps = [tensor for each in self._relations for tensor in _parameters_of(each.maps)]
+        self._parameters = [tensor for tensor in maps if tensor is not None]
+        self._layers = [call.layer for call in calls]
+        self._state = state_of_layers(self._layers)
+        self._layout, self._kinds = arguments.layout, self._kinds_of(arguments.tensors)
+
+    def _kinds_of(self, tensors: Sequence[Tensor]) -> list[object]:
+        widths = [tensors[position].shape[-1:] for position in self._features]
+        return [*map(_kind_of, tensors), *widths, *map(_type_of, self._parameters)]
+
+    def serves(self, calls: Sequence[Call], arguments: _Arguments) -> bool:
+        tensors = arguments.tensors
+        return (
+            arguments.layout == self._layout
+            and [call.layer for call in calls] == self._layers
+            and self._state.describes(*self._layers)
+            and self._kinds_of(tensors) == self._kinds
+            and all(_has_sizes_to_join(each, tensors) for each in self._relations)
+            and not (active_transform() or is_capturing(tensors[0]))
+        )
+
+
+_plans: weakref.WeakKeyDictionary[Module, _Plan] = weakref.WeakKeyDictionary()
+
+
+def _run_group(group: JoinedRelations, arguments: _Arguments, results: Results) -> None:
+    for target, result in zip(group.targets, group.run(arguments.tensors), strict=True):
+        results[target].append(result)
+
+
+def _run_with_pyg(calls: Sequence[Call], results: Results) -> None:
     """A capture can't plan a joined graph, and nothing was compiled for these layers alone."""
-    results = []
-    for _, layer, args, kwargs, target in [each.call for each in relations]:
-        results.append((target, JOINED_CLASSES[type(layer)][0].forward(layer, *args, **kwargs)))
+    for _, layer, args, kwargs, target in calls:
+        results[target].append(JOINED_CLASSES[type(layer)][0].forward(layer, *args, **kwargs))
+
+
+def _run_anew(owner: Module, calls: Sequence[Call], arguments: _Arguments) -> Results:
+    results: Results = {call.target: [] for call in calls}
+    alike: dict[Hashable, dict[int, Relation]] = {}
+    for number, call in enumerate(calls):
+        if is_checkpointed():
+            initialize_lazy_parts(call.layer, call.run)
+        if relation := _as_relation(call, arguments):
+            alike.setdefault(_kind_of_relation(relation, arguments.tensors), {})[number] = relation
+    groups, done = [], set[int]()
+    for numbered in [each for each in alike.values() if len(each) > 1]:
+        relations = [*numbered.values()]
+        try:
+            _check(relations, arguments.tensors)
+            if is_capturing(arguments.tensors[relations[0].sent]):
+                _run_with_pyg([calls[number] for number in numbered], results)
+            else:
+                _run_group(group := JoinedRelations(relations), arguments, results)
+                groups.append(group)
+        except UnsupportedInput:
+            continue  # Each layer says by itself what is wrong, or falls back.
+        done |= numbered.keys()
+    if groups and len(done) == len(calls):
+        _plans[owner] = _Plan(calls, arguments, groups)
+    for number, call in enumerate(calls):
+        if number not in done:
+            results[call.target].append(call.run())
     return results
 
 
@@ -237,30 +215,19 @@ def _first_tensor(call: Call) -> object:
     return x[0] if isinstance(x, tuple) and x else x
 
 
-def run_relations(calls: Sequence[Call]) -> dict[Hashable, list[Any]]:
-    """For each target, the results to add up. Relations that ran together have one between them."""
-    results: dict[Hashable, list[Any]] = {call.target: [] for call in calls}
+def run_relations(owner: Module, calls: Sequence[Call]) -> Results:
+    """For each target, the results to add up. Relations that ran together have one between them.
+
+    `owner` holds the layers."""
+    results: Results = {call.target: [] for call in calls}
     if not calls or is_left_to_pyg(_first_tensor(calls[0])):
         for call in calls:
             results[call.target].append(call.run())
         return results
-    alike: dict[Hashable, list[_Relation]] = {}
-    for call in calls:
-        if is_checkpointed():
-            initialize_lazy_parts(call.layer, call.run)
-        if relation := _as_relation(call):
-            alike.setdefault(relation.kind(), []).append(relation)
-    done = set()
-    for relations in [each for each in alike.values() if len(each) > 1]:
-        run_all = _run_with_pyg if is_capturing(relations[0].sent) else _run_joined
-        try:
-            _check(relations)
-            for target, result in run_all(relations):
-                results[target].append(result)
-        except UnsupportedInput:
-            continue  # Each layer says by itself what is wrong, or falls back.
-        done |= {id(each.call) for each in relations}
-    for call in calls:
-        if id(call) not in done:
-            results[call.target].append(call.run())
-    return results
+    arguments = _Arguments(calls)
+    if (plan := _plans.get(owner)) and plan.serves(calls, arguments):
+        with contextlib.suppress(UnsupportedInput):
+            for group in plan.groups:
+                _run_group(group, arguments, results)
+            return results
+    return _run_anew(owner, calls, arguments)

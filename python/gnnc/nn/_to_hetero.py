@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import fx
 
-from gnnc.nn._relations import JOINED_CLASSES, Call, run_relations
+from gnnc.nn._joinable import JOINED_CLASSES
+from gnnc.nn._relations import Call, run_relations
 
 
 def call_together(layers: Any, calls: Any) -> list[Any]:
     """`calls` has each layer's name in `layers`, its arguments, and the number of its result."""
-    results = run_relations(
-        [Call(name, layers[name], args, dict(named), target) for name, args, named, target in calls]
-    )
+    listed = [Call(name, layers[name], args, dict(named), to) for name, args, named, to in calls]
+    results = run_relations(layers, listed)
     return [reduce(torch.add, results[target]) for target in range(len(results))]
 
 

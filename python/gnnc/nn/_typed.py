@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, fx
 from torch.compiler import is_compiling
 
-from gnnc._ir.builder import Formula, Function
+from gnnc._ir.builder import Formula, Function, promoted
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import read_linear, rows_argument
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
@@ -97,7 +97,10 @@ def _linear(options: tuple[str, bool], types: Any) -> str:
     total, out = read_linear(model, formula, "", x, weight_type, bias_type, endpoint, transposed)
     if addend := rows_argument(model, "addend", addend_type):
         total = formula.add(total, formula.read(addend, "edge"))
-    return model.text(model.edges("edge_map %graph", formula, total, out) if formula.lines else out)
+    like = promoted(out, addend)
+    return model.text(
+        model.edges("edge_map %graph", formula, total, like) if formula.lines else out
+    )
 
 
 def typed_linear(
@@ -116,6 +119,24 @@ def typed_linear(
     """
     options = "source" if gathers else "edge", transposed
     return run(_linear, options, rows, (0, 0), x, weight, bias, addend, roles=_LINEAR_ROLES)[0]
+
+
+def _linears(options: tuple[str], types: Any) -> str:
+    model, results = Function("typed_linears"), []
+    x = model.argument("x", *types[0])
+    for part, (weight, bias) in enumerate(zip(types[1::2], types[2::2], strict=True)):
+        formula = Formula()
+        total, out = read_linear(model, formula, f"lin{part}.", x, weight, bias, options[0])
+        results.append(model.edges("edge_map %graph", formula, total, out) if bias else out)
+    return model.text(*results)
+
+
+def typed_linears(
+    rows: Graph, x: Tensor, maps: Sequence[Tensor | None], *, gathers: bool = False
+) -> Sequence[Tensor]:
+    """As `typed_linear`, for several maps. `maps` has each one's [out, in] weights and biases."""
+    roles = LINEAR_INPUT + roles_of(weight=LINEAR_INPUT, bias=ROWS) * (len(maps) // 2)
+    return run(_linears, ("source" if gathers else "edge",), rows, (0, 0), x, *maps, roles=roles)
 
 
 def fall_back(module: Any, refusal: UnsupportedInput, pygs_call: Callable[[], Any]) -> Any:
