@@ -10,7 +10,7 @@ from torch import Tensor, fx
 from gnnc._importer.sizes import example_of
 from gnnc._importer.steps import End, Topology
 from gnnc._importer.writer import Argument
-from gnnc._torch.dispatch import own_text, run
+from gnnc._torch.dispatch import OwnModel
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.tensors import private_copy
@@ -24,6 +24,10 @@ class Result(NamedTuple):
     row: tuple[int, ...]
     dtype: torch.dtype
     has_gradient: bool
+
+    def is_matrix(self) -> bool:
+        """Whether `restore` has nothing to do, but perhaps to detach it."""
+        return len(self.row) == 1 and not self.axis and self.dtype is not torch.bool
 
     def restore(self, matrix: Tensor) -> Tensor:
         tensor = matrix if len(self.row) == 1 else matrix.view(matrix.shape[0], *self.row)
@@ -62,10 +66,11 @@ class Region:
         is_strict: bool,
     ) -> None:
         positions = {node: i for i, node in enumerate(inputs)}
-        self._options, self._results, self._original = (text,), results, original
+        self._original = original
+        self._results, self._are_matrices = results, all(map(Result.is_matrix, results))
         self._positions = [positions[each.source.key] for each in arguments]  # type: ignore[index]
         self._residuals = [positions[node] for node in residuals]
-        self._roles = "".join("p" if each.shape[0] else "r" for each in arguments)
+        self._model = OwnModel(text, "".join("p" if each.shape[0] else "r" for each in arguments))
         self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
         source, target = graph.ends
         examples = [*map(example_of, inputs)]
@@ -91,11 +96,12 @@ class Region:
         return sources.expand(2, -1) if sources is targets else torch.stack([sources, targets])
 
     def _tensors(self, values: Sequence[Any], edges: Tensor) -> list[Tensor]:
-        given = [*values]
+        residuals = self._residuals if torch.is_grad_enabled() else ()
+        given: Any = [*values] if residuals or self._elsewhere else values
         for i in self._elsewhere:
             # torch takes a CPU's scalar beside a GPU's tensors. A capture allows this, but no copy.
             given[i] = edges.new_ones((), dtype=values[i].dtype) * values[i]
-        for i in self._residuals:
+        for i in residuals:
             given[i] = private_copy(values[i])
         tensors = [given[i] for i in self._positions]
         for place, argument in self._prepared:
@@ -109,7 +115,9 @@ class Region:
             try:
                 if reason := gpu_obstacle(self._gpu):
                     raise UnsupportedInput(reason)
-                found = run(own_text, self._options, edges, sizes, *tensors, roles=self._roles)
+                found = self._model(edges, sizes, tensors)
+                if self._are_matrices and not torch.is_grad_enabled():
+                    return found
                 return [*map(Result.restore, self._results, found)]
             except NodeIndexError:
                 # In `x[index]`, a negative index counts from the end.

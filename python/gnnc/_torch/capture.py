@@ -4,6 +4,7 @@ Dynamo replays the code's side effects, and traces it again when anything that i
 """
 
 import contextlib
+import inspect
 import logging
 import types
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._C._dynamo.eval_frame import set_eval_frame
+from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_of
 
 from gnnc._torch.constants import silenced
 from gnnc._torch.watching import is_importing
@@ -66,25 +67,48 @@ def _reason(error: Exception) -> str:
     return line + str(cause).strip().partition("\n")[0]
 
 
+def _as_function(code: types.CodeType, scope: dict[str, Any]) -> Callable[..., Any]:
+    """A trace's code, without the wrappers that hide its calls from Dynamo, which isn't looking."""
+    from torch._dynamo import utils
+
+    own = {**scope}
+    for name in code.co_names:
+        if scope.get(name) is utils:
+            own[name] = types.SimpleNamespace(**vars(utils) | {"call_size": torch.Tensor.size})
+        elif name.startswith("__compiled_fn"):
+            own[name] = inspect.unwrap(scope[name])
+    return types.FunctionType(code, own)
+
+
 class Capture:
     """Some traces of a module-level function. Each serves any number of nodes and edges."""
 
     def __init__(self, backend: Backend, function: Any) -> None:
         # Dynamo keeps its traces on a code object, so these get one of their own.
-        self._entry = types.FunctionType(function.__code__.replace(), function.__globals__)
+        self._code = function.__code__.replace()
+        self._entry = types.FunctionType(self._code, function.__globals__)
+        self._names = self._code.co_varnames[: self._code.co_argcount]
         self._backend = backend
+        # By the id of a trace's code, which each keeps alive.
+        self._functions: dict[int, Callable[..., Any]] = {}
 
     def repeat(self, *call: Any) -> Any:
-        """Runs a trace that fits the call, or else the function itself."""
-        before = set_eval_frame(False)
-        try:
-            return self._entry(*call)
-        finally:
-            set_eval_frame(before)
+        """Runs a trace that fits the call, or else the function itself. Dynamo's own way to do that
+        takes twice as long as its checks."""
+        arguments = dict(zip(self._names, call, strict=True))
+        for trace in _traces_of(self._code):
+            if trace.guard_manager.check(arguments):
+                code = trace.code
+                if (function := self._functions.get(id(code))) is None:
+                    function = _as_function(code, self._entry.__globals__)
+                    self._functions[id(code)] = function
+                return function(*call)
+        return self._entry(*call)
 
     def trace(self, *call: Any) -> Any:
         from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 
+        self._functions.clear()
         traced = torch.compile(self._entry, backend=self._backend, dynamic=True, fullgraph=True)
         try:
             with _tracing():

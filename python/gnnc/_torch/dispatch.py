@@ -1,6 +1,7 @@
 """The one way from tensors to a model's results, for layers, ops and compiled models."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
@@ -42,11 +43,21 @@ class NotedCall(NamedTuple):
     results: list[torch.Tensor]
 
 
-# While it is set, it gets each call that is like an earlier one.
-noted_calls: ContextVar[list[NotedCall] | None] = ContextVar("gnnc.noted_calls", default=None)
+_noted_calls: ContextVar[list[NotedCall] | None] = ContextVar("gnnc.noted_calls", default=None)
 
 _models: dict[tuple[object, ...], Model] = {}
 _familiar: dict[tuple[object, ...], list[Familiar]] = {}
+
+
+@contextlib.contextmanager
+def noting_calls() -> Iterator[list[NotedCall]]:
+    """The list gets each call that is like an earlier one."""
+    noted: list[NotedCall] = []
+    token = _noted_calls.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted_calls.reset(token)
 
 
 def check_tensors(**tensors: object) -> None:
@@ -216,7 +227,7 @@ def run(
             sizes = sizes or _count_nodes(model.text, adjacency, inputs)
             launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
             results = record(launch, inputs) if wrt else launch()[2]
-            if (noted := noted_calls.get()) is not None:
+            if (noted := _noted_calls.get()) is not None:
                 noted.append(NotedCall(kind, adjacency, sizes, reverse, first, inputs, results))
             return results
 
@@ -237,3 +248,36 @@ def run(
 
 
 _run_untraced = never_traced(run)
+
+
+class OwnModel:
+    """`run` for one text, whose tensors keep their types. It skips the search for a model while the
+    calls stay alike."""
+
+    def __init__(self, text: str, roles: str) -> None:
+        self._options, self._roles = (text,), roles
+        self._last: tuple[object, Familiar] | None = None
+
+    def __call__(
+        self, adjacency: Adjacency, sizes: Sizes, inputs: Sequence[torch.Tensor]
+    ) -> list[torch.Tensor]:
+        modes = (
+            current_scheduling.get(),
+            matmul_allows_tf32(),
+            is_grad_enabled(),
+            forward_ad._current_level,
+            _len_torch_dispatch_stack(),
+        )
+        if (last := self._last) and last[0] == modes:
+            matches, device, model, wrt = last[1]
+            if matches(*inputs):
+                if not wrt:
+                    return model.launch(adjacency, sizes, False, wrt, inputs, device)[2]
+                return record(
+                    partial(model.launch, adjacency, sizes, False, wrt, inputs, device), inputs
+                )
+        with noting_calls() as noted:
+            results = run(own_text, self._options, adjacency, sizes, *inputs, roles=self._roles)
+        if noted:
+            self._last = modes, noted[0].kind
+        return results

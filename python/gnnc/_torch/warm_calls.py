@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 from torch.nn import Module
 
 from gnnc._torch.autograd import record
-from gnnc._torch.dispatch import Familiar, NotedCall, noted_calls
+from gnnc._torch.dispatch import Familiar, noting_calls
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
 from gnnc._torch.modules import ModuleState
@@ -99,12 +99,8 @@ class WarmCalls(ModuleState):
         """Makes the call, and remembers it if it only passed `x` and its own tensors to a model."""
         if not self._may_learn:
             return call()
-        noted: list[NotedCall] = []
-        token = noted_calls.set(noted)
-        try:
+        with noting_calls() as noted:
             result = call()
-        finally:
-            noted_calls.reset(token)
         if len(noted) != 1:
             return result
         run, own = noted[0], {id(value) for table in self.tables for value in table.values()}

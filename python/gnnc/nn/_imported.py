@@ -199,9 +199,14 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
 @whole_or_eager
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
+    is_plain = is_intercepted() or active_transform()
+    if not is_plain and (traces := _own.get(module)):
+        result = traces.call(forward, module, args, kwargs, may_trace=False)
+        if result is not NOT_TRACED:
+            return result
     if Graph in map(type, (*args, *kwargs.values())):
         args, kwargs = _with_edge_indices(args, kwargs)
-    is_plain = is_intercepted() or active_transform() or fx.Proxy in map(type, args)
+    is_plain = is_plain or fx.Proxy in map(type, args)
     if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
         return forward(module, *args, **kwargs)
     if is_checkpointed():
