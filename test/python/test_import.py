@@ -9,11 +9,14 @@ import torch
 import torch.nn.functional as F
 import torch_geometric.nn as pyg
 from torch import nn
+from torch._dynamo.guards import DeletedGuardManagerWrapper
 from torch.testing import assert_close
 from torch_geometric.utils import add_self_loops, degree, remove_self_loops, scatter
 
 import gnnc
 from gnnc._importer import partition
+from gnnc._torch import capture
+from gnnc.nn._imported import traces_of
 from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, random_edges
 
 
@@ -204,6 +207,18 @@ def counts_calls(layer, x_i, x_j, e):
 
 
 @pytest.mark.usefixtures("may_fall_back")
+def test_a_trace_that_dynamo_has_emptied_is_not_used(device):
+    layer = Layer(lambda self, x_i, x_j, e: x_j * 2)
+    gnnc.accelerate(layer, strict=True)
+    x, edges = torch.ones(3, 2, device=device), torch.tensor([[0, 1], [1, 2]], device=device)
+    layer(x, edges)
+    # Dynamo does this when an object that a trace was made for is freed.
+    for trace in capture._traces_of(traces_of(layer)._capture._code):
+        if trace.code:
+            trace.guard_manager.extra_state.invalidate(trace, DeletedGuardManagerWrapper("freed"))
+    assert layer(x, edges)[:, 0].tolist() == [0, 2, 2]
+
+
 def test_a_counter_ends_up_with_torch(device, monkeypatch):
     monkeypatch.setitem(gnnc._torch.capture._SETTINGS, "recompile_limit", 2)
     layer = type("Counting", (Layer,), {})(counts_calls)

@@ -97,8 +97,8 @@ class Capture:
         takes twice as long as its checks."""
         arguments = dict(zip(self._names, call, strict=True))
         for trace in _traces_of(self._code):
-            if trace.guard_manager.check(arguments):
-                code = trace.code
+            # Dynamo empties a trace when an object that it was made for is freed.
+            if (code := trace.code) and trace.guard_manager.check(arguments):
                 if (function := self._functions.get(id(code))) is None:
                     function = _as_function(code, self._entry.__globals__)
                     self._functions[id(code)] = function
