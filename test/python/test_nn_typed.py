@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 import torch
 import torch_geometric.nn as pyg
+from torch.nn.utils.parametrizations import weight_norm
 from torch.profiler import ProfilerActivity, profile
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -15,6 +16,7 @@ import gnnc
 import train_hetero
 from gnnc._torch import history
 from gnnc._torch.model import Model
+from gnnc.nn import _relations
 
 NODES, EDGES, TYPES = 23, 150, 5
 SIZES = {"a": 17, "b": 9, "empty": 0}
@@ -295,6 +297,33 @@ def test_joined_attention_drops_edges_only_in_training(device):
         torch.testing.assert_close(
             ours.train(is_training)(*inputs), theirs.train(is_training)(*inputs)
         )
+
+
+@pytest.mark.parametrize("make", [partial(pyg.SAGEConv, 8, 6), ATTENTION[3]])
+def test_joined_relations_train_a_weight_that_is_computed(make, device):
+    theirs = pyg.HeteroConv({each: make() for each in RELATIONS}).to(device)
+    ours, inputs = copy.deepcopy(theirs), tree_map(lambda each: each.to(device), dictionaries())
+    gnnc.accelerate(ours, strict=True)
+    for model in ours, theirs:
+        for conv in model.convs.values():
+            weight_norm(conv.lin_l)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        with torch.no_grad():
+            model(*inputs)
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(*inputs)["a"].square().mean().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours(*inputs), theirs(*inputs), rtol=1e-4, atol=1e-4)
+
+
+def test_attention_runs_apart_if_its_copies_would_be_too_large(device, monkeypatch):
+    layer = pyg.HeteroConv({each: pyg.TransformerConv(8, 64, 4) for each in RELATIONS}).to(device)
+    inputs = tree_map(lambda each: each.to(device), dictionaries())
+    gnnc.accelerate(layer, strict=True)
+    assert "@attention" in gnnc.explain(layer, *inputs).ir
+    monkeypatch.setattr(_relations, "_MOST_COPIED_BYTES", 100_000)
+    assert "@attention" not in gnnc.explain(layer, *inputs).ir
 
 
 def test_a_plan_for_joined_relations_follows_each_batch(device):

@@ -5,7 +5,7 @@
 
 namespace gnn {
 
-/// The sum of all of a chain's rows. Each range leaves a partial sum.
+/// The sum of all of a chain's rows. Each warp leaves a partial sum.
 class ColumnSums {
 public:
   ColumnSums(const Walk &walk, const Sweep &sweep, Value result, int &spareSharedBytes);

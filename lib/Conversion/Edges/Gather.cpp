@@ -23,7 +23,8 @@ static GroupShape prepareInputs(ProgramBuilder &program, EdgeOp op, GatherAttr s
   return GroupShape::cover(formula, schedule.getLanes(), schedule.getFeatures(), vector);
 }
 
-/// A kept copy of a value for each edge. Read by its id, each would cost a whole sector of memory.
+/// Makes a kept copy of the edges' values, in the plan's order. To read the original there would
+/// cost a whole sector of memory for each edge.
 static Buffer orderByPlan(ProgramBuilder &program, Value values, Value plan) {
   Buffer ordered = program.allocate(program.rowsOf(values), 1, getElementTypeOrSelf(values));
   ordered.data.getDefiningOp<host::AllocOp>().setKept(true);

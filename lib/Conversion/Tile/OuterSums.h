@@ -27,7 +27,7 @@ class OuterSums {
 public:
   /// The pairs of one turn.
   struct Turn {
-    /// Points to their number. None exists if it is below 1, and 32 if it is above that.
+    /// Points to their number, which is taken to be at least 0 and at most 32.
     Expr count = variable("count", integer(0));
     /// The left and the right row of pair number `lane`, or of the last pair.
     Array rows = words("rows", 2).setAll(integer(0));

@@ -35,8 +35,13 @@ struct Run {
 
   // These leave out features past the row's end.
 
-  /// The compiler may move a constant's load to wherever it likes, unless it is needed much later.
-  enum class Load : uint8_t { Plain, Constant, Ahead };
+  enum class Load : uint8_t {
+    Plain,
+    /// The kernel never writes the matrix, so the compiler may move the load either way.
+    Constant,
+    /// The same, but the values are needed much later, and the load must not be put off.
+    Ahead,
+  };
   Run read(const Matrix &from, const RunPlace &place, Load load) const;
   void write(const Matrix &to, const RunPlace &place) const;
 

@@ -93,8 +93,8 @@ class Capture:
         self._functions: dict[int, Callable[..., Any]] = {}
 
     def repeat(self, *call: Any) -> Any:
-        """Runs a trace that fits the call, or else the function itself. Dynamo's own way to do that
-        takes twice as long as its checks."""
+        """Runs a trace that fits the call, or else the function itself. To look for it here is
+        quicker than Dynamo's hook into Python's frames."""
         arguments = dict(zip(self._names, call, strict=True))
         for trace in _traces_of(self._code):
             # Dynamo empties a trace when an object that it was made for is freed.

@@ -59,10 +59,8 @@ class Maps(NamedTuple):
     weights: tuple[Tensor | None, ...]
     bias: Tensor | None
     root: Tensor | None
-
-    @property
-    def attends(self) -> bool:
-        return self.reduce is not _reduce_neighbours
+    # With attention, the features in a relation's own copy of each of its nodes.
+    copied: int = 0
 
 
 def _neighbours(options: tuple[str], types: Any) -> str:
@@ -216,7 +214,7 @@ def _find_gat(layer: Any, reducer: str) -> Maps | None:
     if not options or None in lins or not all(map(_is_unbiased, (*lins, root))):
         return None
     weights = lins[0].weight, lins[1].weight, layer.att_src, layer.att_dst
-    return Maps(_reduce_gat, options, weights, layer.bias, root and root.weight)
+    return Maps(_reduce_gat, options, weights, layer.bias, root and root.weight, len(weights[0]))
 
 
 def _linear_maps(*lins: Any) -> tuple[Tensor | None, ...]:
@@ -233,7 +231,8 @@ def _find_gatv2(layer: Any, reducer: str) -> Maps | None:
         return None
     if layer.share_weights and layer.lin_l is not layer.lin_r:
         return None
-    return Maps(_reduce_gatv2, options, (layer.att, *maps), layer.bias, root and root.weight)
+    weights, copied = (layer.att, *maps), layer.att.numel()
+    return Maps(_reduce_gatv2, options, weights, layer.bias, root and root.weight, copied)
 
 
 def _find_transformer(layer: Any, reducer: str) -> Maps | None:
@@ -242,7 +241,8 @@ def _find_transformer(layer: Any, reducer: str) -> Maps | None:
     skip = _linear_maps(layer.lin_skip) if layer.root_weight else (None, None)
     if not (options and maps and skip) or layer.lin_edge or layer.lin_beta:
         return None
-    return Maps(_reduce_transformer, options, maps, bias=skip[1], root=skip[0])
+    copied = 2 * layer.heads * layer.out_channels
+    return Maps(_reduce_transformer, options, maps, skip[1], skip[0], copied)
 
 
 _FINDERS: dict[Any, Callable[[Any, str], Maps | None]] = {

@@ -79,7 +79,7 @@ class JoinedRelations:
 
         owners = [(own, part) for part, own in enumerate(self._owners)]
         senders = [(each.sent, part) for each, part in zip(relations, parts, strict=True)]
-        self._reads_own = bool(self._roots) or self._maps.attends
+        self._reads_own = bool(self._roots or self._maps.copied)
         # Usually each type of node both sends and receives, and one copy of their rows serves both.
         is_shared = self._reads_own and {*self._owners} == {each.sent for each in relations}
         self._sent = _Rows([*owners, *senders] if is_shared else senders)

@@ -25,6 +25,8 @@ from gnnc.nn._typed import check_tensors, is_capturing, is_left_to_pyg
 
 # A relation whose edges read more than this keeps a GPU busy alone, and may then use tiles.
 _MOST_BYTES = 2**28
+# Relations that run together hold all their copies of nodes at once.
+_MOST_COPIED_BYTES = 2**31
 
 Results = dict[Hashable, list[Any]]
 _kind_of = operator.attrgetter("__class__", "dtype", "device", "layout", "ndim")
@@ -107,9 +109,19 @@ def _has_sizes_to_join(relation: Relation, tensors: Sequence[Tensor]) -> bool:
     sent, (ends, edges) = tensors[relation.sent], tensors[relation.edge_index].shape
     if relation.edge_weight is not None and tensors[relation.edge_weight].shape != (edges,):
         return False
-    # Attention gives each relation its own copy of its nodes.
-    rows = edges + (sent.shape[0] + tensors[relation.own].shape[0] if relation.maps.attends else 0)
-    return ends == 2 and rows * sent.shape[1] * sent.itemsize <= _MOST_BYTES
+    read = edges * sent.shape[1] * sent.itemsize
+    return ends == 2 and read + _copied_bytes(relation, tensors) <= _MOST_BYTES
+
+
+def _copied_bytes(relation: Relation, tensors: Sequence[Tensor]) -> int:
+    if not (features := relation.maps.copied):
+        return 0
+    sent, own = tensors[relation.sent], tensors[relation.own]
+    return (sent.shape[0] + own.shape[0]) * features * sent.itemsize
+
+
+def _have_room(relations: Sequence[Relation], tensors: Sequence[Tensor]) -> bool:
+    return sum(_copied_bytes(each, tensors) for each in relations) <= _MOST_COPIED_BYTES
 
 
 def _parameters_of(maps: Maps) -> tuple[Tensor | None, ...]:
@@ -121,7 +133,7 @@ def _kind_of_relation(relation: Relation, tensors: Sequence[Tensor]) -> Hashable
     maps, sent, own = relation.maps, tensors[relation.sent], tensors[relation.own]
     return (
         (maps.reduce, maps.options, sent.device, sent.dtype, sent.shape[1]),
-        (maps.root is not None or maps.attends) and (own.dtype, own.shape[1]),
+        (maps.root is not None or maps.copied) and (own.dtype, own.shape[1]),
         relation.edge_weight is None or tensors[relation.edge_weight].dtype,
         *[each is None or _type_of(each) for each in _parameters_of(maps)],
     )
@@ -137,7 +149,8 @@ def _check(relations: Sequence[Relation], tensors: Sequence[Tensor]) -> None:
 
 
 class _Plan:
-    """How some calls all ran joined. Working that out takes longer than their kernels do."""
+    """The groups that an earlier call's relations ran in. Finding them takes longer than their
+    kernels do, so later calls that are like it use them again."""
 
     def __init__(
         self, calls: Sequence[Call], arguments: _Arguments, groups: Sequence[JoinedRelations]
@@ -151,6 +164,11 @@ class _Plan:
         self._state = state_of_layers(self._layers)
         self._layout, self._kinds = arguments.layout, self._kinds_of(arguments.tensors)
 
+    def can_be_kept(self) -> bool:
+        """Not if a weight is computed in each call, as under `parametrize`."""
+        own = {id(value) for table in self._state.tables for value in table.values()}
+        return own.issuperset(map(id, self._parameters))
+
     def _kinds_of(self, tensors: Sequence[Tensor]) -> list[object]:
         widths = [tensors[position].shape[-1:] for position in self._features]
         return [*map(_kind_of, tensors), *widths, *map(_type_of, self._parameters)]
@@ -163,6 +181,7 @@ class _Plan:
             and self._state.describes(*self._layers)
             and self._kinds_of(tensors) == self._kinds
             and all(_has_sizes_to_join(each, tensors) for each in self._relations)
+            and all(_have_room(group.relations, tensors) for group in self.groups)
             and not (active_transform() or is_capturing(tensors[0]))
         )
 
@@ -190,8 +209,10 @@ def _run_anew(owner: Module, calls: Sequence[Call], arguments: _Arguments) -> Re
         if relation := _as_relation(call, arguments):
             alike.setdefault(_kind_of_relation(relation, arguments.tensors), {})[number] = relation
     groups, done = [], set[int]()
-    for numbered in [each for each in alike.values() if len(each) > 1]:
+    for numbered in alike.values():
         relations = [*numbered.values()]
+        if len(relations) == 1 or not _have_room(relations, arguments.tensors):
+            continue
         try:
             _check(relations, arguments.tensors)
             if is_capturing(arguments.tensors[relations[0].sent]):
@@ -202,8 +223,13 @@ def _run_anew(owner: Module, calls: Sequence[Call], arguments: _Arguments) -> Re
         except UnsupportedInput:
             continue  # Each layer says by itself what is wrong, or falls back.
         done |= numbered.keys()
-    if groups and len(done) == len(calls):
-        _plans[owner] = _Plan(calls, arguments, groups)
+    _plans.pop(owner, None)
+    if (
+        groups
+        and len(done) == len(calls)
+        and (plan := _Plan(calls, arguments, groups)).can_be_kept()
+    ):
+        _plans[owner] = plan
     for number, call in enumerate(calls):
         if number not in done:
             results[call.target].append(call.run())
