@@ -199,7 +199,7 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
 @whole_or_eager
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
-    is_plain = is_intercepted() or active_transform()
+    is_plain = is_intercepted() or bool(active_transform())
     if not is_plain and (traces := _own.get(module)):
         result = traces.call(forward, module, args, kwargs, may_trace=False)
         if result is not NOT_TRACED:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from gnnc._ir.builder import Formula, Function
@@ -42,9 +43,9 @@ class Batch(NamedTuple):
     sent: Rows
     # None unless the layers read their destinations.
     own: Rows | None
-    # The result has `count` rows, and each relation adds to one span of them.
+    # The result has so many `rows`, and each relation adds to one span of them.
     reached: Sequence[Span]
-    count: int
+    rows: int
 
 
 class Maps(NamedTuple):
@@ -79,7 +80,7 @@ _NEIGHBOURS_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, edge_weight=RO
 
 def _reduce_neighbours(batch: Batch, options: tuple[str], weights: Tensor) -> Tensor:
     x, ends = batch.sent.x, [*zip(batch.sent.spans, batch.reached, strict=True)]
-    graph = joined(batch.edges, ends, (x.shape[0], batch.count), batch.names)
+    graph = joined(batch.edges, ends, (x.shape[0], batch.rows), batch.names)
     tensors = x, weights, batch.edge_weight
     return run(_neighbours, options, graph, (0, 0), *tensors, roles=_NEIGHBOURS_ROLES)[0]
 
@@ -169,9 +170,9 @@ def _attend(
     tensors = values, keys, queries, att, slope, *dropout_inputs(options.dropout, device)
     roles = ROWS * 4 + PARAMETER * 3
     out = run(_attention, (options.heads,), graph, (0, 0), *tensors, roles=roles)[0]
-    to_nodes = spans_to_types(batch.reached, out, batch.count)
+    to_nodes = spans_to_types(batch.reached, out, batch.rows)
     out = run(_sum_of_copies, (), to_nodes, (0, 0), out, roles=ROWS)[0]
-    return out if options.concat else out.unflatten(1, (options.heads, -1)).mean(1)
+    return out if options.concat else torch.unflatten(out, 1, (options.heads, -1)).mean(1)
 
 
 def _reduce_gat(batch: Batch, options: _Attention, *stacks: Tensor) -> Tensor:
@@ -179,7 +180,7 @@ def _reduce_gat(batch: Batch, options: _Attention, *stacks: Tensor) -> Tensor:
 
     def scoring(weights: Tensor, att: Tensor) -> Tensor:
         """From a node's features straight to its scores."""
-        return (weights.unflatten(1, att.shape[2:]) * att[:, 0, :, :, None]).sum(2)
+        return (torch.unflatten(weights, 1, att.shape[2:]) * att[:, 0, :, :, None]).sum(2)
 
     assert batch.own
     values, keys = batch.sent.mapped(lin_src, None, scoring(lin_src, att_src), None)

@@ -45,7 +45,9 @@ class _Sums:
 
     def __init__(self, groups: Sequence[Sequence[Any]]) -> None:
         self._longest = longest = max(map(len, groups))
-        self._terms = [term for each in groups for term in [*each, *[None] * longest][:longest]]
+        self._terms: list[Any] = [
+            term for each in groups for term in [*each, *[None] * longest][:longest]
+        ]
         self._parts = [(i // longest,) for i in range(len(self._terms))]
 
     def compute(self, joins: Joins) -> Tensor:
@@ -53,7 +55,8 @@ class _Sums:
             return joins.join(torch.stack, self._terms, self._parts)
         zero = torch.zeros_like(self._terms[0])
         terms = [zero if term is None else term for term in self._terms]
-        return joins.join(torch.stack, terms, self._parts).unflatten(0, (-1, self._longest)).sum(1)
+        padded = joins.join(torch.stack, terms, self._parts)
+        return torch.unflatten(padded, 0, (-1, self._longest)).sum(1)
 
 
 class JoinedRelations:
