@@ -206,7 +206,6 @@ def counts_calls(layer, x_i, x_j, e):
     return x_j * layer.calls
 
 
-@pytest.mark.usefixtures("may_fall_back")
 def test_a_trace_that_dynamo_has_emptied_is_not_used(device):
     layer = Layer(lambda self, x_i, x_j, e: x_j * 2)
     gnnc.accelerate(layer, strict=True)
@@ -219,6 +218,7 @@ def test_a_trace_that_dynamo_has_emptied_is_not_used(device):
     assert layer(x, edges)[:, 0].tolist() == [0, 2, 2]
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_a_counter_ends_up_with_torch(device, monkeypatch):
     monkeypatch.setitem(gnnc._torch.capture._SETTINGS, "recompile_limit", 2)
     layer = type("Counting", (Layer,), {})(counts_calls)
@@ -351,6 +351,17 @@ def test_self_loops(removes, adds, reduce, device):
 def sums(_, x, *graph, total):
     source, target = graph[0] if len(graph) == 1 else graph
     return total(x[source], target, x)
+
+
+@pytest.mark.parametrize("options", [{}, {"quick": True}, {"num_types": 3}])
+def test_a_graph_is_used_as_it_was_prepared(options, device, monkeypatch):
+    model, (x, edges) = accelerated(Plain(sums)), problem(device)
+    if "num_types" in options:
+        options = options | {"edge_type": edges[0] % 3}
+    graph = gnnc.Graph.from_edge_index(edges, 20, **options)
+    monkeypatch.setattr("gnnc._torch.model.on_edges", None)
+    for _ in range(3):
+        assert_close(model(x, graph), scatter(x[edges[0]], edges[1], 0, 20))
 
 
 def test_indices(device):

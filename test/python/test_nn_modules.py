@@ -13,7 +13,7 @@ from torch_geometric import EdgeIndex
 import gnnc
 from comparisons import Problem
 from graphs import G_EDGES, edge_index_of
-from layer_cases import EVERY_LAYER, inputs_for, twins
+from layer_cases import EVERY_LAYER, inputs_for, matrix_of, twins
 
 every_layer = pytest.mark.parametrize("name", EVERY_LAYER)
 G = edge_index_of(G_EDGES)
@@ -185,12 +185,31 @@ def test_a_residual_may_be_added_in_place(layer, edge_shape, is_learned, device)
     assert_close(gradients(ours), gradients(theirs), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("kind", ["edges", "int32", "graph", "csr"])
 @pytest.mark.parametrize("name", ["GATConv", "GATv2Conv", "TransformerConv"])
-def test_returned_attention_weights_get_the_results_gradient(name, device):
+def test_returned_attention_weights_get_the_results_gradient(name, kind, device):
     x, edges = inputs_for("GCNConv", device)[:2]
+    edges = edges.flip(0).unique(dim=1).flip(0)
+    theirs = ours = edges
+    if kind == "csr":
+        theirs = ours = matrix_of(edges, torch.ones_like(edges[0]).float(), (23, 23), kind)
+    elif kind != "edges":
+        ours = edges.int() if kind == "int32" else gnnc.Graph.from_edge_index(edges, 23)
     found = []
-    for layer in twins(name, 5, 3, heads=2):
-        y, (_, weights) = layer.to(device)(x, edges, return_attention_weights=True)
+    for layer, adjacency in zip(twins(name, 5, 3, heads=2), (ours, theirs), strict=True):
+        y, (_, weights) = layer.to(device)(x, adjacency, return_attention_weights=True)
+        found.append(torch.autograd.grad(y.sin().sum(), weights))
+    assert_close(*found)
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_rgats_returned_weights_get_the_results_gradient(dim, device):
+    x, edges = inputs_for("GCNConv", device)[:2]
+    mode = f"{'additive' if dim == 1 else 'multiplicative'}-self-attention"
+    found = []
+    for layer in twins("RGATConv", 5, 3, 2, heads=3, dim=dim, attention_mode=mode):
+        y, (_, weights) = layer.to(device)(x, edges, edges[0] % 2, return_attention_weights=True)
         found.append(torch.autograd.grad(y.sin().sum(), weights))
     assert_close(*found)
 

@@ -59,6 +59,61 @@ def test_a_warm_call_decides_nothing(name, device, monkeypatch):
     assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 
+def weighted(device, nodes=6):
+    return *inputs(device, nodes), torch.rand(20, device=device, requires_grad=True)
+
+
+def bipartite(device, nodes=6):
+    x, edges = inputs(device, nodes)
+    return (x, x[:4] + 1), edges % torch.tensor([[nodes], [4]], device=device)
+
+
+@pytest.mark.parametrize("is_narrow", [False, True])
+@pytest.mark.parametrize(
+    ("build", "make_inputs"),
+    [
+        (LAYERS["GCN"], weighted),
+        (lambda lib: lib.GraphConv(4, 4), weighted),
+        *((LAYERS[name], bipartite) for name in ("SAGE", "GAT", "GIN")),
+    ],
+)
+def test_edge_weights_and_pairs_are_warm(build, make_inputs, is_narrow, device, monkeypatch):
+    def results(layer):
+        with torch.autocast(device, torch.bfloat16, enabled=is_narrow):
+            y = layer(*given)
+        return y, torch.autograd.grad(y.float().square().sum(), [*layer.parameters(), *given[2:]])
+
+    ours, theirs = warm_twins(build, device)
+    for nodes in 5, 6, 7:
+        given = make_inputs(device, nodes)
+        results(ours)
+    given = make_inputs(device, nodes=9)
+    expected = results(copy.deepcopy(ours) if is_narrow else theirs)
+    monkeypatch.setattr(Layer, "_gnnc_decide", None)
+    assert_close(results(ours), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_warm_call_refuses_too_few_weights(device):
+    layer, (x, edges, weights) = LAYERS["GCN"](gnnc.nn).to(device), weighted(device)
+    for _ in range(4):
+        layer(x, edges, weights)
+    with pytest.raises(ValueError, match="edge_weight"):
+        layer(x, edges, weights[:5])
+
+
+def test_a_residual_may_overwrite_x_after_warm_calls_on_a_leaf(device):
+    layers = warm_twins(lambda lib: lib.GINConv(torch.nn.Linear(4, 4), aggr="max"), device)
+    x, edges = inputs(device)
+    assert_same(layers, x.requires_grad_(), edges)
+
+    def gradient(layer):
+        hidden = x * 2
+        hidden += layer(hidden, edges)
+        return torch.autograd.grad(hidden.sum(), x)
+
+    assert_close(*map(gradient, layers))
+
+
 @pytest.mark.parametrize("name", ["GCN", "SAGE", "GAT"])
 def test_calls_under_autocast_are_warm_for_each_type(name, device, monkeypatch):
     (ours, theirs), given = warm_twins(LAYERS[name], device), inputs(device)

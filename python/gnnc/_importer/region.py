@@ -10,6 +10,7 @@ from torch import Tensor, fx
 from gnnc._importer.sizes import example_of
 from gnnc._importer.steps import End, Topology
 from gnnc._importer.writer import Argument
+from gnnc._torch.adjacency import graph_behind
 from gnnc._torch.dispatch import OwnModel
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.machine import gpu_obstacle
@@ -115,7 +116,7 @@ class Region:
             try:
                 if reason := gpu_obstacle(self._gpu):
                     raise UnsupportedInput(reason)
-                found = self._model(edges, sizes, tensors)
+                found = self._model(graph_behind(edges, sizes), sizes, tensors)
                 if self._are_matrices and not torch.is_grad_enabled():
                     return found
                 return [*map(Result.restore, self._results, found)]

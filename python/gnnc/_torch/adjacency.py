@@ -14,6 +14,9 @@ Sizes = tuple[int, int]
 _SPARSE_LAYOUTS = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
 
 _transposes: weakref.WeakKeyDictionary[Graph, Graph] = weakref.WeakKeyDictionary()
+_stand_ins: weakref.WeakKeyDictionary[Graph, torch.Tensor] = weakref.WeakKeyDictionary()
+# By a stand-in's id, which it keeps for as long as its graph lives.
+_stood_for: dict[int, weakref.ref[Graph]] = {}
 
 
 def check_adjacency(adjacency: Any) -> None:
@@ -68,6 +71,22 @@ def sizes_of(adjacency: Adjacency, reverse: bool = False) -> Sizes:
 
 def reversed_graph(graph: Graph) -> Graph:
     return _transposes.get(graph) or _transposes.setdefault(graph, graph.transposed())
+
+
+def stand_in_for(graph: Graph) -> torch.Tensor:
+    """An edge_index, for code that takes no Graph."""
+    if (edges := _stand_ins.get(graph)) is None:
+        with torch.inference_mode(False):
+            edges = _stand_ins[graph] = graph.edge_index()
+        key, forget = id(edges), _stood_for.pop
+        _stood_for[key] = weakref.ref(graph, lambda _: forget(key, None))
+    return edges
+
+
+def graph_behind(edges: torch.Tensor, sizes: Sizes) -> Adjacency:
+    """The Graph that these edges stand in for, which needs no check and no plan. Or else them."""
+    graph = (known := _stood_for.get(id(edges))) and known()
+    return graph if graph and not edges._version and sizes_of(graph) == sizes else edges
 
 
 @whole_or_eager

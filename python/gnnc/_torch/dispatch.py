@@ -37,8 +37,8 @@ class NotedCall(NamedTuple):
     adjacency: Adjacency | TypedEdges
     sizes: Sizes
     reverse: bool
-    # The first input, before autocast.
-    first: torch.Tensor
+    # The inputs, before autocast and after it.
+    given: list[torch.Tensor]
     inputs: list[torch.Tensor]
     results: list[torch.Tensor]
 
@@ -200,7 +200,7 @@ def run(
         sizes = sizes or _count_nodes(text, adjacency, inputs)
         return library.call(text, adjacency, sizes, reverse, inputs)
 
-    first, narrow_types = inputs[0], autocast_types()
+    given, narrow_types = inputs, autocast_types()
     if narrow_types and is_grad_enabled():
         # As in torch, autograd keeps this copy, and so the caller may overwrite the rows.
         tensors = tuple(
@@ -228,7 +228,7 @@ def run(
             launch = partial(model.launch, adjacency, sizes, reverse, wrt, inputs, device)
             results = record(launch, inputs) if wrt else launch()[2]
             if (noted := _noted_calls.get()) is not None:
-                noted.append(NotedCall(kind, adjacency, sizes, reverse, first, inputs, results))
+                noted.append(NotedCall(kind, adjacency, sizes, reverse, given, inputs, results))
             return results
 
     if torch._C._is_tracing():

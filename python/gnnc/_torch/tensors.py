@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import operator
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from itertools import starmap
 from math import prod
@@ -47,8 +48,10 @@ def guard_for(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guar
     is none if these tensors wouldn't pass.
     """
     make: Any = torch._C._dynamo.guards.TensorGuards
-    if len({*map(id, tensors)}) < len(tensors) or forward_ad._current_level >= 0:
+    if forward_ad._current_level >= 0:
         return None
+    if len({*map(id, tensors)}) < len(tensors):
+        return _guard_with_repeats(tensors, has_rows)
     sizes: list[list[int | None]] = []
     strides = []
     for tensor, varies in zip(tensors, has_rows, strict=True):
@@ -59,6 +62,20 @@ def guard_for(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guar
             return None
     guard: Guard = make(*tensors, dynamic_dims_sizes=sizes, dynamic_dims_strides=strides).check
     return guard if guard(*tensors) else None
+
+
+def _guard_with_repeats(tensors: Sequence[torch.Tensor], has_rows: Sequence[bool]) -> Guard | None:
+    """torch's guard refuses a tensor that comes twice, such as a weight that two maps share."""
+    ids = [*map(id, tensors)]
+    firsts = [*map(ids.index, ids)]
+    distinct = sorted({*firsts})
+    varies = [all(has_rows[i] for i, j in enumerate(firsts) if j == first) for first in distinct]
+    if (matches := guard_for([tensors[i] for i in distinct], varies)) is None:
+        return None
+    return lambda *given: (
+        all(map(operator.is_, given, map(given.__getitem__, firsts)))
+        and matches(*map(given.__getitem__, distinct))
+    )
 
 
 def is_transformed(tensors: Iterable[torch.Tensor]) -> bool:

@@ -24,85 +24,97 @@ from gnnc.nn._inputs import (
     is_matrix,
     is_reversed,
 )
-from gnnc.nn._linear import is_plain, joined, projection
+from gnnc.nn._linear import is_plain, joined, plus_projection, projection
 from gnnc.nn._loops import loop_features, replace_loops, with_values, without_repeats
 
 __all__ = ["GATConv", "GATv2Conv"]
 
 
 class _Additive(Attention):
-    def _gnnc_returns_weights(self, *rest: Any) -> bool:
-        return bool(rest[-1])
-
     def _gnnc_edges(self, adjacency: Edges) -> Any:
         merges = self.add_self_loops and is_matrix(adjacency)
         return without_repeats(adjacency) if merges else adjacency
-
-    def _gnnc_projections(self, ends: list[Any], own: Tensor | None) -> list[Tensor | None]:
-        residual = projection(member(self, "res"), own)
-        return joined(projection(*ends[0]), projection(*ends[1]), residual)
 
     def _gnnc_edge_terms(self, edge_attr: Tensor) -> Tensor:
         """What edge features add to a score, ahead of its leaky ReLU."""
         raise NotImplementedError
 
-    def _gnnc_run(
-        self,
-        op: str,
-        tensors: list[Tensor | None],
-        adjacency: Adjacency,
-        sizes: Sizes,
-        edge_attr: Tensor | None,
-        returns_weights: bool,
-    ) -> Attended:
-        """`tensors` are the model's, up to its `edges`."""
-        given, self_loops, reverse = adjacency, self.add_self_loops, is_reversed(self)
-        loop_attr = None
-        if self_loops and edge_attr is not None:
-            # A layer op takes the mean after the linear map.
-            is_mean = isinstance(self.fill_value, str) and self.fill_value == "mean"
-            if returns_weights or reverse or not is_mean or not is_plain(self.lin_edge):
-                loop_attr = loop_features(adjacency, sizes, edge_attr, self.fill_value)
-        if self_loops and returns_weights:
-            adjacency, edge_attr = replace_loops(adjacency, min(sizes), edge_attr, loop_attr)
-            self_loops, loop_attr = False, None
-        edges = None if edge_attr is None else self._gnnc_edge_terms(edge_attr)
-        loops = None if loop_attr is None else self._gnnc_edge_terms(loop_attr)
-        options = op, (self.heads, self.concat), self_loops, returns_weights
-        bias, device = member(self, "bias"), adjacency.device
-        slope = scalar("negative_slope", self.negative_slope, device)
-        tensors += [edges, loops, bias, slope, *dropout_inputs(dropout_share(self), device)]
-        results = run(gat_model, options, adjacency, sizes, *tensors, roles=ROLES, reverse=reverse)
-        out = writable(results[0]) if bias is None else results[0]
-        if not returns_weights:
-            return out
-        if isinstance(given, Tensor) and isinstance(adjacency, Tensor) and is_matrix(given):
-            adjacency = with_values(given, edge_list(adjacency), results[1])
-        return out, (adjacency, results[1])
-
-    def _gnnc_run_on_part(
+    def _gnnc_attend(
         self,
         op: str,
         ends: list[Any],
         vectors: list[Tensor | None],
         own: Tensor | None,
-        part: SplitGraph,
+        edges: Edges,
+        sizes: Sizes,
         edge_attr: Tensor | None,
         returns_weights: bool,
-    ) -> Tensor:
-        """Rows are projected by their owner, before they are sent."""
-        check_for_part(self, returns_weights)
+    ) -> Attended:
+        """`ends` has a linear map and its input, for the sources and then the destinations."""
+        residual = projection(member(self, "res"), own)
+        if not (returns_weights or isinstance(edges, SplitGraph)):
+            tensors = [*joined(projection(*ends[0]), projection(*ends[1]), residual), *vectors]
+            return self._gnnc_run(op, tensors, edges, sizes, edge_attr)
+
+        def attend(sent: Tensor, queries: Tensor | None, graph: Adjacency, *rest: Any) -> Any:
+            tensors = [sent, None, None, queries, *[None] * 5, *vectors]
+            run_with = self._gnnc_run_with_weights if returns_weights else self._gnnc_run
+            return run_with(op, tensors, graph, *rest)
 
         def step(piece: Piece) -> Any:
-            tensors = [piece.sources, None, None, piece.destinations, *[None] * 5, *vectors]
-            return self._gnnc_run(
-                op, tensors, piece.graph, sizes_of(piece.graph), piece.edges, False
-            )
+            sizes = sizes_of(piece.graph)
+            return attend(piece.sources, piece.destinations, piece.graph, sizes, piece.edges)
 
+        # On a part, rows are projected by their owner before they are sent.
         sent, queries = (None if x is None else lin(x) for lin, x in ends)
         assert sent is not None
-        out = part._row_by_row(step, sent, sent if ends[1][0] is None else queries, edge_attr)
-        return out if self.res is None or own is None else out + self.res(own)
+        if isinstance(edges, SplitGraph):
+            check_for_part(self, returns_weights)
+            queries = sent if ends[1][0] is None else queries
+            return plus_projection(edges._row_by_row(step, sent, queries, edge_attr), residual)
+        out, weights = attend(sent, queries, edges, sizes, edge_attr)
+        return plus_projection(out, residual), weights
+
+    def _gnnc_run(
+        self,
+        op: str,
+        tensors: list[Any],
+        adjacency: Adjacency,
+        sizes: Sizes,
+        edge_attr: Tensor | None,
+        gives_weights: bool = False,
+    ) -> Tensor:
+        """`tensors` are the model's, up to its `edges`. For weights, the edges have their loops."""
+        self_loops, reverse = self.add_self_loops and not gives_weights, is_reversed(self)
+        loop_attr = None
+        if self_loops and edge_attr is not None:
+            # A layer op takes the mean after the linear map.
+            is_mean = isinstance(self.fill_value, str) and self.fill_value == "mean"
+            if reverse or not is_mean or not is_plain(self.lin_edge):
+                loop_attr = loop_features(adjacency, sizes, edge_attr, self.fill_value)
+        edges = None if edge_attr is None else self._gnnc_edge_terms(edge_attr)
+        loops = None if loop_attr is None else self._gnnc_edge_terms(loop_attr)
+        options = op, (self.heads, self.concat), self_loops, gives_weights
+        bias, device = None if gives_weights else member(self, "bias"), adjacency.device
+        slope = scalar("negative_slope", self.negative_slope, device)
+        tensors += [edges, loops, bias, slope, *dropout_inputs(dropout_share(self), device)]
+        (out,) = run(gat_model, options, adjacency, sizes, *tensors, roles=ROLES, reverse=reverse)
+        return writable(out) if bias is None and not gives_weights else out
+
+    def _gnnc_run_with_weights(
+        self, op: str, tensors: list[Any], given: Adjacency, sizes: Sizes, edge_attr: Tensor | None
+    ) -> Attended:
+        """The first of `tensors` is the projected sources."""
+        adjacency, loop_attr = given, None
+        if self.add_self_loops:
+            if edge_attr is not None:
+                loop_attr = loop_features(given, sizes, edge_attr, self.fill_value)
+            adjacency, edge_attr = replace_loops(given, min(sizes), edge_attr, loop_attr)
+        weights = self._gnnc_run(op, tensors, adjacency, sizes, edge_attr, gives_weights=True)
+        out = self._gnnc_weighted_sum(adjacency, sizes, tensors[0], weights)
+        if isinstance(given, Tensor) and isinstance(adjacency, Tensor) and is_matrix(given):
+            adjacency = with_values(given, edge_list(adjacency), weights)
+        return out if self.bias is None else out + self.bias, (adjacency, weights)
 
 
 class GATConv(_Additive, pyg.GATConv):
@@ -147,12 +159,9 @@ class GATConv(_Additive, pyg.GATConv):
         has_edge_map = member(self, "lin_edge") is not None
         edge_attr = edge_features(edge_index, edge_attr) if has_edge_map else None
         returns = bool(return_attention_weights)
-        if isinstance(edge_index, SplitGraph):
-            return self._gnnc_run_on_part(
-                "gat", ends, vectors, second, edge_index, edge_attr, returns
-            )
-        tensors = [*self._gnnc_projections(ends, second), *vectors]
-        return self._gnnc_run("gat", tensors, edge_index, sizes, edge_attr, returns)
+        return self._gnnc_attend(
+            "gat", ends, vectors, second, edge_index, sizes, edge_attr, returns
+        )
 
 
 class GATv2Conv(_Additive, pyg.GATv2Conv):
@@ -189,9 +198,6 @@ class GATv2Conv(_Additive, pyg.GATv2Conv):
             ends[1] = None, None
         vectors = [member(self, "att"), None]
         edge_attr, returns = edge_features(edge_index, edge_attr), bool(return_attention_weights)
-        if isinstance(edge_index, SplitGraph):
-            return self._gnnc_run_on_part(
-                "gatv2", ends, vectors, second, edge_index, edge_attr, returns
-            )
-        tensors = [*self._gnnc_projections(ends, second), *vectors]
-        return self._gnnc_run("gatv2", tensors, edge_index, sizes, edge_attr, returns)
+        return self._gnnc_attend(
+            "gatv2", ends, vectors, second, edge_index, sizes, edge_attr, returns
+        )

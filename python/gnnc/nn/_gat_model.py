@@ -23,7 +23,8 @@ ROLES = PROJECTION_ROLES * 3 + roles_of(
 
 
 def gat_model(options: tuple[Any, ...], types: Types) -> str:
-    op, fields, self_loops, returns_weights = options
+    """Gives the layer's result, or else only its attention weights."""
+    op, fields, self_loops, gives_weights = options
     model, heads = Function(op, types, _NAMES), Heads(*fields)
     sent, own = model.linear(model["x"], "lin"), project(model, "lin_dst")
     att, edges = model["att"], model.get("edges")
@@ -35,9 +36,11 @@ def gat_model(options: tuple[Any, ...], types: Types) -> str:
     )
     operands |= {"loop_values": model.get("loops"), "negative_slope": model["slope"]}
     operands |= {name: model.get(name) for name in ("dropout", "seed")}
-    likes = heads.results(sent, promoted(sent, att) if returns_weights else None)
+    likes = heads.results(sent, promoted(sent, att) if gives_weights else None)
     out, *weights = model.layer(op, sent, likes, attributes, destinations=own, **operands)
+    if gives_weights:
+        return model.text(*weights)
     # As in PyG, float32 parameters widen the result of narrower features.
     bias = model.get("bias")
     out = model.sum(out, project(model, "res"), bias, like=promoted(out, att, bias))
-    return model.text(out, *weights)
+    return model.text(out)

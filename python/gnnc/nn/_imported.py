@@ -13,12 +13,11 @@ from torch_geometric.nn import MessagePassing
 
 from gnnc._importer.findings import Findings
 from gnnc._importer.partition import import_regions
-from gnnc._torch.adjacency import sizes_of
+from gnnc._torch.adjacency import sizes_of, stand_in_for
 from gnnc._torch.aten import tree_leaves, tree_map_only
 from gnnc._torch.capture import Capture, Untraceable, calls_other_code, in_parts
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
-from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.tensors import active_transform
@@ -34,18 +33,13 @@ NOT_TRACED = object()
 # new set, which leaves the earlier ones room for their other modes.
 _MOST_SHARED_TRACES, _MOST_SETS = 4, 32
 
-_graph_edges: weakref.WeakKeyDictionary[Graph, Tensor] = weakref.WeakKeyDictionary()
-
 
 def _with_edge_indices(args: Any, kwargs: Any) -> tuple[Any, Any]:
     """The arguments, with an edge_index in place of each Graph."""
-    given = tree_leaves((args, kwargs))
-    counts = {
-        n
-        for each in given
-        for n in (each.shape if isinstance(each, Tensor) else [each])
-        if type(n) is int
-    }
+    counts: set[object] = set()
+    for given in (*args, *kwargs.values()):
+        for each in given if isinstance(given, (tuple, list)) else [given]:
+            counts.update(each.shape if isinstance(each, Tensor) else [each] * (type(each) is int))
 
     def convert(value: Any) -> Any:
         if type(value) is not Graph:
@@ -55,10 +49,7 @@ def _with_edge_indices(args: Any, kwargs: Any) -> tuple[Any, Any]:
                 f"this layer counts nodes by its other arguments, and none fits {value}: pass "
                 "features for both sides, or `size`"
             )
-        if value not in _graph_edges:
-            with torch.inference_mode(False):
-                _graph_edges[value] = edge_index_of(value).clone()
-        return _graph_edges[value]
+        return stand_in_for(value)
 
     return (*map(convert, args),), {name: convert(value) for name, value in kwargs.items()}
 
@@ -199,13 +190,13 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
 @whole_or_eager
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
+    if Graph in map(type, (*args, *kwargs.values())):
+        args, kwargs = _with_edge_indices(args, kwargs)
     is_plain = is_intercepted() or bool(active_transform())
     if not is_plain and (traces := _own.get(module)):
         result = traces.call(forward, module, args, kwargs, may_trace=False)
         if result is not NOT_TRACED:
             return result
-    if Graph in map(type, (*args, *kwargs.values())):
-        args, kwargs = _with_edge_indices(args, kwargs)
     is_plain = is_plain or fx.Proxy in map(type, args)
     if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
         return forward(module, *args, **kwargs)

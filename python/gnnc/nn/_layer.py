@@ -10,13 +10,13 @@ from torch_geometric import EdgeIndex
 
 from gnnc._torch.adjacency import sizes_of
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
-from gnnc._torch.constants import constant, is_intercepted
+from gnnc._torch.constants import constant
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.evaluator import edge_index_of
 from gnnc._torch.graph import Graph
 from gnnc._torch.pieces import SplitGraph
 from gnnc._torch.tensors import private_copy
-from gnnc._torch.warm_calls import WarmCalls, modes_of
+from gnnc._torch.warm_calls import WarmCalls, repeatable_call
 from gnnc._torch.watching import current_watch, interprets, is_traced_for_import
 from gnnc.nn._derived import Derived
 from gnnc.nn._imported import call_imported
@@ -59,10 +59,6 @@ class Layer(Derived):
         """Whether its backward pass reads `x`, though PyG's doesn't. Takes the same arguments."""
         return False
 
-    def _gnnc_returns_weights(self, *rest: Any) -> bool:
-        """Takes `forward`'s arguments after the edges."""
-        return False
-
     def _gnnc_difference(self, reducers: tuple[str, ...]) -> str:
         """How this layer differs from the one that the models were written for, if it does."""
         if reason := class_obstacle(type(self), self._pyg_class):
@@ -78,13 +74,13 @@ class Layer(Derived):
     def _gnnc_forward(self, x: Any, edges: Any, *rest: Any) -> Any:
         if is_compiling() and is_traced_for_import():
             return super().forward(x, edges, *rest)
-        if is_compiling() or (modes := modes_of(x, edges, rest)) is None:
+        if is_compiling() or (call := repeatable_call(x, edges, rest)) is None:
             return self._gnnc_decide(x, edges, *rest)
         if (warm := self._gnnc_warm_calls()) is None:
             return self._gnnc_decide(x, edges, *rest)
-        if (result := warm.repeat(modes, x, edges)) is not None:
+        if (result := warm.repeat(call)) is not None:
             return result
-        return warm.learn(modes, x, edges, partial(self._gnnc_decide, x, edges, *rest))
+        return warm.learn(call, partial(self._gnnc_decide, x, edges, *rest))
 
     def _gnnc_warm_calls(self) -> WarmCalls | None:
         """What is known of the layer as it is now."""
@@ -112,9 +108,6 @@ class Layer(Derived):
             return self._gnnc_fall_back(reason, x, edges, *rest)
         if isinstance(edges, Tensor) and edges.is_cpu and _suits_pyg(reducers, x, edges):
             return super().forward(x, edges, *rest)
-        if self._gnnc_returns_weights(*rest) and _records_on_edge_index(edges):
-            # A port gives the weights beside its result, so they would get no gradient from that.
-            return call_imported(self._pyg_class.forward, self, (x, edges, *rest), {})
         if self._gnnc_rereads_x(reducers, x, edges, *rest):
             x = private_copy(x)
         try:
@@ -147,11 +140,6 @@ class Layer(Derived):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state if "inspector" in state else with_message_passing(self, state))
-
-
-def _records_on_edge_index(edges: object) -> bool:
-    is_list = type(edges) is Tensor and edges.layout is torch.strided and edges.dtype is torch.int64
-    return is_list and torch.is_grad_enabled() and not is_intercepted()
 
 
 def _suits_pyg(reducers: tuple[str, ...], x: Any, edges: Tensor) -> bool:

@@ -54,6 +54,14 @@ def projection(module: Any, x: Tensor | None) -> Projection:
     return module(x), None, None
 
 
+def plus_projection(out: Tensor, term: Projection) -> Tensor:
+    """Adds it with torch's ops, for a model that doesn't."""
+    x, weight, bias = term
+    if x is None:
+        return out
+    return out + (x if weight is None else torch.nn.functional.linear(x, weight, bias))
+
+
 def joined(first: Projection, *others: Projection) -> list[Tensor | None]:
     """Their tensors in a row. A map's input that repeats the first one is None."""
     tensors = [*first]

@@ -19,16 +19,10 @@ from gnnc.nn._typed import check_call
 __all__ = ["RGATConv"]
 
 _MODS = "additive", "scaled", "f-additive", "f-scaled"
-_ROLES = roles_of(
-    x=LINEAR_INPUT,
-    weight=LINEAR_INPUT,
-    query=LINEAR_INPUT,
-    key=LINEAR_INPUT,
-    edge_scores=ROWS,
-    negative_slope=PARAMETER,
-    dropout=PARAMETER,
-    seed=PARAMETER,
+_SCORE_ROLES = roles_of(
+    query=LINEAR_INPUT, key=LINEAR_INPUT, edge_scores=ROWS, negative_slope=PARAMETER
 )
+_SUM_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, dropout=PARAMETER, seed=PARAMETER)
 
 
 class _Options(NamedTuple):
@@ -37,11 +31,10 @@ class _Options(NamedTuple):
     dim: int
     is_within_relation: bool
     mod: str | None
-    returns_weights: bool
     is_wide: bool
 
 
-def _scores(model: Function, x: Value, types: Any) -> Value:
+def _weights(model: Function, options: _Options, x: Value, types: Any) -> Value:
     query_type, key_type, edge_type, slope_type = types
     at_destination = derive(model, "by_type", model.reverse())
     query = Matrices(model, "query", query_type).multiply(at_destination, "source", x)
@@ -53,25 +46,39 @@ def _scores(model: Function, x: Value, types: Any) -> Value:
         score = join(score, formula.read(own, "edge"))
     if slope_type:
         score = formula.leaky_relu(score, model.argument("negative_slope", *slope_type))
-    return model.edges("edge_map %graph", formula, score, key.in_f32())
+    scores = model.edges("edge_map %graph", formula, score, key.in_f32())
+    return model.edge_softmax(
+        scores, derive(model, "into_pairs") if options.is_within_relation else "%graph"
+    )
+
+
+def _rgat_weights(given: tuple[Any, ...], types: Any) -> str:
+    options, model = _Options(*given), Function("rgat_weights")
+    x = model.argument("x", *types[0])
+    alpha = _weights(model, options, x, types[1:])
+    return model.text(alpha if options.is_wide else model.sum(alpha, like=x.resized(alpha.width)))
 
 
 def _rgat(given: tuple[Any, ...], types: Any) -> str:
-    """Gives a sum for each of `dim`, then what the `mod` needs, then any attention weights."""
+    """Gives a sum for each of `dim`, then what the `mod` needs. Its last inputs are the attention
+    weights, or else what they are made from."""
     options, model = _Options(*given), Function("rgat")
     x = model.argument("x", *types[0])
     values = Matrices(model, "weight", types[1]).multiply(derive(model, "by_type"), "source", x)
-    group = derive(model, "into_pairs") if options.is_within_relation else "%graph"
-    weights = alpha = model.edge_softmax(_scores(model, x, types[2:6]), group)
+    dropout = [
+        each and model.argument(name, *each)
+        for name, each in zip(("dropout", "seed"), types[2:4], strict=True)
+    ]
+    weights = alpha = rows_argument(model, "alpha", types[4]) or _weights(
+        model, options, x, types[5:]
+    )
     formula = Formula()
     weight = formula.read(alpha, "edge")
     if options.mod == "f-additive":
         weight = formula.select(
             formula.compare(weight, "ogt", 0.0), formula.add(weight, 1.0), weight
         )
-    if types[6] and types[7]:
-        share, seed = model.argument("dropout", *types[6]), model.argument("seed", *types[7])
-        weight = formula.dropout(weight, share, seed, alpha.width)
+    weight = formula.dropout(weight, dropout[0], dropout[1], alpha.width)
     if formula.lines:
         weights = model.edges("edge_map %graph", formula, weight, alpha)
 
@@ -88,7 +95,7 @@ def _rgat(given: tuple[Any, ...], types: Any) -> str:
         results.append(model.edges("aggregate sum %graph", formula, message, like))
     elif options.mod in ("scaled", "f-scaled"):
         results.append(model.degree())
-    return model.text(*results, *[alpha][: options.returns_weights])
+    return model.text(*results)
 
 
 class RGATConv(Relational, pyg.RGATConv):
@@ -141,36 +148,35 @@ class RGATConv(Relational, pyg.RGATConv):
 
         is_additive = self.attention_mode == "additive-self-attention"
         mod = self.mod if self.mod in _MODS else None
-        options = _Options(
-            self.heads,
-            self.dim,
-            self.attention_mechanism == "within-relation",
-            mod,
-            isinstance(returns_weights, bool),
-            is_gpu_autocast(x),
-        )
+        is_within = self.attention_mechanism == "within-relation"
+        options = tuple(_Options(self.heads, self.dim, is_within, mod, is_gpu_autocast(x)))
         matrices = self._gnnc_matrices()
-        results = run(
-            _rgat,
-            tuple(options),
-            graph,
-            (0, 0),
-            x,
-            matrices,
+        scoring = (
             self._gnnc_scoring(matrices, self.q),
             self._gnnc_scoring(matrices, self.k),
             edge_scores,
             scalar("negative_slope", self.negative_slope, x.device) if is_additive else None,
-            *dropout_inputs(0.0 if mod else dropout_share(self), x.device),
-            roles=_ROLES,
         )
-        heads = [each.unflatten(1, (self.heads, -1)) for each in results[: self.dim]]
-        out = self._gnnc_modified(torch.stack(heads, 2), results[self.dim :])
-        out = self.update(out[:, :, 0] if is_additive else out)
-        if not options.returns_weights:
-            return out
-        alpha = results[-1].unflatten(1, (self.dim, self.heads)).transpose(1, 2).flatten(1)
-        return out, (edges, alpha.to(out.dtype))
+
+        def attend(*attention: Tensor | None) -> Tensor:
+            dropout = dropout_inputs(0.0 if mod else dropout_share(self), x.device)
+            tensors = x, matrices, *dropout, *attention
+            results = run(
+                _rgat, options, graph, (0, 0), *tensors, roles=_SUM_ROLES + ROWS + _SCORE_ROLES
+            )
+            heads = [each.unflatten(1, (self.heads, -1)) for each in results[: self.dim]]
+            out = self._gnnc_modified(torch.stack(heads, 2), results[self.dim :])
+            updated: Tensor = self.update(out[:, :, 0] if is_additive else out)
+            return updated
+
+        if not isinstance(returns_weights, bool):
+            return attend(None, *scoring)
+        # The result is made from the returned weights, so that it has a gradient by them.
+        (by_dim,) = run(
+            _rgat_weights, options, graph, (0, 0), x, *scoring, roles=LINEAR_INPUT + _SCORE_ROLES
+        )
+        alpha = by_dim.unflatten(1, (self.dim, self.heads)).transpose(1, 2).flatten(1)
+        return attend(self._gnnc_by_dim(alpha), *[None] * len(scoring)), (edges, alpha)
 
     def _gnnc_modified(self, out: Tensor, extras: list[Tensor]) -> Tensor:
         """`out` is [nodes, heads, dim, features]."""

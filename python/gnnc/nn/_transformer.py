@@ -8,6 +8,7 @@ from torch_geometric import nn as pyg
 
 from gnnc._ir.builder import Formula, Function, Types
 from gnnc._ir.roles import PARAMETER, ROWS, roles_of
+from gnnc._torch.adjacency import Adjacency, Sizes
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
@@ -40,13 +41,13 @@ _RECTANGULAR_AGNN_ROLES = roles_of(x=ROWS, query=ROWS, key=ROWS)
 
 
 def _transformer(options: tuple[Any, ...], types: Types) -> str:
-    model, heads = Function("transformer", types, _NAMES), Heads(*options[0])
+    model, heads = Function("transformer", types, _NAMES), Heads(*options)
     value = model.linear(model["x"], "lin_value")
     key, query, root = (project(model, name) for name in _PROJECTED[1:])
     results = model.layer(
         "transformer",
         value,
-        heads.results(value, value if options[1] else None),
+        heads.results(value),
         heads.attributes(),
         query=query,
         key=key,
@@ -58,6 +59,21 @@ def _transformer(options: tuple[Any, ...], types: Types) -> str:
         seed=model.get("seed"),
     )
     return model.text(*results)
+
+
+def _transformer_weights(options: tuple[Any, ...], types: Types) -> str:
+    model, heads = Function("transformer", types, "key query edges"), Heads(*options)
+    key, operands = model["key"], {"query": model["query"], "key": model["key"]}
+    likes, edges = heads.results(key, key), model.get("edges")
+    results = model.layer(
+        "transformer", key, likes, heads.attributes(), **operands, edge_features=edges
+    )
+    return model.text(results[1])
+
+
+def _widened(result: Tensor) -> Tensor:
+    """Under a GPU's autocast, PyG's scores are float32, and widen the rest."""
+    return result.float() if is_gpu_autocast(result) else result
 
 
 def _agnn(options: tuple[bool], types: Types) -> str:
@@ -98,18 +114,17 @@ class TransformerConv(Attention, pyg.TransformerConv):
     ) -> Any:
         return self._gnnc_forward(x, edge_index, edge_attr, return_attention_weights)
 
-    def _gnnc_returns_weights(self, *rest: Any) -> bool:
-        return isinstance(rest[-1], bool)  # As in PyG, even if False.
-
     def _gnnc_compiled(self, *arguments: Any) -> Attended:
         _, x, edge_index, edge_attr, return_attention_weights = arguments
         sent, own, sizes = self._gnnc_rows(x, edge_index)
         if own is None:
             raise UnsupportedInput("TransformerConv needs the destinations' features, not None")
-        returns_weights = self._gnnc_returns_weights(return_attention_weights)
+        returns_weights = isinstance(return_attention_weights, bool)  # As in PyG, even if False.
         if isinstance(edge_index, SplitGraph):
             check_for_part(self, returns_weights)
             return edge_index._row_by_row(self._gnnc_step, sent, own, edge_attr)
+        if returns_weights:
+            return self._gnnc_with_weights(sent, own, edge_index, sizes, edge_attr)
         query = projection(member(self, "lin_query"), own)
         key = projection(member(self, "lin_key"), sent)
         value = projection(member(self, "lin_value"), sent)
@@ -122,18 +137,45 @@ class TransformerConv(Attention, pyg.TransformerConv):
         skip = member(self, "lin_skip") if self.root_weight and not gates_later else None
         tensors = joined(value, key, query, projection(skip, own))
         tensors += [edges, raw, *thirds, *dropout_inputs(dropout_share(self), sent.device)]
-        options, reverse = ((self.heads, self.concat), returns_weights), is_reversed(self)
-        results = run(
+        options, reverse = (self.heads, self.concat), is_reversed(self)
+        (out,) = run(
             _transformer, options, edge_index, sizes, *tensors, roles=_ROLES, reverse=reverse
         )
-        if is_gpu_autocast(sent):  # There PyG's scores are float32, and widen the rest.
-            results = [result.float() for result in results]
-        out = results[0] if self.root_weight else writable(results[0])
-        if gate is not None and gates_later:
-            root = self.lin_skip(own)
-            share = gate(torch.cat([out, root, out - root], -1)).sigmoid()
-            out = share * root + (1 - share) * out
-        return (out, (edge_index, results[1])) if returns_weights else out
+        out = _widened(out)
+        if gates_later:
+            return self._gnnc_with_root(out, own)
+        return out if self.root_weight else writable(out)
+
+    def _gnnc_with_root(self, out: Tensor, own: Tensor) -> Tensor:
+        root: Tensor = self.lin_skip(own)
+        if self.lin_beta is None:
+            return out + root
+        share: Tensor = self.lin_beta(torch.cat([out, root, out - root], -1)).sigmoid()
+        return share * root + (1 - share) * out
+
+    def _gnnc_with_weights(
+        self,
+        sent: Tensor,
+        own: Tensor,
+        adjacency: Adjacency,
+        sizes: Sizes,
+        edge_attr: Tensor | None,
+    ) -> Attended:
+        query, key, value = self.lin_query(own), self.lin_key(sent), self.lin_value(sent)
+        edges, raw = self._gnnc_edge_terms(edge_features(adjacency, edge_attr))
+        options, tensors = (self.heads, self.concat), (key, query, edges)
+        (weights,) = run(
+            _transformer_weights,
+            options,
+            adjacency,
+            sizes,
+            *tensors,
+            roles=ROWS * 3,
+            reverse=is_reversed(self),
+        )
+        weights, added = _widened(weights), raw if edges is None else edges
+        out = self._gnnc_weighted_sum(adjacency, sizes, value, weights, added, dropout_share(self))
+        return self._gnnc_with_root(out, own) if self.root_weight else out, (adjacency, weights)
 
     def _gnnc_step(self, piece: Piece) -> Any:
         """The inputs are what ranks send, as one row of them gives both a key and a value."""
