@@ -1,10 +1,7 @@
 """Turns the layers of a model into gnnc's."""
 
 import functools
-import inspect
-import re
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import Any
 
 import torch
@@ -13,7 +10,10 @@ from torch.nn.utils import parametrize
 from torch_geometric.nn import MessagePassing
 
 from gnnc import nn
+from gnnc._code_words import is_users, methods_with_sparse_products, moves_rows
 from gnnc._importer.findings import Findings
+from gnnc._sparse_products import sparse_class
+from gnnc.nn._derived import members_replacing
 from gnnc.nn._imported import forget_traces, imported_class, is_imported, traces_of
 from gnnc.nn._layer import Layer
 from gnnc.nn._obstacles import instance_obstacle
@@ -22,8 +22,6 @@ from gnnc.nn._typed import TypedModule
 
 _PORTS: dict[type, Any] = {port._pyg_class: port for port in nn.PORTS}
 _PORTED = Layer, TypedModule
-_SCATTERS = re.compile(r"scatter|index_add|index_put|index_reduce|global_\w+_pool")
-_LIBRARIES = "torch", "torch_geometric"
 
 
 @dataclass
@@ -70,31 +68,6 @@ def _port_of(layer: Any) -> Any:
     )
 
 
-def _is_users(value: Any) -> bool:
-    return (getattr(value, "__module__", None) or "").partition(".")[0] not in _LIBRARIES
-
-
-def _names_in(code: CodeType) -> set[str]:
-    nested = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
-    return {*code.co_names}.union(*nested)
-
-
-@functools.cache
-def _scatters(kind: type) -> bool:
-    """Whether the code of a class, or of the functions that it calls by name, names a scatter."""
-    functions = [
-        member for base in kind.__mro__ if _is_users(base) for member in vars(base).values()
-    ]
-    functions = [inspect.unwrap(each) for each in functions if inspect.isfunction(each)]
-    for function in functions:
-        names = _names_in(function.__code__)
-        if any(map(_SCATTERS.search, names)):
-            return True
-        called = filter(inspect.isfunction, map(function.__globals__.get, names))
-        functions += [each for each in called if _is_users(each) and each not in functions]
-    return False
-
-
 def _should_import(module: torch.nn.Module) -> bool:
     """A user's module is traced whole, so that the ops between its layers fuse too. A port is
     faster than its traced code, so one inside it rules that out."""
@@ -102,9 +75,9 @@ def _should_import(module: torch.nn.Module) -> bool:
         return _port_of(module) is None
     kind = type(module)
     parts: list[Any] = [*module.modules()]
-    if not _is_users(kind) or kind.forward is torch.nn.Module.forward or any(map(_port_of, parts)):
+    if not is_users(kind) or kind.forward is torch.nn.Module.forward or any(map(_port_of, parts)):
         return False
-    return any(isinstance(each, MessagePassing) or _scatters(each.__class__) for each in parts)
+    return any(isinstance(each, MessagePassing) or moves_rows(each.__class__) for each in parts)
 
 
 def _obstacle(layer: Any) -> str:
@@ -114,22 +87,24 @@ def _obstacle(layer: Any) -> str:
     return instance_obstacle(layer, port._pyg_class) if port and issubclass(port, Layer) else ""
 
 
-def _blank(kind: type) -> Any:
-    return object.__new__(_ported_class(kind))
-
-
-def _reduce(layer: Any, _protocol: int) -> tuple[object, ...]:
-    return _blank, (layer._replaced_class,), layer.__getstate__()
-
-
 @functools.cache
 def _ported_class(kind: type) -> Any:
     """gnnc's class for PyG's. A user's subclass keeps its name and all its members."""
     if kind in _PORTS:
         return _PORTS[kind]
     port = next(_PORTS[base] for base in kind.__mro__ if base in _PORTS)
-    members = {"__module__": kind.__module__, "_replaced_class": kind, "__reduce_ex__": _reduce}
-    return type(kind.__name__, (kind, port), members)
+    return type(kind.__name__, (kind, port), members_replacing(kind, _ported_class))
+
+
+def _class_for(module: Any) -> Any:
+    """What gives the class that it is converted to, if it is."""
+    if _port_of(module):
+        return _ported_class
+    if _should_import(module):
+        return imported_class
+    # A layer inside it would be slowed by the search for sparse products.
+    has_layers = any(isinstance(each, MessagePassing) for each in module.modules())
+    return sparse_class if methods_with_sparse_products(type(module)) and not has_layers else None
 
 
 def _convert(module: Any, class_for: Any) -> None:
@@ -144,9 +119,10 @@ def _convert(module: Any, class_for: Any) -> None:
 def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
     """Compiles a model's message passing, in place, and reports on every layer.
 
-    That is each of PyG's `MessagePassing` layers, and each plain module that scatters. A module
-    stays the same object, with the same attributes and hooks, and is still an instance of its
-    class. So optimizers, checkpoints and PyG's tools keep working. `model` may be a layer.
+    That is each of PyG's `MessagePassing` layers, and each plain module that scatters, takes an
+    `edge_index` or multiplies by a sparse matrix. A module stays the same object, with the same
+    attributes and hooks, and is still an instance of its class. So optimizers, checkpoints and
+    PyG's tools keep working. `model` may be a layer.
 
     With `strict`, torch gathers and scatters no features: a layer that can't be compiled raises
     NotImplementedError here, before anything is changed, and so does a later call that can't be.
@@ -154,16 +130,20 @@ def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     modules = dict(model.named_modules())
-    imports = {name: each for name, each in modules.items() if _should_import(each)}
-    chosen = {name: each for name, each in modules.items() if name in imports or _port_of(each)}
+    classes = {name: _class_for(each) for name, each in modules.items()}
+    chosen = {name: each for name, each in modules.items() if classes[name]}
     report = Report(left={name: why for name, each in chosen.items() if (why := _obstacle(each))})
     if strict and report.left:
         raise NotImplementedError(f"strict=True, but not every layer can be compiled:\n{report}")
     for name, module in chosen.items():
         if name in report.left:
             continue
-        if not (isinstance(module, _PORTED) or is_imported(module)):
-            _convert(module, imported_class if name in imports else _ported_class)
+        if not (
+            isinstance(module, _PORTED)
+            or is_imported(module)
+            or hasattr(module, "_gnnc_multiplies")
+        ):
+            _convert(module, classes[name])
         if strict:
             module._is_strict = True
             forget_traces(module)

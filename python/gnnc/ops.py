@@ -15,7 +15,7 @@ import torch
 from gnnc._ir import operations
 from gnnc._ir.broadcast import broadcast, expand
 from gnnc._ir.builder import Type, check_choice
-from gnnc._torch.adjacency import Adjacency, edge_values
+from gnnc._torch.adjacency import Adjacency, edge_values, sizes_of, stored_entries
 from gnnc._torch.constants import memoized
 from gnnc._torch.dispatch import check_tensors, model_for, run
 from gnnc._torch.graph import Graph
@@ -58,6 +58,17 @@ def _model_for(
     return model_for(_spmm_text, (reduce,), (x, edge_weight), "rr")
 
 
+def _is_fixed_coo(graph: Any, x: torch.Tensor) -> bool:
+    is_coo = isinstance(graph, torch.Tensor) and graph.is_sparse and not graph.requires_grad
+    return is_coo and (graph.dim(), graph.dense_dim(), x.dim()) == (2, 0, 2) and x.shape[1] > 0
+
+
+def _multiply_coo(matrix: Any, x: torch.Tensor) -> torch.Tensor:
+    """A sum needn't have its repeated entries merged, which would take a sort in each call."""
+    (edges, values), sizes = stored_entries(matrix), sizes_of(matrix)
+    return run(_spmm_text, ("sum",), edges, sizes, x, values, roles="rr", reverse=True)[0]
+
+
 def spmm(
     graph: Adjacency, x: torch.Tensor, edge_weight: torch.Tensor | None = None, reduce: str = "sum"
 ) -> torch.Tensor:
@@ -72,6 +83,8 @@ def spmm(
     if not isinstance(x, torch.Tensor):
         check_tensors(x=x)
     if edge_weight is None:
+        if reduce == "sum" and _is_fixed_coo(graph, x):
+            return _multiply_coo(graph, x)
         edge_weight = edge_values(graph)
     elif not isinstance(edge_weight, torch.Tensor):
         check_tensors(edge_weight=edge_weight)

@@ -206,6 +206,46 @@ def counts_calls(layer, x_i, x_j, e):
     return x_j * layer.calls
 
 
+def keeps_briefly(layer, x_i, x_j, e):
+    layer.kept = x_j * 2
+    kept = layer.kept
+    del layer.kept
+    return kept
+
+
+def test_an_attribute_may_be_deleted_in_each_call(device):
+    x, edges = column(G_FEATURES, device), edge_index_of(G_EDGES, device)
+    for layer in Layer(keeps_briefly), Layer(keeps_briefly):
+        layer.kept = None
+        gnnc.accelerate(layer, strict=True)
+        for _ in range(3):
+            assert layer(x, edges)[:, 0].tolist() == [2 * n for n in G_SUMS]
+            assert not hasattr(layer, "kept")
+
+
+def normalizes(module, x, edge_index, total):
+    source, target = edge_index
+    hidden = module.linear(x[source] * x[target])
+    scale = degree(target, len(x)).pow(-0.5)
+    scale[scale == float("inf")] = 0
+    return total(hidden * (scale[source] * scale[target])[:, None], target, x)
+
+
+def test_a_masked_assignment_ends_no_region(device):
+    report = assert_same(Plain(normalizes).to(device), *problem(device))
+    assert len(report.regions[""]) == 1
+    assert not report.stops
+
+
+class Decoder(nn.Module):
+    def forward(self, z, edge_label_index):
+        return (z[edge_label_index[0]] * z[edge_label_index[1]]).sum(-1)
+
+
+def test_a_link_decoder_is_compiled(device):
+    assert assert_same(Decoder(), *problem(device)).regions
+
+
 def test_a_trace_that_dynamo_has_emptied_is_not_used(device):
     layer = Layer(lambda self, x_i, x_j, e: x_j * 2)
     gnnc.accelerate(layer, strict=True)

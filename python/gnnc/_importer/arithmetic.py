@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gnnc._importer.layout import Layout, widened
 from gnnc._importer.patterns import recognize
-from gnnc._importer.steps import Refusal, Step
+from gnnc._importer.steps import Product, Refusal, Step
 
 _F32 = torch.float32
 
@@ -146,15 +146,16 @@ def _batch_norm(outs: Any, x: Layout, *rest: Any) -> list[Layout]:
 
 def _product(x: Layout, weight: Layout) -> Layout:
     """`weight` is `[in, out]`."""
-    if x.axis != 0 or weight.axis is not None:
+    if x.axis in (None, x.columns.ndim - 1) or weight.axis is not None:
         raise Refusal("it isn't a product of rows and a weight")
     inputs, outputs = weight.shape
     stored = weight.steps[0]
     is_whole = len(weight.steps) == 1 and stored.width == inputs * outputs
     for is_transposed, columns in (False, weight.columns.T), (True, weight.columns):
         if is_whole and np.array_equal(columns.ravel(), np.arange(stored.width)):
-            step = x.flat().then("combine", stored, detail=is_transposed, width=outputs)
-            return Layout.of(step, (1, outputs), 0)
+            product = Product(is_transposed, copies=x.columns.size // inputs)
+            step = x.flat().then("combine", stored, detail=product, width=product.copies * outputs)
+            return Layout.of(step, (*x.columns.shape[:-1], outputs), x.axis)
     raise Refusal("its weight is a part of a tensor")
 
 

@@ -8,6 +8,9 @@ import torch
 
 # As in `gnn.lookup`.
 MOST_TABLE_ROWS = 4096
+# Each copy in an edge's row has steps of its own, and so makes the kernels longer.
+MOST_COPIES = 8
+HEAD_OPS = "head_sum", "head_peak"
 
 
 class Refusal(Exception):
@@ -74,6 +77,15 @@ class TableIndex(NamedTuple):
     column: int
     table_rows: int
     wraps: bool
+
+
+class Product(NamedTuple):
+    """The detail of a `combine`. A row may have several `copies` of the weight's inputs, which are
+    each multiplied, or the step may give only the weight's outputs from `first_output` on."""
+
+    is_transposed: bool
+    copies: int = 1
+    first_output: int = 0
 
 
 class Topology(NamedTuple):

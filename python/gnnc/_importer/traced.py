@@ -1,6 +1,7 @@
 """A graph from Dynamo, with the ATen ops that each of its nodes stands for."""
 
 import inspect
+import math
 import operator
 import re
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from gnnc._importer.elementwise import ELEMENTWISE
 from gnnc._importer.sizes import Sizes, example_of, is_index, name_of, numbers_in
@@ -75,6 +77,22 @@ def _out_of_place(node: fx.Node) -> tuple[Any, Any, Any] | None:
     return None
 
 
+def _fills_by_mask(node: fx.Node) -> bool:
+    """Whether it is `x[mask] = number`, as in `scale[scale == inf] = 0`."""
+    if node.target is not operator.setitem or not isinstance(number := node.args[2], int | float):
+        return False
+    x, mask = (example_of(each) if isinstance(each, fx.Node) else None for each in node.args[:2])
+    return (
+        isinstance(x, Tensor)
+        and isinstance(mask, Tensor)
+        and x.is_floating_point()
+        # Only masked_fill raises on a number that overflows.
+        and not torch.finfo(x.dtype).max < abs(number) < math.inf
+        and (mask.dtype, mask.dim(), mask.device) == (torch.bool, x.dim(), x.device)
+        and statically_known_true(sym_eq(mask.shape, x.shape))
+    )
+
+
 class Traced:
     """Also rewrites the graph, so that it asks fewer tensors for their sizes and changes fewer in
     place. Raises a Refusal if the graph does something whose effects are unknown."""
@@ -119,6 +137,12 @@ class Traced:
         takes_only_sizes = name_of(node) in _SIZE_QUERIES or not tensors_in(given)
         if takes_only_sizes and not tensors_in(example_of(node)):
             return self._describe_scalar(node)
+        if _fills_by_mask(node):
+            node.op, node.target = "call_method", "masked_fill_"
+            node.meta["example_value"], self.values[node] = (
+                given[0],
+                self.values[node.all_input_nodes[0]],
+            )
         op = self._expand(node)
         if any(call.reshapes_in_place for call in op.calls):
             raise Refusal(f"{name_of(node)} changes a tensor's shape in place")

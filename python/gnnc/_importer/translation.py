@@ -1,6 +1,7 @@
 """Applies the rule of each ATen op to the layouts of its operands."""
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -12,7 +13,7 @@ from gnnc._importer.arithmetic import ARITHMETIC, elementwise
 from gnnc._importer.elementwise import ELEMENTWISE
 from gnnc._importer.indices import Use
 from gnnc._importer.layout import Layout, row_shape
-from gnnc._importer.steps import End, Refusal, Source, Step, Topology
+from gnnc._importer.steps import MOST_COPIES, End, Refusal, Source, Step, Topology
 from gnnc._importer.views import FILLS, VIEWS, filled
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.aten import Call, tensors_in, tree_leaves, tree_map_only
@@ -22,6 +23,7 @@ LEAST_COUNT = 2**24
 
 _INTEGERS = torch.int32, torch.int64
 _TYPES = {*ELEMENT_TYPES, *_INTEGERS, torch.bool, torch.uint8, torch.int8, torch.int16}
+_RESHAPES = "view", "_unsafe_view"
 GATHERS = "index_select", "gather", "index", "embedding"
 _SCATTERS = "scatter_add", "index_add", "index_put", "scatter_reduce", "index_reduce"
 
@@ -72,7 +74,7 @@ class Translator:
                 known[id(tensor)] = known[id(tensor)]()
             return known[id(tensor)]
 
-        for call in calls:
+        for call in self._unfolded(calls):
             tensors = tensors_in([call.arguments, call.result])
             if call.name == "empty":  # Scratch space inside another op.
                 continue
@@ -87,6 +89,26 @@ class Translator:
                 raise Refusal("it computes with the number of nodes or edges")
             layouts = tree_leaves(self._apply(call, layout_of))
             known.update(zip(map(id, tree_leaves(call.result)), layouts, strict=False))
+
+    def _unfolded(self, calls: Sequence[Call]) -> Sequence[Call]:
+        """To multiply `[batch, edges, features]`, torch views it as a matrix, and the product back
+        again. That product is given the tensor itself instead."""
+        edges = {each.edges for each in self.topologies.values()}
+        views = {id(call.result): call for call in calls if call.name in _RESHAPES}
+        for product, back in pairwise(calls):
+            name = {"mm": "self", "addmm": "mat1"}.get(product.name, "")
+            fold = views.get(id(product.arguments.get(name)))
+            if not (fold and back.name in _RESHAPES and back.arguments["self"] is product.result):
+                continue
+            x = fold.arguments["self"]
+            copies = [len(product.result) // size for size in x.shape[:-1] if size in edges]
+            if x.shape[:-1] == back.result.shape[:-1] and copies and 1 < copies[0] <= MOST_COPIES:
+                whole = product._replace(
+                    arguments=product.arguments | {name: x}, result=back.result
+                )
+                others = [call for call in calls if call is not fold and call is not back]
+                return [whole if call is product else call for call in others]
+        return calls
 
     def _apply(self, call: Call, layout_of: Any) -> Any:
         name, out = call.name, call.result

@@ -7,7 +7,9 @@ import torch
 
 from gnnc._importer.elementwise import ELEMENTWISE, Element, select
 from gnnc._importer.layout import MOST_FEATURES
+from gnnc._importer.splitting import split_edge_rows
 from gnnc._importer.steps import (
+    HEAD_OPS,
     End,
     Refusal,
     Source,
@@ -18,8 +20,6 @@ from gnnc._importer.steps import (
     walk,
 )
 from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
-
-_HEAD_OPS = "head_sum", "head_peak"
 
 
 def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
@@ -51,6 +51,8 @@ class Argument(NamedTuple):
     has_gradient: bool = True
     # Set if the model takes only one column, as the index of a look-up.
     picks: TableIndex | None = None
+    # Set if it takes only as many of a weight's outputs as its shape has, from this one on.
+    first_output: int | None = None
 
     def takes_as_given(self, tensor: torch.Tensor) -> bool:
         """Whether `prepare` would change nothing that matters."""
@@ -58,6 +60,7 @@ class Argument(NamedTuple):
         return (
             (self.has_gradient or not tensor.requires_grad)
             and not (self.source.axis or self.is_transposed)
+            and self.first_output is None
             and not (is_weight and tensor.shape != self.shape)
             and tensor.is_floating_point()
         )
@@ -69,7 +72,11 @@ class Argument(NamedTuple):
             tensor = tensor.movedim(self.source.axis, 0)
         if self.picks:
             return _table_rows(tensor, self.picks)
-        tensor = as_weight(tensor, self.shape, self.is_transposed)
+        if self.first_output is None:
+            tensor = as_weight(tensor, self.shape, self.is_transposed)
+        else:
+            whole = as_weight(tensor, (-1, self.shape[1]), self.is_transposed)
+            tensor = whole.narrow(0, self.first_output, self.shape[0] or 0)
         return tensor if tensor.is_floating_point() else tensor.float()
 
 
@@ -99,6 +106,7 @@ class Writer:
         self._graphs: dict[End, str] = {}
 
     def text(self, results: Sequence[Step]) -> str:
+        results = split_edge_rows(results, self._graph.edges)
         self._differentiated = {
             step.detail for step in walk(results, passes_gradient) if step.op == "input"
         }
@@ -141,13 +149,19 @@ class Writer:
             )
         return self.arguments[argument]
 
-    def _weight(self, step: Step, shape: tuple[int, int], is_transposed: bool) -> Value:
+    def _weight(
+        self, step: Step, shape: tuple[int, int], is_transposed: bool, first_output: int = 0
+    ) -> Value:
         if step.op == "input":
-            return self._argument(Argument(step.detail, _stored_type(step), shape, is_transposed))
+            first = first_output if shape[0] * shape[1] < step.width else None
+            return self._argument(
+                Argument(step.detail, _stored_type(step), shape, is_transposed, first_output=first)
+            )
         if step.op not in ("copy", "detach") or step.operands[0].width != step.width:
             raise Refusal("its weight is computed")
         formula = Formula()
-        given = Element(formula, formula.read(self._weight(step.operands[0], shape, is_transposed)))
+        weight = self._weight(step.operands[0], shape, is_transposed, first_output)
+        given = Element(formula, formula.read(weight))
         return self._model.map(
             formula, ELEMENTWISE[step.op](given).name, _like(step)._replace(shape=shape)
         )
@@ -186,10 +200,10 @@ class Writer:
             return model.edge_softmax(first, self._towards(step.detail))
         if step.op == "combine":
             # Only a weight that is [out, in] can be split among the parts of an edge's features.
-            is_turned = step.detail and step.rows == self._graph.edges
-            stays = step.detail and not is_turned
+            is_turned = step.detail.is_transposed and step.rows == self._graph.edges
+            stays = step.detail.is_transposed and not is_turned
             shape = (first.width, step.width) if stays else (step.width, first.width)
-            weight = self._weight(step.operands[1], shape, is_turned)
+            weight = self._weight(step.operands[1], shape, is_turned, step.detail.first_output)
             operands = f"{first.name}, {weight.name}{' transposed' if stays else ''}"
             text = f"gnn.combine {operands} : {first.type}, {weight.type}"
         elif step.op == "concat":
@@ -234,7 +248,7 @@ class Writer:
             ) < 2:
                 raise Refusal("it works on two graphs")
             return Element(formula, formula.op("gnn.is_loop"), is_truth=True)
-        if step.op in _HEAD_OPS:
+        if step.op in HEAD_OPS:
             features = step.operands[0].width // step.width
             text = f"gnn.{step.op} {{}} heads {step.width} x {features}"
             return Element(formula, formula.op(text, operand(step.operands[0]).number()))

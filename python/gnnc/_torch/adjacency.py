@@ -4,6 +4,7 @@ import weakref
 from typing import Any
 
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
 from gnnc._torch.constants import whole_or_eager
 from gnnc._torch.graph import Graph, check_edge_shape, plain_edges
@@ -11,9 +12,10 @@ from gnnc._torch.graph import Graph, check_edge_shape, plain_edges
 Adjacency = torch.Tensor | Graph
 Sizes = tuple[int, int]
 
-_SPARSE_LAYOUTS = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
+SPARSE_LAYOUTS = (torch.sparse_coo, torch.sparse_csr, torch.sparse_csc)
 
 _transposes: weakref.WeakKeyDictionary[Graph, Graph] = weakref.WeakKeyDictionary()
+_stored_indices: Any = WeakIdKeyDictionary()
 _stand_ins: weakref.WeakKeyDictionary[Graph, torch.Tensor] = weakref.WeakKeyDictionary()
 # By a stand-in's id, which it keeps for as long as its graph lives.
 _stood_for: dict[int, weakref.ref[Graph]] = {}
@@ -26,7 +28,7 @@ def check_adjacency(adjacency: Any) -> None:
             f"not {type(adjacency).__name__}"
         )
     if adjacency.layout is not torch.strided:
-        if adjacency.layout not in _SPARSE_LAYOUTS or adjacency.dim() - adjacency.dense_dim() != 2:
+        if adjacency.layout not in SPARSE_LAYOUTS or adjacency.dim() - adjacency.dense_dim() != 2:
             raise ValueError(
                 "a sparse adjacency must be a CSR, CSC or COO matrix, but this is "
                 f"{adjacency.layout} with shape {list(adjacency.shape)}"
@@ -58,6 +60,15 @@ def edge_list(adjacency: torch.Tensor) -> torch.Tensor:
     if adjacency.layout is torch.sparse_csr:
         return expand(adjacency.crow_indices(), adjacency.col_indices(), transpose=True)
     return expand(adjacency.ccol_indices(), adjacency.row_indices())
+
+
+def stored_entries(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A COO matrix's rows and columns, and its values, unsorted and with their repeats. The first
+    is the same tensor each time, so that its graph is expected."""
+    indices, known = matrix._indices(), _stored_indices.get(matrix)
+    if known is None or not known.is_set_to(indices):
+        known = _stored_indices[matrix] = indices
+    return known, matrix._values()
 
 
 def sizes_of(adjacency: Adjacency, reverse: bool = False) -> Sizes:

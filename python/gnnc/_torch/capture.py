@@ -131,6 +131,21 @@ def in_parts(function: Callable[..., Any], backend: Backend) -> Callable[..., An
     return call
 
 
+def guard_deleted_attributes() -> None:
+    """For a backend to call. A trace replays `del self.cache` if the attribute existed before the
+    call, and Dynamo doesn't check that it does in the next one."""
+    from torch._dynamo.guards import GuardBuilder, install_guard
+    from torch._dynamo.source import AttrSource
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.variables import DeletedVariable
+
+    effects = InstructionTranslator.current_tx().output.side_effects
+    for owner, attributes in effects.store_attr_mutations.items():
+        for name, value in attributes.items():
+            if isinstance(value, DeletedVariable) and owner.source:
+                install_guard(AttrSource(owner.source, name).make_guard(GuardBuilder.HASATTR))
+
+
 def calls_other_code(graph: fx.Graph) -> str:
     """The name of an op whose traced form may have other derivatives than the code had, if any."""
     for node in graph.nodes:

@@ -1,6 +1,7 @@
 """What a class needs in order to stand in for the one that it adds a `forward` to."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from torch_geometric.nn import MessagePassing
@@ -14,6 +15,20 @@ def twin_of(module: Any, kind: type) -> Any:
     twin: Any = object.__new__(kind)
     vars(twin).update(vars(module))
     return twin
+
+
+def _blank(class_for: Callable[[type], Any], kind: type) -> Any:
+    return object.__new__(class_for(kind))
+
+
+def members_replacing(kind: type, class_for: Callable[[type], Any]) -> dict[str, Any]:
+    """For `class_for(kind)`, which has the name of `kind`, so a pickle can't find it by that."""
+
+    def reduce(module: Any, _protocol: int) -> tuple[object, ...]:
+        return _blank, (class_for, kind), module.__getstate__()
+
+    like = {"__module__": kind.__module__, "__doc__": kind.__doc__}
+    return like | {"_replaced_class": kind, "__reduce_ex__": reduce}
 
 
 class Derived(MessagePassing):

@@ -24,26 +24,31 @@ from gnnc.nn._inputs import (
     sides,
 )
 from gnnc.nn._layer import Layer
-from gnnc.nn._linear import is_plain, weight_and_bias
+from gnnc.nn._linear import Projection, is_plain, projection, weight_and_bias
 
 __all__ = ["GINConv", "GINEConv"]
 
-_EPS_AND_EDGE_ROLES = roles_of(eps=PARAMETER, edge_weight=ROWS, edge_attr=ROWS)
-_SUM_ROLES = roles_of(x=ROWS, x_dst=ROWS) + _EPS_AND_EDGE_ROLES
-# With linear maps in the model, each of which adds a weight and a bias.
-_NETWORK_ROLES = roles_of(x=LINEAR_INPUT, x_dst=LINEAR_INPUT) + _EPS_AND_EDGE_ROLES
 _LINEAR_ROLES = roles_of(weight=LINEAR_WEIGHT, bias=PARAMETER)
+
+
+def _roles(linear_maps: int, maps_edges: bool) -> str:
+    """Autocast narrows the rows that a linear map in the model follows."""
+    nodes, edges = (LINEAR_INPUT if is_mapped else ROWS for is_mapped in (linear_maps, maps_edges))
+    rows = roles_of(x=nodes, x_dst=nodes, eps=PARAMETER, edge_weight=ROWS, edge_attr=edges)
+    return rows + _LINEAR_ROLES * (1 + linear_maps)
 
 
 def _gin(options: tuple[Any, ...], types: Types) -> str:
     reducer, steps = options
     names = [f"nn.{i}.weight nn.{i}.bias" for i, step in enumerate(steps) if step == "linear"]
-    model = Function("gin", types, " ".join(["x x_dst eps edge_weight edge_attr", *names]))
+    first = "x x_dst eps edge_weight edge_attr lin.weight lin.bias"
+    model = Function("gin", types, " ".join([first, *names]))
     x, own, eps = model["x"], model.get("x_dst"), model.get("eps")
     # Without a linear map to narrow it, the sum has the type that torch would promote it to.
     like = x if "linear" in steps else promoted(*model.arguments.values())
     if eps:
-        edges = {"edge_features": model.get("edge_attr"), "edge_weight": model.get("edge_weight")}
+        features = model.linear(model["edge_attr"], "lin") if model.get("edge_attr") else None
+        edges = {"edge_features": features, "edge_weight": model.get("edge_weight")}
         aggr = f'aggr = "{reducer}"'
         [out] = model.layer("gin", x, [like], aggr, destinations=own, eps=eps, **edges)
     else:  # The destinations have no features of their own.
@@ -77,25 +82,30 @@ class _Isomorphism(Layer):
         adjacency: Edges,
         size: Size,
         edge_weight: Tensor | None,
-        edge_attr: Tensor | None,
+        edge_attr: Tensor | None = None,
+        lin: Any = None,
     ) -> Any:
         sent, own, sizes = sides(self, x, adjacency, size)
-        if edge_attr is not None and edge_attr.shape[-1] != sent.shape[-1]:
+        is_fused = can_fuse(reducers, sent) and not isinstance(adjacency, SplitGraph)
+        edges: Projection = edge_attr, None, None
+        if lin is not None and edge_attr is not None:
+            joins = is_fused and own is not None and edge_attr.dim() == 2
+            edges = projection(lin, edge_attr) if joins else (lin(edge_attr), None, None)
+        edge_attr, maps_edges = edges[0], edges[1] is not None
+        if edge_attr is not None and not maps_edges and edge_attr.shape[-1] != sent.shape[-1]:
             raise UnsupportedInput(
                 f"edge_attr has {edge_attr.shape[-1]} features, but x has {sent.shape[-1]}: "
                 "give GINEConv an edge_dim"
             )
-        if isinstance(adjacency, SplitGraph) or not can_fuse(reducers, sent):
+        if isinstance(adjacency, SplitGraph) or not is_fused:
             out = aggregate(self, reducers, sent, adjacency, sizes, edge_weight, edge_attr)
             return self.nn(out if own is None else out + (1 + self.eps) * own)
         steps, parameters, rest = _split(member(self, "nn"))
         eps = None if own is None else member(self, "eps")
         if not isinstance(eps, (Tensor, type(None))):
             raise UnsupportedInput(f"eps must be a tensor, not a {type(eps).__name__}")
-        tensors = sent, None if own is sent else own, eps, edge_weight, edge_attr, *parameters
-        roles = (
-            _NETWORK_ROLES + _LINEAR_ROLES * (len(parameters) // 2) if parameters else _SUM_ROLES
-        )
+        tensors = sent, None if own is sent else own, eps, edge_weight, *edges, *parameters
+        roles = _roles(len(parameters) // 2, maps_edges)
         options, reverse = (reducers[0], tuple(steps)), is_reversed(self)
         out = run(_gin, options, adjacency, sizes, *tensors, roles=roles, reverse=reverse)[0]
         for module in rest:
@@ -117,7 +127,7 @@ class GINConv(_Isomorphism, pyg.GINConv):
     def _gnnc_compiled(self, *arguments: Any) -> Any:
         reducers, x, edges, size = arguments
         values = matrix_values(edges) if self.fuse else None
-        return self._gnnc_run(reducers, x, edges, size, values, None)
+        return self._gnnc_run(reducers, x, edges, size, values)
 
 
 class GINEConv(_Isomorphism, pyg.GINEConv):
@@ -138,6 +148,4 @@ class GINEConv(_Isomorphism, pyg.GINEConv):
         edge_attr, lin = edge_features(edges, edge_attr), member(self, "lin")
         if edge_attr is None:
             raise UnsupportedInput("GINEConv needs edge_attr")
-        return self._gnnc_run(
-            reducers, x, edges, size, None, edge_attr if lin is None else lin(edge_attr)
-        )
+        return self._gnnc_run(reducers, x, edges, size, None, edge_attr, lin)

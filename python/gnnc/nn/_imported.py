@@ -15,14 +15,20 @@ from gnnc._importer.findings import Findings
 from gnnc._importer.partition import import_regions
 from gnnc._torch.adjacency import sizes_of, stand_in_for
 from gnnc._torch.aten import tree_leaves, tree_map_only
-from gnnc._torch.capture import Capture, Untraceable, calls_other_code, in_parts
+from gnnc._torch.capture import (
+    Capture,
+    Untraceable,
+    calls_other_code,
+    guard_deleted_attributes,
+    in_parts,
+)
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
 from gnnc._torch.graph import Graph
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.tensors import active_transform
 from gnnc._torch.watching import current_watch, interprets
-from gnnc.nn._derived import Derived, twin_of
+from gnnc.nn._derived import Derived, members_replacing, twin_of
 from gnnc.nn._obstacles import has_message_hooks
 
 __all__: list[str] = []
@@ -73,6 +79,7 @@ class Traces:
     def _compile(self, module: fx.GraphModule, _inputs: object) -> Forward:
         if name := calls_other_code(module.graph):
             raise Untraceable(f"tracing {name} could change its derivatives")
+        guard_deleted_attributes()
         compiled, findings = import_regions(module, self._is_strict)
         self.findings.add(findings)
         if self._is_strict and findings.misses:
@@ -211,14 +218,6 @@ def is_imported(module: Any) -> bool:
     return hasattr(type(module), "_gnnc_imports")
 
 
-def _blank(kind: type) -> Any:
-    return object.__new__(imported_class(kind))
-
-
-def _reduce(module: Any, _protocol: int) -> tuple[object, ...]:
-    return _blank, (module._replaced_class,), module.__getstate__()
-
-
 def _forward_of(kind: Any) -> Forward:
     @functools.wraps(kind.forward)
     def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -236,7 +235,7 @@ def imported_class(kind: Any) -> Any:
     if issubclass(kind, MessagePassing) and kind.__module__.startswith("torch_geometric.nn.conv."):
         members |= {"__module__": "gnnc.nn", "_pyg_class": kind}
         return type(kind.__name__, (Derived, kind), members)
-    members |= {"__module__": kind.__module__, "_replaced_class": kind, "__reduce_ex__": _reduce}
+    members |= members_replacing(kind, imported_class)
     if issubclass(kind, MessagePassing):
         return type(kind)(
             kind.__name__, (kind,) if issubclass(kind, Derived) else (Derived, kind), members

@@ -1,0 +1,63 @@
+"""Tells from the words in a class's code whether converting it could gain anything."""
+
+import dis
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+_LIBRARIES = "torch", "torch_geometric"
+_SCATTERS = re.compile(r"scatter|index_(add|put|reduce)|global_\w+_pool")
+_EDGES = re.compile(r"edge_\w*index")
+
+
+def is_users(value: Any) -> bool:
+    return (getattr(value, "__module__", None) or "").partition(".")[0] not in _LIBRARIES
+
+
+def _words_in(code: CodeType) -> set[str]:
+    """Its names, variables and operators."""
+    nested = [_words_in(each) for each in code.co_consts if isinstance(each, CodeType)]
+    operators = [each.argrepr for each in dis.get_instructions(code) if each.opname == "BINARY_OP"]
+    return {*code.co_names, *code.co_varnames, *operators}.union(*nested)
+
+
+def _words_reached_by(method: Callable[..., Any]) -> set[str]:
+    """With those of the user's functions that it calls by name."""
+    functions, words = [inspect.unwrap(method)], set[str]()
+    for function in functions:
+        words |= (own := _words_in(function.__code__))
+        called = filter(inspect.isfunction, map(function.__globals__.get, own))
+        functions += [each for each in called if is_users(each) and each not in functions]
+    return words
+
+
+@functools.cache
+def _words_by_method(kind: type) -> list[tuple[str, set[str]]]:
+    members = [item for base in kind.__mro__ if is_users(base) for item in vars(base).items()]
+    return [(name, _words_reached_by(each)) for name, each in members if inspect.isfunction(each)]
+
+
+def moves_rows(kind: type) -> bool:
+    """Whether it scatters, or its `forward` takes edges to gather by, as a link decoder's does."""
+    forward = inspect.getattr_static(kind, "forward")
+    is_own = inspect.isfunction(forward) and is_users(forward)
+    parameters = inspect.signature(forward).parameters if is_own else ()
+    words = [word for _, own in _words_by_method(kind) for word in own]
+    return any(map(_SCATTERS.search, words)) or any(map(_EDGES.fullmatch, parameters))
+
+
+def _may_multiply_by_sparse(words: set[str]) -> bool:
+    has_matrix = "sparse" in words or any("adj" in word.lower() for word in words)
+    return "spmm" in words or (has_matrix and not words.isdisjoint(("mm", "matmul", "@")))
+
+
+def methods_with_sparse_products(kind: type) -> set[str]:
+    found = {name for name, words in _words_by_method(kind) if _may_multiply_by_sparse(words)}
+    return {
+        name
+        for name in found - {"__init__"}
+        if inspect.isfunction(inspect.getattr_static(kind, name))
+    }

@@ -1,0 +1,126 @@
+"""Rows with several parts, such as a vector's coordinates or a batch's members."""
+
+import re
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+from torch.testing import assert_close
+
+import gnnc
+from graphs import random_edges
+from test_import import assert_same
+
+NODES, EDGES, WIDTH = 20, 70, 16
+
+
+def randn(device, *shape):
+    return (torch.randn(shape, device=device) / 2).requires_grad_()
+
+
+def widest_edge_op(model, *inputs):
+    """The most features that the model's text multiplies or aggregates at once."""
+    text = gnnc.explain(model, *inputs).ir
+    return max(map(int, re.findall(r"gnn\.(?:aggregate|combine) .*-> tensor<\?x(\d+)x", text)))
+
+
+class PaiNN(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.filter = nn.Linear(5, 3 * WIDTH)
+
+    def forward(self, q, mu, basis, direction, edge_index):
+        i, j = edge_index
+        dq, radial, own = (self.filter(basis).unsqueeze(1) * q[j]).split(WIDTH, -1)
+        messages = radial * direction[..., None] + own * mu[j]
+        return torch.zeros_like(mu).index_add(0, i, messages * dq.tanh())
+
+
+def painn_inputs(device):
+    shapes = (NODES, 1, 3 * WIDTH), (NODES, 3, WIDTH), (EDGES, 5), (EDGES, 3)
+    return *(randn(device, *each) for each in shapes), random_edges(NODES, NODES, EDGES, device)
+
+
+def test_a_product_is_cut_and_repeated_without_copies(device):
+    model, inputs = PaiNN().to(device), painn_inputs(device)
+    assert_same(model, *inputs)
+    assert widest_edge_op(model, *inputs) == WIDTH
+
+
+def test_parts_have_second_derivatives(device):
+    def penalty_gradients():
+        (force,) = torch.autograd.grad(model(*inputs).sum(), inputs[3], create_graph=True)
+        return torch.autograd.grad(force.square().sum(), [*model.parameters(), inputs[0], inputs[2]])
+
+    model, inputs = PaiNN().to(device), painn_inputs(device)
+    expected = penalty_gradients()
+    gnnc.accelerate(model, strict=True)
+    assert_close(penalty_gradients(), expected, rtol=1e-3, atol=1e-3)
+
+
+class Batched(nn.Module):
+    def __init__(self, has_bias):
+        super().__init__()
+        first, second = nn.Linear(3 * WIDTH, WIDTH, has_bias), nn.Linear(WIDTH, WIDTH)
+        self.network = nn.Sequential(first, nn.SiLU(), second, nn.LayerNorm(WIDTH))
+
+    def forward(self, x, e, edge_index):
+        source, target = edge_index
+        e = e + self.network(torch.cat([x[:, source], x[:, target], e], -1))
+        return torch.zeros_like(x).index_add_(1, target, e) / 8
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+@pytest.mark.parametrize("batch", [1, 3, 9])
+def test_a_batch_of_meshes(batch, has_bias, device):
+    model, edges = Batched(has_bias).to(device), random_edges(NODES, NODES, EDGES, device)
+    inputs = randn(device, batch, NODES, WIDTH), randn(device, batch, EDGES, WIDTH), edges
+    report = assert_same(model, *inputs)
+    assert bool(report.stops) == (batch > 8)
+    assert batch > 8 or widest_edge_op(model, *inputs) == WIDTH
+
+
+class Cut(nn.Module):
+    def __init__(self, message):
+        super().__init__()
+        self.message, self.weight = message, nn.Parameter(torch.randn(WIDTH, 4 * WIDTH) / 8)
+
+    def forward(self, x, e, edge_index):
+        source, target = edge_index
+        messages = self.message((x[source] * e) @ self.weight, e)
+        return x.new_zeros(len(x), *messages.shape[1:]).index_add_(0, target, messages)
+
+
+def heads(rows, count):
+    return rows.unflatten(1, (count, -1))
+
+
+CUTS = {
+    "gate": lambda h, e: h[:, :32].sigmoid() * h[:, 32:],
+    "overlapping": lambda h, e: h[:, :32] * h[:, 16:48],
+    "one-part": lambda h, e: h[:, 48:],
+    "also-whole": lambda h, e: h[:, :16] * h.sum(1, keepdim=True),
+    "across-heads": lambda h, e: (heads(h, 2) * e[:, :2, None]).flatten(1)[:, 16:48],
+    "within-heads": lambda h, e: heads(h, 2).softmax(2).flatten(1)[:, 16:48],
+    "repeated-maximum": lambda h, e: torch.maximum(h[:, None, :16], heads(h[:, 16:], 3)),
+    "summed-copies": lambda h, e: (e[:, None] * heads(h, 4)).sum(1),
+    "cast": lambda h, e: (h > 0).float()[:, :16] * h[:, 16:32],
+}
+
+
+@pytest.mark.parametrize("name", CUTS)
+def test_cuts_of_a_product(name, device):
+    edges = random_edges(NODES, NODES, EDGES, device)
+    inputs = randn(device, NODES, WIDTH), randn(device, EDGES, WIDTH), edges
+    assert_same(Cut(CUTS[name]).to(device), *inputs)
+
+
+def test_a_cut_weight_is_exported(tmp_path):
+    model, inputs = PaiNN().eval(), painn_inputs("cpu")
+    gnnc.export(model, inputs, tmp_path)
+    weights = load_file(tmp_path / "weights.safetensors")
+    parts = [weights[name] for name in weights if name.startswith("filter.weight")]
+    assert sorted(map(torch.Tensor.tolist, parts)) == sorted(
+        map(torch.Tensor.tolist, model.filter.weight.split(WIDTH))
+    )
