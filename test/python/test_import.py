@@ -213,14 +213,16 @@ def keeps_briefly(layer, x_i, x_j, e):
     return kept
 
 
+@pytest.mark.usefixtures("may_fall_back")
 def test_an_attribute_may_be_deleted_in_each_call(device):
     x, edges = column(G_FEATURES, device), edge_index_of(G_EDGES, device)
     for layer in Layer(keeps_briefly), Layer(keeps_briefly):
         layer.kept = None
-        gnnc.accelerate(layer, strict=True)
+        report = gnnc.accelerate(layer)
         for _ in range(3):
             assert layer(x, edges)[:, 0].tolist() == [2 * n for n in G_SUMS]
             assert not hasattr(layer, "kept")
+        assert report.regions
 
 
 def normalizes(module, x, edge_index, total):

@@ -134,16 +134,14 @@ def in_parts(function: Callable[..., Any], backend: Backend) -> Callable[..., An
 def guard_deleted_attributes() -> None:
     """For a backend to call. A trace replays `del self.cache` if the attribute existed before the
     call, and Dynamo doesn't check that it does in the next one."""
-    from torch._dynamo.guards import GuardBuilder, install_guard
-    from torch._dynamo.source import AttrSource
     from torch._dynamo.symbolic_convert import InstructionTranslator
     from torch._dynamo.variables import DeletedVariable
 
-    effects = InstructionTranslator.current_tx().output.side_effects
-    for owner, attributes in effects.store_attr_mutations.items():
-        for name, value in attributes.items():
+    tracer = InstructionTranslator.current_tx()
+    for owner, attributes in [*tracer.output.side_effects.store_attr_mutations.items()]:
+        for name, value in [*attributes.items()]:
             if isinstance(value, DeletedVariable) and owner.source:
-                install_guard(AttrSource(owner.source, name).make_guard(GuardBuilder.HASATTR))
+                owner.call_obj_hasattr(tracer, name)  # Asking adds a guard on the answer.
 
 
 def calls_other_code(graph: fx.Graph) -> str:
