@@ -406,6 +406,16 @@ def test_a_graph_is_used_as_it_was_prepared(options, device, monkeypatch):
         assert_close(model(x, graph), scatter(x[edges[0]], edges[1], 0, 20))
 
 
+def test_a_graph_outlasts_a_write_to_its_returned_edges(device):
+    model = accelerated(Plain(lambda *call, total: (sums(*call, total=total), call[2])))
+    x, edges = problem(device)
+    graph = gnnc.Graph.from_edge_index(edges, 20)
+    for _ in range(3):
+        out, returned = model(x, graph)
+        assert_close((out, returned), (scatter(x[edges[0]], edges[1], 0, 20), edges))
+        returned.zero_()
+
+
 def test_indices(device):
     model, (x, edges) = accelerated(Plain(sums)), problem(device)
     expected = scatter(x[edges[0]], edges[1], 0, 20)

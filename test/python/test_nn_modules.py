@@ -185,6 +185,30 @@ def test_a_residual_may_be_added_in_place(layer, edge_shape, is_learned, device)
     assert_close(gradients(ours), gradients(theirs), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("layer", "edge_shape", "has_own"),
+    [
+        (pyg.GINEConv(Linear(4, 4)), (3, 4), True),
+        (pyg.GINEConv(Linear(4, 4)), (3, 4), False),
+        (pyg.GINConv(Linear(4, 4), aggr="max"), None, True),
+        (pyg.SAGEConv(4, 4, "max"), None, False),
+        (pyg.GraphConv(4, 4), (3,), False),
+    ],
+)
+def test_a_residual_may_overwrite_a_pairs_features(layer, edge_shape, has_own, device):
+    theirs = copy.deepcopy(layer).to(device)
+    gnnc.accelerate(ours := copy.deepcopy(theirs), strict=True)
+    leaf = torch.randn(4, 4, device=device, requires_grad=True)
+    values = [torch.rand(edge_shape, device=device, requires_grad=True)] if edge_shape else []
+
+    def gradients(conv):
+        x = 2 * leaf
+        x += conv((x, x if has_own else None), G.to(device), *values)
+        return torch.autograd.grad(x.sum(), [leaf, *values])
+
+    assert_close(gradients(ours), gradients(theirs))
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 @pytest.mark.parametrize("kind", ["edges", "int32", "graph", "csr"])
 @pytest.mark.parametrize("name", ["GATConv", "GATv2Conv", "TransformerConv"])

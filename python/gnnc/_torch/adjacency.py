@@ -85,8 +85,9 @@ def reversed_graph(graph: Graph) -> Graph:
 
 
 def stand_in_for(graph: Graph) -> torch.Tensor:
-    """An edge_index, for code that takes no Graph."""
-    if (edges := _stand_ins.get(graph)) is None:
+    """An edge_index, for code that takes no Graph. That code may return it, or write to it."""
+    if (edges := _stand_ins.get(graph)) is None or edges._version:
+        _stood_for.pop(id(edges), None)
         with torch.inference_mode(False):
             edges = _stand_ins[graph] = graph.edge_index()
         key, forget = id(edges), _stood_for.pop

@@ -104,6 +104,9 @@ def active_transform() -> str:
 def private_copy(x: Any) -> Any:
     """For a backward pass that reads `x` again where torch's keeps gathered rows instead. A
     residual connection may then overwrite `x`, as in `x += layer(x)`."""
+    if isinstance(x, (tuple, list)) and (x[1] is None or x[1] is x[0]):
+        copy = private_copy(x[0])
+        return copy, None if x[1] is None else copy
     if not (isinstance(x, torch.Tensor) and torch.is_grad_enabled()):
         return x
     # autograd doesn't let a leaf that needs a gradient be overwritten.

@@ -60,6 +60,11 @@ def _sage(options: tuple[Any, ...], types: Types) -> str:
     return model.text(*results)
 
 
+def _has_own(x: Features) -> bool:
+    """If so, torch saves `x` too, for the map of a node's own row."""
+    return isinstance(x, Tensor) or x[1] is not None
+
+
 class _Rooted(Layer):
     def _gnnc_run(
         self,
@@ -110,7 +115,8 @@ class SAGEConv(_Rooted, pyg.SAGEConv):
         return self._gnnc_forward(x, edge_index, size)
 
     def _gnnc_rereads_x(self, *arguments: Any) -> bool:
-        return not (self.root_weight or self.project or is_linear(arguments[0]))
+        reducers, x, *_ = arguments
+        return not ((self.root_weight and _has_own(x)) or self.project or is_linear(reducers))
 
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edges, size = arguments
@@ -139,6 +145,12 @@ class GraphConv(_Rooted, pyg.GraphConv):
         size: Size = None,
     ) -> Any:
         return self._gnnc_forward(x, edge_index, edge_weight, size)
+
+    def _gnnc_rereads_x(self, *arguments: Any) -> bool:
+        reducers, x, _, weight, _ = arguments
+        return not _has_own(x) and (
+            getattr(weight, "requires_grad", False) or not is_linear(reducers)
+        )
 
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducers, x, edges, edge_weight, size = arguments
