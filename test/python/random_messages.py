@@ -14,7 +14,7 @@ from torch_geometric.utils import scatter, softmax
 
 import gnnc
 
-# Each has the shape [edges, 6]. `t` is a line's operand, and `u` another.
+# Each has the shape [edges, 6 * K]. `t` is a line's operand, and `u` another.
 STARTS = "x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"
 STEPS = [
     *(f"{name}(t)" for name in ("F.relu", "F.silu", "F.gelu", "F.elu", "F.softplus", "F.mish")),
@@ -27,29 +27,42 @@ STEPS = [
     "t @ self.w",
     "F.linear(torch.cat([t, u, x[dst]], 1), self.wide)",
     "F.linear(torch.cat([x[dst], x[src] - x[dst], t], -1), self.wide)",
-    "torch.cat([t[:, 2:], u[:, :2]], 1)",
-    "torch.stack([t[:, ::2], u[:, 1::2]], -1).flatten(1)",
-    "t.flip(1)",
-    "t[:, :3].repeat(1, 2) * u",
+    "torch.cat([t[:, 2 * K :], u[:, : 2 * K]], 1)",
+    "torch.stack([t.view(-1, 6, K)[:, ::2], u.view(-1, 6, K)[:, 1::2]], 2).flatten(1)",
+    "t.view(-1, 6, K).flip(1).flatten(1)",
+    "t[:, : 3 * K].repeat(1, 2) * u",
     "torch.mul(*t.chunk(2, 1)).repeat(1, 2)",
-    "(t.view(-1, 2, 3) * u.view(-1, 2, 3).sum(-1, keepdim=True)).reshape(-1, 6)",
-    "(t.view(-1, 2, 3) + u.view(-1, 2, 3).mean(1, keepdim=True)).reshape(-1, 6)",
-    "(t.view(-1, 3, 2).transpose(1, 2) * self.b[:3]).reshape(-1, 6)",
-    "t * (u.square().sum(1, keepdim=True) + 1).sqrt()",
+    "(t.view(-1, 2, 3 * K) * u.view(-1, 2, 3 * K).mean(-1, keepdim=True)).flatten(1)",
+    "(t.view(-1, 2, 3 * K) + u.view(-1, 2, 3 * K).sum(1, keepdim=True)).flatten(1)",
+    "(t.view(-1, 3, 2, K).transpose(1, 2) * self.b[: 3 * K].view(3, K)).flatten(1)",
+    "F.linear(t.view(-1, 3, 2 * K), self.narrow, self.b[: 2 * K]).flatten(1)",
+    "(t.view(-1, 2, 3, K)[:, :, 1].reshape(-1, 1, 2 * K) * u[:, :3, None]).flatten(1)",
+    "torch.einsum('ehd,eh->ehd', t.view(-1, 3, 2 * K), u[:, :3]).flatten(1)",
+    "t * torch.einsum('ehd,ehd->e', t.view(-1, 2, 3 * K), u.view(-1, 2, 3 * K))[:, None].tanh()",
+    "(t.view(-1, 2, 3 * K, 1) @ u.view(-1, 2, 3 * K)[:, :, :1, None]).flatten(1)",
+    "t * F.cosine_similarity(t + 1, u - 0.3)[:, None]",
+    "t * (u.square().sum(1, keepdim=True) / K + 1).sqrt()",
     "t / (1 + (u + 0.3).norm(dim=1, keepdim=True))",
-    "F.layer_norm(t + self.b, (6,), self.b, self.b, 0.1)",
+    "F.layer_norm(t + self.b, (6 * K,), self.b, self.b, 0.1)",
     "t.softmax(-1)",
-    "t.view(-1, 2, 3).log_softmax(2).view(-1, 6)",
+    "t.view(-1, 2, 3 * K).log_softmax(2).flatten(1)",
     "t * softmax(u, dst, num_nodes=len(x))",
     "t * softmax(u.sum(1), src, num_nodes=len(x))[:, None]",
     "t - scatter(u, dst, 0, len(x), 'mean')[src]",
     "t * torch.zeros_like(x[:, 0]).index_add_(0, dst, w * w + 1).rsqrt()[dst].unsqueeze(1)",
     # The dialect has no such ops, so a region ends here.
     "t.atan()",
-    "t.cumsum(1)",
+    "t.cumsum(1) / K",
     "t - t.mean(0)",
 ]
-WRITES = "t += u.tanh()", "t.mul_(0.5)", "t[:, 1] = 0.25", "t.view(-1, 2, 3)[:, 0].mul_(2)"
+WRITES = (
+    "t += u.tanh()",
+    "t.mul_(0.5)",
+    "t[:, 1] = 0.25",
+    "t.view(-1, 2, 3 * K)[:, 0].mul_(2)",
+    "t[u > 0.3] = 0.5",
+    "F.leaky_relu_(t)",
+)
 ENDS = [
     "scatter(t, dst, 0, len(x), 'sum')",
     "scatter(t, src, 0, len(x), 'mean')",
@@ -82,17 +95,20 @@ def draw_source(choose):
             ]
     lines += [f"t = {names[-1]} + {names[-2]}", "at = dst[:, None].expand_as(t)"]
     lines += [f"return {choose(ENDS)}, {choose(ENDS)}.tanh(), {choose(names)}"]
-    head = "def forward(self, x, e, w, edges):\n    src, dst = edges\n    "
-    return head + "\n    ".join(lines)
+    # Parts of a wide row are computed apart.
+    scale = choose(["1", "16"])
+    head = f"K = {scale}\ndef forward(self, x, e, w, edges):\n    src, dst = edges\n    "
+    return head + "\n    ".join(lines).replace("K", scale)
 
 
 def build(source):
     scope = {"torch": torch, "F": F, "scatter": scatter, "softmax": softmax, "__name__": __name__}
     exec(source, scope)
     module = type("Drawn", (torch.nn.Module,), {"forward": scope["forward"]})()
-    shapes = {"w": (6, 6), "wide": (6, 18), "b": (6,), "s": ()}
+    shapes = {"w": (6, 6), "wide": (6, 18), "narrow": (2, 2), "b": (6,), "s": ()}
     for name, shape in shapes.items():
-        module.register_parameter(name, torch.nn.Parameter(torch.randn(shape) * 0.4))
+        values = torch.randn([scope["K"] * size for size in shape]) * 0.4
+        module.register_parameter(name, torch.nn.Parameter(values / scope["K"] ** (len(shape) / 4)))
     return module
 
 
@@ -101,7 +117,9 @@ def derivatives(module, inputs, edges, dtype):
     outs = module(*leaves, edges)
     leaves += module.parameters()
     # At first the loss has a slope of 0 here and there, which a second derivative must survive.
-    loss = sum((out.sin() * torch.arange(6, device=out.device)).sum() for out in outs)
+    loss = sum(
+        (out.sin() * (torch.arange(out.shape[1], device=out.device) % 6)).sum() for out in outs
+    )
     first = torch.autograd.grad(loss, leaves, create_graph=True, materialize_grads=True)
     penalty = sum((each * 0.1).sin().sum() for each in first)
     second = torch.autograd.grad(penalty, leaves, materialize_grads=True)
@@ -113,11 +131,12 @@ def check(source, seed, device):
     torch.manual_seed(seed)
     module = build(source).to(device)
     reference = copy.deepcopy(module).double()
-    report = gnnc.accelerate(module)
+    report, width = gnnc.accelerate(module), len(module.b)
     for nodes, count in (9, 31), (12, 12):
         edges = torch.randint(nodes - 2, (2, count), device=device)
         inputs = [
-            torch.randn(*shape, device=device) for shape in ((nodes, 6), (count, 6), (count,))
+            torch.randn(*shape, device=device)
+            for shape in ((nodes, width), (count, width), (count,))
         ]
         found = derivatives(module, inputs, edges, torch.float32)
         expected = derivatives(reference, inputs, edges, torch.float64)

@@ -51,7 +51,9 @@ def test_a_product_is_cut_and_repeated_without_copies(device):
 def test_parts_have_second_derivatives(device):
     def penalty_gradients():
         (force,) = torch.autograd.grad(model(*inputs).sum(), inputs[3], create_graph=True)
-        return torch.autograd.grad(force.square().sum(), [*model.parameters(), inputs[0], inputs[2]])
+        return torch.autograd.grad(
+            force.square().sum(), [*model.parameters(), inputs[0], inputs[2]]
+        )
 
     model, inputs = PaiNN().to(device), painn_inputs(device)
     expected = penalty_gradients()
@@ -105,6 +107,8 @@ CUTS = {
     "within-heads": lambda h, e: heads(h, 2).softmax(2).flatten(1)[:, 16:48],
     "repeated-maximum": lambda h, e: torch.maximum(h[:, None, :16], heads(h[:, 16:], 3)),
     "summed-copies": lambda h, e: (e[:, None] * heads(h, 4)).sum(1),
+    "part-of-each-head": lambda h, e: heads(h, 2)[:, :, :16] * heads(h, 2)[:, :, 16:].tanh(),
+    "uneven-parts": lambda h, e: torch.cat([h[:, :16], h[:, 24:32], h[:, 48:]], 1).tanh(),
     "cast": lambda h, e: (h > 0).float()[:, :16] * h[:, 16:32],
 }
 

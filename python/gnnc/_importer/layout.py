@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from gnnc._importer.steps import Refusal, Step
+from gnnc._importer.steps import Place, Refusal, Step
 
 Columns = np.ndarray[Any, np.dtype[np.intp]]
+# A step, the first of its columns, and their number.
+Piece = tuple[Step, int, int]
 
 MOST_FEATURES = 65535
 _MOST_PIECES = 64
@@ -133,23 +135,33 @@ def concatenate(parts: Sequence[Layout], dim: int) -> Layout:
     return Layout(steps, np.concatenate([*map(renumbered, parts)], dim), parts[0].axis)
 
 
-def _arrange(steps: Sequence[Step], columns: Columns) -> Step:
-    if columns.size > MOST_FEATURES:
-        raise Refusal("its rows are too wide")
-    starts = np.cumsum([0, *(step.width for step in steps)])
-    owners = np.searchsorted(starts, columns, side="right") - 1
-    breaks = np.flatnonzero((np.diff(columns) != 1) | (np.diff(owners) != 0)) + 1
-    pieces: list[tuple[Step, int, int]] = [
-        (steps[owners[first]], int(columns[first] - starts[owners[first]]), int(end - first))
-        for first, end in pairwise([0, *breaks, columns.size])
-    ]
+def runs_in(columns: Columns, breaks: Any = False) -> list[tuple[int, int]]:
+    """The first and the length of each run of consecutive columns. One also ends at `breaks`."""
+    ends = np.flatnonzero((np.diff(columns) != 1) | breaks) + 1
+    return [(int(columns[a]), int(b - a)) for a, b in pairwise([0, *ends, columns.size])]
+
+
+def concat_of(pieces: Sequence[Piece], place: Place | None = None) -> Step:
     first, _, count = pieces[0]
     if len(pieces) == 1 and count == first.width:
         return first
-    if len(pieces) > 1 and len({*pieces}) == 1 and first.rows is not None:
-        return _arrange(steps, columns[:count]).then("repeat_heads", width=columns.size)
-    if len(pieces) > _MOST_PIECES:
-        raise Refusal("it shuffles the features of a row")
     operands = [step for step, _, _ in pieces[1:]]
     spans = [(start, count) for _, start, count in pieces]
-    return first.then("concat", *operands, detail=spans, width=columns.size)
+    width = sum(count for _, count in spans)
+    return first.then("concat", *operands, detail=spans, width=width, place=place)
+
+
+def _arrange(steps: Sequence[Step], columns: Columns) -> Step:
+    if columns.size > MOST_FEATURES:
+        raise Refusal("its rows are too wide")
+    again = np.flatnonzero(columns == columns[0])
+    period = int(again[1]) if again.size > 1 and steps[0].rows is not None else 0
+    if period and np.array_equal(columns, np.tile(columns[:period], again.size)):
+        return _arrange(steps, columns[:period]).then("repeat_heads", width=columns.size)
+    starts = np.cumsum([0, *(step.width for step in steps)])
+    runs = runs_in(columns, np.diff(np.searchsorted(starts, columns, side="right")) != 0)
+    if len(runs) > _MOST_PIECES:
+        raise Refusal("it shuffles the features of a row")
+    owners = np.searchsorted(starts, [first for first, _ in runs], side="right") - 1
+    pairs = zip(owners, runs, strict=True)
+    return concat_of([(steps[i], int(first - starts[i]), count) for i, (first, count) in pairs])

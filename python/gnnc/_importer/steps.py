@@ -79,13 +79,21 @@ class TableIndex(NamedTuple):
     wraps: bool
 
 
+class Outputs(NamedTuple):
+    """Some of a weight's outputs: the same run in each of several equal groups, such as heads."""
+
+    groups: int
+    start: int
+    size: int
+
+
 class Product(NamedTuple):
     """The detail of a `combine`. A row may have several `copies` of the weight's inputs, which are
-    each multiplied, or the step may give only the weight's outputs from `first_output` on."""
+    each multiplied, or the step may give only some `outputs`."""
 
     is_transposed: bool
     copies: int = 1
-    first_output: int = 0
+    outputs: Outputs | None = None
 
 
 class Topology(NamedTuple):

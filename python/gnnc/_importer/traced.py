@@ -13,6 +13,7 @@ from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from gnnc._importer.elementwise import ELEMENTWISE
+from gnnc._importer.equivalents import EQUIVALENTS
 from gnnc._importer.sizes import Sizes, example_of, is_index, name_of, numbers_in
 from gnnc._importer.steps import Place, Refusal
 from gnnc._importer.translation import LEAST_COUNT, moves_rows
@@ -49,10 +50,12 @@ class Op:
     detaches: bool = False
 
 
-def evaluate(node: fx.Node, values: dict[fx.Node, Any]) -> Any:
+def evaluate(node: fx.Node, values: dict[fx.Node, Any], to_translate: bool = False) -> Any:
     arguments: Any
     options: Any
     arguments, options = fx.map_arg((node.args, node.kwargs), values.__getitem__)
+    if to_translate and node.target in EQUIVALENTS and "out" not in options:
+        return EQUIVALENTS[node.target](*arguments, **options)
     if isinstance(node.target, str):
         return getattr(arguments[0], node.target)(*arguments[1:], **options)
     return node.target(*arguments, **options)
@@ -65,8 +68,9 @@ def _out_of_place(node: fx.Node) -> tuple[Any, Any, Any] | None:
         return (name[:-1], node.args, node.kwargs) if hasattr(Tensor, name[:-1]) else None
     if getattr(operator, name, None) is target and name.startswith("i"):
         return getattr(operator, f"__{name[1:]}__"), node.args, node.kwargs
-    if getattr(torch, name, None) is target and hasattr(torch, name[:-1]):
-        return getattr(torch, name[:-1]), node.args, node.kwargs
+    for module in torch, torch.nn.functional:
+        if getattr(module, name, None) is target and hasattr(module, name[:-1]):
+            return getattr(module, name[:-1]), node.args, node.kwargs
     if (
         inspect.isfunction(target)
         and "inplace" in (signature := inspect.signature(target)).parameters
@@ -185,7 +189,7 @@ class Traced:
             return Op(obstacle="it calls other code", is_barrier=True)
         try:
             calls, result = self._stand_ins.expand(
-                lambda: evaluate(node, inputs), self.values[node]
+                lambda: evaluate(node, inputs, to_translate=True), self.values[node]
             )
         except Exception as failure:
             return Op(obstacle=f"it needs real tensors ({type(failure).__name__})", is_barrier=True)

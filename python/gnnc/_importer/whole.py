@@ -81,7 +81,7 @@ def import_whole(
         elif (
             argument.source.axis
             or argument.is_transposed
-            or argument.first_output is not None
+            or argument.outputs
             or (argument.picks and given[node].numel() != len(given[node]))
             or name != names.get(node)
         ):

@@ -11,6 +11,7 @@ from gnnc._importer.splitting import split_edge_rows
 from gnnc._importer.steps import (
     HEAD_OPS,
     End,
+    Outputs,
     Refusal,
     Source,
     Step,
@@ -51,16 +52,15 @@ class Argument(NamedTuple):
     has_gradient: bool = True
     # Set if the model takes only one column, as the index of a look-up.
     picks: TableIndex | None = None
-    # Set if it takes only as many of a weight's outputs as its shape has, from this one on.
-    first_output: int | None = None
+    # Set if it takes only these of a weight's rows.
+    outputs: Outputs | None = None
 
     def takes_as_given(self, tensor: torch.Tensor) -> bool:
         """Whether `prepare` would change nothing that matters."""
         is_weight = len(self.shape) > 1 and self.shape[0]
         return (
             (self.has_gradient or not tensor.requires_grad)
-            and not (self.source.axis or self.is_transposed)
-            and self.first_output is None
+            and not (self.source.axis or self.is_transposed or self.outputs)
             and not (is_weight and tensor.shape != self.shape)
             and tensor.is_floating_point()
         )
@@ -72,11 +72,11 @@ class Argument(NamedTuple):
             tensor = tensor.movedim(self.source.axis, 0)
         if self.picks:
             return _table_rows(tensor, self.picks)
-        if self.first_output is None:
-            tensor = as_weight(tensor, self.shape, self.is_transposed)
-        else:
+        if self.outputs:
+            groups, start, size = self.outputs
             whole = as_weight(tensor, (-1, self.shape[1]), self.is_transposed)
-            tensor = whole.narrow(0, self.first_output, self.shape[0] or 0)
+            return torch.unflatten(whole, 0, (groups, -1)).narrow(1, start, size).flatten(0, 1)
+        tensor = as_weight(tensor, self.shape, self.is_transposed)
         return tensor if tensor.is_floating_point() else tensor.float()
 
 
@@ -150,17 +150,20 @@ class Writer:
         return self.arguments[argument]
 
     def _weight(
-        self, step: Step, shape: tuple[int, int], is_transposed: bool, first_output: int = 0
+        self,
+        step: Step,
+        shape: tuple[int, int],
+        is_transposed: bool,
+        outputs: Outputs | None = None,
     ) -> Value:
         if step.op == "input":
-            first = first_output if shape[0] * shape[1] < step.width else None
             return self._argument(
-                Argument(step.detail, _stored_type(step), shape, is_transposed, first_output=first)
+                Argument(step.detail, _stored_type(step), shape, is_transposed, outputs=outputs)
             )
         if step.op not in ("copy", "detach") or step.operands[0].width != step.width:
             raise Refusal("its weight is computed")
         formula = Formula()
-        weight = self._weight(step.operands[0], shape, is_transposed, first_output)
+        weight = self._weight(step.operands[0], shape, is_transposed, outputs)
         given = Element(formula, formula.read(weight))
         return self._model.map(
             formula, ELEMENTWISE[step.op](given).name, _like(step)._replace(shape=shape)
@@ -203,7 +206,7 @@ class Writer:
             is_turned = step.detail.is_transposed and step.rows == self._graph.edges
             stays = step.detail.is_transposed and not is_turned
             shape = (first.width, step.width) if stays else (step.width, first.width)
-            weight = self._weight(step.operands[1], shape, is_turned, step.detail.first_output)
+            weight = self._weight(step.operands[1], shape, is_turned, step.detail.outputs)
             operands = f"{first.name}, {weight.name}{' transposed' if stays else ''}"
             text = f"gnn.combine {operands} : {first.type}, {weight.type}"
         elif step.op == "concat":

@@ -1,0 +1,61 @@
+"""torch functions whose own ATen ops have no translation, written with ops that do.
+
+These only stand in while a call is translated. A call that is left to torch stays as it was.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gnnc._importer.translation import LEAST_COUNT
+
+
+def _have_rows(*operands: Any) -> bool:
+    """If one hasn't, it is a weight, and the call is a matrix product."""
+    is_pair = len(operands) == 2 and all(isinstance(each, Tensor) for each in operands)
+    return is_pair and all(max(each.shape, default=0) >= LEAST_COUNT for each in operands)
+
+
+def _einsum(equation: Any, *operands: Any) -> Tensor:
+    match = re.fullmatch(r"(\w+),(\w+)->(\w+)", str(equation).replace(" ", ""))
+    names = match.groups() if match and _have_rows(*operands) else ()
+    if not names or any(len({*each}) < len(each) for each in names):
+        return torch.einsum(equation, *operands)
+    order = [*dict.fromkeys(names[2] + names[0] + names[1])]
+
+    def aligned(x: Tensor, own: str) -> Tensor:
+        x = x.float().permute([own.index(name) for name in order if name in own])
+        return x[tuple([slice(None) if name in own else None for name in order])]
+
+    products = aligned(operands[0], names[0]) * aligned(operands[1], names[1])
+    summed = [*range(len(names[2]), len(order))]
+    return (products.sum(summed) if summed else products).to(operands[0].dtype)
+
+
+def _matmul(left: Tensor, right: Tensor) -> Tensor:
+    """For each head, a product with a vector."""
+    has_heads = _have_rows(left, right) and min(left.dim(), right.dim()) > 3
+    if not (has_heads and 1 in (left.shape[-2], right.shape[-1])):
+        return torch.matmul(left, right)
+    return (left.float().unsqueeze(-1) * right.float().unsqueeze(-3)).sum(-2).to(left.dtype)
+
+
+def _cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    def unit(x: Tensor) -> Tensor:
+        length: Tensor = torch.linalg.vector_norm(x, dim=dim, keepdim=True)
+        # torch raises a length to `eps` out of autograd's sight.
+        return x / torch.where(length < eps, length - length.detach() + eps, length)
+
+    x1, x2 = torch.broadcast_tensors(x1, x2)
+    return (unit(x1) * unit(x2)).sum(dim)
+
+
+EQUIVALENTS: dict[object, Callable[..., Tensor]] = {
+    torch.einsum: _einsum,
+    torch.cosine_similarity: _cosine_similarity,
+    **dict.fromkeys((torch.matmul, operator.matmul, "matmul"), _matmul),
+}
