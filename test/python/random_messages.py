@@ -18,6 +18,8 @@ import gnnc
 STARTS = "x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"
 STEPS = [
     *(f"{name}(t)" for name in ("F.relu", "F.silu", "F.gelu", "F.elu", "F.softplus", "F.mish")),
+    *(f"F.{name}(t * 3)" for name in ("logsigmoid", "hardswish")),
+    *("F.glu(torch.cat([t, u], 1))", "F.group_norm(t + self.b, 2, self.b, self.b, 0.1)"),
     *(f"t.{name}()" for name in ("tanh", "sigmoid", "sin", "abs", "neg", "square")),
     *("t + u", "t - u", "t * u", "t / (1 + u * u)", "torch.maximum(t, u.sin() + 0.1)"),
     *("t * self.b", "t * self.s", "t * w[:, None]", "t.clamp(-0.5, 0.7)", "2 - t / 3"),
@@ -121,7 +123,8 @@ def derivatives(module, inputs, edges, dtype):
         (out.sin() * (torch.arange(out.shape[1], device=out.device) % 6)).sum() for out in outs
     )
     first = torch.autograd.grad(loss, leaves, create_graph=True, materialize_grads=True)
-    penalty = sum((each * 0.1).sin().sum() for each in first)
+    # Wide rows have large gradients, whose sine would magnify their rounding.
+    penalty = sum((each * 0.6 / len(module.b)).sin().sum() for each in first)
     second = torch.autograd.grad(penalty, leaves, materialize_grads=True)
     return [torch.cat([t.flatten() for t in each]).double() for each in (outs, first, second)]
 

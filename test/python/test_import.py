@@ -1,6 +1,7 @@
 """Code that the importer must get right or leave alone, and what it reports."""
 
 import copy
+import math
 import pickle
 import random
 
@@ -237,6 +238,28 @@ def test_a_masked_assignment_ends_no_region(device):
     report = assert_same(Plain(normalizes).to(device), *problem(device))
     assert len(report.regions[""]) == 1
     assert not report.stops
+
+
+def counts_its_own_nodes(_, x, edge_index, total):
+    source, target = edge_index
+    return total(x[source] / degree(target)[target][:, None], target, x)
+
+
+def test_a_degree_without_a_count_leaves_the_features_compiled(device):
+    assert assert_same(Plain(counts_its_own_nodes).to(device), *problem(device)).regions
+
+
+def test_hardsigmoid(device):
+    layer = Layer(lambda _, x_i, x_j, e: F.hardsigmoid(3 * x_j) * x_i)
+    assert not assert_same(layer, *problem(device)).stops
+
+
+def test_numbers_that_are_not_finite_are_replaced(device):
+    layer = accelerated(Layer(lambda _, x_i, x_j, e: x_j.nan_to_num(2, neginf=-7)))
+    x = column([math.nan, math.inf, -math.inf, 5], device).requires_grad_()
+    out = layer(x, torch.arange(4, device=device).expand(2, -1).clone())
+    assert out[:, 0].tolist() == [2, torch.finfo().max, -7, 5]
+    assert torch.autograd.grad(out.sum(), x)[0][:, 0].tolist() == [0, 0, 0, 1]
 
 
 class Decoder(nn.Module):

@@ -166,6 +166,8 @@ ELEMENTWISE: dict[str, Callable[..., Element]] = {
     "clamp_min": _clamp,
     "clamp_max": lambda x, high: _clamp(x, None, high),
     "hardtanh": lambda x, low, high: select(x <= low, low, select(x >= high, high, x)),
+    "hardsigmoid": lambda x: select(x <= -3, 0, select(x >= 3, 1, x / 6 + 0.5)),
+    "hardswish": lambda x: select(x <= -3, 0, select(x >= 3, x, x * (x / 6 + 0.5))),
     "threshold": lambda x, threshold, value: select(x <= threshold, value, x),
     "relu": lambda x: apply("arith.maximumf", x, 0),
     "leaky_relu": _leaky_relu,

@@ -3,12 +3,14 @@
 These only stand in while a call is translated. A call that is left to torch stays as it was.
 """
 
+import math
 import operator
 import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gnnc._importer.translation import LEAST_COUNT
@@ -54,8 +56,37 @@ def _cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) 
     return (unit(x1) * unit(x2)).sum(dim)
 
 
+def _glu(input: Tensor, dim: int = -1) -> Tensor:
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()
+
+
+def _group_norm(
+    input: Tensor, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Tensor:
+    if input.dim() != 2:
+        return F.group_norm(input, num_groups, weight, bias, eps)
+    groups = torch.unflatten(input, 1, (num_groups, -1))
+    x = F.layer_norm(groups, groups.shape[2:], eps=eps).flatten(1)
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _nan_to_num(input: Tensor, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
+    if not input.is_floating_point():
+        return torch.nan_to_num(input, nan, posinf, neginf)
+    most = torch.finfo(input.dtype).max
+    x = input.masked_fill(input == math.inf, most if posinf is None else posinf)
+    x = x.masked_fill(input == -math.inf, -most if neginf is None else neginf)
+    return x.masked_fill(input.isnan(), nan or 0.0)
+
+
 EQUIVALENTS: dict[object, Callable[..., Tensor]] = {
     torch.einsum: _einsum,
     torch.cosine_similarity: _cosine_similarity,
+    F.glu: _glu,
+    F.group_norm: _group_norm,
+    F.logsigmoid: lambda input: -F.softplus(-input),
+    **dict.fromkeys((torch.nan_to_num, "nan_to_num"), _nan_to_num),
     **dict.fromkeys((torch.matmul, operator.matmul, "matmul"), _matmul),
 }

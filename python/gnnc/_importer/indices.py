@@ -19,6 +19,7 @@ class Use(NamedTuple):
     nodes: int
     edges: int
     scatters: bool
+    width: int
 
 
 def column_of(index: Layout) -> tuple[End, Step]:
@@ -103,11 +104,14 @@ def find_topologies(uses: Sequence[Use], paired: set[object]) -> dict[End, Topol
     is a look-up in a table.
     """
     uses = [use for use in uses if not _looks_up(use, uses)]
-    first = {use.end: use for use in reversed(uses)}
+    # The features decide how many nodes an end has, not a `degree(index)` that counts its own.
+    widest: dict[End, Use] = {}
+    for use in sorted(uses, key=lambda use: -use.width):
+        widest.setdefault(use.end, use)
     scattered = {use.end for use in uses if use.scatters}
     groups: dict[object, list[End]] = defaultdict(list)
     for end in dict.fromkeys(use.end for use in uses):
-        groups[end.source if end.source in paired else first[end].edges].append(end)
+        groups[end.source if end.source in paired else widest[end].edges].append(end)
 
     pairs = []
     for key, ends in groups.items():
@@ -118,15 +122,15 @@ def find_topologies(uses: Sequence[Use], paired: set[object]) -> dict[End, Topol
         for target in targets:
             # A look-up's table has another size than the nodes' tensors, unless those differ too.
             others = [end for end in ends if end not in scattered]
-            others.sort(key=lambda end: first[end].nodes != first[target].nodes)
+            others.sort(key=lambda end: widest[end].nodes != widest[target].nodes)
             pairs.append([others[0] if others else target, target])
             ends = [end for end in ends if end not in pairs[-1]]
-        if not targets and len(ends) == 2 and first[ends[0]].nodes == first[ends[1]].nodes:
+        if not targets and len(ends) == 2 and widest[ends[0]].nodes == widest[ends[1]].nodes:
             pairs.append(ends)
 
     found = {}
     for source, target in pairs:
-        nodes, edges = (first[source].nodes, first[target].nodes), first[target].edges
+        nodes, edges = (widest[source].nodes, widest[target].nodes), widest[target].edges
         # Rows are known by their counts, and a dimension of 1 broadcasts.
         if edges not in nodes and min(*nodes, edges) > 1:
             found[source] = found[target] = Topology((source, target), nodes, edges)

@@ -156,7 +156,8 @@ class Translator:
         edges.check_shapes(move, call.result if move.messages is None else move.messages, index)
         given: Any = holder.operands[0] if end.loops else holder
         count = move.nodes.shape[move.dim]
-        self.uses.append(Use(end.as_given(), count, given.rows, move.messages is not None))
+        width = prod(size for dim, size in enumerate(move.nodes.shape) if dim != move.dim)
+        self.uses.append(Use(end.as_given(), count, given.rows, move.messages is not None, width))
         self.has_seen_loops |= bool(end.loops)
         if given.width == 2:
             self.paired.add(end.source)
