@@ -103,7 +103,10 @@ public:
   double weight(size_t head, double score) const {
     return std::exp(score - largest[head]) / total[head];
   }
-  double logSum(size_t head) const { return largest[head] + std::log(total[head]); }
+  double logSum(size_t head) const {
+    // If every score is minus infinity, the total is NaN, but the exponentials add up to 0.
+    return largest[head] == -INFINITY ? largest[head] : largest[head] + std::log(total[head]);
+  }
 
 private:
   std::vector<double> largest;

@@ -163,6 +163,29 @@ static void testGradients(void) {
   gnncGraphDestroy(graph);
 }
 
+static void testIgnoredResults(void) {
+  GnncGraph *graph = makeGraph();
+  GnncCompileOptions options = {.size = sizeof(options),
+                                .gradients = GNNC_GRADIENTS_BOTH,
+                                .wrt = (size_t[]){0},
+                                .wrtCount = 1,
+                                .ignored = (size_t[]){0},
+                                .ignoredCount = 1};
+  GnncProgram *program = bindStage(graph, options);
+  int64_t shape[] = {4, 1};
+  float dx[] = {-1, -1, -1, -1};
+  DLTensor inputs[] = {hostTensor((float[]){1, 10, 100, 1000}, kFloat32, 2, shape),
+                       hostTensor((float[]){1, 2, 4, 8}, kFloat32, 2, shape)};
+  DLTensor output = hostTensor(dx, kFloat32, 2, shape);
+  CHECK_OK(gnncProgramRun(program, NULL, inputs, 2, &output, 1, NULL));
+  CHECK(dx[0] == 6 && dx[1] == 4 && dx[2] == 0 && dx[3] == 0);
+  gnncProgramDestroy(program);
+  GnncExecutable *executable = NULL;
+  options.ignored = (size_t[]){2};
+  CHECK_REJECTED(compileWith(&options, graph, &executable), "ignored");
+  gnncGraphDestroy(graph);
+}
+
 static void testWrongGradientOptions(void) {
   GnncGraph *graph = makeGraph();
   GnncExecutable *executable = NULL;
@@ -236,6 +259,7 @@ int main(void) {
   testTechniques();
   testOptionsOfOtherVersions();
   testGradients();
+  testIgnoredResults();
   testWrongGradientOptions();
   testTransposing();
   testRunning();

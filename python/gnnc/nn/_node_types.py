@@ -1,6 +1,5 @@
 """A linear map for each type of node, as one product over the rows of them all."""
 
-import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric import nn as pyg
 
+from gnnc._importer.elementwise import ELEMENTWISE, Element
 from gnnc._ir.builder import Formula, Function, promoted
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import read_linear, rows_argument
@@ -45,9 +45,7 @@ def _update(options: tuple[str], types: Any) -> str:
     (endpoint,), (received_type, weight, bias, share_type, x_type) = options, types
     model, formula = Function("update"), Formula()
     received = model.argument("received", *received_type)
-    row = formula.read(received, endpoint)
-    erf = formula.op("math.erf {} : f32", formula.multiply(row, math.sqrt(0.5)))
-    gelu = formula.multiply(formula.multiply(row, 0.5), formula.add(erf, 1.0))
+    gelu = ELEMENTWISE["gelu"](Element(formula, formula.read(received, endpoint)), "none").name
     activated, formula = model.edges("edge_map %graph", formula, gelu, received), Formula()
     total, like = read_linear(model, formula, "", activated, weight, bias)
     if shares := rows_argument(model, "share", share_type):
