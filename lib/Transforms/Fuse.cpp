@@ -24,6 +24,8 @@ bool isDecided(Operation *op) {
   return isa<CondenseOp>(op);
 }
 
+size_t countSteps(Operation *op) { return op->getRegion(0).front().getOperations().size(); }
+
 bool replaceIfSound(Operation *op, Operation *replacement) {
   if (!FormulaShape(replacement).getConflict().empty())
     return false;
@@ -84,9 +86,7 @@ bool reuseEqualOps(func::FuncOp model, FuseFor /*purpose*/) {
   return hasChanged;
 }
 
-size_t countParts(Operation *op) {
-  return op->getNumOperands() + op->getRegion(0).front().getOperations().size();
-}
+size_t countParts(Operation *op) { return op->getNumOperands() + countSteps(op); }
 
 /// Whether a row of the result is that row of the input. A loop that is dropped has none.
 bool keepsRows(Operation *op, FormulaInput input) {

@@ -29,6 +29,9 @@ bool isDecided(mlir::Operation *op);
 /// Either way, one of the two is left unused.
 bool replaceIfSound(mlir::Operation *op, mlir::Operation *replacement);
 
+/// The length of an op's formula.
+size_t countSteps(mlir::Operation *op);
+
 /// If a sum reads an edge tensor that must be stored anyway, fuses the two into one pass.
 void storeEdgesWhileSumming(AggregateOp sum);
 

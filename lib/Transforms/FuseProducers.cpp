@@ -61,11 +61,11 @@ bool canEnterEdgeOp(Operation *producer, Operation *user) {
          comesFromEdgeOp(tensor);
 }
 
-/// Later passes recurse along a formula, so a chain of them must not become one of any length.
+/// Later passes recurse along a formula, so a chain of them must not become one of any length. Its
+/// gradient's is several times as long, and must still be within the limit on a model's text.
 bool areTooLongTogether(Operation *producer, Operation *consumer) {
-  constexpr size_t kMostOps = 1000;
-  auto lengthOf = [](Operation *op) { return op->getRegion(0).front().getOperations().size(); };
-  return lengthOf(producer) + lengthOf(consumer) > kMostOps;
+  constexpr size_t kMostOps = 400;
+  return countSteps(producer) + countSteps(consumer) > kMostOps;
 }
 
 /// One value for each edge is cheap to store. If it comes from a product's rows, that one's chain

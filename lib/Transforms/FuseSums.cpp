@@ -158,12 +158,15 @@ bool isComputedFrom(Operation *op, Operation *earlier) {
 
 bool mergeWithSibling(ImplicitLocOpBuilder &builder, Operation *op,
                       bool (*fitTogether)(AggregateOp, AggregateOp)) {
+  // The result must be within the limit on a model's text, since an executable holds that.
+  constexpr size_t kMostSteps = 1000;
   auto second = dyn_cast<AggregateOp>(op);
   if (!isMergeable(second))
     return false;
   for (AggregateOp first : findSiblings(second)) {
     if (!isMergeable(first) || !fitTogether(first, second) || !shareWideInput(first, second) ||
-        first->getNumResults() + op->getNumResults() > kMaxMergedSums || isComputedFrom(op, first))
+        first->getNumResults() + op->getNumResults() > kMaxMergedSums ||
+        countSteps(first) + countSteps(op) > kMostSteps || isComputedFrom(op, first))
       continue;
     FormulaBuilder formula(builder);
     SmallVector<Term> messages;

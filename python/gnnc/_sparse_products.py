@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from gnnc._code_words import methods_with_sparse_products
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.adjacency import SPARSE_LAYOUTS
+from gnnc._torch.checkpointing import is_checkpointed
 from gnnc._torch.constants import is_intercepted
 from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.tensors import active_transform, autocast_types
@@ -45,6 +46,8 @@ def _is_ours(matrix: Any, x: Any) -> bool:
         and (matrix.shape[1], matrix.dtype, matrix.device) == (x.shape[0], x.dtype, x.device)
         and x.dtype in ELEMENT_TYPES
         and not (matrix.requires_grad or is_intercepted() or active_transform() or autocast_types())
+        # Its recomputation may run outside the method, and must save the same tensors.
+        and not is_checkpointed()
         and (not gpu_obstacle(x.device.index) if x.is_cuda else x.is_cpu and interprets())
     )
 

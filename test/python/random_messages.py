@@ -39,6 +39,7 @@ STEPS = [
     "(t.view(-1, 3, 2, K).transpose(1, 2) * self.b[: 3 * K].view(3, K)).flatten(1)",
     "F.linear(t.view(-1, 3, 2 * K), self.narrow, self.b[: 2 * K]).flatten(1)",
     "(t.view(-1, 2, 3, K)[:, :, 1].reshape(-1, 1, 2 * K) * u[:, :3, None]).flatten(1)",
+    "F.linear(torch.cat([t, u], 1).view(-1, 3, 4 * K)[..., : 2 * K], self.narrow).flatten(1)",
     "torch.einsum('ehd,eh->ehd', t.view(-1, 3, 2 * K), u[:, :3]).flatten(1)",
     "t * torch.einsum('ehd,ehd->e', t.view(-1, 2, 3 * K), u.view(-1, 2, 3 * K))[:, None].tanh()",
     "(t.view(-1, 2, 3 * K, 1) @ u.view(-1, 2, 3 * K)[:, :, :1, None]).flatten(1)",

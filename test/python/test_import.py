@@ -262,6 +262,18 @@ def test_numbers_that_are_not_finite_are_replaced(device):
     assert torch.autograd.grad(out.sum(), x)[0][:, 0].tolist() == [0, 0, 0, 1]
 
 
+def clamps_unseen(module, x, edge_index, total):
+    hidden = module.linear(x[edge_index[0]]) * 2
+    with torch.no_grad():
+        hidden.clamp_(max=0.5)
+        hidden[hidden < -1] = 0
+    return total(hidden, edge_index[1], x)
+
+
+def test_a_write_under_no_grad_keeps_the_history(device):
+    assert_same(Plain(clamps_unseen).to(device), *problem(device))
+
+
 class Decoder(nn.Module):
     def forward(self, z, edge_label_index):
         return (z[edge_label_index[0]] * z[edge_label_index[1]]).sum(-1)

@@ -120,11 +120,42 @@ def test_cuts_of_a_product(name, device):
     assert_same(Cut(CUTS[name]).to(device), *inputs)
 
 
+class LineGraph(nn.Module):
+    """The second graph's nodes are the first one's edges."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(WIDTH, 2 * WIDTH) / 4)
+
+    def forward(self, x, e, edge_index, pairs):
+        h = e.view(-1, 3, WIDTH) @ self.weight
+        messages = h[:, 0, :WIDTH][pairs[0]] * h[:, 1, WIDTH:][pairs[1]]
+        e = torch.zeros_like(e[:, :WIDTH]).index_add(0, pairs[1], messages)
+        return torch.zeros_like(x).index_add(0, edge_index[1], e * x[edge_index[0]])
+
+
+def test_a_product_is_cut_on_a_line_graphs_nodes(device):
+    graphs = random_edges(NODES, NODES, EDGES, device), random_edges(EDGES, EDGES, 90, device)
+    inputs = randn(device, NODES, WIDTH), randn(device, EDGES, 3 * WIDTH)
+    assert_same(LineGraph().to(device), *inputs, *graphs)
+
+
+def long_copies(h, e):
+    h = h[:, None, :WIDTH] * e[:, :8, None]
+    for _ in range(30):
+        h = h + torch.nn.functional.gelu(h) * 0.1
+    return h.sum(1).tanh()
+
+
+def test_long_formulas_on_many_copies(device):
+    edges = random_edges(NODES, NODES, EDGES, device)
+    inputs = randn(device, NODES, WIDTH), randn(device, EDGES, WIDTH), edges
+    assert_same(Cut(long_copies).to(device), *inputs)
+
+
 def test_a_cut_weight_is_exported(tmp_path):
     model, inputs = PaiNN().eval(), painn_inputs("cpu")
     gnnc.export(model, inputs, tmp_path)
     weights = load_file(tmp_path / "weights.safetensors")
-    parts = [weights[name] for name in weights if name.startswith("filter.weight")]
-    assert sorted(map(torch.Tensor.tolist, parts)) == sorted(
-        map(torch.Tensor.tolist, model.filter.weight.split(WIDTH))
-    )
+    parts = [weights[f"filter.weight.from{i * WIDTH}"] for i in range(3)]
+    assert_close(torch.cat(parts), model.filter.weight)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import gnnc
 from graphs import random_edges
@@ -58,6 +59,18 @@ def test_the_product_is_compiled(kind, layout, device):
     for _ in range(3):
         assert_close(results(ours, x, matrix), results(theirs, x, matrix))
     assert "gnn.aggregate" in gnnc.explain(getattr(ours, "propagate", ours), x, matrix).ir
+
+
+class Checkpointed(Kipf):
+    def forward(self, x, adj):
+        return checkpoint(torch.sparse.mm, adj, x @ self.weight, use_reentrant=False)
+
+
+def test_a_product_in_a_checkpoint(device):
+    ours, matrix = Checkpointed().to(device), matrix_of(torch.sparse_coo, device)
+    theirs, x = copy.deepcopy(ours), torch.randn(9, 4, device=device, requires_grad=True)
+    assert gnnc.accelerate(ours).swapped
+    assert_close(results(ours, x, matrix), results(theirs, x, matrix))
 
 
 def test_a_matrix_may_change(device):

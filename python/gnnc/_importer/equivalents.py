@@ -1,6 +1,7 @@
 """torch functions whose own ATen ops have no translation, written with ops that do.
 
-These only stand in while a call is translated. A call that is left to torch stays as it was.
+These only stand in while a call is translated, which also casts the result to the call's type. A
+call that is left to torch stays as it was.
 """
 
 import math
@@ -35,7 +36,7 @@ def _einsum(equation: Any, *operands: Any) -> Tensor:
 
     products = aligned(operands[0], names[0]) * aligned(operands[1], names[1])
     summed = [*range(len(names[2]), len(order))]
-    return (products.sum(summed) if summed else products).to(operands[0].dtype)
+    return products.sum(summed) if summed else products
 
 
 def _matmul(left: Tensor, right: Tensor) -> Tensor:
@@ -43,7 +44,7 @@ def _matmul(left: Tensor, right: Tensor) -> Tensor:
     has_heads = _have_rows(left, right) and min(left.dim(), right.dim()) > 3
     if not (has_heads and 1 in (left.shape[-2], right.shape[-1])):
         return torch.matmul(left, right)
-    return (left.float().unsqueeze(-1) * right.float().unsqueeze(-3)).sum(-2).to(left.dtype)
+    return (left.float().unsqueeze(-1) * right.float().unsqueeze(-3)).sum(-2)
 
 
 def _cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
@@ -54,6 +55,11 @@ def _cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) 
 
     x1, x2 = torch.broadcast_tensors(x1, x2)
     return (unit(x1) * unit(x2)).sum(dim)
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """torch would multiply a batch that is a slice member by member."""
+    return F.linear(input.contiguous() if input.dim() > 2 else input, weight, bias)
 
 
 def _glu(input: Tensor, dim: int = -1) -> Tensor:
@@ -85,6 +91,7 @@ EQUIVALENTS: dict[object, Callable[..., Tensor]] = {
     torch.einsum: _einsum,
     torch.cosine_similarity: _cosine_similarity,
     F.glu: _glu,
+    F.linear: _linear,
     F.group_norm: _group_norm,
     F.logsigmoid: lambda input: -F.softplus(-input),
     **dict.fromkeys((torch.nan_to_num, "nan_to_num"), _nan_to_num),

@@ -55,7 +55,7 @@ def evaluate(node: fx.Node, values: dict[fx.Node, Any], to_translate: bool = Fal
     options: Any
     arguments, options = fx.map_arg((node.args, node.kwargs), values.__getitem__)
     if to_translate and node.target in EQUIVALENTS and "out" not in options:
-        return EQUIVALENTS[node.target](*arguments, **options)
+        return EQUIVALENTS[node.target](*arguments, **options).to(example_of(node).dtype)
     if isinstance(node.target, str):
         return getattr(arguments[0], node.target)(*arguments[1:], **options)
     return node.target(*arguments, **options)
@@ -69,7 +69,7 @@ def _out_of_place(node: fx.Node) -> tuple[Any, Any, Any] | None:
     if getattr(operator, name, None) is target and name.startswith("i"):
         return getattr(operator, f"__{name[1:]}__"), node.args, node.kwargs
     for module in torch, torch.nn.functional:
-        if getattr(module, name, None) is target and hasattr(module, name[:-1]):
+        if name[-1] == "_" and getattr(module, name, None) is target and hasattr(module, name[:-1]):
             return getattr(module, name[:-1]), node.args, node.kwargs
     if (
         inspect.isfunction(target)
@@ -206,6 +206,9 @@ class Traced:
         if not (
             pure and maker and maker.calls and maker.viewed is None and isinstance(changed, fx.Node)
         ):
+            return None
+        # Under no_grad, a write leaves the tensor its history, and a new tensor would have none.
+        if not torch.is_grad_enabled() and example_of(changed).requires_grad:
             return None
         position, views = self.order[node], [changed]
         for view in views:

@@ -142,6 +142,7 @@ class Writer:
             counted = {sources: "sources", destinations: "destinations", self._graph.edges: "edges"}
             label = "" if rows is None or sources == destinations == rows else counted[rows]
             name = self._name_of(argument.source.key)
+            name += f".from{argument.outputs.start}" if argument.outputs else ""
             while name in self._model.arguments:
                 name += "_"
             self.arguments[argument] = self._model.argument(
@@ -202,8 +203,9 @@ class Writer:
             model.place = step.place
             return model.edge_softmax(first, self._towards(step.detail))
         if step.op == "combine":
-            # Only a weight that is [out, in] can be split among the parts of an edge's features.
-            is_turned = step.detail.is_transposed and step.rows == self._graph.edges
+            # Only a weight that is [out, in] can be split, by its inputs or by its outputs.
+            may_be_split = step.rows == self._graph.edges or step.detail.outputs is not None
+            is_turned = step.detail.is_transposed and may_be_split
             stays = step.detail.is_transposed and not is_turned
             shape = (first.width, step.width) if stays else (step.width, first.width)
             weight = self._weight(step.operands[1], shape, is_turned, step.detail.outputs)

@@ -44,11 +44,11 @@ def _gin(options: tuple[Any, ...], types: Types) -> str:
     first = "x x_dst eps edge_weight edge_attr lin.weight lin.bias"
     model = Function("gin", types, " ".join([first, *names]))
     x, own, eps = model["x"], model.get("x_dst"), model.get("eps")
+    features = model.linear(model["edge_attr"], "lin") if model.get("edge_attr") else None
+    edges = {"edge_features": features, "edge_weight": model.get("edge_weight")}
     # Without a linear map to narrow it, the sum has the type that torch would promote it to.
-    like = x if "linear" in steps else promoted(*model.arguments.values())
+    like = x if "linear" in steps else promoted(x, own, eps, *edges.values())
     if eps:
-        features = model.linear(model["edge_attr"], "lin") if model.get("edge_attr") else None
-        edges = {"edge_features": features, "edge_weight": model.get("edge_weight")}
         aggr = f'aggr = "{reducer}"'
         [out] = model.layer("gin", x, [like], aggr, destinations=own, eps=eps, **edges)
     else:  # The destinations have no features of their own.
