@@ -246,7 +246,10 @@ def counts_its_own_nodes(_, x, edge_index, total):
 
 
 def test_a_degree_without_a_count_leaves_the_features_compiled(device):
-    assert assert_same(Plain(counts_its_own_nodes).to(device), *problem(device)).regions
+    # torch 2.8 can trace it only in parts.
+    model = Plain(counts_its_own_nodes).to(device)
+    report = assert_same(model, *problem(device), strict=False)
+    assert any("aggregation" in region for region in report.regions[""])
 
 
 def test_hardsigmoid(device):
