@@ -39,11 +39,12 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
 
     | First op | Followed by |
     |---|---|
-    | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too |
+    | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too. After a plain sum, a map may also read its results that have one value for each head |
     | A `gnn.aggregate` that reads features of its edges, and is no softmax | One `gnn.edge_map` of some of its inputs, on the same graph and of the same width |
-    | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it |
+    | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it. First may come more products of the same shape, with 256 features between them, if the first map only adds them all up |
+    | The same, into heads of 16, 32, 64 or 128 features | Maps that sum its heads, and otherwise read only parameters |
     | An `f32` `gnn.outer` on sm_90a, whose widths are even and from 32 to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
-    | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows. With one head, also other maps of those rows, and `gnn.sum_rows` of any of these |
+    | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows. With one head, also other maps of those rows. `gnn.sum_rows` of any of these rows |
     | Any other `gnn.map` | Its `gnn.sum_rows`; then up to three more maps of the same rows, each with its own |
   }];
   let arguments = (ins OptionalAttr<GNN_ChainAttr>:$schedule);

@@ -43,7 +43,7 @@ LogicalResult ProfileAttr::verify(ErrorEmitter emitError, int64_t destinations, 
 
 LogicalResult GatherAttr::verify(ErrorEmitter emitError, int lanes, int features, int unroll,
                                  int warps, int piece, int split, int sortSpan, bool /*pad*/,
-                                 RowOrder /*order*/) {
+                                 bool /*pack*/, RowOrder /*order*/) {
   if (failed(verifyPowerOfTwo(emitError, "lanes", lanes, 1, 32)) ||
       failed(verifyPowerOfTwo(emitError, "features", features, lanes, lanes * 32)) ||
       failed(verifyPowerOfTwo(emitError, "unroll", unroll, 1, 16)) ||

@@ -61,6 +61,8 @@ def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
       AttrParameter<"int", "rows are ordered longest first within runs of this many">:$sort_span,
       DefaultValuedParameter<"bool", "false",
           "first copies source rows to a width that 16-byte loads divide">:$pad,
+      DefaultValuedParameter<"bool", "false",
+          "first interleaves a source's values for each head, so that one load reads four">:$pack,
       GNN_RowOrderParameter:$order);
 }
 

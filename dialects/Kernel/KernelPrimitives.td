@@ -215,7 +215,8 @@ def Kernel_LoadMatricesTransposedOp : Kernel_MatrixLoadOp<"load_matrices_transpo
 def Kernel_LoadFragmentOp : Kernel_PrimitiveOp<"load_fragment",
     "Loads eight adjacent 16-bit values as the four registers of a fragment"> {
   let arguments = (ins Kernel_Fragment:$fragment,
-                       AnyTypeOf<[Kernel_PointerTo<Kernel_Half, "Shared">,
+                       AnyTypeOf<[Kernel_PointerTo<Kernel_Half, "Local">,
+                                  Kernel_PointerTo<Kernel_Half, "Shared">,
                                   Kernel_PointerTo<Kernel_Half, "Global">]>:$values);
 }
 

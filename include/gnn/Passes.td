@@ -126,9 +126,12 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
     adds a `gnn.combine` too, after moving one with a square weight past the aggregation. Values
     inside a kernel stay in `f32`, except as a product's operand.
 
+    A sum's `column_scale` moves into the product that makes its features, where it costs nothing.
+
     Chains on nodes come next. Of what is left, maps that sum the heads of one tensor share a
-    kernel, a map joins an `f32` product that has a kernel of its own, and a `gnn.sum_rows` joins
-    a kernel that has its rows. `gnn.fusion` lists what may follow what.
+    kernel, a map joins an `f32` product that has a kernel of its own, such products join each other
+    if they are only added up, and a `gnn.sum_rows` joins a kernel that has its rows. `gnn.fusion`
+    lists what may follow what.
   }];
 }
 

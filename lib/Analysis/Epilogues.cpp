@@ -4,6 +4,7 @@
 #include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/TileShape.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -13,6 +14,8 @@ namespace gnn {
 bool isFused(Operation *op) {
   return op && getKernelOp(op) != op && op->getPrevNode() && !isa<OutputOp>(op);
 }
+
+bool sumsHeads(Operation *op) { return isa<MapOp>(op) && FormulaShape(op).joinsFeatures; }
 
 bool hasOwnKernel(CombineOp op) {
   // cuBLASLt keeps f32's accuracy only on CUDA cores, which keep up with memory for small weights.
@@ -32,6 +35,31 @@ bool hasOwnKernel(OuterOp op) {
   };
   return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
          fits(op.getRight());
+}
+
+/// The last of the additions that a formula's value goes through, and nothing else.
+static Value findWholeSum(Value term) {
+  while (term.hasOneUse() && isa<arith::AddFOp>(*term.user_begin()))
+    term = term.user_begin()->getResult(0);
+  return term;
+}
+
+bool areOnlyAdded(ArrayRef<Operation *> products) {
+  constexpr int kBlock = 64, kMostFeatures = 256;
+  auto first = dyn_cast<CombineOp>(products.front());
+  auto map = first && first->hasOneUse() ? dyn_cast<MapOp>(*first->user_begin()) : nullptr;
+  if (!map || !hasOwnKernel(first) || widthOf(first.getFeatures()) % kBlock != 0 ||
+      widthOf(first.getFeatures()) * std::ssize(products) > kMostFeatures)
+    return false;
+  auto sumOf = [&](Operation *product) {
+    return findWholeSum(map.getBody()->getArgument(product->use_begin()->getOperandNumber()));
+  };
+  return llvm::all_of(products, [&](Operation *op) {
+    auto product = dyn_cast<CombineOp>(op);
+    return product && op->hasOneUse() && *op->user_begin() == map && sumOf(op) == sumOf(first) &&
+           product.getTransposed() == first.getTransposed() &&
+           llvm::equal(op->getOperandTypes(), first->getOperandTypes());
+  });
 }
 
 SmallVector<Operation *> getFusedOps(Operation *op) {
@@ -122,10 +150,10 @@ static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *o
     // Each sum's features are spread over a warp's registers.
     constexpr int64_t kMostSummed = 1536;
     Value rows = op->getOperand(0);
-    if (formula.heads > 1 || widthOf(rows) != formula.width ||
+    if (widthOf(rows) != formula.width ||
         !(llvm::is_contained(members, lookThroughFusion(rows).getDefiningOp()) ||
           sharesRowsWith(leader, rows)))
-      return "it sums no whole row of a map with one head before it";
+      return "it sums no whole row of a map before it";
     return (llvm::count_if(members, llvm::IsaPred<SumRowsOp>) + 1) * formula.width > kMostSummed
                ? "that kernel would sum more than 1536 features"
                : "";
@@ -165,6 +193,35 @@ static StringRef getObstacleOnEdges(ArrayRef<Operation *> members, EdgeMapOp op)
   return readsMore ? "it reads more of an edge than the aggregation does" : "";
 }
 
+/// Four lanes have all of a row's outputs in a slab of up to 128, and so its whole heads.
+static StringRef getObstacleToHeadSums(ArrayRef<Operation *> members, MapOp op) {
+  constexpr int kSlab = 128;
+  Value rows = members.front()->getResult(0);
+  if (!sumsHeads(op) || !llvm::all_of(members.drop_front(), sumsHeads))
+    return "a product is followed either by maps that sum its heads or by others";
+  auto isAtHand = [&](Value input) {
+    return lookThroughFusion(input) == rows || isParameter(cast<RankedTensorType>(input.getType()));
+  };
+  FormulaShape formula(op);
+  if (!takes(op, rows) || !llvm::all_of(op.getInputs(), isAtHand) ||
+      formula.width != widthOf(rows) || widthOf(op) != formula.heads)
+    return "it makes more than a value for each head of the product, or reads other rows";
+  bool fits = formula.headWidth() % kBand == 0 && kSlab % formula.headWidth() == 0 &&
+              (formula.width < kSlab || formula.width % kSlab == 0);
+  return fits ? "" : "its heads don't have 16, 32, 64 or 128 features, in whole slabs";
+}
+
+/// Whether the lane that finishes a sum's features also has `tensor`'s value for their head.
+static bool isAtHandAfterSum(ArrayRef<Operation *> members, Value tensor) {
+  auto sum = dyn_cast<AggregateOp>(members.front());
+  if (!sum || tensor.getDefiningOp() != sum || tensor == sum.getResult() ||
+      llvm::any_of(members, llvm::IsaPred<CombineOp>))
+    return false;
+  FormulaShape formula(sum);
+  return sum.getReducer() == Reducer::Sum && !sum.getOtherReducers() && !sum.getRowScale() &&
+         widthOf(tensor) == formula.heads && widthOf(sum.getResult()) == formula.width;
+}
+
 StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   Operation *leader = members.front();
   Operation *previous = members.back();
@@ -180,11 +237,18 @@ StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   auto product = dyn_cast<CombineOp>(leader);
   if (!map && !isa<AggregateOp>(leader) && !(product && hasOwnKernel(product)))
     return "it follows no aggregation, map, or product with a kernel of its own";
+  bool followsProducts = product && isa<CombineOp>(previous);
+  if (followsProducts && isa<CombineOp>(op) &&
+      areOnlyAdded(llvm::to_vector(llvm::concat<Operation *const>(members, ArrayRef(op)))))
+    return "";
+  if (product && isa<MapOp>(op) && (sumsHeads(op) || sumsHeads(previous)))
+    return getObstacleToHeadSums(members, cast<MapOp>(op));
   Value passed = previous->getResult(0);
   if (map && FormulaShape(map).joinsFeatures)
     passed = isa<SumRowsOp>(op) ? lookThroughFusion(op->getOperand(0)) : Value();
   for (Value operand : llvm::map_range(op->getOperands(), lookThroughFusion))
-    if (operand != passed && llvm::is_contained(members, operand.getDefiningOp()))
+    if (operand != passed && llvm::is_contained(members, operand.getDefiningOp()) &&
+        !followsProducts && !isAtHandAfterSum(members, operand))
       return "it takes another value from that kernel";
   if (map)
     return getObstacleAfterMap(members, op);

@@ -9,9 +9,15 @@ namespace gnn {
 /// Whether `op`, which may be null, is in a fusion and follows its leader.
 bool isFused(mlir::Operation *op);
 
+/// Whether `op` is a map in which a head's features depend on each other.
+bool sumsHeads(mlir::Operation *op);
+
 /// Whether a product that isn't fused has a kernel of its own, rather than cuBLASLt's.
 bool hasOwnKernel(CombineOp op);
 bool hasOwnKernel(OuterOp op);
+
+/// Whether these are products that one map only adds up, so that one kernel can make their sum.
+bool areOnlyAdded(llvm::ArrayRef<mlir::Operation *> products);
 
 /// The ops that follow `op` in its fusion, if it is in one, and that work on its rows.
 llvm::SmallVector<mlir::Operation *> getFusedOps(mlir::Operation *op);

@@ -164,9 +164,9 @@ double estimateTime(const Workload &work, TilingAttr tiling) {
   // A window that holds a hub is split, and joined by a second kernel.
   demand.fixed += costs.ringStart + (work.maxDegree > 256 ? costs.join : 0);
   if (shape.isWeighted) {
-    double weightBytes = padded * shape.rows * shape.elementBytes;
-    demand.fixed += costs.launch + work.edges * costs.spreadEdge + weightBytes / costs.dramRate;
-    demand.planBytes += weightBytes;
+    demand.fixed += costs.launch + (work.edges - rest) * costs.orderedEdge;
+    demand.planBytes += (work.edges - rest) * shape.elementBytes + padded * shape.rows / 8;
+    demand.issue += padded * shape.rows * shape.featureWarps * costs.weighedElement;
   }
   return demand.time();
 }

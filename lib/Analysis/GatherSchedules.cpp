@@ -28,9 +28,10 @@ Group narrowGroup(const Workload &work) {
 
 /// Gives each lane several vectors. A row then needs fewer lanes, so more rows are in flight, which
 /// suits nodes with few edges.
-Group wideGroup(const Workload &work, int vectors, int unroll) {
+Group wideGroup(const Workload &work, int vectors, int unroll, int linesPerLoad = 1) {
   int vector = kAccessBytes / work.elementBytes;
-  int features = powerOfTwoFor(work.width, 1, vectors * kLineBytes / work.elementBytes);
+  int features =
+      powerOfTwoFor(work.width, 1, vectors * linesPerLoad * kLineBytes / work.elementBytes);
   // A group narrower than a sector wastes most of each load.
   int lanes = std::min(std::max(features / vector / vectors, 4), features / vector);
   return {lanes, features, unroll};
@@ -59,6 +60,22 @@ Group headGroup(const Workload &work, int vectors, int loadsInFlight, int mostHe
   return {lanes, lanes * perLane, std::max(loadsInFlight * vector / perLane, 1)};
 }
 
+/// Whether narrower slabs save more L2 misses than it costs to read the plan and start every row
+/// once more for each slab.
+bool slabsSaveMisses(const Workload &work, const Group &narrow, const Group &wide) {
+  double cached = work.target.gpu.l2SureBytes;
+  return work.misses(cached, wide.features) - work.misses(cached, narrow.features) >
+         0.03 * work.edges + work.rows;
+}
+
+/// Whether a few rows share most of their neighbours, so that even a small block finds them in L1.
+bool hasCloseReuse(const Workload &work) { return work.edges > 2.2 * work.columns(kBand); }
+
+/// Whether only many rows together share enough of them.
+bool hasWideReuse(const Workload &work) {
+  return !hasCloseReuse(work) && work.edges > 1.4 * work.columns(128);
+}
+
 /// The best guess first.
 SmallVector<Group> listHeadGroups(const Workload &work) {
   // The backward pass of a maximum computes each message again, and compares it with the result.
@@ -80,22 +97,27 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   if (isCrowded && work.meanDegree() > 14 && work.fitsL2())
     std::swap(groups[0], groups[work.elementBytes == 2 ? 1 : 2]);
   if (work.formula.heads > 1) {
-    int64_t headBytes = work.formula.headWidth() * work.elementBytes;
-    groups.push_back(
-        headGroup(work, 1, loads, powerOfTwoFor(kLineBytes / headBytes, 1, kWarpSize)));
+    auto inLines = [&](int lines, int inFlight) {
+      int64_t headBytes = work.formula.headWidth() * work.elementBytes;
+      return headGroup(work, lines, inFlight,
+                       powerOfTwoFor(lines * kLineBytes / headBytes, 1, kWarpSize));
+    };
+    bool hasNoReuse = work.edges < 1.2 * work.columns(128);
+    bool cutsHeads =
+        work.isMeasured && hasNoReuse && slabsSaveMisses(work, inLines(2, loads), groups.front());
+    groups.insert(cutsHeads ? groups.begin() : groups.end(), inLines(2, loads));
+    groups.insert(work.fitsL2() && work.meanDegree() > 48 ? groups.begin() : groups.end(),
+                  inLines(1, 8));
   }
   return groups;
 }
 
 /// Whether narrower slabs keep more of the features in a cache.
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
-  double cached = work.target.gpu.l2SureBytes;
   // With many edges in a row, the fixed cost of another slab is small, so any saving in L1 pays.
-  if (work.sources * work.rowBytes() < cached || work.meanDegree() > 128)
-    return true;
-  double saved = work.misses(cached, wide.features) - work.misses(cached, narrow.features);
-  // The saving must outweigh reading the plan and starting every row once more for each slab.
-  return saved > 0.03 * work.edges + work.rows;
+  int manyEdges = work.elementBytes == 2 && hasWideReuse(work) ? 28 : 100;
+  return work.sources * work.rowBytes() < work.target.gpu.l2Bytes ||
+         work.meanDegree() > manyEdges || slabsSaveMisses(work, narrow, wide);
 }
 
 /// The best guess first.
@@ -120,6 +142,9 @@ SmallVector<Group> listGroups(const Workload &work) {
   SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
   if (hasShortRows && work.maxDegree < 32)
     std::swap(groups[0], groups[1]);
+  bool takesMoreLines =
+      work.isMeasured && !hasShortRows && (work.meanDegree() < 24 || hasCloseReuse(work));
+  groups.insert(takesMoreLines ? groups.begin() : groups.end(), wideGroup(work, 2, 4, 2));
   bool isOneLine = work.rowBytes() <= kLineBytes;
   bool prefersNarrow = !hasShortRows && (isOneLine || slabsHelp(work, narrow, groups[0]));
   groups.insert(prefersNarrow ? groups.begin() : groups.end(), narrow);
@@ -150,6 +175,42 @@ int64_t postedBytesPerWarp(const Workload &work, const Group &group) {
          kWarpSize * int64_t{sizeof(float)};
 }
 
+/// About how many registers a thread needs.
+int countRegisters(const Workload &work, const Group &group) {
+  constexpr int kForIndices = 24;
+  EdgeOp op = work.op;
+  int perLane = group.features / group.lanes;
+  auto isOwnRow = [&](auto input) {
+    return op.getEndpoint(input.index()) == Endpoint::Destination &&
+           widthOf(input.value()) == work.width;
+  };
+  int held = llvm::count_if(llvm::enumerate(op.getInputs()), isOwnRow) +
+             llvm::count_if(op->getResults(), [&](Value v) { return widthOf(v) == work.width; });
+  return kForIndices + held * perLane +
+         std::max(group.unroll, work.gatheredRows) * perLane * work.elementBytes / 4;
+}
+
+/// The rows of one block are near each other and run at the same time, so they share neighbours in
+/// L1. That outweighs a large block's wait for its slowest warp only if the rows are long.
+int warpsToShareL1(const Workload &work, const Group &group) {
+  if (!hasWideReuse(work))
+    return 4;
+  if (work.meanDegree() < 100)
+    return work.meanDegree() > 24 && work.elementBytes == 4 ? 8 : 4;
+  // Any more warps would leave each too few registers.
+  int registers = countRegisters(work, group);
+  if (registers > 96)
+    return 8;
+  bool wantsMost = group.lanes > 8 || work.meanDegree() > 400;
+  return wantsMost && registers <= 64 && EdgeOp(work.op)->getNumResults() <= 2 ? 32 : 16;
+}
+
+/// Each of a source's narrow values costs every edge a load, and a sector of its own.
+bool paysToPack(const Workload &work) {
+  return work.isMeasured && work.edges > std::max(8 * work.sources, 5e5) &&
+         findPackable(work.op, work.formula).size() > 1;
+}
+
 /// Cuts long rows into pieces that are short enough to keep every SM busy. `coarseness` scales the
 /// pieces' length.
 GatherAttr balance(const Workload &work, const Group &group, double coarseness) {
@@ -157,15 +218,22 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   constexpr int kLargestHub = 4096;
   int residentThreads = work.target.gpu.sms * work.target.gpu.gatherThreadsPerSm;
   double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / residentThreads;
+  bool hasManyWaves = work.isMeasured && edgesPerGroup > 6 * work.meanDegree() && !work.fitsL2();
   // Pieces much longer than most rows would leave a few groups running after the rest.
-  double longest = std::clamp(work.meanDegree(), 64.0, 256.0);
+  double longest =
+      hasManyWaves ? 2.2 * work.meanDegree() : std::clamp(work.meanDegree(), 64.0, 256.0);
   double shortest = std::min(work.meanDegree() / 2, 64.0);
   int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
   bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;
   // On a small graph, launching a second kernel to add partial sums is a large share of the time.
   // So use a larger block, if that lets one block sum a whole hub.
-  bool takesHubs = isSmall && work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
-  int warps = takesHubs || group.lanes < 4 ? 8 : 4;
+  bool takesHubs = isSmall && group.lanes <= 4 && work.maxDegree > kSmallestSplit &&
+                   work.maxDegree <= kLargestHub;
+  // With too few groups in a block, a hub's long pieces are the last to finish.
+  bool waitsForHubs = group.lanes > 8 && work.maxDegree > kSmallestSplit && edgesPerGroup < 256;
+  int warps = takesHubs || waitsForHubs || group.lanes < 4 ? 8 : 4;
+  if (hasManyWaves)
+    warps = std::max(warps, warpsToShareL1(work, group));
   while (warps > 1 && warps * postedBytesPerWarp(work, group) > work.target.sharedBytes)
     warps /= 2;
   // Small blocks fit several to an SM, so one block can gather while another multiplies.
@@ -177,16 +245,29 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   // Sorting all rows by length lets the longest start first, but separates rows that share
   // neighbours. So it is done only if the graph fits in L2.
   int sortSpan = isSmall && work.maxDegree > 4 * piece ? 1 << 20 : 16 * std::max(groups, 16);
+  // A large block's rows should be of one length, and short rows' spans should stay near.
+  if (hasManyWaves && warps > 4 && group.lanes >= 8)
+    sortSpan = warps > 8 ? 4096 : 256;
   if (work.forced(Technique::Balance) == false) {
     piece = split = kNever;
     sortSpan = groups;
   }
   EdgeOp op = work.op;
   return GatherAttr::get(op.getContext(), group.lanes, group.features, unroll, warps, piece, split,
-                         sortSpan, group.pad, work.order);
+                         sortSpan, group.pad, paysToPack(work), work.order);
 }
 
 } // namespace
+
+SmallVector<unsigned> findPackable(EdgeOp op, const FormulaShape &formula) {
+  constexpr size_t kMostInLoad = kAccessBytes / sizeof(float);
+  SmallVector<unsigned> inputs;
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    if (op.getEndpoint(index) == Endpoint::Source && widthOf(input) == formula.heads &&
+        formula.width > formula.heads && inputs.size() < kMostInLoad)
+      inputs.push_back(index);
+  return inputs;
+}
 
 SmallVector<GatherAttr> listGathers(const Workload &given) {
   Workload work = given;

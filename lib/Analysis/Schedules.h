@@ -11,6 +11,9 @@ namespace gnn {
 /// The first is the best guess, and the others are for autotuning.
 llvm::SmallVector<GatherAttr> listGathers(const Workload &work);
 
+/// The positions of the inputs that a gather's `pack` interleaves, if there are several.
+llvm::SmallVector<unsigned> findPackable(EdgeOp op, const FormulaShape &formula);
+
 /// One for each shape of tile that may be best. The aggregation must be a product.
 llvm::SmallVector<TilingAttr> listTilings(const Workload &work);
 

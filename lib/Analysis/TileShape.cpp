@@ -9,15 +9,15 @@ namespace gnn {
 TileShape::TileShape(TilingAttr tiling, const SparseProduct &product)
     : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
       elementBytes(bytesOf(getElementTypeOrSelf(product.features))), isSparse(tiling.getSparse()),
-      isHybrid(tiling.isHybrid()), isWeighted(product.weights != nullptr) {}
+      isHybrid(tiling.isHybrid()), isWeighted(product.weights != nullptr), findsEdges(isWeighted) {}
 
 TileShape::TileShape(TilingAttr tiling, const ScoreForm &form)
     : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
       elementBytes(bytesOf(form.element())), isSparse(tiling.getSparse()),
-      isHybrid(tiling.isHybrid()), headWidth(static_cast<int>(form.shape.headWidth())),
+      isHybrid(tiling.isHybrid()), findsEdges(!form.value || form.needsEdgeIds()),
+      headWidth(static_cast<int>(form.shape.headWidth())),
       headFeatures(std::max(llvm::bit_ceil<unsigned>(headWidth), unsigned{kBand})),
       hasKeys(form.key), hasValues(form.value), isFactored(form.additive),
-      findsEdges(!form.value || form.needsEdgeIds()),
       operands(static_cast<int>(form.stagedTensors().size())) {
   for (BlockArgument input : form.narrowInputs(Endpoint::Source)) {
     Value tensor = form.tensorOf(input);
@@ -65,10 +65,10 @@ int TileShape::stagingWords() const {
 
 int TileShape::stageBytes() const {
   constexpr int kBarrierBytes = 2 * 8;
-  int words = (loadsBitmap() + findsEdges) * bitmapWords() + patternWords() + 2 * columns +
-              factorWords() + isFactored;
-  return (operands * rowElements() + weightElements()) * elementBytes + kWordColumns * sourceBytes +
-         words * 4 + kBarrierBytes;
+  int words =
+      (1 + findsEdges) * bitmapWords() + patternWords() + 2 * columns + factorWords() + isFactored;
+  return operands * rowElements() * elementBytes + kWordColumns * sourceBytes + words * 4 +
+         kBarrierBytes;
 }
 
 int TileShape::sharedBytes() const {

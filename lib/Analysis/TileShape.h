@@ -75,12 +75,10 @@ struct TileShape {
   /// A lane's words in one band of one tile: a bitmap word covers four steps, a pattern word two.
   int bitmapWordsPerLane() const { return (steps() + 3) / 4; }
   int patternWordsPerLane() const { return isSparse ? (steps() + 1) / 2 : 0; }
-  bool loadsBitmap() const { return !isWeighted || skipsZeros; }
 
   // The elements that one tile has in each of its arrays.
   int bitmapWords() const { return rows / kBand * bitmapWordsPerLane() * kWarpSize; }
   int patternWords() const { return rows / kBand * patternWordsPerLane() * kWarpSize; }
-  int weightElements() const { return isWeighted ? rows * steps() * kBand : 0; }
   int factorWords() const { return isFactored ? slabHeads() * columns : 0; }
   int rowElements() const { return columns * features; }
 
@@ -114,6 +112,8 @@ struct TileShape {
   bool isSparse;
   bool isHybrid;
   bool isWeighted = false;
+  /// Whether stages say where their edges' ids or weights are.
+  bool findsEdges = false;
 
   // Of attention and edge maps.
   int headWidth = 0;
@@ -123,8 +123,6 @@ struct TileShape {
   bool hasValues = true;
   /// Whether the score is an AdditiveScore, whose weights come from factors.
   bool isFactored = false;
-  /// Whether stages say where their edges' ids are.
-  bool findsEdges = false;
   /// The tensors that a stage has rows of, and its other inputs' bytes for each column.
   int operands = 1;
   int sourceBytes = 0;

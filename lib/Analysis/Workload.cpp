@@ -1,6 +1,7 @@
 #include "lib/Analysis/Workload.h"
 
 #include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Model.h"
 #include "runtime/Graph/Profile.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -42,7 +43,7 @@ Workload::Workload(EdgeOp op, ProfileAttr profile, RowOrder order)
       width(formula.width), elementBytes(bytesOf(gatheredType(op, width))),
       readsEdges(op.hasInput(Endpoint::Edge)),
       gatheredRows(std::max<int>(findGathered(op, width).size(), 1)),
-      needsWholeRows(hasFusedProduct(op)) {}
+      isMeasured(getProfile(op.getGraph())), needsWholeRows(hasFusedProduct(op)) {}
 
 int Workload::alignment() const {
   return static_cast<int>(std::gcd<int64_t>(formula.headWidth() * elementBytes, kAccessBytes));

@@ -47,6 +47,8 @@ struct Workload {
   bool readsEdges;
   /// The rows of `width` features that each edge reads.
   int gatheredRows;
+  /// False for the profile that stands in for a missing one.
+  bool isMeasured;
   /// A fused product needs each row in one block.
   bool needsWholeRows;
 };

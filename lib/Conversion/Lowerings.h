@@ -46,8 +46,10 @@ void copyRows(ProgramBuilder &program, mlir::Value tensor, mlir::Value scale, co
 /// scale.
 Buffer prepareRows(ProgramBuilder &program, mlir::Value tensor, int bytes,
                    mlir::Value scale = nullptr);
-/// Lays a sparse product's edge weights out as whole tiles.
-Buffer spreadWeights(ProgramBuilder &program, AggregateOp op, mlir::Value plan);
+/// Copies one value for each edge into the order of a gather's edges, or of the tiles' bits. To
+/// read the original in that order would cost a whole sector of memory for each edge.
+Buffer orderEdgeValues(ProgramBuilder &program, mlir::Value values, mlir::Value graph,
+                       mlir::Value plan);
 
 } // namespace gnn
 

@@ -1,5 +1,6 @@
 #include "dialects/GNN/Formula.h"
 #include "gnn/Passes.h"
+#include "lib/Analysis/Chains/Schedule.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Model.h"
@@ -7,6 +8,8 @@
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/OrderProducts.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
@@ -111,6 +114,45 @@ void foldIntoOuter(SumRowsOp sum) {
   }
 }
 
+/// A gather would load the scale for each edge, and tiles would make a scaled copy of the rows.
+void moveScaleToProduct(AggregateOp sum) {
+  Value features = sum.matchProduct().features, scale = sum.getColumnScale();
+  auto product = features && scale ? features.getDefiningOp<CombineOp>() : nullptr;
+  // In f16, a small scale would flush the rows to zero.
+  if (!product || !product->hasOneUse() || isDecided(product) || !lacksSchedule(sum) ||
+      getElementTypeOrSelf(features).isF16())
+    return;
+  ImplicitLocOpBuilder builder(sum.getLoc(), getKernelOp(sum));
+  FormulaBuilder formula(builder);
+  MapOp scaled = formula.map(features.getType(), formula.read(features) * formula.read(scale));
+  sum->replaceUsesOfWith(features, scaled);
+  if (hasOwnKernel(product) || !chooseChains({product, scaled}, std::nullopt).empty()) {
+    sum.getColumnScaleMutable().clear();
+    return;
+  }
+  scaled.replaceAllUsesWith(features);
+  scaled.erase();
+}
+
+/// Then no product is stored for the next one's kernel to add.
+void foldAddedProducts(MapOp map) {
+  SmallVector<Operation *> members;
+  for (Value input : map.getInputs()) {
+    auto product = input.getDefiningOp<CombineOp>();
+    if (!product || isDecided(product) || llvm::is_contained(members, product))
+      continue;
+    members.push_back(product);
+    if (!areOnlyAdded(members))
+      members.pop_back();
+  }
+  if (members.size() < 2 || !getFusingObstacle(members, map).empty())
+    return;
+  for (Operation *product : members)
+    product->moveBefore(map);
+  members.push_back(map);
+  createFusion(members);
+}
+
 struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
   void runOnOperation() override {
     if (failed(upgradeSyntax(getOperation())))
@@ -125,6 +167,7 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
                          [&](Operation *user) { return takesProduct(user, combine); }))
           moveAfterAggregation(combine);
       foldInto<AggregateOp>(model);
+      model.walk(moveScaleToProduct);
       if (failed(fuseChains(model, ChainRows::Nodes)))
         return signalPassFailure();
       // A map that reads the same rows as these, such as a layer norm's gradient, needn't be
@@ -133,6 +176,8 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
         FormulaShape shape(map);
         return shape.joinsFeatures && shape.heads == 1;
       });
+      for (MapOp map : llvm::to_vector(model.getOps<MapOp>()))
+        foldAddedProducts(map);
       foldInto<CombineOp>(model);
       for (AggregateOp sum : llvm::to_vector(model.getOps<AggregateOp>()))
         storeEdgesWhileSumming(sum);

@@ -116,6 +116,7 @@ void addBitEdges(const Place &place, BitFinder bitOf, EdgeFinder edgeOf, int64_t
       ids[edgesBefore[bit.word] + cuda::std::popcount(bitmaps[bit.word] & (bit.mask - 1))] =
           edgeOf.graph.idOf(edgeOf(edge));
   });
+  plan.counts["tile_edges"] = wordEdges.total;
   plan.arrays["word_edges"] = wordEdges.starts.buffer();
   plan.arrays["bit_edge_ids"] = idArray.buffer();
 }

@@ -120,3 +120,61 @@ func.func @grows(%g: !gnn.graph, %x: !x) -> !x {
   }
   return %y : !x
 }
+
+// -----
+
+// Products that are only added share a kernel. A third has no room, and a factor rules it out.
+// CHECK-LABEL: @added_products
+// CHECK-NEXT: gnn.combine
+// CHECK-NEXT: gnn.fusion
+// CHECK-NEXT:   gnn.combine
+// CHECK-NEXT:   gnn.combine
+// CHECK-NEXT:   gnn.map
+// CHECK:        gnn.output
+// CHECK:      gnn.fusion
+// CHECK-NEXT:   gnn.combine
+// CHECK-NEXT:   gnn.map
+!x = tensor<?x128xf32>
+!w = tensor<128x128xf32>
+module attributes {gnn.arch = "sm_90a"} {
+  func.func @added_products(%g: !gnn.graph, %x: !x, %y: !x, %u: !w, %v: !w, %w: !w) -> (!x, !x) {
+    %xu = gnn.combine %x, %u : !x, !w -> !x
+    %yv = gnn.combine %y, %v : !x, !w -> !x
+    %xw = gnn.combine %x, %w : !x, !w -> !x
+    %sum = gnn.map (%a = %xu : !x, %b = %yv : !x, %c = %xw : !x) -> !x {
+      %pair = arith.addf %a, %b : f32
+      %total = arith.addf %pair, %c : f32
+      gnn.yield %total
+    }
+    %yu = gnn.combine %y, %u : !x, !w -> !x
+    %yw = gnn.combine %y, %w : !x, !w -> !x
+    %gated = gnn.map (%a = %yu : !x, %b = %yw : !x) -> !x {
+      %gate = math.tanh %a : f32
+      %total = arith.addf %gate, %b : f32
+      gnn.yield %total
+    }
+    return %sum, %gated : !x, !x
+  }
+}
+
+// -----
+
+// A column scale moves into the product, unless that is also used as it is.
+// CHECK-LABEL: @column_scales
+// CHECK-NEXT: %[[SCALED:.*]] = gnn.fusion
+// CHECK-NEXT:   gnn.combine
+// CHECK-NEXT:   gnn.map
+// CHECK:      gnn.aggregate sum %{{.*}} (%{{.*}} = source %[[SCALED]] : tensor<?x64xf32>) ->
+// CHECK:      gnn.aggregate {{.*}} column_scale
+!x = tensor<?x64xf32>
+!w = tensor<64x64xf32>
+!s = tensor<?xf32>
+module attributes {gnn.arch = "sm_90a"} {
+  func.func @column_scales(%g: !gnn.graph, %x: !x, %v: !w, %w: !w, %s: !s) -> (!x, !x, !x) {
+    %h = gnn.combine %x, %v : !x, !w -> !x
+    %y = gnn.aggregate sum %g (%hj = source %h : !x) column_scale(%s : !s) -> !x { gnn.yield %hj }
+    %k = gnn.combine %x, %w : !x, !w -> !x
+    %z = gnn.aggregate sum %g (%kj = source %k : !x) column_scale(%s : !s) -> !x { gnn.yield %kj }
+    return %y, %z, %k : !x, !x, !x
+  }
+}

@@ -87,7 +87,8 @@ double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
   double rate = hasOwnKernel(product) ? kWgmma * productsFor(element, floatTermsOf(product))
                 : element.isF32()     ? costs.libraryFloats
                                       : kLibraryHalves;
-  return std::max(memory, rate * multiplyAdds(product) + instructions * kInstruction);
+  return std::max(memory, rate * llvm::sum_of(llvm::map_range(ops, multiplyAdds), 0.0) +
+                              instructions * kInstruction);
 }
 
 /// What a sweep does for one row.

@@ -155,6 +155,9 @@ struct Accumulator {
     else if (peaks.isSet())
       when(gather.target >= 0,
            [&] { sumsOf(result).fill([&](Expr i) { return sumsOf(result)[i] / sumsOf(1)[i]; }); });
+    for (unsigned other : llvm::seq(results.size()))
+      if (other != result && sumsOf(other).size == 1)
+        epilogue.fused.held[results[other]] = [this, other](Expr) { return *sumsOf(other); };
     // Vector stores need aligned values, and an earlier result may have left these unaligned.
     Array own = sumsOf(result);
     own = result > 0 ? floats("own_sums", own.size).fill(own) : own;
@@ -216,7 +219,8 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
   });
   fused.multiply();
   gather.launch(kernel);
-  for (const Reduction &reduction : reductions)
+  // The first result's maps may read the others.
+  for (const Reduction &reduction : llvm::reverse(reductions))
     joinPartials(program, reduction);
   return verifySharedBytes(op, kernel.sharedBytes());
 }

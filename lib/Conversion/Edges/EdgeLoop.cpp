@@ -76,10 +76,14 @@ void EdgeLoop::fetchStep() {
       indices->all = words("picked", unroll).fill([&](Expr edge) {
         return shuffle(indices->own[slotOf(edge)], step + edge, place.lanes);
       });
+  HeldRows packedRows;
   for (Input &input : inputs) {
-    if (!input.isPerEdge() || input.matrix.width == 1)
+    if (input.position > 0)
+      input.rows = packedRows;
+    if (!input.isPerEdge() || input.matrix.width == 1 || input.position > 0)
       continue;
-    input.rows = HeldRows(place, input.matrix, unroll, zeroesRegisters);
+    input.rows = HeldRows(place, input.matrix, unroll, zeroesRegisters, input.packed);
+    packedRows = input.packed > 1 ? input.rows : packedRows;
     for (Expr edge : unrolled("edge", unroll)) {
       Expr row = let("row", indicesOf(input).all[edge]);
       input.rows.fetch(edge, input.lookup ? tableRowOf(input.lookup, singleOf(input, edge)) : row,
@@ -92,6 +96,8 @@ Expr EdgeLoop::elementOf(unsigned index, Expr edge, Expr i) const {
   const Input &input = inputs[index];
   if (!input.isPerEdge())
     return input.rows.element(0, i);
+  if (input.packed > 1)
+    return input.rows.element(edge, input.position);
   if (input.matrix.width > 1)
     return loopsOf(input).orFill(indicesOf(input).all[edge], input.rows.element(edge, i));
   return singleOf(input, edge);

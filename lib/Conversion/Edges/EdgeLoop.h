@@ -27,6 +27,12 @@ public:
     addInput(Endpoint::Edge, values);
     inputs.back().isOrdered = true;
   }
+  /// A source's value for each head, as number `position` of the `packed` that `rows` has for each.
+  void addPackedInput(const Matrix &rows, int position, int packed) {
+    addInput(Endpoint::Source, rows);
+    inputs.back().position = position;
+    inputs.back().packed = packed;
+  }
   void build(Body consumeStep, Body finishBatch = nullptr);
 
   // Within a step, whose edges are counted from 0.
@@ -71,6 +77,7 @@ private:
     Array singles;
     HeldRows rows;
     bool isOrdered = false;
+    int position = 0, packed = 1;
   };
 
   const Indices &indicesOf(const Input &input) const {

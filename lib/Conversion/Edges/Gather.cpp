@@ -1,8 +1,11 @@
 #include "lib/Conversion/Edges/Gather.h"
 
+#include "lib/Analysis/Schedules.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Rows/Chunks.h"
 #include "lib/Conversion/Rows/Tables.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace gnn {
 
@@ -23,18 +26,20 @@ static GroupShape prepareInputs(ProgramBuilder &program, EdgeOp op, GatherAttr s
   return GroupShape::cover(formula, schedule.getLanes(), schedule.getFeatures(), vector);
 }
 
-/// Makes a kept copy of the edges' values, in the plan's order. To read the original there would
-/// cost a whole sector of memory for each edge.
-static Buffer orderByPlan(ProgramBuilder &program, Value values, Value plan) {
-  Buffer ordered = program.allocate(program.rowsOf(values), 1, getElementTypeOrSelf(values));
-  ordered.data.getDefiningOp<host::AllocOp>().setKept(true);
-  KernelBuilder kernel(program, "order_edges", kChunkThreads,
-                       "Copies the edges' values into the order of a plan.");
-  Expr ids = planArray(plan, "edge_ids"), in = pointerTo("in", values);
-  Expr out = parameter("out", ordered.data);
-  forEachChunk(program.rowsOf(values), 1, 1,
-               [&](Expr place, Expr) { out.store(place, in[edgeIdAt(ids, place)]); });
-  return ordered;
+/// Copies tensors that have a value for each head into one, in which a head's are adjacent.
+static Buffer packHeads(ProgramBuilder &program, llvm::ArrayRef<Value> tensors) {
+  auto count = static_cast<int>(llvm::bit_ceil(tensors.size()));
+  Value rows = program.rowsOf(tensors.front());
+  Buffer packed = program.allocate(rows, widthOf(tensors.front()) * count);
+  KernelBuilder kernel(program, "pack_heads", kChunkThreads, "Puts each head's values together.");
+  forEachChunk(rows, packed.width, count, [&](Expr row, Expr feature) {
+    Array values = zeros("values", count);
+    for (auto [position, tensor] : llvm::enumerate(tensors))
+      values.store(static_cast<int>(position),
+                   toFloat(*Matrix("in", tensor).at(row, feature / count)));
+    Matrix("out", packed).write(row, feature, values);
+  });
+  return packed;
 }
 
 Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
@@ -49,13 +54,21 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
                          {"order", static_cast<int64_t>(schedule.getOrder())}})) {
   edges.sources.wantsAll = !op.getFormula().getOps<IsLoopOp>().empty();
   edges.ids.wantsAll = !op.getFormula().getOps<RandomOp>().empty();
+  if (SmallVector<unsigned> narrow = findPackable(op, formula);
+      schedule.getPack() && narrow.size() > 1) {
+    packedInputs = narrow;
+    Buffer packed = packHeads(
+        program, llvm::map_to_vector(narrow, [&](unsigned i) { return op.getInputs()[i]; }));
+    for (unsigned index : narrow)
+      buffers[index] = packed;
+  }
   // A graph with no profile may be used only once.
   if (!getProfile(op.getGraph()) || edges.loops.exist())
     return;
   for (auto [index, tensor] : llvm::enumerate(op.getInputs()))
     if (op.getEndpoint(index) == Endpoint::Edge && widthOf(tensor) == 1 &&
         widthOf(op->getResult(0)) > 1 && program.isKept(tensor)) {
-      buffers[index] = orderByPlan(program, tensor, plan);
+      buffers[index] = orderEdgeValues(program, tensor, op.getGraph(), plan);
       orderedInputs.insert(index);
     }
 }
@@ -69,6 +82,9 @@ void Gather::addParameters() {
     Matrix values((stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer);
     if (orderedInputs.contains(index))
       edges.addOrderedInput(values);
+    else if (const auto *packed = llvm::find(packedInputs, index); packed != packedInputs.end())
+      edges.addPackedInput(values, static_cast<int>(packed - packedInputs.begin()),
+                           static_cast<int>(buffer.width / formula.heads));
     else
       edges.addInput(op.getEndpoint(index), values, findLookupInPlace(op.getInputs()[index]));
   }

@@ -27,6 +27,8 @@ struct Gather {
   /// Each input as the kernel reads it, and those that are in the order of the plan's edges.
   SmallVector<Buffer> buffers;
   llvm::SmallDenseSet<size_t> orderedInputs;
+  /// Those that share one buffer, in their order there.
+  SmallVector<unsigned> packedInputs;
   LanePlace place;
   EdgeLoop edges;
   Value plan;

@@ -43,7 +43,8 @@ void HeldRows::fetch(Expr slot, Expr row, Expr isValid) const {
     return row.constant() ? matrix.at(row, feature) : matrix.gatherAt(row, feature);
   };
   if (!isWide())
-    values.part(slot, 1).fetch(addressOf(matrix.width == 1 ? 0 : place->head), isValid);
+    values.part(slot, count)
+        .fetch(addressOf(matrix.width == 1 ? 0 : place->head * packed), isValid);
   else
     for (Expr v : unrolled("v", place->vectors))
       values.part(slot, count)

@@ -53,20 +53,23 @@ struct LanePlace : GroupShape {
 class HeldRows {
 public:
   HeldRows() = default;
-  HeldRows(const LanePlace &place, const Matrix &matrix, int rows = 1, bool zeroed = false)
-      : place(&place), matrix(matrix), count(isWide() ? place.sumsPerLane() : 1),
+  /// A `packed` matrix has that many values for each head, side by side.
+  HeldRows(const LanePlace &place, const Matrix &matrix, int rows = 1, bool zeroed = false,
+           int packed = 1)
+      : place(&place), matrix(matrix), packed(packed),
+        count(isWide() ? place.sumsPerLane() : packed),
         values(isWide() ? "rows" : "head_values", matrix.element(), rows * count, zeroed) {}
 
   void fetch(Expr slot, Expr row, Expr isValid) const;
-  /// `i` counts the lane's features, and matters only if the input has a value for each.
-  Expr element(Expr slot, Expr i) const { return values(isWide() ? slot * count + i : slot); }
+  /// `i` counts the lane's features, or its packed values. It is ignored if there is only one.
+  Expr element(Expr slot, Expr i) const { return values(count > 1 ? slot * count + i : slot); }
 
 private:
-  bool isWide() const { return matrix.width > place->heads; }
+  bool isWide() const { return matrix.width > place->heads * packed; }
 
   const LanePlace *place = nullptr;
   Matrix matrix;
-  int count = 0;
+  int packed = 1, count = 0;
   Array values;
 };
 

@@ -1,13 +1,13 @@
 #include "lib/Conversion/Output/FusedOps.h"
 
 #include "lib/Analysis/Epilogues.h"
-#include "lib/Conversion/Rows/Chunks.h"
 
 namespace gnn {
 
 FusedOps::FusedOps(Value result) : result(result) {
   if (cast<mlir::OpResult>(result).getResultNumber() == 0)
     ops = getFusedOps(result.getDefiningOp());
+  llvm::erase_if(ops, sumsHeads);
 }
 
 void FusedOps::takeSlot(int slots, Expr slot, Expr isOwner, Expr row) {
@@ -25,9 +25,11 @@ void FusedOps::runMaps(size_t first, Expr slot, Expr row, Expr feature, int coun
   Operation *next = first < ops.size() ? ops[first] : nullptr;
   if (!next || llvm::any_of(value.getUsers(), [&](Operation *user) { return user != next; }))
     Matrix("out", value).write(row, feature, count, elements);
+  HeldChunks given = held;
+  given[value] = elements;
   if (auto map = dyn_cast_if_present<MapOp>(next))
     runMaps(first + 1, slot, row, feature, count,
-            floats("mapped", count).fill(mapChunk(map, row, feature, count, value, elements)));
+            floats("mapped", count).fill(mapChunk(map, row, feature, count, given)));
   else if (next)
     products.at(first).stage(slot, feature, count, elements);
 }

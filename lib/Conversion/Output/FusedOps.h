@@ -2,12 +2,13 @@
 #define GNN_LIB_CONVERSION_OUTPUT_FUSEDOPS_H
 
 #include "lib/Conversion/Output/RowProduct.h"
+#include "lib/Conversion/Rows/Chunks.h"
 
 namespace gnn {
 
 /// Runs the ops that are fused after a result, and stores each value that something else reads.
 /// Maps stay in a thread's registers. A product is the whole block's work, so the rows before it
-/// each wait in a slot in shared memory.
+/// each wait in a slot in shared memory. Maps that sum heads are left to the kernel.
 class FusedOps {
 public:
   explicit FusedOps(Value result);
@@ -22,6 +23,9 @@ public:
   }
   /// Comes after `finish`, for the whole block.
   void multiply();
+
+  /// Other values of the kernel that the maps may read.
+  HeldChunks held;
 
 private:
   /// Runs the ops from `first` up to the next product.

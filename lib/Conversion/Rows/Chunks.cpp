@@ -23,8 +23,8 @@ void forEachChunk(Value rows, int64_t width, int count, function_ref<void(Expr, 
   chunk.launch();
 }
 
-std::function<Expr(Expr)> mapChunk(MapOp op, Expr row, Expr feature, int count, Value given,
-                                   Elements givenElements) {
+std::function<Expr(Expr)> mapChunk(MapOp op, Expr row, Expr feature, int count,
+                                   const HeldChunks &held) {
   // An array of one value serves the whole chunk.
   auto load = [&](Value tensor) {
     Matrix input("in", tensor);
@@ -37,13 +37,16 @@ std::function<Expr(Expr)> mapChunk(MapOp op, Expr row, Expr feature, int count, 
       return *input.at(ownRow, minimum((feature + i) / repeats, input.width - 1));
     });
   };
-  SmallVector<Array> inputs;
+  auto elementsOf = [](Array values) {
+    return [=](Expr i) { return values(values.size > 1 ? i : 0); };
+  };
+  SmallVector<std::function<Expr(Expr)>> inputs;
   for (Value tensor : op.getInputs())
-    inputs.push_back(tensor == given ? Array() : load(tensor));
+    inputs.push_back(held.contains(tensor) ? held.at(tensor) : elementsOf(load(tensor)));
   return [=](Expr i) mutable {
     Evaluation formula;
     for (auto [argument, values] : llvm::zip_equal(op.getBody()->getArguments(), inputs))
-      formula.known[argument] = values.isSet() ? values(values.size > 1 ? i : 0) : givenElements(i);
+      formula.known[argument] = values(i);
     return formula.evaluate(op.getBody()->getTerminator()->getOperand(0));
   };
 }

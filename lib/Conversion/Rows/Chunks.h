@@ -25,10 +25,13 @@ struct Chunk {
 void forEachChunk(Value rows, int64_t width, int count,
                   function_ref<void(Expr row, Expr feature)> body);
 
+/// The tensors that a thread has in registers, each as a function of the place in its chunk.
+using HeldChunks = llvm::SmallDenseMap<Value, std::function<Expr(Expr i)>>;
+
 /// Loads what a map without head sums needs for a chunk, and returns a function of the chunk's
-/// results. The thread has the input `given` already, in `givenElements`.
+/// results.
 std::function<Expr(Expr i)> mapChunk(MapOp op, Expr row, Expr feature, int count,
-                                     Value given = nullptr, Elements givenElements = nullptr);
+                                     const HeldChunks &held = HeldChunks());
 
 } // namespace gnn
 

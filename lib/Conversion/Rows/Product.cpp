@@ -2,9 +2,12 @@
 
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Schedules.h"
+#include "lib/Conversion/Edges/Lanes.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Output/FusedOps.h"
 #include "lib/Conversion/Tile/Sums.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
 
 namespace gnn {
 namespace {
@@ -16,9 +19,21 @@ constexpr int kGroupRows = 4 * kBand;
 /// The adjacent features that a lane reads and writes. The weight is permuted to match.
 constexpr int kRun = 4;
 
+/// `op`, and the products that its kernel adds to it.
+SmallVector<CombineOp> findProducts(CombineOp op) {
+  SmallVector<CombineOp> products{op};
+  for (Operation *next : llvm::make_filter_range(getFusedOps(op), llvm::IsaPred<CombineOp>))
+    products.push_back(cast<CombineOp>(next));
+  return products;
+}
+
 /// Each block splits the weight into shared memory once. Its warpgroups then take 64 rows a turn.
+/// Products that are added up are one, of their features and weights side by side.
 struct FloatProduct {
   void build(KernelBuilder &kernel) {
+    // The last product stands for the sum of all.
+    for (CombineOp product : llvm::drop_end(products))
+      fused.held[product] = [](Expr) { return number(-0.0); };
     Value blocks = kernel.program.partsOf(op, kGroups * kGroupRows, Target::of(op).gpu.sms / slabs);
     rows = parameter("row_count", kernel.program.rowsOf(op));
     Expr firstGroup = let("first_group", blockIndex() * kGroups);
@@ -44,20 +59,34 @@ struct FloatProduct {
         if (count > 1)
           finishOperand(Instruction::Wgmma, a);
         // Tensor Cores truncate as they add, so each block starts from zero.
-        RegisterTile products = multiply(
+        RegisterTile part = multiply(
             a, {staged, SharedOperand::Use::Transposed, Instruction::Wgmma}, n, block * depth);
         if (count > 1)
-          sums.addAll(products);
+          sums.addAll(part);
         else
-          sums = products;
+          sums = part;
       }
       store(rowIn(turn), sums);
     }
     kernel.launch(blocks, 1, slabs);
   }
 
-  Expr isInput(Expr feature) const {
-    return features.width == staged.features ? 1 : feature < features.width;
+  Expr isInput(Expr feature) const { return inputs == staged.features ? 1 : feature < inputs; }
+
+  /// The operand of the product that an input belongs to, and that input's number in it.
+  std::pair<Expr, Expr> locate(unsigned operand, Expr input) const {
+    auto dataOf = [&](Operation *product) {
+      return pointerTo(operand == 0 ? "features" : "weight", product->getOperand(operand));
+    };
+    Expr data = dataOf(op);
+    for (int index = 1; index < std::ssize(products); ++index)
+      data = select(input < index * width, data, dataOf(products[index]));
+    return {data, products.size() > 1 ? input % width : input};
+  }
+
+  Expr featureAt(Expr row, Expr input) const {
+    auto [data, own] = locate(0, input);
+    return Matrix(data, width).at(row, own);
   }
 
   Fragments splitRows(Expr first) const {
@@ -72,10 +101,9 @@ struct FloatProduct {
 
   Expr weightAt(Expr output, Expr input) {
     output = outputs % n == 0 ? output : minimum(output, outputs - 1);
-    Expr own = select(isInput(input), input, 0);
-    return select(
-        isInput(input),
-        weight[op.getTransposed() ? own * outputs + output : output * features.width + own], 0);
+    auto [weight, own] = locate(1, select(isInput(input), input, 0));
+    return select(isInput(input),
+                  weight[op.getTransposed() ? own * outputs + output : output * width + own], 0);
   }
 
   void stageWeight() {
@@ -96,10 +124,10 @@ struct FloatProduct {
   }
 
   void fetchRows(Expr upperRow, Expr first) {
-    int piece = alignmentOf(features.width, kRun);
+    int piece = alignmentOf(width, kRun);
     for (Expr half : unrolled("half", 2)) {
       Expr own = first + thread % 4 * kRun;
-      Expr from = let("from", features.at(minimum(upperRow + half * 8, rows - 1), own));
+      Expr from = let("from", featureAt(minimum(upperRow + half * 8, rows - 1), own));
       for (Expr k : unrolled("k", depth / kBand))
         for (Expr part : unrolled("part", kRun / piece)) {
           Expr offset = k * kBand + part * piece;
@@ -126,32 +154,71 @@ struct FloatProduct {
         for (Expr span : Loop("span", 0, n / kBand)) {
           Array exact = zeros("exact", kRun);
           redoProducts(
-              exact, features.width, alignmentOf(features.width, kRun),
-              [&](Expr k) { return *features.at(row, k); },
+              exact, inputs, alignmentOf(width, kRun), [&](Expr k) { return *featureAt(row, k); },
               [&](Expr k, Expr i) { return weightAt(first + span * kBand + i, k); });
           finish(span, exact);
         }
+        if (!headMaps.empty())
+          readBack(row, first, half, sums);
       };
       when(row < rows, [&] { when(isFinite(sums.sumInLane(half)), keep, redo); });
+      for (Operation *map : headMaps)
+        sumHeads(cast<MapOp>(map), row, half, sums);
+    }
+  }
+
+  /// The thread has just stored these.
+  void readBack(Expr row, Expr first, Expr half, RegisterTile sums) const {
+    for (Expr span : unrolled("span", std::min(outputs, n) / kBand)) {
+      Array stored = Matrix("out", op->getResult(0)).read(row, first + span * kBand, kRun);
+      for (Expr i : unrolled("i", kRun))
+        sums.store(RegisterTile::indexOf(half, span * kRun + i), stored[i]);
+    }
+  }
+
+  /// A row's four lanes take its heads one after another.
+  void sumHeads(MapOp map, Expr row, Expr half, RegisterTile sums) const {
+    FormulaShape shape(map);
+    int headWidth = static_cast<int>(shape.headWidth());
+    Value yielded = map.getBody()->getTerminator()->getOperand(0);
+    for (Expr head : unrolled("head", std::min(outputs, n) / headWidth)) {
+      LanePlace place{{4, headWidth / kBand, kRun, headWidth, shape.heads},
+                      thread % 4,
+                      thread % 4 * kRun,
+                      firstOutput / headWidth + head};
+      llvm::SmallDenseMap<Value, HeldRows> parameters;
+      for (Value input : map.getInputs())
+        if (input.getDefiningOp() != op)
+          (parameters[input] = HeldRows(place, {"in", input})).fetch(0, 0, 1);
+      LaneFormula formula{shape, place, [&](unsigned input, Expr i) {
+                            Value tensor = map->getOperand(input);
+                            return parameters.contains(tensor)
+                                       ? parameters.at(tensor).element(0, i)
+                                       : sums.inRow(half, head * place.sumsPerLane() + i);
+                          }};
+      formula.prepare(yielded);
+      when(row < rows, [&] { formula.store(yielded, {"out", map}, row); });
     }
   }
 
   CombineOp op;
-  FusedOps fused{op};
-  Matrix features{"features", op.getFeatures()};
-  Expr weight = pointerTo("weight", op.getWeight());
+  SmallVector<CombineOp> products = findProducts(op);
+  SmallVector<Operation *> headMaps = llvm::filter_to_vector(getFusedOps(op), sumsHeads);
+  FusedOps fused{products.back()};
+  /// The features of each product, and of all.
+  int width = static_cast<int>(widthOf(op.getFeatures()));
+  int inputs = width * static_cast<int>(products.size());
   int outputs = static_cast<int>(widthOf(op));
   /// The outputs in a slab.
   int n = powerOfTwoFor(outputs, kBand, 128);
   int slabs = llvm::divideCeilSigned(outputs, n);
-  SharedTile staged =
-      SharedTile::allocate("weight_terms", f32(), n,
-                           static_cast<int>(llvm::alignTo(features.width, 64)), floatTermsOf(op));
+  SharedTile staged = SharedTile::allocate(
+      "weight_terms", f32(), n, static_cast<int>(llvm::alignTo(inputs, 64)), floatTermsOf(op));
   /// The inputs in a block.
   int depth = staged.features <= 128 ? staged.features : 64;
   Expr thread = threadIndex();
   Expr firstOutput = let("first_output", slabIndex(slabs) * n);
-  Array values = Array("values", f32(), depth / 2, /*zeroed=*/features.width < staged.features);
+  Array values = Array("values", f32(), depth / 2, /*zeroed=*/inputs < staged.features);
   Expr rows;
 };
 

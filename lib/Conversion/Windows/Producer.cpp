@@ -25,7 +25,7 @@ void WindowKernel::produce(Expr loader, Expr tile) const {
   if (filler)
     filler->fetch(loader, stage);
   ring->awaitFree(stage);
-  for (const StagedArray &array : {bitmaps, patterns, weights, wordEdges})
+  for (const StagedArray &array : {bitmaps, patterns, wordEdges})
     if (array.isSet())
       loadWhole(array, tile, stage.index);
   for (const StagedArray &operand : operands)

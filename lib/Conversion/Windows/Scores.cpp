@@ -78,7 +78,7 @@ mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, Roles
   shape.setRoles(roles);
   if (failed(verifyRoles(op, shape)))
     return mlir::failure();
-  mlir::FailureOr<Value> plan = planTiles(program, op, shape, shape.findsEdges);
+  mlir::FailureOr<Value> plan = planTiles(program, op, shape);
   if (failed(plan))
     return plan;
   SmallVector<std::pair<BlockArgument, Buffer>> sourceValues;

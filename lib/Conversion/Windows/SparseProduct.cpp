@@ -9,8 +9,10 @@ namespace {
 
 class ProductKernel : public WindowKernel {
 public:
-  ProductKernel(AggregateOp op, Value plan)
-      : WindowKernel(TileShape(op), plan, widthOf(op.getResult())), op(op) {}
+  /// Any `ordered` weights are in the order of the tiles' bits.
+  ProductKernel(AggregateOp op, Value plan, const Buffer &ordered)
+      : WindowKernel(TileShape(op), plan, widthOf(op.getResult())), op(op),
+        weights("tile_weights", ordered) {}
 
 private:
   RegisterTile sumsOf(Expr band) const { return sums.part(band, shape.warpFeatures()); }
@@ -23,6 +25,9 @@ private:
       rows.data = let("stage_rows", rows.data);
       bits = readWords("bits", bitmaps, shape.bitmapWordsPerLane());
       patternWords = readWords("pattern_words", patterns, shape.patternWordsPerLane());
+      firstEdges = readWords("first_edges", wordEdges, shape.bitmapWordsPerLane());
+      if (shape.isWeighted)
+        prefetchWeights();
       if (shape.instruction == Instruction::Wgmma)
         return multiplyAtOnce(rows);
       multiplyInSteps(rows);
@@ -43,22 +48,56 @@ private:
     return array.isSet() ? words(name, shape.warpBands() * perBand).fill(wordAt) : Array();
   }
 
-  /// The step's four registers are bits 0 to 3 and 16 to 19 of this.
-  Expr bitsOf(Expr band, Expr step) const {
+  /// Which of the lane's bitmap words has a step, and where in it.
+  std::pair<Expr, Expr> findBits(Expr band, Expr step) const {
     bool hasOneWord = shape.bitmapWordsPerLane() == 1;
-    return bits[band * shape.bitmapWordsPerLane() + (hasOneWord ? 0 : step / 4)] >>
-           (hasOneWord ? step : step % 4) * kFragment;
+    return {band * shape.bitmapWordsPerLane() + (hasOneWord ? 0 : step / 4),
+            (hasOneWord ? step : step % 4) * kFragment};
   }
 
-  /// Fills `a` with one step of one band of the tile.
-  void readTile(const Fragments &a, Expr band, Expr step) const {
-    if (shape.isWeighted) {
-      Expr fragment = (firstBand + band) * shape.steps() + step;
-      a.read(weights.inStage(stage) + (fragment * kWarpSize + laneIndex()) * 8);
+  /// The step's four registers are bits 0 to 3 and 16 to 19 of this.
+  Expr bitsOf(Expr band, Expr step) const {
+    auto [word, first] = findBits(band, step);
+    return bits[word] >> first;
+  }
+
+  /// Later tiles' weights come right after this one's.
+  void prefetchWeights() const {
+    constexpr int kAhead = 2048;
+    Expr count =
+        parameter("tile_edges", KernelBuilder::current().program.count(plan, "tile_edges"));
+    for (Expr word : unrolled("word", firstEdges.size))
+      when(firstEdges[word] < count - kAhead,
+           [&] { emit<kernel::PrefetchOp>(weights.data + (firstEdges[word] + kAhead)); });
+  }
+
+  /// Starts to load the weights of the lane's edges among its 8 elements of a step.
+  void fetchWeights(Array values, Expr band, Expr step) const {
+    auto [word, first] = findBits(band, step);
+    for (Expr high : unrolled("high", 2)) {
+      Expr place = variable("place", firstEdges[word] + bitsBelow(bits[word], high * 16 + first));
+      for (Expr j : unrolled("j", kFragment)) {
+        Expr isEdge = let("is_edge", hasBit(bits[word], high * 16 + first + j));
+        values.part(j * 2 + high, 1).fetch(weights.gatherAt(*place, 0), isEdge);
+        when(isEdge, [&] { place.add(0, 1); });
+      }
+    }
+  }
+
+  /// Fills `a` with some steps of each of some bands of the tile.
+  void readTile(const Fragments &a, Expr band, int bands, Expr step, int steps) const {
+    if (!shape.isWeighted) {
+      for (Expr i : unrolled("i", bands * steps)) {
+        Expr word = let("word", bitsOf(band + i / steps, step + i % steps));
+        a.part(i, kFragment).fill([&](Expr j) { return (word >> j & 0x10001) * oneOf(a.element); });
+      }
       return;
     }
-    Expr word = let("word", bitsOf(band, step));
-    a.fill([&](Expr j) { return (word >> j & 0x10001) * oneOf(a.element); });
+    Array values("values", weights.element(), 2 * a.size, /*zeroed=*/true);
+    for (Expr i : unrolled("i", bands * steps))
+      fetchWeights(values.part(i, 2 * kFragment), band + i / steps, step + i % steps);
+    for (Expr i : unrolled("i", bands * steps))
+      a.part(i, kFragment).read(values.part(i, 2 * kFragment));
   }
 
   /// A lane reads adjacent features, one for each block: block n holds every `blocks`th from n on.
@@ -81,9 +120,7 @@ private:
     int n = std::min(shape.warpFeatures(), 128);
     Fragments a(rows.data.elementType(), shape.warpBands() * shape.steps() * kFragment);
     auto own = [&](Expr band, Expr step) { return a.part(band * shape.steps() + step, kFragment); };
-    for (Expr step : unrolled("k", shape.steps()))
-      for (Expr band : unrolled("band", shape.warpBands()))
-        readTile(own(band, step), band, step);
+    readTile(a, 0, shape.warpBands(), 0, shape.steps());
     SharedOperand b(rows, SharedOperand::Use::AsGiven, shape.instruction, warpFeature);
     exposeToTensorCores(shape.instruction);
     startBatch(shape.instruction, sums, [&] {
@@ -118,7 +155,7 @@ private:
 
   void multiplyBand(Expr band, Expr step, int selector, Expr span, const Fragments &b) const {
     Fragments a(b.element, kFragment, shape.isWeighted ? shape.terms : 1);
-    readTile(a, band, step);
+    readTile(a, band, 1, step, 1);
     Expr word = band * shape.patternWordsPerLane() + (shape.steps() > 2 ? step / 2 : 0);
     a.pattern = shape.isSparse ? let("pattern", patternWords[word]) : Expr();
     a.selector = selector;
@@ -167,29 +204,31 @@ private:
   AggregateOp op;
   RegisterTile sums;
   Expr stage;
-  Array bits, patternWords;
+  Matrix weights;
+  Array bits, patternWords, firstEdges;
 };
 
 } // namespace
 
 mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) {
   TileShape shape(op);
-  mlir::FailureOr<Value> plan = planTiles(program, op, shape, shape.isWeighted);
+  mlir::FailureOr<Value> plan = planTiles(program, op, shape);
   if (failed(plan))
     return plan;
   Buffer operand =
       prepareRows(program, op.matchProduct().features, kAccessBytes, op.getColumnScale());
-  Buffer weights = shape.isWeighted ? spreadWeights(program, op, *plan) : Buffer();
+  Buffer weights = shape.isWeighted
+                       ? orderEdgeValues(program, op.matchProduct().weights, op.getGraph(), *plan)
+                       : Buffer();
   Reduction reduction(program, op, *plan);
 
   KernelBuilder kernel(program, "tiles", shape.threads(),
                        "Aggregates " + Twine(widthOf(op.getResult())) +
                            " features on Tensor Cores, in " + Twine(shape.rows) + "x" +
                            Twine(shape.columns) + " tiles.");
-  ProductKernel tiles(op, *plan);
+  ProductKernel tiles(op, *plan, weights);
   tiles.epilogue.emplace(reduction);
   tiles.operands.push_back({{"prepared", operand}});
-  tiles.weights.global = {"tile_weights", weights};
   tiles.build();
   joinPartials(program, reduction);
   return mlir::success();

@@ -2,8 +2,7 @@
 
 namespace gnn {
 
-mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileShape &shape,
-                                 bool findsEdges) {
+mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileShape &shape) {
   // An mma's sums can spill, but one wgmma's must all be in registers, beside 32 others.
   int registers = std::min(shape.sumsPerBand(), 64) + 32;
   if (shape.instruction == Instruction::Wgmma && !Target::of(op).hasWgmma)
@@ -22,7 +21,7 @@ mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileS
                        {"order", static_cast<int64_t>(tiling.getOrder())},
                        {"min_edges", tiling.getMinEdges() > 1 ? tiling.getMinEdges() : 0},
                        {"sparse", tiling.getSparse()},
-                       {"weighted", findsEdges}});
+                       {"weighted", shape.findsEdges}});
 }
 
 RowPart WindowKernel::locate(Expr paddedFeature, int64_t rowWidth) const {
@@ -44,15 +43,11 @@ void WindowKernel::declareRing() {
                             shape.stages * shape.rowElements() + shape.onesElements(),
                             SharedTile::kAlignment);
   declare(columns, "columns", shape.columns, 2 * shape.stages);
-  if (shape.loadsBitmap())
-    declare(bitmaps, "bitmaps", shape.bitmapWords(), shape.stages);
+  declare(bitmaps, "bitmaps", shape.bitmapWords(), shape.stages);
   if (shape.isSparse)
     declare(patterns, "patterns", shape.patternWords(), shape.stages);
   if (shape.findsEdges)
     declare(wordEdges, "word_edges", shape.bitmapWords(), shape.stages);
-  if (weights.isSet())
-    weights.ring = sharedArray("ring_weights", weights.global.element(),
-                               shape.stages * shape.weightElements());
   for (StagedValues &values : sourceValues)
     values.ring = sharedArray("ring_values", values.global.element(),
                               shape.stages * kWordColumns * values.count);

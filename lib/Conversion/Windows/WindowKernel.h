@@ -94,7 +94,7 @@ public:
   SmallVector<StagedValues, 2> sourceValues;
   /// The producer needs a tile's columns before it can fetch their rows. It copies them one pass of
   /// the ring earlier, so they don't wait behind the row loads. Their ring is thus twice as long.
-  StagedArray columns, bitmaps, patterns, weights, wordEdges;
+  StagedArray columns, bitmaps, patterns, wordEdges;
 
   /// The block's first feature, and a consumer warp's place among the block's rows and features.
   Expr firstFeature, warp, firstBand, warpFeature;
@@ -132,8 +132,7 @@ private:
 };
 
 /// Plans the tiles that `gnn.condense` makes, if the target can run a kernel of this shape on them.
-mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileShape &shape,
-                                 bool findsEdges);
+mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileShape &shape);
 
 } // namespace gnn
 

@@ -274,6 +274,13 @@ def _describe(results: list[Step]) -> str:
     return f"{', '.join(parts)}, from {show(first)} to {show(last)}"
 
 
+def is_one_region(graph: fx.Graph) -> bool:
+    """Whether all that it does is to call one region, on its inputs and their sizes."""
+    calls = [node for node in graph.nodes if node.op.startswith("call_")]
+    others = [n for n in calls if n.target is not operator.getitem and name_of(n) != "size"]
+    return len(others) == 1 and isinstance(others[0].target, Region)
+
+
 def has_indices(graph: fx.Graph) -> bool:
     return any(map(is_index, tensors_in([*map(example_of, graph.nodes)])))
 

@@ -97,7 +97,10 @@ class Region:
         return sources.expand(2, -1) if sources is targets else torch.stack([sources, targets])
 
     def _tensors(self, values: Sequence[Any], edges: Tensor) -> list[Tensor]:
-        residuals = self._residuals if torch.is_grad_enabled() else ()
+        is_recorded = torch.is_grad_enabled() and any(
+            values[i].requires_grad for i in self._positions
+        )
+        residuals = self._residuals if is_recorded else ()
         given: Any = [*values] if residuals or self._elsewhere else values
         for i in self._elsewhere:
             # torch takes a CPU's scalar beside a GPU's tensors. A capture allows this, but no copy.

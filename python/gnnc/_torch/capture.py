@@ -15,6 +15,7 @@ from torch import fx
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_of
 
 from gnnc._torch.constants import silenced
+from gnnc._torch.reads import Watched, list_reads
 from gnnc._torch.watching import is_importing
 
 Backend = Callable[[fx.GraphModule, list[Any]], Callable[..., Any]]
@@ -105,6 +106,17 @@ class Capture:
                 return function(*call)
         return self._entry(*call)
 
+    def watch(self, *call: Any) -> Watched | None:
+        """What the trace that fits the call reads, if its backend has called `note_reads`."""
+        arguments, scope = dict(zip(self._names, call, strict=True)), self._entry.__globals__
+        for trace in _traces_of(self._code):
+            if (code := trace.code) and trace.guard_manager.check(arguments):
+                graphs = [scope[name] for name in code.co_names if name.startswith("__compiled_fn")]
+                module = getattr(inspect.unwrap(graphs[0]), "__self__", None) if graphs else None
+                reads = getattr(module, "meta", {}).get("gnnc_reads")
+                return reads and Watched(reads, arguments, scope)
+        return None
+
     def trace(self, *call: Any) -> Any:
         from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 
@@ -142,6 +154,24 @@ def guard_deleted_attributes() -> None:
         for name, value in [*attributes.items()]:
             if isinstance(value, DeletedVariable) and owner.source:
                 owner.call_obj_hasattr(tracer, name)  # Asking adds a guard on the answer.
+
+
+def note_reads(module: fx.GraphModule, arguments: tuple[str, ...]) -> None:
+    """For a backend to call on the module whose `forward` it returns. It does nothing if the traced
+    code has effects."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.variables import TensorVariable
+
+    output = InstructionTranslator.current_tx().output
+    effects = output.side_effects
+    # A new object can outlive the call only in an older one, or as a result's attribute.
+    lasting = [
+        each
+        for each in effects.id_to_variable.values()
+        if each.source or (type(each) is TensorVariable and each in effects.store_attr_mutations)
+    ]
+    if not (any(map(effects.is_modified, lasting)) or effects.tensor_hooks or output.random_calls):
+        module.meta["gnnc_reads"] = list_reads(output.guards, arguments)
 
 
 def calls_other_code(graph: fx.Graph) -> str:

@@ -268,7 +268,7 @@ class OwnModel:
             forward_ad._current_level,
             _len_torch_dispatch_stack(),
         )
-        if (last := self._last) and last[0] == modes:
+        if (last := self._last) and last[0] == modes and _noted_calls.get() is None:
             matches, device, model, wrt = last[1]
             if matches(*inputs):
                 if not wrt:
@@ -280,4 +280,6 @@ class OwnModel:
             results = run(own_text, self._options, adjacency, sizes, *inputs, roles=self._roles)
         if noted:
             self._last = modes, noted[0].kind
+        if (outer := _noted_calls.get()) is not None:
+            outer += noted
         return results

@@ -9,7 +9,7 @@ from torch.nn import Module
 from torch.nn.modules import module as _modules
 
 # It changes whenever a dictionary does. torch.compile's guards use it too.
-_version_of = torch._C._dynamo.guards.dict_version
+version_of = torch._C._dynamo.guards.dict_version
 _forward_of = operator.attrgetter("__class__.forward")
 
 
@@ -69,7 +69,7 @@ class ModuleState:
         return (
             kinds,
             *map(self._steps_of, kinds),
-            *map(_version_of, self.tables),
+            *map(version_of, self.tables),
             *map(_forward_of, self.parts),
             [*map(len, self.hooks)] if any(self.hooks) else None,
         )

@@ -14,6 +14,8 @@ def twin_of(module: Any, kind: type) -> Any:
     """An object of another class that shares all of the module's attributes."""
     twin: Any = object.__new__(kind)
     vars(twin).update(vars(module))
+    for name in "_gnnc_warm", "_gnnc_warm_traces":
+        vars(twin).pop(name, None)
     return twin
 
 
@@ -71,7 +73,6 @@ class Derived(MessagePassing):
                 members = {"forward": self._pyg_class.forward, "__module__": kind.__module__}
                 kind = type(kind.__name__, (kind,), members)
         twin = twin_of(self, kind)
-        vars(twin).pop("_gnnc_warm", None)
         if cache := vars(self).get("_cached_edge_index"):
             twin._cached_edge_index = cache[0], cache[1]
         return twin

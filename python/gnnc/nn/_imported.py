@@ -12,7 +12,7 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 from torch_geometric.nn import MessagePassing
 
 from gnnc._importer.findings import Findings
-from gnnc._importer.partition import import_regions
+from gnnc._importer.partition import import_regions, is_one_region
 from gnnc._torch.adjacency import sizes_of, stand_in_for
 from gnnc._torch.aten import tree_leaves, tree_map_only
 from gnnc._torch.capture import (
@@ -21,12 +21,15 @@ from gnnc._torch.capture import (
     calls_other_code,
     guard_deleted_attributes,
     in_parts,
+    note_reads,
 )
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
 from gnnc._torch.graph import Graph
 from gnnc._torch.modules import is_unobserved
+from gnnc._torch.reads import Watched
 from gnnc._torch.tensors import active_transform
+from gnnc._torch.warm_traces import WarmTraces
 from gnnc._torch.watching import current_watch, interprets
 from gnnc.nn._derived import Derived, members_replacing, twin_of
 from gnnc.nn._obstacles import has_message_hooks
@@ -84,7 +87,12 @@ class Traces:
         self.findings.add(findings)
         if self._is_strict and findings.misses:
             raise Untraceable(findings.misses[0])
+        if is_one_region(compiled.graph):
+            note_reads(compiled, arguments=("args", "kwargs"))
         return compiled.forward
+
+    def watch(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Watched | None:
+        return self._capture.watch(forward, module, *_with_edge_indices(args, kwargs))
 
     def call(self, forward: Forward, module: Any, args: Any, kwargs: Any, may_trace: bool) -> Any:
         result = self._capture.repeat(forward, module, args, kwargs)
@@ -162,6 +170,7 @@ def traces_of(module: Any) -> Traces | None:
 
 def forget_traces(module: Any) -> None:
     _own.pop(module, None)
+    vars(module).pop("_gnnc_warm_traces", None)
 
 
 def _first_call(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
@@ -197,6 +206,23 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
 @whole_or_eager
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
+    warm = (attributes := module.__dict__).get("_gnnc_warm_traces")
+    if warm is None or warm.attributes is not attributes:
+        warm = attributes["_gnnc_warm_traces"] = WarmTraces(module)
+    if (result := warm.repeat(args, kwargs)) is not None:
+        return result
+    if not warm.is_due():
+        return _call_traced(forward, module, args, kwargs)
+    call = forward, module, args, kwargs
+    return warm.learn(
+        args,
+        kwargs,
+        functools.partial(_call_traced, *call),
+        lambda: _own[module].watch(*call) if module in _own else None,
+    )
+
+
+def _call_traced(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     if Graph in map(type, (*args, *kwargs.values())):
         args, kwargs = _with_edge_indices(args, kwargs)
     is_plain = is_intercepted() or bool(active_transform())
