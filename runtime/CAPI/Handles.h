@@ -17,6 +17,9 @@ struct GnncExecutable {
   gnn::runtime::Executable executable;
   std::string remarks = {};
   std::vector<size_t> droppedInputs = {};
+  /// For its programs, which may outlive it.
+  std::shared_ptr<const gnn::runtime::Signature> signature =
+      std::make_shared<gnn::runtime::Signature>(executable.signature);
   mutable std::mutex savingMutex = {};
   /// Empty until it is first asked for.
   mutable std::string saved = {};

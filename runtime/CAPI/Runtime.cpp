@@ -75,15 +75,26 @@ Backend &backendFor(const GnncExecutable &executable, const Place &place, const 
 } // namespace
 
 struct GnncProgram {
+  const Ports &inputs() const { return describe().first; }
+  const Ports &outputs() const { return describe().second; }
+
+  /// A program for one batch is seldom asked for its ports.
+  const std::pair<Ports, Ports> &describe() const {
+    std::call_once(described, [&] {
+      ports.emplace(Ports(signature->inputs, sizes), Ports(signature->outputs, sizes));
+    });
+    return *ports; // NOLINT(bugprone-unchecked-optional-access)
+  }
+
   int device;
   GraphSizes sizes;
-  Signature signature;
-  Ports inputs{signature.inputs, sizes};
-  Ports outputs{signature.outputs, sizes};
+  std::shared_ptr<const Signature> signature;
   /// One of these two is set.
   std::unique_ptr<Program> onGpu = nullptr;
   HostRun onHost = nullptr;
   CaptureWatch captures = {};
+  mutable std::once_flag described = {};
+  mutable std::optional<std::pair<Ports, Ports>> ports = std::nullopt;
 };
 
 int gnncApiVersion() { return GNNC_API_VERSION; }
@@ -245,26 +256,28 @@ GnncError *gnncProgramBindGraphs(const GnncPlace *place, const GnncExecutable *e
     Graphs given = toGraphs(graphs, graphCount);
     Place where = toPlace(place, *given.given.front());
     std::unique_ptr<GnncProgram> bound(
-        new GnncProgram{where.device, measure(model.signature, given, where), model.signature});
-    if (where.isGpu())
+        new GnncProgram{where.device, measure(model.signature, given, where), executable->signature});
+    if (where.isGpu()) {
       bound->onGpu =
-          std::make_unique<Program>(model, given, where, backendFor(*executable, where, given));
-    else
+          std::make_unique<Program>(model, given, where, backendFor(*executable, where, given), executable->signature);
+    } else {
+      bound->describe(); // Rejects impossible shapes, as binding on a GPU does.
       bound->onHost = bindOnHost(model, given);
+    }
     result = bound.release();
   });
 }
 
-size_t gnncProgramInputCount(const GnncProgram *program) { return program->inputs.size(); }
+size_t gnncProgramInputCount(const GnncProgram *program) { return program->inputs().size(); }
 
-size_t gnncProgramOutputCount(const GnncProgram *program) { return program->outputs.size(); }
+size_t gnncProgramOutputCount(const GnncProgram *program) { return program->outputs().size(); }
 
 const GnncPort *gnncProgramInput(const GnncProgram *program, size_t index) {
-  return program->inputs.at(index);
+  return program->inputs().at(index);
 }
 
 const GnncPort *gnncProgramOutput(const GnncProgram *program, size_t index) {
-  return program->outputs.at(index);
+  return program->outputs().at(index);
 }
 
 size_t gnncProgramWorkspaceBytes(const GnncProgram *program) {
@@ -276,26 +289,26 @@ GnncError *gnncProgramRun(const GnncProgram *program, void *stream, const DLTens
                           void *workspace) {
   return guarded([&] {
     int device = required(program, "program").device;
-    auto inputViews = program->inputs.view(inputs, inputCount, device, "inputs");
-    auto outputViews = program->outputs.view(outputs, outputCount, device, "outputs");
+    auto inputViews = program->inputs().view(inputs, inputCount, device, "inputs");
+    auto outputViews = program->outputs().view(outputs, outputCount, device, "outputs");
     if (program->onGpu) {
       program->captures.note(static_cast<cudaStream_t>(stream));
       program->onGpu->run(static_cast<cudaStream_t>(stream), inputViews, outputViews, workspace);
       return;
     }
-    program->signature.check(program->sizes, inputViews, outputViews);
+    program->signature->check(program->sizes, inputViews, outputViews);
     program->onHost(inputViews, outputViews);
   });
 }
 
 GnncError *gnncProgramRunPointers(const GnncProgram *program, void *stream, void *const *pointers) {
   return guarded([&] {
-    const Signature &signature = required(program, "program").signature;
+    const Signature &signature = *required(program, "program").signature;
     required(pointers, "pointers");
     if (!program->onGpu)
       return program->onHost(
-          program->inputs.view(pointers, signature.inputs),
-          program->outputs.view(pointers + signature.inputs.size(), signature.outputs));
+          program->inputs().view(pointers, signature.inputs),
+          program->outputs().view(pointers + signature.inputs.size(), signature.outputs));
     program->captures.note(static_cast<cudaStream_t>(stream));
     program->onGpu->run(static_cast<cudaStream_t>(stream), pointers);
   });

@@ -73,11 +73,11 @@ class KernelLaunch final : public Operation {
 public:
   KernelLaunch(cudaKernel_t kernel, const Launch &launch, int64_t blocks)
       : kernel(kernel), grid(blocks, launch.slabs), block(launch.threads),
-        sharedBytes(launch.sharedBytes), action("launching kernel '" + launch.kernel + "'") {}
+        sharedBytes(launch.sharedBytes), name(launch.kernel) {}
 
   void enqueue(cudaStream_t stream, void **arguments) const override {
-    checkCuda(cudaLaunchKernel(kernel, grid, block, arguments, sharedBytes, stream),
-              action.c_str());
+    if (cudaError_t error = cudaLaunchKernel(kernel, grid, block, arguments, sharedBytes, stream))
+      checkCuda(error, ("launching kernel '" + name + "'").c_str());
   }
 
 private:
@@ -85,7 +85,7 @@ private:
   dim3 grid;
   dim3 block;
   size_t sharedBytes;
-  std::string action;
+  std::string name;
 };
 
 class GpuBackend final : public Backend {

@@ -79,7 +79,7 @@ struct Program::State {
   int device = Place::kHost;
   /// The edges of each quick graph whose indices aren't known to be good.
   std::vector<QuickEdges> unchecked;
-  Signature signature;
+  std::shared_ptr<const Signature> signature;
   GraphSizes sizes;
   /// Set only while binding.
   std::function<int64_t(const Extent &)> count;
@@ -118,6 +118,7 @@ BoundArgument Program::State::bind(BufferRef buffer) const {
 
 void Program::State::bind(const Launch &launch, Backend &backend) {
   std::vector<BoundArgument> arguments;
+  arguments.reserve(launch.arguments.size());
   for (const Launch::Argument &argument : launch.arguments) {
     if (const auto *buffer = std::get_if<BufferRef>(&argument))
       arguments.push_back(bind(*buffer));
@@ -177,9 +178,9 @@ void Program::State::bind(const Outer &outer, Backend &backend) {
 }
 
 void Program::State::checkPorts(const std::vector<void *> &addresses) const {
-  size_t inputCount = signature.inputs.size();
+  size_t inputCount = signature->inputs.size();
   auto name = [&](size_t i) -> const std::string & {
-    return (i < inputCount ? signature.inputs[i] : signature.outputs[i - inputCount]).name;
+    return (i < inputCount ? signature->inputs[i] : signature->outputs[i - inputCount]).name;
   };
   auto overlap = [&](size_t a, size_t b) {
     uintptr_t first = addressOf(addresses[a]);
@@ -211,7 +212,7 @@ GraphSizes measure(const Signature &signature, const Graphs &graphs, const Place
 }
 
 Program::Program(const Executable &executable, const Graphs &graphs, const Place &place,
-                 Backend &backend)
+                 Backend &backend, std::shared_ptr<const Signature> signature)
     : state(std::make_unique<State>()) {
   for (const Graph *graph : graphs.given)
     if (const QuickEdges *edges = graph->quickEdges(); edges && edges->mailbox) {
@@ -219,8 +220,9 @@ Program::Program(const Executable &executable, const Graphs &graphs, const Place
       state->unchecked.push_back(*edges);
     }
   state->device = place.device;
-  state->signature = executable.signature;
-  state->sizes = measure(state->signature, graphs, place);
+  state->signature =
+      signature ? std::move(signature) : std::make_shared<Signature>(executable.signature);
+  state->sizes = measure(executable.signature, graphs, place);
   state->count = [&](const Extent &extent) {
     return graphs.at(place, extent.graph).size()[extent.count];
   };
@@ -232,10 +234,14 @@ Program::Program(const Executable &executable, const Graphs &graphs, const Place
   for (const PlanFormat &format : executable.plans)
     state->plans.push_back(graphs.plan(place, format));
 
+  state->buffers.reserve(executable.signature.inputs.size() + executable.signature.outputs.size() +
+                         executable.scratch.size());
+  state->steps.reserve(executable.steps.size());
   for (const auto *ports : {&executable.signature.inputs, &executable.signature.outputs})
     for (const Port &port : *ports)
       state->addBuffer(port.type, port.shapeFor(state->sizes));
   std::vector<size_t> scratchBytes;
+  scratchBytes.reserve(executable.scratch.size());
   for (const ScratchBuffer &scratch : executable.scratch) {
     Shape shape(scratch.shape.size());
     std::ranges::transform(scratch.shape, shape.begin(),
@@ -266,7 +272,7 @@ size_t Program::workspaceBytes() const { return state->workspace.bytes; }
 
 void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
                   std::span<const TensorView> outputs, void *workspace) const {
-  state->signature.check(state->sizes, inputs, outputs);
+  state->signature->check(state->sizes, inputs, outputs);
   std::vector<void *> pointers;
   for (std::span<const TensorView> tensors : {inputs, outputs})
     for (const TensorView &tensor : tensors)
@@ -278,7 +284,7 @@ void Program::run(cudaStream_t stream, std::span<const TensorView> inputs,
 void Program::run(cudaStream_t stream, void *const *pointers) const {
   for (const QuickEdges &edges : state->unchecked)
     rejectReported(edges.mailbox);
-  size_t portCount = state->signature.inputs.size() + state->signature.outputs.size();
+  size_t portCount = state->signature->inputs.size() + state->signature->outputs.size();
   thread_local std::vector<void *> addresses;
   addresses.assign(pointers, pointers + portCount);
   state->checkPorts(addresses);
@@ -292,7 +298,7 @@ void Program::run(cudaStream_t stream, void *const *pointers) const {
   if (state->unchecked.empty())
     return;
   std::vector<std::span<std::byte>> outputs;
-  for (size_t i = state->signature.inputs.size(); i < portCount; ++i)
+  for (size_t i = state->signature->inputs.size(); i < portCount; ++i)
     outputs.emplace_back(static_cast<std::byte *>(addresses[i]), state->buffers[i].bytes);
   for (const QuickEdges &edges : state->unchecked)
     edges.poisonIfBad({.device = state->device, .stream = stream}, outputs);
@@ -300,7 +306,7 @@ void Program::run(cudaStream_t stream, void *const *pointers) const {
 
 std::vector<HostTensor> Program::runFromHost(const Place &place, std::span<const TensorView> inputs,
                                              const Submit &submit, const Inspect &inspect) const {
-  state->signature.check(state->sizes, inputs);
+  state->signature->check(state->sizes, inputs);
   DeviceScope scope(place);
   state->awaitPlans(place.stream);
   std::vector<Buffer> memory;
@@ -321,7 +327,7 @@ std::vector<HostTensor> Program::runFromHost(const Place &place, std::span<const
   synchronize(place);
 
   std::vector<HostTensor> outputs;
-  for (size_t i = inputs.size(); i < inputs.size() + state->signature.outputs.size(); ++i) {
+  for (size_t i = inputs.size(); i < inputs.size() + state->signature->outputs.size(); ++i) {
     const State::Layout &layout = state->buffers[i];
     HostTensor &output = outputs.emplace_back(layout.type, layout.shape);
     copyAndWait(place, output.bytes.data(), addresses[i], layout.bytes);

@@ -30,8 +30,9 @@ public:
   using Inspect = std::function<void(std::span<const ReadyStep> steps)>;
 
   /// The executable must have been verified. May compile and, unless the graph is quick,
-  /// synchronize.
-  Program(const Executable &executable, const Graphs &graphs, const Place &place, Backend &backend);
+  /// synchronize. A caller that binds often can share one copy of the executable's `signature`.
+  Program(const Executable &executable, const Graphs &graphs, const Place &place, Backend &backend,
+          std::shared_ptr<const Signature> signature = nullptr);
   ~Program();
 
   size_t workspaceBytes() const;

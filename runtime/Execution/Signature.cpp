@@ -43,6 +43,7 @@ std::string GraphSizes::describe(const Extent &extent) const {
 
 Shape Port::shapeFor(const GraphSizes &graphs) const {
   Shape sizes;
+  sizes.reserve(shape.size());
   for (const Dimension &dimension : shape)
     sizes.push_back(sizeFor(dimension, graphs));
   auto bytes = static_cast<int64_t>(sizeOf(type));

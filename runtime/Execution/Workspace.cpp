@@ -1,6 +1,7 @@
 #include "runtime/Execution/Workspace.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 #include <numeric>
@@ -18,27 +19,27 @@ struct Lifetime {
   size_t last = 0;
 };
 
-std::vector<BufferRef> buffersOf(const Step &step) {
+void forEachBuffer(const Step &step, auto use) {
   if (const auto *matmul = std::get_if<Matmul>(&step))
-    return {matmul->features, matmul->weight, matmul->result};
-  if (const auto *outer = std::get_if<Outer>(&step))
-    return {outer->left, outer->right, outer->partials};
-  std::vector<BufferRef> buffers;
-  for (const Launch::Argument &argument : std::get<Launch>(step).arguments)
-    if (const auto *buffer = std::get_if<BufferRef>(&argument))
-      buffers.push_back(*buffer);
-  return buffers;
+    std::ranges::for_each(std::array{matmul->features, matmul->weight, matmul->result}, use);
+  else if (const auto *outer = std::get_if<Outer>(&step))
+    std::ranges::for_each(std::array{outer->left, outer->right, outer->partials}, use);
+  else
+    for (const Launch::Argument &argument : std::get<Launch>(step).arguments)
+      if (const auto *buffer = std::get_if<BufferRef>(&argument))
+        use(*buffer);
 }
 
 std::vector<Lifetime> findLifetimes(const Executable &executable) {
   size_t portCount = executable.signature.inputs.size() + executable.signature.outputs.size();
   std::vector<Lifetime> lifetimes(executable.scratch.size());
   for (size_t step = 0; step < executable.steps.size(); ++step)
-    for (BufferRef buffer : buffersOf(executable.steps[step]))
+    forEachBuffer(executable.steps[step], [&](BufferRef buffer) {
       if (auto index = static_cast<size_t>(buffer.index); index >= portCount) {
         Lifetime &lifetime = lifetimes[index - portCount];
         lifetime = {std::min(lifetime.first, step), step};
       }
+    });
   return lifetimes;
 }
 

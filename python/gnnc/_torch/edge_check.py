@@ -51,11 +51,10 @@ class EdgeCheck:
         if error := library.gnncEdgeCheckStart(place, self._pointer, edges, None):
             check(error)
 
-    def start_copying(self, edges: bytes) -> Graph:
+    def start_copying(self, edges: bytes, counts: tuple[int, int, int]) -> Graph:
         """The same pass makes a quick graph. If `finish` raises, its results are worthless."""
-        return Graph._own(
-            library.gnncEdgeCheckStart, batch_memory(self.device), self._pointer, edges
-        )
+        memory = batch_memory(self.device)
+        return Graph._own(library.gnncEdgeCheckStart, memory, self._pointer, edges, counts=counts)
 
     def finish(self) -> bytes:
         if error := library.gnncEdgeCheckFinish(self._pointer, self._fingerprint):

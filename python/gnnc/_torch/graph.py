@@ -118,22 +118,30 @@ class Graph:
         sources, destinations = map(node_count, counts)
         create = library.gnncGraphQuickFromEdges if quick else library.gnncGraphFromEdges
         memory = (batch_memory if quick else GraphMemory)(edge_index.device)
-        return cls._own(create, memory, *describe_rows(edge_index), sources, destinations)
+        rows, known = describe_rows(edge_index), (sources, destinations, edge_index.shape[1])
+        return cls._own(create, memory, *rows, sources, destinations, counts=known)
 
     @classmethod
     def _own(
-        cls, create: Callable[..., int | None], memory: GraphMemory, *arguments: object
+        cls,
+        create: Callable[..., int | None],
+        memory: GraphMemory,
+        *arguments: object,
+        counts: tuple[int, int, int] | None = None,
     ) -> Self:
+        """`counts` are the sources, destinations and edges, if known, of a graph without types."""
         graph = object.__new__(cls)
         graph._memory = memory
         graph._handle = handle = Handle(
             create, memory.place(), *arguments, destroy=library.gnncGraphDestroy, outlived_by=memory
         )
         # torch.compile can follow attributes, but no call into C.
-        graph._sources = library.gnncGraphSourceCount(handle)
-        graph._destinations = library.gnncGraphDestinationCount(handle)
-        graph._edges = library.gnncGraphEdgeCount(handle)
-        types = library.gnncGraphTypeCount(handle)
+        graph._sources, graph._destinations, graph._edges = counts or (
+            library.gnncGraphSourceCount(handle),
+            library.gnncGraphDestinationCount(handle),
+            library.gnncGraphEdgeCount(handle),
+        )
+        types = -1 if counts else library.gnncGraphTypeCount(handle)
         graph._types = None if types < 0 else types
         return graph
 

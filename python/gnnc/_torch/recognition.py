@@ -148,7 +148,7 @@ class _Call:
             return self.launch(guess.graph), guess
         if may_skip_queue and seen.is_written(self.edges) and (launched := self.run_slice()):
             return launched, None
-        graph = self.check.start_copying(self.described())
+        graph = self.check.start_copying(self.described(), (*self.sizes, self.shape[2]))
         try:
             launched = self.launch(graph)
         finally:  # A bad index is the better error of the two.

@@ -138,5 +138,4 @@ class WarmTraces:
         with contextlib.suppress(TypeError, ValueError):
             if len(noted) == 1 and (kind := _kind_of(given, kwargs)) and (watched := watch()):
                 self._calls[kind] = _Warm(noted[0], given, result, watched)
-            pass
         return result
