@@ -89,7 +89,8 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
             headGroup(work, 2, 8), headGroup(work, 4, 8)};
   // Scores and destination rows need registers. Fewer loads in flight then leave room for more
   // warps, which is faster.
-  bool isCrowded = isSoftmax(work.op) && work.gatheredRows == 1;
+  bool isCrowded =
+      (isSoftmax(work.op) || EdgeOp(work.op)->getNumResults() > 1) && work.gatheredRows == 1;
   int loads = isCrowded ? 4 : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
@@ -106,8 +107,7 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
     bool cutsHeads =
         work.isMeasured && hasNoReuse && slabsSaveMisses(work, inLines(2, loads), groups.front());
     groups.insert(cutsHeads ? groups.begin() : groups.end(), inLines(2, loads));
-    groups.insert(work.fitsL2() && work.meanDegree() > 48 ? groups.begin() : groups.end(),
-                  inLines(1, 8));
+    groups.push_back(inLines(1, 8));
   }
   return groups;
 }
@@ -116,7 +116,8 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
   // With many edges in a row, the fixed cost of another slab is small, so any saving in L1 pays.
   int manyEdges = work.elementBytes == 2 && hasWideReuse(work) ? 28 : 100;
-  return work.sources * work.rowBytes() < work.target.gpu.l2Bytes ||
+  const GpuModel &gpu = work.target.gpu;
+  return work.sources * work.rowBytes() < (hasCloseReuse(work) ? gpu.l2SureBytes : gpu.l2Bytes) ||
          work.meanDegree() > manyEdges || slabsSaveMisses(work, narrow, wide);
 }
 
@@ -146,7 +147,8 @@ SmallVector<Group> listGroups(const Workload &work) {
       work.isMeasured && !hasShortRows && (work.meanDegree() < 24 || hasCloseReuse(work));
   groups.insert(takesMoreLines ? groups.begin() : groups.end(), wideGroup(work, 2, 4, 2));
   bool isOneLine = work.rowBytes() <= kLineBytes;
-  bool prefersNarrow = !hasShortRows && (isOneLine || slabsHelp(work, narrow, groups[0]));
+  bool prefersNarrow =
+      !hasShortRows && (isOneLine || slabsHelp(work, narrow, wideGroup(work, 2, 4)));
   groups.insert(prefersNarrow ? groups.begin() : groups.end(), narrow);
   return groups;
 }
@@ -193,15 +195,15 @@ int countRegisters(const Workload &work, const Group &group) {
 /// The rows of one block are near each other and run at the same time, so they share neighbours in
 /// L1. That outweighs a large block's wait for its slowest warp only if the rows are long.
 int warpsToShareL1(const Workload &work, const Group &group) {
-  if (!hasWideReuse(work))
+  // A large block leaves each thread few registers, or an SM few warps.
+  int registers = countRegisters(work, group);
+  if (!hasWideReuse(work) || registers > 96 || (work.hasDot() && work.meanDegree() < 400))
     return 4;
   if (work.meanDegree() < 100)
-    return work.meanDegree() > 24 && work.elementBytes == 4 ? 8 : 4;
-  // Any more warps would leave each too few registers.
-  int registers = countRegisters(work, group);
-  if (registers > 96)
-    return 8;
-  bool wantsMost = group.lanes > 8 || work.meanDegree() > 400;
+    return work.meanDegree() < 24 || work.elementBytes < 4 || work.readsEdges ? 4
+           : isSoftmax(work.op)                                               ? 8
+                                                                              : 16;
+  bool wantsMost = group.lanes > 8 || (work.meanDegree() > 400 && !work.readsEdges);
   return wantsMost && registers <= 64 && EdgeOp(work.op)->getNumResults() <= 2 ? 32 : 16;
 }
 
@@ -218,10 +220,11 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   constexpr int kLargestHub = 4096;
   int residentThreads = work.target.gpu.sms * work.target.gpu.gatherThreadsPerSm;
   double edgesPerGroup = work.edges * work.slabs(group.features) * group.lanes / residentThreads;
-  bool hasManyWaves = work.isMeasured && edgesPerGroup > 6 * work.meanDegree() && !work.fitsL2();
+  bool hasManyWaves = work.isMeasured && edgesPerGroup > 3 * work.meanDegree() && !work.fitsL2();
   // Pieces much longer than most rows would leave a few groups running after the rest.
-  double longest =
-      hasManyWaves ? 2.2 * work.meanDegree() : std::clamp(work.meanDegree(), 64.0, 256.0);
+  double longest = std::clamp(work.meanDegree(), 64.0, 256.0);
+  if (hasManyWaves)
+    longest = std::max(2.2 * work.meanDegree(), work.meanDegree() < 10 ? 0.0 : 64.0);
   double shortest = std::min(work.meanDegree() / 2, 64.0);
   int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
   bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;

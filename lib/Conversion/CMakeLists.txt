@@ -2,7 +2,8 @@ gnn_compiler_library(GNNConversion
   Lower.cpp
   Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Segments.cpp Chains/Storage.cpp Chains/Values.cpp
   Chains/Walk.cpp Chains/Weights.cpp
-  Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/Gather.cpp Edges/Lanes.cpp Edges/Order.cpp
+  Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/EdgeRound.cpp Edges/Gather.cpp Edges/Lanes.cpp
+  Edges/Order.cpp
   Host/ProgramBuilder.cpp
   Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp
   Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowSums.cpp

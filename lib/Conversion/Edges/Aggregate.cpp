@@ -24,9 +24,11 @@ struct Accumulator {
     });
   }
 
+  bool isWide(unsigned result) const { return widthOf(results[result]) > place.heads; }
+
   void start() {
-    for (Value result : results)
-      starts.push_back(starts.back() + (widthOf(result) > place.heads ? place.sumsPerLane() : 1));
+    for (unsigned result : llvm::seq(results.size()))
+      starts.push_back(starts.back() + (isWide(result) ? place.sumsPerLane() : 1));
     sums = zeros("sums", starts.back());
     if (isLinear(reducer) && !op.getOtherReducers())
       return;
@@ -39,7 +41,7 @@ struct Accumulator {
       return;
     }
     peaks = floats("peaks", sumsOf(1).size).setAll(select(isEmptyRow, 0, identityOf(reducer)));
-    sumsOf(1).setAll(select(isEmptyRow, number(1), 0));
+    sumsOf(1).setAll(select(isEmptyRow, number(1.0 / edges.dealt), 0));
   }
 
   void addEdges() {
@@ -50,32 +52,46 @@ struct Accumulator {
     RunningSums running{sums, isPlain ? Summation::Plain : Summation::CompensatedSubtotals};
     edges.build([&] {
       Array scores = peaks.isSet() ? raisePeaks(running) : Array();
-      running.addStep(edges, [&](Expr edge, Array total) { addEdge(edge, scores, total); });
+      running.addStep(edges, [&](Expr round, Array total) { addRound(round, scores, total); });
     });
+    // So far, each lane has the narrow results of only the edges that it was dealt.
+    for (unsigned result : llvm::seq(results.size()))
+      for (int mask = 1; mask < edges.dealt && !isWide(result); mask *= 2)
+        accumulate(op.getReducerOf(result), sums, starts[result],
+                   shuffleXor(*sumsOf(result), mask));
   }
 
   /// Scores a step's edges. The peak may lag a little behind the highest score, so that the sums
   /// are seldom rescaled.
   Array raisePeaks(const RunningSums &running) {
     constexpr int kMostLag = 4;
-    Array scores = floats("scores", edges.unroll * peaks.size);
+    Array scores = floats("scores", edges.rounds() * peaks.size);
     Array highest = floats("highest", peaks.size).fill(peaks);
-    for (Expr edge : unrolled("edge", edges.unroll)) {
-      LaneFormula formula = edges.formulaOn(gather.formula, edge);
-      formula.prepare(yielded[1]);
+    for (Expr index : unrolled("round", edges.rounds())) {
+      EdgeRound round(edges, gather.formula, index);
+      round.own.prepare(yielded[1]);
       Array own =
-          scores.part(edge, peaks.size).fill([&](Expr i) { return formula.at(yielded[1], i); });
-      when(edges.isValid(edge),
+          scores.part(index, peaks.size).fill([&](Expr i) { return round.own.at(yielded[1], i); });
+      when(edges.isValid(round.edge),
            [&] { highest.fill([&](Expr i) { return maximum(highest[i], own[i]); }); });
     }
-    Array drops = floats("drops", peaks.size).fill([&](Expr i) { return peaks[i] - highest[i]; });
-    Expr deepest = drops[0];
-    for (int i = 1; i < drops.size; ++i)
-      deepest = minimum(deepest, drops[i]);
-    when(deepest < -kMostLag, [&] {
-      running.scale(
-          floats("rescale", peaks.size).fill([&](Expr i) { return exponential(drops[i]); }));
-      peaks.fill(highest);
+    auto rescaleIfBehind = [&] {
+      Array drops = floats("drops", peaks.size).fill([&](Expr i) { return peaks[i] - highest[i]; });
+      Expr deepest = drops[0];
+      for (int i = 1; i < drops.size; ++i)
+        deepest = minimum(deepest, drops[i]);
+      when(deepest < -kMostLag, [&] {
+        running.scale(
+            floats("rescale", peaks.size).fill([&](Expr i) { return exponential(drops[i]); }));
+        peaks.fill(highest);
+      });
+    };
+    // A head's lanes keep one peak, but need to compare their scores only when it may change.
+    when(edges.dealt > 1 ? anyLane(*peaks - *highest < -kMostLag) : 1, [&] {
+      if (edges.dealt > 1)
+        highest.set(
+            acrossLanes(*highest, edges.dealt, [](Expr a, Expr b) { return maximum(a, b); }));
+      rescaleIfBehind();
     });
     return scores;
   }
@@ -92,28 +108,53 @@ struct Accumulator {
     when(edges.isValid(edge), [&] { formula.store(row, {"edge_out", map}, edges.ids.all[edge]); });
   }
 
-  void addEdge(Expr edge, Array scores, Array total) {
+  /// A wide message, and any narrow factor that it ends with. That can join a softmax's weight.
+  std::pair<Value, Value> splitFactor(Value message) const {
+    auto product = message.getDefiningOp<mlir::arith::MulFOp>();
+    for (unsigned side : {0, 1})
+      if (product && peaks.size == 1 && !gather.formula.isWide(product.getOperand(side)))
+        return {product.getOperand(1 - side), product.getOperand(side)};
+    return {message, nullptr};
+  }
+
+  void addRound(Expr index, Array scores, Array total) {
     if (EdgeMapOp map = getFusedEdgeMap(op))
-      storeEdge(map, edge);
-    LaneFormula formula = edges.formulaOn(gather.formula, edge);
-    for (unsigned result : messages())
-      formula.prepare(yielded[result]);
-    Expr scale = op.getColumnScale() ? edges.elementOf(op.getInputs().size(), edge, {}) : Expr();
-    when(edges.isValid(edge), [&] {
-      Array weights;
-      if (peaks.isSet()) {
-        weights = floats("weights", peaks.size).fill([&](Expr i) {
-          return exponential(scores[edge * peaks.size + i] - peaks[i]);
-        });
+      storeEdge(map, index);
+    EdgeRound round(edges, gather.formula, index);
+    auto weightOf = [&](Expr i) { return exponential(scores[index * peaks.size + i] - peaks[i]); };
+    Array weights = peaks.isSet() ? floats("weights", peaks.size).fill(weightOf) : Array();
+    // What multiplies all of a message's features in a head, if anything does.
+    Expr weight = peaks.size == 1       ? *weights
+                  : op.getColumnScale() ? edges.dealtElementOf(op.getInputs().size(), index, {})
+                                        : Expr();
+    auto add = [&](unsigned result, Expr i, Expr value) {
+      Reducer own = op.getReducerOf(result);
+      accumulate(own, isExtreme(own) ? sums : total, i + starts[result], value);
+    };
+    SmallVector<unsigned> wide, narrow;
+    SmallVector<Value> rows;
+    SmallVector<std::function<Expr(Expr)>> factors;
+    for (unsigned result : messages()) {
+      round.own.prepare(yielded[result]);
+      (isWide(result) ? wide : narrow).push_back(result);
+      if (!isWide(result))
+        continue;
+      auto [row, factor] = splitFactor(yielded[result]);
+      rows.push_back(row);
+      factors.push_back(round.spread(times(weight, factor ? round.own.at(factor) : Expr())));
+    }
+    when(peaks.isSet() || !narrow.empty() ? edges.isValid(round.edge) : 0, [&] {
+      if (peaks.isSet())
         Array(total + starts[1], peaks.size).addAll(weights);
-      }
-      for (unsigned result : messages()) {
-        Reducer own = op.getReducerOf(result);
-        for (Expr i : unrolled("i", starts[result + 1] - starts[result]))
-          accumulate(own, isExtreme(own) ? sums : total, i + starts[result],
-                     times(weights.isSet() ? weights[i % weights.size] : scale,
-                           formula.at(yielded[result], i)));
-      }
+      for (unsigned result : narrow)
+        add(result, 0, times(weight, round.own.at(yielded[result], 0)));
+    });
+    round.forEachEdge(rows, [&](Expr turn, Expr isValid, LaneFormula &formula) {
+      when(wide.empty() ? 0 : isValid, [&] {
+        for (auto [result, row, factor] : llvm::zip_equal(wide, rows, factors))
+          for (Expr i : unrolled("i", place.sumsPerLane()))
+            add(result, i, times(peaks.size > 1 ? weights[i] : factor(turn), formula.at(row, i)));
+      });
     });
   }
 
@@ -156,7 +197,7 @@ struct Accumulator {
       when(gather.target >= 0,
            [&] { sumsOf(result).fill([&](Expr i) { return sumsOf(result)[i] / sumsOf(1)[i]; }); });
     for (unsigned other : llvm::seq(results.size()))
-      if (other != result && sumsOf(other).size == 1)
+      if (other != result && !isWide(other))
         epilogue.fused.held[results[other]] = [this, other](Expr) { return *sumsOf(other); };
     // Vector stores need aligned values, and an earlier result may have left these unaligned.
     Array own = sumsOf(result);

@@ -8,10 +8,12 @@ void EdgeLoop::build(Body consumeStep, Body finishBatch) {
   for (const Input &input : inputs)
     if (input.isPerEdge() && !input.isOrdered) {
       Indices &indices = input.endpoint == Endpoint::Source ? sources : ids;
-      (input.matrix.width > 1 ? indices.wantsAll : indices.wantsOwn) = true;
+      (isWide(input)            ? indices.wantsAll
+       : input.matrix.width > 1 ? indices.wantsDealt
+                                : indices.wantsOwn) = true;
     }
   for (Indices *indices : {&sources, &ids})
-    if (indices->wantsOwn || indices->wantsAll)
+    if (indices->isWanted())
       indices->next =
           Array(indices == &ids ? "next_ids" : "next_sources", i32(), slots, zeroesRegisters);
   prefetchIndices(0);
@@ -71,22 +73,28 @@ void EdgeLoop::startBatch() {
 
 void EdgeLoop::fetchStep() {
   left = let("left", count - done - step);
-  for (Indices *indices : {&sources, &ids})
-    if (indices->wantsAll)
-      indices->all = words("picked", unroll).fill([&](Expr edge) {
-        return shuffle(indices->own[slotOf(edge)], step + edge, place.lanes);
-      });
+  for (Indices *indices : {&sources, &ids}) {
+    auto pick = [&](Expr edge) {
+      return shuffle(indices->own[slotOf(edge)], step + edge, place.lanes);
+    };
+    if (indices->wantsAll || (indices->wantsDealt && dealt == 1))
+      indices->dealt = indices->all = words("picked", unroll).fill(pick);
+    if (indices->wantsDealt && dealt > 1)
+      indices->dealt =
+          words("dealt", rounds()).fill([&](Expr round) { return pick(dealtEdge(round)); });
+  }
   HeldRows packedRows;
   for (Input &input : inputs) {
     if (input.position > 0)
       input.rows = packedRows;
     if (!input.isPerEdge() || input.matrix.width == 1 || input.position > 0)
       continue;
-    input.rows = HeldRows(place, input.matrix, unroll, zeroesRegisters, input.packed);
+    Array rows = isWide(input) ? indicesOf(input).all : indicesOf(input).dealt;
+    input.rows = HeldRows(place, input.matrix, rows.size, zeroesRegisters, input.packed);
     packedRows = input.packed > 1 ? input.rows : packedRows;
-    for (Expr edge : unrolled("edge", unroll)) {
-      Expr row = let("row", indicesOf(input).all[edge]);
-      input.rows.fetch(edge, input.lookup ? tableRowOf(input.lookup, singleOf(input, edge)) : row,
+    for (Expr slot : unrolled("edge", rows.size)) {
+      Expr row = let("row", rows[slot]), edge = isWide(input) ? slot : dealtEdge(slot);
+      input.rows.fetch(slot, input.lookup ? tableRowOf(input.lookup, singleOf(input, edge)) : row,
                        isValid(edge) && loopsOf(input).hasRow(row));
     }
   }
@@ -96,11 +104,20 @@ Expr EdgeLoop::elementOf(unsigned index, Expr edge, Expr i) const {
   const Input &input = inputs[index];
   if (!input.isPerEdge())
     return input.rows.element(0, i);
-  if (input.packed > 1)
-    return input.rows.element(edge, input.position);
-  if (input.matrix.width > 1)
+  if (isWide(input))
     return loopsOf(input).orFill(indicesOf(input).all[edge], input.rows.element(edge, i));
-  return singleOf(input, edge);
+  assert(dealt == 1 && "only one lane has this value");
+  return dealtElementOf(index, edge, i);
+}
+
+Expr EdgeLoop::dealtElementOf(unsigned index, Expr round, Expr i) const {
+  const Input &input = inputs[index];
+  if (!input.isPerEdge() || isWide(input))
+    return elementOf(index, round, i);
+  if (input.matrix.width == 1)
+    return singleOf(input, dealtEdge(round));
+  return loopsOf(input).orFill(indicesOf(input).dealt[round],
+                               input.rows.element(round, input.position));
 }
 
 Expr EdgeLoop::indexOf(const Input &input, Expr slot) const {
@@ -121,10 +138,20 @@ LaneFormula EdgeLoop::formulaOn(const FormulaShape &formula, Expr edge) const {
           {pick(sources), destination, pick(ids), loops}};
 }
 
+LaneFormula EdgeLoop::formulaOnDealt(const FormulaShape &formula, Expr round) const {
+  auto pick = [&](const Indices &indices) {
+    return indices.wantsDealt || (indices.wantsAll && dealt == 1) ? indices.dealt[round] : Expr();
+  };
+  return {formula,
+          place,
+          [this, round](unsigned input, Expr i) { return dealtElementOf(input, round, i); },
+          {pick(sources), destination, pick(ids), loops}};
+}
+
 void RunningSums::addStep(const EdgeLoop &edges, function_ref<void(Expr, Array)> add) const {
   Array total = summation == Summation::Plain ? sums : zeros("subtotals", sums.size);
-  for (Expr edge : unrolled("edge", edges.unroll))
-    add(edge, total);
+  for (Expr round : unrolled(edges.dealt > 1 ? "round" : "edge", edges.rounds()))
+    add(round, total);
   if (errors.isSet())
     CompensatedSums{sums, errors}.addAll(total, sums.size);
   else if (summation != Summation::Plain)

@@ -8,7 +8,8 @@ namespace gnn {
 
 /// A group of lanes works through a run of edges, in batches. Each lane loads the indices and
 /// single values of its own *slots* in a batch, a batch ahead, and shuffles hand them round. A
-/// batch is taken in *steps* of `unroll` edges, whose loads all start before any is used.
+/// batch is taken in *steps* of `unroll` edges, whose loads all start before any is used. A step
+/// has *rounds* of `dealt` edges, of which each of a head's lanes loads one's narrow values.
 class EdgeLoop {
 public:
   EdgeLoop(const LanePlace &place, int unroll, Value graph)
@@ -37,9 +38,17 @@ public:
 
   // Within a step, whose edges are counted from 0.
   Expr isValid(Expr edge) const { return edge < left; }
-  /// Single values are shuffled, so the whole warp must ask for them together.
+  int rounds() const { return unroll / dealt; }
+  Expr dealtEdge(Expr round) const {
+    return dealt == 1 ? round : round * dealt + place.lane % dealt;
+  }
+  /// Single values are shuffled, so the whole warp must ask for them together. If edges are dealt,
+  /// only wide inputs have an element for every edge.
   Expr elementOf(unsigned index, Expr edge, Expr i) const;
   LaneFormula formulaOn(const FormulaShape &formula, Expr edge) const;
+  /// The same two for the edge that the lane is dealt.
+  Expr dealtElementOf(unsigned index, Expr round, Expr i) const;
+  LaneFormula formulaOnDealt(const FormulaShape &formula, Expr round) const;
   /// Whether the edge is in one of this lane's slots, and in which.
   Expr isMine(Expr edge) const { return (step + edge) % place.lanes == place.lane; }
   Expr slotOf(Expr edge) const { return slots == 1 ? 0 : edge / place.lanes; }
@@ -50,14 +59,16 @@ public:
   /// The plan's sources or edge ids. The ids are null at run time if the edges are in order.
   struct Indices {
     Expr global;
-    /// Whether each lane needs those of its own slots, or all of a step's, for their own sake.
-    bool wantsOwn = false, wantsAll = false;
-    Array next, own, all;
+    bool isWanted() const { return wantsOwn || wantsAll || wantsDealt; }
+
+    /// Whether each lane needs those of its own slots, all of a step's, or those that it is dealt.
+    bool wantsOwn = false, wantsAll = false, wantsDealt = false;
+    Array next, own, all, dealt;
   } sources, ids;
 
   const LanePlace &place;
   AddedLoops loops;
-  int unroll, batch, slots;
+  int unroll, batch, slots, dealt = 1;
   Expr begin, count;
   /// Any valid row, if `count` is 0.
   Expr destination;
@@ -80,6 +91,7 @@ private:
     int position = 0, packed = 1;
   };
 
+  bool isWide(const Input &input) const { return input.matrix.width > place.heads * input.packed; }
   const Indices &indicesOf(const Input &input) const {
     return input.endpoint == Endpoint::Source ? sources : ids;
   }
@@ -103,8 +115,8 @@ enum class Summation : uint8_t { Plain, StepSubtotals, CompensatedSubtotals };
 
 /// A lane's sums, to which an edge loop adds a step at a time.
 struct RunningSums {
-  /// Calls `add` with each of the step's edges, and the array to add its message to.
-  void addStep(const EdgeLoop &edges, function_ref<void(Expr edge, Array total)> add) const;
+  /// Calls `add` with each of the step's rounds, and the array to add its messages to.
+  void addStep(const EdgeLoop &edges, function_ref<void(Expr round, Array total)> add) const;
   /// The sums take the factors in turn.
   void scale(Array factors) const;
 

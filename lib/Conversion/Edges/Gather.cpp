@@ -52,8 +52,9 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
                          {"split", schedule.getSplit()},
                          {"sort_span", schedule.getSortSpan()},
                          {"order", static_cast<int64_t>(schedule.getOrder())}})) {
-  edges.sources.wantsAll = !op.getFormula().getOps<IsLoopOp>().empty();
-  edges.ids.wantsAll = !op.getFormula().getOps<RandomOp>().empty();
+  edges.dealt = countDealt(op, formula, place, edges.unroll);
+  edges.sources.wantsDealt = edges.sources.wantsAll = !op.getFormula().getOps<IsLoopOp>().empty();
+  edges.ids.wantsDealt = edges.ids.wantsAll = !op.getFormula().getOps<RandomOp>().empty();
   if (SmallVector<unsigned> narrow = findPackable(op, formula);
       schedule.getPack() && narrow.size() > 1) {
     packedInputs = narrow;
@@ -76,7 +77,7 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
 void Gather::addParameters() {
   planArray(plan, "items");
   edges.sources.global = planArray(plan, "columns");
-  if (edges.ids.wantsOwn || edges.ids.wantsAll || op.hasInput(Endpoint::Edge))
+  if (edges.ids.isWanted() || op.hasInput(Endpoint::Edge))
     edges.ids.global = planArray(plan, "edge_ids");
   for (auto [index, buffer] : llvm::enumerate(buffers)) {
     Matrix values((stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer);
@@ -117,21 +118,32 @@ void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule) {
                        "Maps each edge's " + Twine(gather.formula.width) + " features, with " +
                            Twine(gather.place.lanes) + " lanes to an edge.");
   Matrix out("out", op);
-  (out.width > 1 ? edges.ids.wantsAll : edges.ids.wantsOwn) = true;
+  bool isWide = out.width > gather.formula.heads;
+  (isWide ? edges.ids.wantsAll : out.width > 1 ? edges.ids.wantsDealt : edges.ids.wantsOwn) = true;
   gather.addParameters();
   gather.takeItem();
   Value yielded = op.getBody()->getTerminator()->getOperand(0);
   // Each lane keeps the single values of its own edges, so that a batch's are stored together.
   Array mine = floats("my_results", edges.slots);
   auto mapStep = [&] {
-    for (Expr edge : unrolled("edge", edges.unroll)) {
-      LaneFormula formula = edges.formulaOn(gather.formula, edge);
-      formula.prepare(yielded);
+    for (Expr index : unrolled("round", edges.rounds())) {
+      EdgeRound round(edges, gather.formula, index);
+      if (isWide) {
+        round.forEachEdge(yielded, [&](Expr, Expr isValid, LaneFormula &formula) {
+          when(isValid && edges.loops.hasRow(formula.edge.id),
+               [&] { formula.store(yielded, out, formula.edge.id); });
+        });
+        continue;
+      }
+      round.own.prepare(yielded);
+      const LanePlace &place = gather.place;
+      Expr value = round.own.at(yielded), id = round.own.edge.id;
       if (out.width == 1)
-        when(edges.isMine(edge), [&] { mine.store(edges.slotOf(edge), formula.at(yielded)); });
+        when(edges.isMine(round.edge), [&] { mine.store(edges.slotOf(round.edge), value); });
       else
-        when(edges.isValid(edge) && edges.loops.hasRow(formula.edge.id),
-             [&] { formula.store(yielded, out, formula.edge.id); });
+        when(edges.isValid(round.edge) && edges.loops.hasRow(id) && place.hasHead &&
+                 place.lane % place.headLanes < edges.dealt,
+             [&] { out.at(id, place.head).set(value); });
     }
   };
   auto storeBatch = [&] {

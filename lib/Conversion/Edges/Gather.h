@@ -1,7 +1,7 @@
 #ifndef GNN_LIB_CONVERSION_EDGES_GATHER_H
 #define GNN_LIB_CONVERSION_EDGES_GATHER_H
 
-#include "lib/Conversion/Edges/EdgeLoop.h"
+#include "lib/Conversion/Edges/EdgeRound.h"
 
 namespace gnn {
 

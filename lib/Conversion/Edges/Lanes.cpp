@@ -79,18 +79,26 @@ void LaneFormula::store(Value value, const Matrix &out, Expr row) {
 
 Expr LaneFormula::reduceHead(HeadOp op) {
   bool isSum = isa<HeadSumOp>(*op);
-  auto combine = [&](Expr a, Expr b) { return isSum ? a + b : maximum(a, b); };
   if (!formula.isWide(op.getValue()))
     return isSum ? at(op.getValue()) * int64_t{op.getFeatures()} : at(op.getValue());
+  if (reduceElsewhere)
+    return reduceElsewhere(op);
+  auto combine = [&](Expr a, Expr b) { return combineFor(op, a, b); };
+  return let(isSum ? "head_sum" : "head_peak",
+             acrossLanes(reduceInLane(op), place.headLanes, combine));
+}
+
+Expr LaneFormula::reduceInLane(HeadOp op) {
+  bool isSum = isa<HeadSumOp>(*op);
   Expr own = variable(isSum ? "own_sum" : "own_peak", number(isSum ? -0.0 : -INFINITY));
   for (Expr v : unrolled("v", place.vectors))
     when(place.isInRow(v), [&] {
       for (Expr i : unrolled("i", place.vector)) {
         Expr element = at(op.getValue(), v * place.vector + i);
-        own.set(combine(*own, element));
+        own.set(combineFor(op, *own, element));
       }
     });
-  return let(isSum ? "head_sum" : "head_peak", acrossLanes(*own, place.headLanes, combine));
+  return *own;
 }
 
 } // namespace gnn

@@ -73,6 +73,10 @@ private:
   Array values;
 };
 
+inline Expr combineFor(HeadOp op, Expr a, Expr b) {
+  return isa<HeadSumOp>(*op) ? a + b : maximum(a, b);
+}
+
 /// One evaluation of a formula by a group of lanes. A value that is the same across a head is
 /// computed once by each of its lanes, and a wide one for each of the lane's features.
 struct LaneFormula {
@@ -83,6 +87,8 @@ struct LaneFormula {
   /// Stores the lane's part of a prepared value in a row of `out`.
   void store(Value value, const Matrix &out, Expr row);
   Expr reduceHead(HeadOp op);
+  /// The sum or peak of the lane's own features of a wide value.
+  Expr reduceInLane(HeadOp op);
 
   const FormulaShape &formula;
   const LanePlace &place;
@@ -90,6 +96,8 @@ struct LaneFormula {
   Edge edge;
   /// Every prepared value. A wide one is unset.
   Known narrow = Known();
+  /// If set, it reduces the heads of wide values.
+  std::function<Expr(HeadOp)> reduceElsewhere = nullptr;
 };
 
 } // namespace gnn

@@ -71,33 +71,34 @@ private:
            [&] { emit<kernel::PrefetchOp>(weights.data + (firstEdges[word] + kAhead)); });
   }
 
-  /// Starts to load the weights of the lane's edges among its 8 elements of a step.
-  void fetchWeights(Array values, Expr band, Expr step) const {
-    auto [word, first] = findBits(band, step);
-    for (Expr high : unrolled("high", 2)) {
-      Expr place = variable("place", firstEdges[word] + bitsBelow(bits[word], high * 16 + first));
-      for (Expr j : unrolled("j", kFragment)) {
-        Expr isEdge = let("is_edge", hasBit(bits[word], high * 16 + first + j));
-        values.part(j * 2 + high, 1).fetch(weights.gatherAt(*place, 0), isEdge);
-        when(isEdge, [&] { place.add(0, 1); });
+  /// Starts to load the weights, if there are any, of the lane's 8 elements in each of some steps
+  /// of every band.
+  Array fetchWeights(Expr step, int steps) const {
+    if (!shape.isWeighted)
+      return {};
+    Array values("values", weights.element(), shape.warpBands() * steps * 8, /*zeroed=*/true);
+    for (Expr i : unrolled("i", shape.warpBands() * steps))
+      for (Expr high : unrolled("high", 2)) {
+        auto [word, low] = findBits(i / steps, step + i % steps);
+        Expr first = let("first_bit", high * 16 + low);
+        Expr place = variable("place", firstEdges[word] + bitsBelow(bits[word], first));
+        for (Expr j : unrolled("j", kFragment)) {
+          Expr isEdge = let("is_edge", hasBit(bits[word], first + j));
+          values.part(i * 8 + j * 2 + high, 1).fetch(weights.gatherAt(*place, 0), isEdge);
+          when(isEdge, [&] { place.add(0, 1); });
+        }
       }
-    }
+    return values;
   }
 
-  /// Fills `a` with some steps of each of some bands of the tile.
-  void readTile(const Fragments &a, Expr band, int bands, Expr step, int steps) const {
-    if (!shape.isWeighted) {
-      for (Expr i : unrolled("i", bands * steps)) {
-        Expr word = let("word", bitsOf(band + i / steps, step + i % steps));
-        a.part(i, kFragment).fill([&](Expr j) { return (word >> j & 0x10001) * oneOf(a.element); });
-      }
+  /// Fills `a` with one step of one band of the tile. Any weights are number `index` in `fetched`.
+  void readTile(const Fragments &a, Expr band, Expr step, Array fetched, Expr index) const {
+    if (shape.isWeighted) {
+      a.read(fetched.part(index, 8));
       return;
     }
-    Array values("values", weights.element(), 2 * a.size, /*zeroed=*/true);
-    for (Expr i : unrolled("i", bands * steps))
-      fetchWeights(values.part(i, 2 * kFragment), band + i / steps, step + i % steps);
-    for (Expr i : unrolled("i", bands * steps))
-      a.part(i, kFragment).read(values.part(i, 2 * kFragment));
+    Expr word = let("word", bitsOf(band, step));
+    a.fill([&](Expr j) { return (word >> j & 0x10001) * oneOf(a.element); });
   }
 
   /// A lane reads adjacent features, one for each block: block n holds every `blocks`th from n on.
@@ -120,7 +121,10 @@ private:
     int n = std::min(shape.warpFeatures(), 128);
     Fragments a(rows.data.elementType(), shape.warpBands() * shape.steps() * kFragment);
     auto own = [&](Expr band, Expr step) { return a.part(band * shape.steps() + step, kFragment); };
-    readTile(a, 0, shape.warpBands(), 0, shape.steps());
+    Array fetched = fetchWeights(0, shape.steps());
+    for (Expr step : unrolled("k", shape.steps()))
+      for (Expr band : unrolled("band", shape.warpBands()))
+        readTile(own(band, step), band, step, fetched, band * shape.steps() + step);
     SharedOperand b(rows, SharedOperand::Use::AsGiven, shape.instruction, warpFeature);
     exposeToTensorCores(shape.instruction);
     startBatch(shape.instruction, sums, [&] {
@@ -141,21 +145,24 @@ private:
     SharedOperand halves(rows, SharedOperand::Use::AsGiven, shape.instruction, warpFeature);
     // Unrolled, a float32's many independent products are all started at once, and spill.
     for (Expr group : Loop("k", 0, groups, 1, /*unroll=*/shape.isF32() && groups > 1))
-      for (int selector = 0; selector < together; ++selector)
+      for (int selector = 0; selector < together; ++selector) {
+        Expr step = group * together + selector;
+        Array fetched = fetchWeights(step, 1);
         for (Expr span : unrolled("span", shape.warpFeatures() / 8 / blocks)) {
-          Expr step = group * together + selector;
           Fragments b = shape.isF32()
                             ? splitRows(rows, step, span)
                             : halves.read(step * shape.depth(), 0, span, blocks, shape.isSparse);
           for (Expr band : unrolled("band", shape.warpBands()))
             when(shape.skipsZeros ? anyLane((bitsOf(band, step) & 0xF000F) != 0) : 1,
-                 [&] { multiplyBand(band, step, selector, span, b); });
+                 [&] { multiplyBand(band, step, selector, span, b, fetched); });
         }
+      }
   }
 
-  void multiplyBand(Expr band, Expr step, int selector, Expr span, const Fragments &b) const {
+  void multiplyBand(Expr band, Expr step, int selector, Expr span, const Fragments &b,
+                    Array fetched) const {
     Fragments a(b.element, kFragment, shape.isWeighted ? shape.terms : 1);
-    readTile(a, band, 1, step, 1);
+    readTile(a, band, step, fetched, band);
     Expr word = band * shape.patternWordsPerLane() + (shape.steps() > 2 ? step / 2 : 0);
     a.pattern = shape.isSparse ? let("pattern", patternWords[word]) : Expr();
     a.selector = selector;
