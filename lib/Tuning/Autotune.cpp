@@ -1,14 +1,15 @@
 #include "lib/Tuning/Autotune.h"
 
 #include "dialects/GNN/Fusion.h"
-#include "dialects/GNN/GpuSizes.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
 #include "lib/Tuning/Trial.h"
 #include "runtime/Support/Error.h"
 #include "runtime/Support/Progress.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <cmath>
@@ -104,41 +105,36 @@ std::string describe(const Result &result) {
   return llvm::formatv("{0}; the cost model's choice takes {1:F4} ms", time, *result.costModelMs);
 }
 
-/// The candidates if the GPU weren't described. A result that was stored without its sizes is one
-/// of these.
-SmallVector<Attribute> listDefaultCandidates(EdgeOp op) {
-  auto module = op->getParentOfType<ModuleOp>();
-  Attribute sizes = module->removeAttr(GpuSizes::kAttr);
-  SmallVector<Attribute> candidates = listCandidates(op, getProfile(op.getGraph()));
-  if (sizes)
-    module->setAttr(GpuSizes::kAttr, sizes);
-  return candidates;
+/// Null unless the text is a schedule that the op compiles with. It needn't be among today's
+/// candidates, as the rules that list those change from release to release.
+Attribute readSchedule(const std::string &text, Trial &trial, MLIRContext *context) {
+  if (!llvm::Regex("^#gnn\\.(gather|tiling)<[a-z0-9_ =,]*>$").match(text))
+    return {};
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  Candidate stored{parseAttribute(text, context)};
+  if (stored.schedule)
+    stored.attempt([&] { compileTrial(trial.textWith(stored.schedule)); });
+  return stored.failure ? Attribute() : stored.schedule;
 }
 
 void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
-  SetVector<Attribute> schedules;
-  schedules.insert_range(listCandidates(op, getProfile(op.getGraph())));
-  // A stored schedule is only matched, never parsed: one that is no candidate is tuned again.
-  auto adopt = [&](const Result &result, ArrayRef<Attribute> known, const Twine &origin) {
-    for (Attribute schedule : known)
-      if (textOf(schedule) == result.schedule) {
-        op.setScheduleAttr(schedule);
-        if (explain)
-          emitRemark(op.getLoc(), "autotuned, " + origin + ": " + describe(result));
-        return true;
-      }
-    return false;
+  Trial trial(op);
+  auto adopt = [&](const Result &result, const Twine &origin) {
+    Attribute schedule = readSchedule(result.schedule, trial, op.getContext());
+    op.setScheduleAttr(schedule);
+    if (schedule && explain)
+      emitRemark(op.getLoc(), "autotuned, " + origin + ": " + describe(result));
+    return bool(schedule);
   };
 
-  Trial trial(op);
   Key key = trial.key(timer.gpuName());
-  if (std::optional<Result> stored = store.find(key);
-      stored && (adopt(*stored, schedules.getArrayRef(), "as stored") ||
-                 adopt(*stored, listDefaultCandidates(op), "as stored")))
+  if (std::optional<Result> stored = store.find(key); stored && adopt(*stored, "as stored"))
     return;
+  SetVector<Attribute> schedules;
+  schedules.insert_range(listCandidates(op, getProfile(op.getGraph())));
   std::vector<Candidate> candidates = compileCandidates(trial, schedules.getArrayRef(), timer);
   Result result = race(candidates, timer);
-  adopt(result, schedules.getArrayRef(), "among " + Twine(candidates.size()) + " schedules");
+  adopt(result, "among " + Twine(candidates.size()) + " schedules");
 
   bool lackedMemory = false;
   for (const Candidate &candidate : candidates) {

@@ -122,6 +122,16 @@ TEST_F(AutotuneTest, KeepsAResultStoredWithoutTheGpusSizes) {
   EXPECT_EQ(timer.measured, 0);
 }
 
+TEST_F(AutotuneTest, KeepsAResultThatIsNoLongerACandidate) {
+  const std::string earlier = "#gnn.gather<lanes = 2, features = 64, unroll = 1, warps = 1, "
+                              "piece = 40, split = 1000, sort_span = 48>";
+  std::string today = tune(kModel, "no-tiles");
+  fs::path file = entries().at(0);
+  io::writeFile(file, replaced(io::readFile(file), today, earlier));
+  EXPECT_EQ(tune(kModel, "no-tiles"), earlier);
+  EXPECT_EQ(timer.measured, 0);
+}
+
 TEST_F(AutotuneTest, AGpusSizesServeOnlyItsOwnArchitecture) {
   auto smsFor = [&](const std::string &attributes, const char *arch) {
     auto module = mlir::parseSourceString<mlir::ModuleOp>(
@@ -194,9 +204,10 @@ TEST_F(AutotuneTest, TunesAgainOverADamagedEntry) {
   tune(kModel, "no-tiles");
   fs::path file = entries().at(0);
   std::string sound = io::readFile(file);
-  for (const std::string &damaged : {sound.substr(0, sound.size() / 2), std::string("[]"),
-                                     replaced(sound, "#gnn.gather<", "#gnn.gather<x"),
-                                     replaced(sound, "\"fake\"", "\"other\"")}) {
+  for (const std::string &damaged :
+       {sound.substr(0, sound.size() / 2), std::string("[]"),
+        replaced(sound, "#gnn.gather<", "#gnn.gather<x"), replaced(sound, "lanes = ", "lanes = 7"),
+        replaced(sound, "\"fake\"", "\"other\"")}) {
     io::writeFile(file, damaged);
     tune(kModel, "no-tiles");
     EXPECT_EQ(io::readFile(file), sound);
