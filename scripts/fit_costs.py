@@ -5,11 +5,13 @@
 
 `measure` times every candidate schedule of a set of small models on each graph. `fit` needs no GPU,
 and prints the constants that minimize the squared error of log time. The estimates come from the
-compiler's own code, through build/bin/gnn-estimate.
+compiler's own code, through build/bin/gnn-estimate. `--check` scores the constants on timings that
+the fit doesn't see, and `--only` names the constants that may change.
 """
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -62,44 +64,68 @@ def open_cost_model(tool: Path, samples: Path) -> Iterator[CostModel]:
         yield CostModel(list(present), np.array(list(present.values()), float), estimate)
 
 
-def slowdown_of_choices(cases: list[list[int]], estimates: Vector, times: Vector) -> float:
-    """The geometric mean, over the cases, of the chosen schedule's time over the fastest one's."""
-    ratios = [times[case][estimates[case].argmin()] / times[case].min() for case in cases]
-    return float(np.exp(np.log(ratios).mean()))
+class Timings:
+    """A file of samples. Those of one graph and model are a case."""
+
+    def __init__(self, file: Path) -> None:
+        samples = [json.loads(line) for line in file.read_text().splitlines()]
+        self.times = np.array([sample.get("ms") or np.nan for sample in samples], float)
+        self.timed = self.times > 0
+        if not self.timed.any():
+            sys.exit(f"error: {file} has no sample with a time")
+        self.cases: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # The compiler estimates every tiling, but only the first gather in each row order.
+        self.estimated = np.zeros(len(samples), bool)
+        seen = set()
+        for index in map(int, np.flatnonzero(self.timed)):
+            sample = samples[index]
+            case = sample["graph"], sample["model"]
+            self.cases[case].append(index)
+            gather = re.search("#gnn.gather<.*?>", sample["mlir"])
+            kind = (case, "order" in gather[0]) if gather else index
+            self.estimated[index] = kind not in seen
+            seen.add(kind)
+
+    def log_errors(self, estimates: Vector) -> Vector:
+        return np.log(estimates / self.times)[self.timed]
+
+    def describe(self, estimates: Vector) -> str:
+        error = np.sqrt(np.mean(self.log_errors(estimates) ** 2))
+        ranks = np.where(self.estimated, estimates, np.inf)
+        ratios = [
+            self.times[case][ranks[case].argmin()] / self.times[case].min()
+            for case in self.cases.values()
+        ]
+        return (
+            f"the RMS error of log time is {error:.3f} in {self.timed.sum()} samples, "
+            f"and choices take {np.exp(np.log(ratios).mean()):.3f} times the best"
+        )
 
 
-def fit(tool: Path, timings: Path) -> None:
-    samples = [json.loads(line) for line in timings.read_text().splitlines()]
-    times = np.array([sample.get("ms") or np.nan for sample in samples], float)
-    timed = times > 0
-    if not timed.any():
-        sys.exit(f"error: {timings} has no sample with a time")
-    cases = defaultdict(list)
-    for index in np.flatnonzero(timed):
-        cases[samples[index]["graph"], samples[index]["model"]].append(int(index))
-
-    with open_cost_model(tool, timings) as model:
+def fit(tool: Path, file: Path, check: Path | None, only: list[str] | None) -> None:
+    timings = Timings(file)
+    with open_cost_model(tool, file) as model:
+        if unknown := set(only or ()) - set(model.names):
+            sys.exit(f"error: no constant is named {min(unknown)}")
+        free = np.isin(model.names, only or model.names)
 
         def errors(log_changes: Vector) -> Vector:
-            estimates = model.estimate(model.constants * np.exp(log_changes))
-            return np.concatenate([np.log(estimates / times)[timed], ANCHOR_WEIGHT * log_changes])
+            estimates = model.estimate(model.constants * np.exp(log_changes * free))
+            return np.concatenate([timings.log_errors(estimates), ANCHOR_WEIGHT * log_changes])
 
         limit = np.log(WIDEST_CHANGE)
         solution = least_squares(errors, np.zeros(len(model.names)), bounds=(-limit, limit))
-        fitted = model.constants * np.exp(solution.x)
-        for label, constants in ("present", model.constants), ("fitted", fitted):
-            estimates = model.estimate(constants)
-            error = np.sqrt(np.mean(np.log(estimates / times)[timed] ** 2))
-            slowdown = slowdown_of_choices(list(cases.values()), estimates, times)
-            print(
-                f"// {label}: the RMS error of log time is {error:.3f} in {timed.sum()} samples, "
-                f"and choices take {slowdown:.3f} times the best"
-            )
+        fitted = model.constants * np.exp(solution.x * free)
+    for scored, where in [(file, ""), *([(check, ", on the check")] if check else [])]:
+        with open_cost_model(tool, scored) as scorer:
+            for label, constants in ("present", model.constants), ("fitted", fitted):
+                print(f"// {label}{where}: {Timings(scored).describe(scorer.estimate(constants))}")
 
-    matters = solution.jac[: timed.sum()].any(axis=0)
+    matters = solution.jac[: timings.timed.sum()].any(axis=0)
     for name, old, new, used in zip(model.names, model.constants, fitted, matters, strict=True):
-        remark = f"was {old:.3g}" if used else "no sample depends on it"
-        print(f"GNN_COST({name}, {new if used else old:.3g}) // {remark}")
+        if not only or name in only:
+            remark = f"was {old:.3g}" if used else "no sample depends on it"
+            print(f"GNN_COST({name}, {new if used else old:.3g}) // {remark}")
 
 
 def measure(tool: Path, graphs: list[Path]) -> None:
@@ -121,12 +147,15 @@ def main() -> None:
     parser.add_argument("--tool", type=Path, default=built, help="the gnn-estimate to run")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("measure").add_argument("graphs", type=Path, nargs="+")
-    commands.add_parser("fit").add_argument("timings", type=Path)
+    fitting = commands.add_parser("fit")
+    fitting.add_argument("timings", type=Path)
+    fitting.add_argument("--check", type=Path, metavar="TIMINGS")
+    fitting.add_argument("--only", nargs="+", metavar="CONSTANT")
     options = parser.parse_args()
     if options.command == "measure":
         measure(options.tool, options.graphs)
     else:
-        fit(options.tool, options.timings)
+        fit(options.tool, options.timings, options.check, options.only)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ struct Demand {
   Demand(const Workload &work, int features, bool copiesRows)
       : work(work), costs(work.target.costs), features(features),
         accessBytes(copiesRows ? kAccessBytes : work.alignment()) {
+    double rate = work.alignment() < kAccessBytes ? costs.copyRate : costs.streamingRate;
     if (copiesRows)
-      fixed += costs.launch + 2 * work.sources * work.rowBytes() / costs.copyRate;
+      fixed += costs.launch + 2 * work.sources * work.rowBytes() / rate;
   }
 
   double accesses() const {
@@ -136,6 +137,8 @@ double estimateTime(const Workload &work, GatherAttr gather) {
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
   demand.issue = demand.gathering(work.edges) + work.edges * scoringTime(demand) +
                  work.rows * costs.gatherRow + demand.reads * work.gatheredRows * costs.gatherMiss;
+  if (isa<AggregateOp>(work.op) && work.maxDegree > gather.getSplit())
+    demand.fixed += costs.join;
   return demand.time();
 }
 
@@ -166,7 +169,9 @@ double estimateTime(const Workload &work, TilingAttr tiling) {
   if (shape.isWeighted) {
     demand.fixed += costs.launch + (work.edges - rest) * costs.orderedEdge;
     demand.planBytes += (work.edges - rest) * shape.elementBytes + padded * shape.rows / 8;
-    demand.issue += padded * shape.rows * shape.featureWarps * costs.weighedElement;
+    // In float32, placing the weights is part of the time to multiply.
+    if (!shape.isF32())
+      demand.issue += padded * shape.rows * shape.featureWarps * costs.weighedElement;
   }
   return demand.time();
 }

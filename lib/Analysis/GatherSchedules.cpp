@@ -91,29 +91,38 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   // warps, which is faster.
   bool isCrowded =
       (isSoftmax(work.op) || EdgeOp(work.op)->getNumResults() > 1) && work.gatheredRows == 1;
-  int loads = isCrowded ? 4 : 8;
+  bool scoresHalves = isa<EdgeMapOp>(work.op) && work.hasDot() && work.elementBytes == 2;
+  int loads = isCrowded || scoresHalves ? 4 : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
   // A small graph has too few rows to fill the GPU, so each needs more edges in flight.
   if (isCrowded && work.meanDegree() > 14 && work.fitsL2())
     std::swap(groups[0], groups[work.elementBytes == 2 ? 1 : 2]);
-  if (work.formula.heads > 1) {
-    auto inLines = [&](int lines, int inFlight) {
-      int64_t headBytes = work.formula.headWidth() * work.elementBytes;
-      return headGroup(work, lines, inFlight,
-                       powerOfTwoFor(lines * kLineBytes / headBytes, 1, kWarpSize));
-    };
-    bool hasNoReuse = work.edges < 1.2 * work.columns(128);
-    bool cutsHeads =
-        work.isMeasured && hasNoReuse && slabsSaveMisses(work, inLines(2, loads), groups.front());
-    groups.insert(cutsHeads ? groups.begin() : groups.end(), inLines(2, loads));
-    groups.push_back(inLines(1, 8));
-  }
+  bool isAttention = isCrowded && isSoftmax(work.op);
+  if (work.formula.heads == 1)
+    return groups;
+  auto inLines = [&](int lines, int inFlight) {
+    int64_t headBytes = work.formula.headWidth() * work.elementBytes;
+    return headGroup(work, lines, inFlight,
+                     powerOfTwoFor(lines * kLineBytes / headBytes, 1, kWarpSize));
+  };
+  auto add = [&](const Group &group, bool isBest) {
+    groups.insert(work.isMeasured && isBest ? groups.begin() : groups.end(), group);
+  };
+  bool hasNoReuse = work.edges < 1.2 * work.columns(128);
+  add(inLines(2, loads), hasNoReuse && slabsSaveMisses(work, inLines(2, loads), groups.front()));
+  // Long rows repay the fixed cost of more slabs, which keep more sources in L1.
+  add(inLines(2, 8),
+      isCrowded && !isAttention && work.meanDegree() > 100 && work.meanDegree() < 400);
+  add(inLines(1, 8), isAttention && work.meanDegree() > 200.0 / work.elementBytes);
   return groups;
 }
 
 /// Whether narrower slabs keep more of the features in a cache.
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
+  // Each slab reads the edges' values again, which weighs most beside 16-bit features.
+  if (work.isMeasured && work.readsEdges && work.elementBytes == 2)
+    return work.meanDegree() > 100;
   // With many edges in a row, the fixed cost of another slab is small, so any saving in L1 pays.
   int manyEdges = work.elementBytes == 2 && hasWideReuse(work) ? 28 : 100;
   const GpuModel &gpu = work.target.gpu;
@@ -197,8 +206,10 @@ int countRegisters(const Workload &work, const Group &group) {
 int warpsToShareL1(const Workload &work, const Group &group) {
   // A large block leaves each thread few registers, or an SM few warps.
   int registers = countRegisters(work, group);
-  if (!hasWideReuse(work) || registers > 96 || (work.hasDot() && work.meanDegree() < 400))
+  if (!hasWideReuse(work) || registers > 96)
     return 4;
+  if (work.hasDot() && work.meanDegree() < 400)
+    return work.meanDegree() > 100 && group.features < work.width ? 8 : 4;
   if (work.meanDegree() < 100)
     return work.meanDegree() < 24 || work.elementBytes < 4 || work.readsEdges ? 4
            : isSoftmax(work.op)                                               ? 8
