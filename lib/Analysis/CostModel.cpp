@@ -19,8 +19,15 @@ namespace gnn {
 namespace {
 
 /// Another order must be this much faster to be chosen, because the given order reads and writes
-/// rows sequentially.
-constexpr double kReorderingPenalty = 1.02;
+/// rows sequentially. If rows share few neighbours, another order is all but random, which costs
+/// most where a row's own data is shorter than a cache line.
+double reorderingPenalty(const Workload &work) {
+  if (work.order == RowOrder::Given)
+    return 1;
+  bool hasEdgeData = work.readsEdges || isa<EdgeMapOp>(work.op);
+  bool hasShortData = work.rowBytes() < kLineBytes || (hasEdgeData && work.elementBytes == 2);
+  return hasShortData && work.hasNoReuse() ? 1.15 : 1.02;
+}
 
 struct Ranked {
   Attribute schedule;
@@ -124,7 +131,7 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
     Workload work(op, profile, order);
     work.needsWholeRows = multiplies;
     auto add = [&](auto schedule) {
-      double time = estimateTime(work, schedule) * (reorders ? kReorderingPenalty : 1);
+      double time = estimateTime(work, schedule) * reorderingPenalty(work);
       ranking.push_back({schedule, order, time, ranking.size()});
     };
     if (tiles != true)

@@ -109,8 +109,8 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   auto add = [&](const Group &group, bool isBest) {
     groups.insert(work.isMeasured && isBest ? groups.begin() : groups.end(), group);
   };
-  bool hasNoReuse = work.edges < 1.2 * work.columns(128);
-  add(inLines(2, loads), hasNoReuse && slabsSaveMisses(work, inLines(2, loads), groups.front()));
+  add(inLines(2, loads),
+      work.hasNoReuse() && slabsSaveMisses(work, inLines(2, loads), groups.front()));
   // Long rows repay the fixed cost of more slabs, which keep more sources in L1.
   add(inLines(2, 8),
       isCrowded && !isAttention && work.meanDegree() > 100 && work.meanDegree() < 400);

@@ -22,6 +22,8 @@ struct Workload {
   /// The bytes that are read or written at least once.
   double footprint() const { return (sources + rows) * rowBytes() + edges * 4; }
   bool fitsL2() const { return footprint() < target.gpu.l2Bytes; }
+  /// Whether even many rows together share hardly any neighbours.
+  bool hasNoReuse() const { return edges < 1.2 * columns(128); }
   double slabs(int features) const;
   /// The whole sectors of a row that one slab reads, in bytes.
   double slabBytes(int features) const;
