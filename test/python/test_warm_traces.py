@@ -1,5 +1,6 @@
 """A traced layer's later calls skip Dynamo's guards, and must still see whatever has changed."""
 
+import collections
 import copy
 import gc
 import pickle
@@ -229,10 +230,56 @@ def test_a_copy_has_its_own_attributes(clone):
     assert_close(other(*given), ours(*given) + 1)
 
 
-def test_a_warm_layer_and_its_inputs_are_freed():
+class Options(dict):
+    pass
+
+
+class Steps(list):
+    pass
+
+
+@pytest.mark.parametrize("holder", [Options(a=1), Steps([1]), collections.OrderedDict(a=1)])
+def test_a_containers_own_attribute_is_seen(holder):
+    class Reading(Own):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index) * holder.factor
+
+    holder.factor, given = 2.0, inputs("cpu")
+    layers = warm_twins(Reading, *given)
+    holder.factor = 3.0
+    assert_same(layers, *given)
+
+
+def test_an_arguments_attribute_a_proxy_and_a_new_dictionary_are_seen():
+    table = {"factor": 2.0}
+    proxy = types.MappingProxyType(table)
+
+    class Tagged(Own):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index) * getattr(x, "factor", 2.0)
+
+    class Proxied(Own):
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index) * proxy["factor"]
+
     given = inputs("cpu")
-    layer, _ = warm_twins(Own, *given)
+    tagged, proxied, plain = (warm_twins(build, *given) for build in (Tagged, Proxied, Own))
+    given[0].factor = table["factor"] = 3.0
+    for layer in plain:
+        layer.settings.__dict__ = {"power": 3}
+    for layers in tagged, proxied, plain:
+        assert_same(layers, *given)
+
+
+@pytest.mark.parametrize("build", [Own, lambda: pyg.GCNConv(4, 4)])
+def test_deleting_a_warm_layer_frees_it_and_its_inputs_at_once(build):
+    given = inputs("cpu")
+    layer, _ = warm_twins(build, *given)
     alive = [weakref.ref(each) for each in (*given, layer.lin.weight)]
-    del given, layer
     gc.collect()
-    assert not any(each() is not None for each in alive)
+    gc.disable()
+    try:
+        del given, layer
+        assert not any(each() is not None for each in alive)
+    finally:
+        gc.enable()

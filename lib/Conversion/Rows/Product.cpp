@@ -214,8 +214,8 @@ struct FloatProduct {
   int slabs = llvm::divideCeilSigned(outputs, n);
   SharedTile staged = SharedTile::allocate(
       "weight_terms", f32(), n, static_cast<int>(llvm::alignTo(inputs, 64)), floatTermsOf(op));
-  /// The inputs in a block.
-  int depth = staged.features <= 128 ? staged.features : 64;
+  /// The inputs in a block, which all belong to one product.
+  int depth = staged.features <= 128 && products.size() == 1 ? staged.features : 64;
   Expr thread = threadIndex();
   Expr firstOutput = let("first_output", slabIndex(slabs) * n);
   Array values = Array("values", f32(), depth / 2, /*zeroed=*/inputs < staged.features);

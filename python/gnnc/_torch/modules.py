@@ -55,19 +55,24 @@ class ModuleState:
         self, modules: Sequence[Module], hooks: Sequence[dict[Any, Any]], steps: Sequence[str]
     ) -> None:
         self.parts = [part for module in modules for part in [*module.modules()][1:]]
-        self.tables = [
+        # Without the modules' own attributes. Those may include this object, and a cycle would
+        # keep a deleted module's weights until the next garbage collection.
+        self.tables = [*map(vars, self.parts)] + [
             table
             for each in (*modules, *self.parts)
-            for table in (vars(each), each._parameters, each._buffers, each._modules)
+            for table in (each._parameters, each._buffers, each._modules)
         ]
         self.hooks = [*hooks, *hook_tables(self.parts)]
         self._steps_of = operator.attrgetter(*steps)
         self._state: tuple[object, ...] = ()
 
     def _state_of(self, modules: Sequence[Module]) -> tuple[object, ...]:
-        kinds = [*map(type, modules)]
+        kinds, attributes = [*map(type, modules)], [*map(vars, modules)]
         return (
+            # A shallow copy of the first module may have this object too.
+            id(attributes[0]),
             kinds,
+            *map(version_of, attributes),
             *map(self._steps_of, kinds),
             *map(version_of, self.tables),
             *map(_forward_of, self.parts),
@@ -79,8 +84,7 @@ class ModuleState:
         self._state = self._state_of(modules)
 
     def describes(self, *modules: Module) -> bool:
-        # A shallow copy of the first module may have this object too.
-        return modules[0].__dict__ is self.tables[0] and self._state_of(modules) == self._state
+        return self._state_of(modules) == self._state
 
 
 def drop_lazy_hooks(state: dict[str, Any]) -> None:

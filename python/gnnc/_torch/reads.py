@@ -18,11 +18,13 @@ from gnnc._torch.modules import version_of
 _CONSTANTS = (
     *(bool, int, float, str, bytes, tuple, frozenset, type(None), slice, range),
     *(torch.dtype, torch.device, torch.layout, torch.memory_format),
-    *(types.BuiltinFunctionType, types.CodeType, types.MethodType, types.MappingProxyType),
+    *(types.BuiltinFunctionType, types.CodeType, types.MethodType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, property, staticmethod, classmethod),
 )
 _IS_HEAP_TYPE = 1 << 9
 _LIBRARIES = "torch", "torch_geometric", "gnnc"
+# What the trace may ask of an argument: a repeated call compares these.
+_OF_ARGUMENTS = {"size", "stride", "storage_offset", "_base"}
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 # Dynamo's way into a class's dictionary. The class itself is read too.
 _COPY = re.compile(r"dict\(.*\.__dict__\)")
@@ -39,8 +41,14 @@ def _name_of(source: Any) -> str:
     return str(source.name() if callable(source.name) else source.name)
 
 
+def _has_attributes(value: object) -> bool:
+    """Whether its class is written in Python, and gives it a dictionary."""
+    return bool(type(value).__flags__ & _IS_HEAP_TYPE and type(value).__dictoffset__)
+
+
 def list_reads(guards: Iterable[Any], arguments: tuple[str, ...]) -> list[Read]:
-    """Every value on the way to one that is guarded, except for those within `arguments`."""
+    """Every value on the way to one that is guarded, except for those within `arguments`. Empty if
+    the trace reads more of an argument than its layout."""
     asked: dict[str, set[str]] = {}
     for guard in guards:
         source = guard.originating_source
@@ -51,15 +59,21 @@ def list_reads(guards: Iterable[Any], arguments: tuple[str, ...]) -> list[Read]:
             step = _ATTRIBUTE.match(name.removeprefix(_name_of(source))) if source else None
             attribute = step and step[1]
     given = [f"L[{name!r}]" for name in arguments]
+    within = {name for name in asked if any(each in name for each in given)}
+    if not all(asked[name] <= _OF_ARGUMENTS for name in within):
+        return []
     return [
         Read(compile(name, "<guard>", "eval"), (*attributes,))
         for name, attributes in asked.items()
-        if name and not _COPY.fullmatch(name) and not any(each in name for each in given)
+        if name and not _COPY.fullmatch(name) and name not in within
     ]
 
 
 class Watched:
-    """The values of some reads. Raises TypeError if a change to one of them wouldn't show."""
+    """The values of some reads. Raises TypeError if a change to one of them wouldn't show.
+
+    It holds neither `local["module"]` nor that module's attributes, of which it may be one.
+    """
 
     def __init__(self, reads: Iterable[Read], local: dict[str, Any], scope: dict[str, Any]) -> None:
         from torch._dynamo.guards import _get_closure_vars
@@ -80,23 +94,23 @@ class Watched:
                 continue  # The trace has found it missing too, and its owner is watched.
             except (LookupError, NameError) as missing:
                 raise TypeError("a guarded value can't be found") from missing
+        module = local["module"]
+        own = id(module), id(vars(module))
         for found in self.tensors, self._tables, self._objects:
-            found[:] = {id(each): each for each in found}.values()
+            found[:] = {id(each): each for each in found if id(each) not in own}.values()
         # While these live, no other object has their ids.
-        self._members, self._state = [*self._list_members()], self._current_state()
+        self._members, self._state = [*self._list_members(module)], self._current_state(module)
 
     def _add(self, value: Any, attributes: tuple[str, ...]) -> None:
         if isinstance(value, Tensor):
             self.tensors.append(value)
             self._add_attributes(value, attributes)
-        elif isinstance(value, dict | list | set) and not value:
-            self._empty.append(value)
-        elif isinstance(value, dict):
-            # The order of an OrderedDict can change while its version doesn't.
-            self._tables.append(value)
-            self._collections += [value] if type(value) is not dict and len(value) > 1 else []
-        elif isinstance(value, list | set):
-            self._collections.append(value)
+        elif isinstance(value, types.MappingProxyType):
+            self._add(gc.get_referents(value)[0], ())
+        elif isinstance(value, dict | list | set):
+            self._add_container(value)
+            if _has_attributes(value) or not all(hasattr(type(value), each) for each in attributes):
+                self._add_object(value)
         elif isinstance(value, type):
             own = [vars(kind) for kind in value.__mro__ if kind.__flags__ & _IS_HEAP_TYPE]
             self._tables += gc.get_referents(*own)
@@ -109,28 +123,43 @@ class Watched:
         elif isinstance(value, types.ModuleType):
             self._tables.append(vars(value))
             self._add_attributes(value, [name for name in attributes if name not in vars(value)])
-        elif not isinstance(value, _CONSTANTS) and type(value) is not object:
-            if getattr(value, "__slots__", None) or not type(value).__flags__ & _IS_HEAP_TYPE:
-                raise TypeError(f"a {type(value).__name__} has state outside its dictionary")
-            self._objects.append(value)
-            self._tables.append(vars(value))
-            self._add(type(value), ())
+        elif _has_attributes(value) or not (isinstance(value, _CONSTANTS) or type(value) is object):
+            self._add_object(value)
+
+    def _add_container(self, value: Any) -> None:
+        if not value:
+            self._empty.append(value)
+        elif isinstance(value, dict):
+            # The order of an OrderedDict can change while its version doesn't.
+            self._tables.append(value)
+            self._collections += [value] if type(value) is not dict and len(value) > 1 else []
+        else:
+            self._collections.append(value)
+
+    def _add_object(self, value: object) -> None:
+        if getattr(type(value), "__slots__", None) or not _has_attributes(value):
+            raise TypeError(f"a {type(value).__name__} has state outside its dictionary")
+        self._objects.append(value)
+        self._tables.append(vars(value))
+        self._add(type(value), ())
 
     def _add_attributes(self, owner: object, names: Iterable[str]) -> None:
         for name in names:
             self._owners.append(owner)
             self._names.append(name)
 
-    def _list_members(self) -> Iterable[object]:
+    def _list_members(self, module: object) -> Iterable[object]:
         attributes = map(getattr, self._owners, self._names, repeat(None))
-        return chain(map(type, self._objects), attributes, *self._collections)
+        kinds = map(type, (module, *self._objects))
+        return chain(kinds, map(vars, self._objects), attributes, *self._collections)
 
-    def _current_state(self) -> list[int]:
+    def _current_state(self, module: object) -> list[int]:
         return [
+            version_of(vars(module)),
             *map(version_of, self._tables),
             *map(len, self._collections),
-            *map(id, self._list_members()),
+            *map(id, self._list_members(module)),
         ]
 
-    def is_unchanged(self) -> bool:
-        return not any(self._empty) and self._current_state() == self._state
+    def is_unchanged(self, module: object) -> bool:
+        return not any(self._empty) and self._current_state(module) == self._state

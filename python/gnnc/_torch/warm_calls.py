@@ -122,7 +122,7 @@ class WarmCalls(ModuleState):
         except UnsupportedInput:
             return None
 
-    def learn(self, call: Call, decide: Callable[[], Any]) -> Any:
+    def learn(self, module: Module, call: Call, decide: Callable[[], Any]) -> Any:
         """Makes the call, and remembers it if it only passed its tensors and the module's own to a
         model."""
         if not self._may_learn:
@@ -131,7 +131,8 @@ class WarmCalls(ModuleState):
             result = decide()
         if len(noted) != 1:
             return result
-        run, own = noted[0], {id(value) for table in self.tables for value in table.values()}
+        run = noted[0]
+        own = {id(value) for table in (vars(module), *self.tables) for value in table.values()}
         positions = {id(each): place for place, each in enumerate(run.given)}
         places = [positions.pop(id(each), -1) for each in call.tensors]
         others = [each for place, each in enumerate(run.inputs) if place not in places]

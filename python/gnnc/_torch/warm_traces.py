@@ -54,10 +54,12 @@ class _Warm:
             raise TypeError("an argument can't be compared")
         self._matches = matches
 
-    def repeat(self, given: list[Any]) -> Any:
+    def repeat(self, module: Any, given: list[Any]) -> Any:
         tensors = [*map(given.__getitem__, self._places), *self._watched.tensors]
         edges, wrt, device = given[self._edges], self._wrt, self._device
-        if not (self._has_modes() and self._matches(*tensors) and self._watched.is_unchanged()):
+        if not (
+            self._has_modes() and self._matches(*tensors) and self._watched.is_unchanged(module)
+        ):
             return None
         for i, scalar in self._scalars:
             if given[i] != scalar:
@@ -97,7 +99,7 @@ class WarmTraces:
 
     def __init__(self, module: Any) -> None:
         # A shallow copy of the module has this object too.
-        self.attributes = vars(module)
+        self.owner = id(module)
         self._calls: dict[object, _Warm] = {}
         self._repeats = self._misses = 0
         self._patience = 1
@@ -105,13 +107,13 @@ class WarmTraces:
     def __reduce__(self) -> tuple[Any, ...]:
         return {}.get, (0,)
 
-    def repeat(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def repeat(self, module: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """None if no earlier call was like this one."""
         if not self._calls:
             return None
         given = [*args, *kwargs.values()]
         warm = self._calls.get(_kind_of(given, kwargs))
-        if warm is None or (result := warm.repeat(given)) is None:
+        if warm is None or (result := warm.repeat(module, given)) is None:
             return None
         self._repeats += 1
         return result

@@ -207,9 +207,9 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
     warm = (attributes := module.__dict__).get("_gnnc_warm_traces")
-    if warm is None or warm.attributes is not attributes:
+    if warm is None or warm.owner != id(module):
         warm = attributes["_gnnc_warm_traces"] = WarmTraces(module)
-    if (result := warm.repeat(args, kwargs)) is not None:
+    if (result := warm.repeat(module, args, kwargs)) is not None:
         return result
     if not warm.is_due():
         return _call_traced(forward, module, args, kwargs)

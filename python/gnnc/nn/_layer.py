@@ -80,7 +80,7 @@ class Layer(Derived):
             return self._gnnc_decide(x, edges, *rest)
         if (result := warm.repeat(call)) is not None:
             return result
-        return warm.learn(call, partial(self._gnnc_decide, x, edges, *rest))
+        return warm.learn(self, call, partial(self._gnnc_decide, x, edges, *rest))
 
     def _gnnc_warm_calls(self) -> WarmCalls | None:
         """What is known of the layer as it is now."""
