@@ -87,7 +87,7 @@ class Timings:
             seen.add(kind)
 
     def log_errors(self, estimates: Vector) -> Vector:
-        return np.log(estimates / self.times)[self.timed]
+        return np.asarray(np.log(estimates / self.times)[self.timed])
 
     def describe(self, estimates: Vector) -> str:
         error = np.sqrt(np.mean(self.log_errors(estimates) ** 2))

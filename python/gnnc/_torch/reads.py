@@ -96,7 +96,8 @@ class Watched:
                 raise TypeError("a guarded value can't be found") from missing
         module = local["module"]
         own = id(module), id(vars(module))
-        for found in self.tensors, self._tables, self._objects:
+        lists: list[list[Any]] = [self.tensors, self._tables, self._objects]
+        for found in lists:
             found[:] = {id(each): each for each in found if id(each) not in own}.values()
         # While these live, no other object has their ids.
         self._members, self._state = [*self._list_members(module)], self._current_state(module)
