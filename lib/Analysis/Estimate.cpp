@@ -137,8 +137,6 @@ double estimateTime(const Workload &work, GatherAttr gather) {
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
   demand.issue = demand.gathering(work.edges) + work.edges * scoringTime(demand) +
                  work.rows * costs.gatherRow + demand.reads * work.gatheredRows * costs.gatherMiss;
-  if (isa<AggregateOp>(work.op) && work.maxDegree > gather.getSplit())
-    demand.fixed += costs.join;
   return demand.time();
 }
 

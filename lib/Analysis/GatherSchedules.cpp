@@ -92,7 +92,7 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   bool isCrowded =
       (isSoftmax(work.op) || EdgeOp(work.op)->getNumResults() > 1) && work.gatheredRows == 1;
   bool scoresHalves = isa<EdgeMapOp>(work.op) && work.hasDot() && work.elementBytes == 2;
-  int loads = isCrowded || scoresHalves ? 4 : 8;
+  int loads = isCrowded || (scoresHalves && !work.fitsL2()) ? 4 : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
   // A small graph has too few rows to fill the GPU, so each needs more edges in flight.
@@ -114,7 +114,9 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   // Long rows repay the fixed cost of more slabs, which keep more sources in L1.
   add(inLines(2, 8),
       isCrowded && !isAttention && work.meanDegree() > 100 && work.meanDegree() < 400);
-  add(inLines(1, 8), isAttention && work.meanDegree() > 200.0 / work.elementBytes);
+  bool isCached = work.fitsL2() || (hasCloseReuse(work) && !work.hasDot());
+  bool hasLongRows = work.meanDegree() > (isCached && work.elementBytes == 4 ? 50 : 100);
+  add(inLines(1, 8), isAttention && hasLongRows && (work.elementBytes == 4 || !work.hasDot()));
   return groups;
 }
 
@@ -152,8 +154,8 @@ SmallVector<Group> listGroups(const Workload &work) {
   SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
   if (hasShortRows && work.maxDegree < 32)
     std::swap(groups[0], groups[1]);
-  bool takesMoreLines =
-      work.isMeasured && !hasShortRows && (work.meanDegree() < 24 || hasCloseReuse(work));
+  bool takesMoreLines = work.isMeasured && work.elementBytes == 4 && !hasShortRows &&
+                        (work.meanDegree() < 24 || hasCloseReuse(work));
   groups.insert(takesMoreLines ? groups.begin() : groups.end(), wideGroup(work, 2, 4, 2));
   bool isOneLine = work.rowBytes() <= kLineBytes;
   bool prefersNarrow =
@@ -206,7 +208,8 @@ int countRegisters(const Workload &work, const Group &group) {
 int warpsToShareL1(const Workload &work, const Group &group) {
   // A large block leaves each thread few registers, or an SM few warps.
   int registers = countRegisters(work, group);
-  if (!hasWideReuse(work) || registers > 96)
+  bool isBoundByScores = work.hasDot() && isSoftmax(work.op) && work.elementBytes == 2;
+  if (!hasWideReuse(work) || registers > 96 || isBoundByScores)
     return 4;
   if (work.hasDot() && work.meanDegree() < 400)
     return work.meanDegree() > 100 && group.features < work.width ? 8 : 4;
@@ -241,10 +244,11 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;
   // On a small graph, launching a second kernel to add partial sums is a large share of the time.
   // So use a larger block, if that lets one block sum a whole hub.
-  bool takesHubs = isSmall && group.lanes <= 4 && work.maxDegree > kSmallestSplit &&
-                   work.maxDegree <= kLargestHub;
+  bool takesHubs = isSmall && (group.lanes <= 4 || !work.hasDot()) &&
+                   work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
   // With too few groups in a block, a hub's long pieces are the last to finish.
-  bool waitsForHubs = group.lanes > 8 && work.maxDegree > kSmallestSplit && edgesPerGroup < 256;
+  bool waitsForHubs =
+      group.lanes > 8 && work.maxDegree > kSmallestSplit && (edgesPerGroup < 100 || isSmall);
   int warps = takesHubs || waitsForHubs || group.lanes < 4 ? 8 : 4;
   if (hasManyWaves)
     warps = std::max(warps, warpsToShareL1(work, group));
