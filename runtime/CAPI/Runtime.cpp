@@ -255,11 +255,11 @@ GnncError *gnncProgramBindGraphs(const GnncPlace *place, const GnncExecutable *e
     const Executable &model = required(executable, "executable").executable;
     Graphs given = toGraphs(graphs, graphCount);
     Place where = toPlace(place, *given.given.front());
-    std::unique_ptr<GnncProgram> bound(
-        new GnncProgram{where.device, measure(model.signature, given, where), executable->signature});
+    std::unique_ptr<GnncProgram> bound(new GnncProgram{
+        where.device, measure(model.signature, given, where), executable->signature});
     if (where.isGpu()) {
-      bound->onGpu =
-          std::make_unique<Program>(model, given, where, backendFor(*executable, where, given), executable->signature);
+      bound->onGpu = std::make_unique<Program>(
+          model, given, where, backendFor(*executable, where, given), executable->signature);
     } else {
       bound->describe(); // Rejects impossible shapes, as binding on a GPU does.
       bound->onHost = bindOnHost(model, given);
