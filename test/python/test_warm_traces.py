@@ -16,8 +16,6 @@ from torch.testing import assert_close
 import gnnc
 from gnnc._torch.capture import Capture
 
-pytestmark = pytest.mark.usefixtures("may_fall_back")
-
 SHIFT = 1.0
 
 
@@ -53,9 +51,10 @@ def inputs(device, nodes=6):
 def warm_twins(build, *given):
     theirs = build().to(given[0].device)
     ours = copy.deepcopy(theirs)
-    gnnc.accelerate(ours)
+    report = gnnc.accelerate(ours)
     for _ in range(12):
         ours(*given)
+    assert report.regions or isinstance(ours, gnnc.nn.GCNConv), report
     return ours, theirs
 
 
@@ -104,7 +103,9 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_to_the_layer_is_seen(change):
+def test_a_change_to_the_layer_is_seen(change, request):
+    if "hook" in change:
+        request.getfixturevalue("may_fall_back")
     given = inputs("cpu")
     layers = warm_twins(Own, *given)
     for layer in layers:
@@ -234,11 +235,15 @@ class Options(dict):
     pass
 
 
+class OrderedOptions(collections.OrderedDict):
+    pass
+
+
 class Steps(list):
     pass
 
 
-@pytest.mark.parametrize("holder", [Options(a=1), Steps([1]), collections.OrderedDict(a=1)])
+@pytest.mark.parametrize("holder", [Options(a=1), Steps([1]), OrderedOptions(a=1)])
 def test_a_containers_own_attribute_is_seen(holder):
     class Reading(Own):
         def forward(self, x, edge_index):
