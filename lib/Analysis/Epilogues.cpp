@@ -244,7 +244,7 @@ StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   if (product && isa<MapOp>(op) && (sumsHeads(op) || sumsHeads(previous)))
     return getObstacleToHeadSums(members, cast<MapOp>(op));
   Value passed = previous->getResult(0);
-  if (map && FormulaShape(map).joinsFeatures)
+  if (sumsHeads(leader))
     passed = isa<SumRowsOp>(op) ? lookThroughFusion(op->getOperand(0)) : Value();
   for (Value operand : llvm::map_range(op->getOperands(), lookThroughFusion))
     if (operand != passed && llvm::is_contained(members, operand.getDefiningOp()) &&

@@ -74,8 +74,8 @@ std::vector<Candidate> compileCandidates(Trial &trial, ArrayRef<Attribute> sched
   return candidates;
 }
 
-/// The first candidate is the cost model's.
-Result race(std::vector<Candidate> &candidates, Timer &timer) {
+/// The first candidate is the cost model's. Returns the winner's schedule, and what to store of it.
+std::pair<Attribute, Result> race(std::vector<Candidate> &candidates, Timer &timer) {
   // Candidates that share plans run together, so that each plan is built once.
   std::multimap<std::vector<runtime::PlanFormat>, Candidate *> byPlans;
   for (Candidate &candidate : candidates)
@@ -92,8 +92,9 @@ Result race(std::vector<Candidate> &candidates, Timer &timer) {
   if (isBeaten())
     favourite.measure(timer);
   const Candidate &winner = isBeaten() ? fastest : favourite;
-  return {textOf(winner.schedule), winner.ms,
-          std::isinf(favourite.ms) ? std::nullopt : std::optional(favourite.ms)};
+  return {winner.schedule,
+          {textOf(winner.schedule), winner.ms,
+           std::isinf(favourite.ms) ? std::nullopt : std::optional(favourite.ms)}};
 }
 
 std::string describe(const Result &result) {
@@ -119,22 +120,21 @@ Attribute readSchedule(const std::string &text, Trial &trial, MLIRContext *conte
 
 void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
   Trial trial(op);
-  auto adopt = [&](const Result &result, const Twine &origin) {
-    Attribute schedule = readSchedule(result.schedule, trial, op.getContext());
+  auto adopt = [&](Attribute schedule, const Result &result, const Twine &origin) {
     op.setScheduleAttr(schedule);
-    if (schedule && explain)
+    if (explain)
       emitRemark(op.getLoc(), "autotuned, " + origin + ": " + describe(result));
-    return bool(schedule);
   };
 
   Key key = trial.key(timer.gpuName());
-  if (std::optional<Result> stored = store.find(key); stored && adopt(*stored, "as stored"))
-    return;
+  if (std::optional<Result> stored = store.find(key))
+    if (Attribute schedule = readSchedule(stored->schedule, trial, op.getContext()))
+      return adopt(schedule, *stored, "as stored");
   SetVector<Attribute> schedules;
   schedules.insert_range(listCandidates(op, getProfile(op.getGraph())));
   std::vector<Candidate> candidates = compileCandidates(trial, schedules.getArrayRef(), timer);
-  Result result = race(candidates, timer);
-  adopt(result, "among " + Twine(candidates.size()) + " schedules");
+  auto [winner, result] = race(candidates, timer);
+  adopt(winner, result, "among " + Twine(candidates.size()) + " schedules");
 
   bool lackedMemory = false;
   for (const Candidate &candidate : candidates) {
