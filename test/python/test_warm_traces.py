@@ -3,6 +3,7 @@
 import collections
 import copy
 import gc
+import os
 import pickle
 import sys
 import types
@@ -12,6 +13,7 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from torch.testing import assert_close
+from torch_geometric.data import Data
 
 import gnnc
 from gnnc._torch.capture import Capture
@@ -288,3 +290,53 @@ def test_deleting_a_warm_layer_frees_it_and_its_inputs_at_once(build):
         assert not any(each() is not None for each in alive)
     finally:
         gc.enable()
+
+
+class Options(dict):
+    rate = 1.0
+
+
+def rate_of(settings):
+    try:
+        return settings.rate
+    except AttributeError:
+        return 1.0
+
+
+def scaled(rate=1.0):
+    return rate
+
+
+ABSENT = {
+    "environ": (lambda _: float(os.environ.get("GNNC_TEST_RATE", "1")), None),
+    "getenv": (lambda _: float(os.getenv("GNNC_TEST_RATE", "1")), None),
+    "data": (lambda layer: getattr(layer.data, "rate", 1.0), "data"),
+    "caught": (lambda layer: rate_of(layer.settings), "settings"),
+    "empty dictionary": (lambda layer: layer.options.rate, "options"),
+    "parameter": (lambda layer: getattr(layer.gain, "rate", 1.0), "gain"),
+    "default": (lambda _: scaled(), None),
+}
+
+
+@pytest.mark.parametrize("case", ABSENT)
+def test_a_value_that_appears_later_is_seen(case, monkeypatch, may_fall_back):
+    read, owner = ABSENT[case]
+
+    class Reading(Own):
+        def __init__(self):
+            super().__init__()
+            self.data, self.options = Data(a=1), Options()
+            self.gain = torch.nn.Parameter(torch.ones(1))
+
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index) * read(self)
+
+    given = inputs("cpu")
+    layers = warm_twins(Reading, *given)
+    before = layers[1](*given)
+    monkeypatch.setenv("GNNC_TEST_RATE", "3")
+    monkeypatch.setattr(scaled, "__defaults__", (3.0,))
+    for layer in layers if owner else ():
+        getattr(layer, owner).rate = 3.0
+    assert_close(layers[1](*given), 3 * before)
+    assert_same(layers, *given)

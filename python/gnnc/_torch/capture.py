@@ -15,6 +15,7 @@ from torch import fx
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_of
 
 from gnnc._torch.constants import silenced
+from gnnc._torch.guards import UNSAFE_SHORTCUTS, guard_missing_keys
 from gnnc._torch.reads import Watched, list_reads
 from gnnc._torch.watching import is_importing
 
@@ -31,7 +32,6 @@ _SETTINGS = {
     "optimize_ddp": False,
     "recompile_limit": _MOST_TRACES,
     "record_runtime_overhead": False,
-    "skip_nnmodule_hook_guards": False,
     "specialize_float": True,
     "trace_numpy": False,
 }
@@ -46,6 +46,8 @@ def _tracing(**settings: object) -> Iterator[None]:
     from torch._dynamo import config
     from torch.fx.experimental import _config as shape_config
 
+    guard_missing_keys()
+    settings |= {name: False for name in UNSAFE_SHORTCUTS if hasattr(config, name)}
     token = is_importing.set(True)
     try:
         with (
@@ -141,19 +143,6 @@ def in_parts(function: Callable[..., Any], backend: Backend) -> Callable[..., An
             return traced(*args, **kwargs)
 
     return call
-
-
-def guard_deleted_attributes() -> None:
-    """For a backend to call. A trace replays `del self.cache` if the attribute existed before the
-    call, and Dynamo doesn't check that it does in the next one."""
-    from torch._dynamo.symbolic_convert import InstructionTranslator
-    from torch._dynamo.variables import DeletedVariable
-
-    tracer = InstructionTranslator.current_tx()
-    for owner, attributes in [*tracer.output.side_effects.store_attr_mutations.items()]:
-        for name, value in [*attributes.items()]:
-            if isinstance(value, DeletedVariable) and owner.source:
-                owner.call_obj_hasattr(tracer, name)  # Asking adds a guard on the answer.
 
 
 def note_reads(module: fx.GraphModule, arguments: tuple[str, ...]) -> None:

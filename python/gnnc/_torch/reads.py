@@ -22,7 +22,7 @@ _CONSTANTS = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, property, staticmethod, classmethod),
 )
 _IS_HEAP_TYPE = 1 << 9
-_LIBRARIES = "torch", "torch_geometric", "gnnc"
+LIBRARIES = "torch", "torch_geometric", "gnnc"
 # What the trace may ask of an argument: a repeated call compares these.
 _OF_ARGUMENTS = {"size", "stride", "storage_offset", "_base", "dim", "numel", "dtype", "device"}
 _ATTRIBUTE = re.compile(r"\.(\w+)")
@@ -41,7 +41,7 @@ def _name_of(source: Any) -> str:
     return str(source.name() if callable(source.name) else source.name)
 
 
-def _has_attributes(value: object) -> bool:
+def has_attributes(value: object) -> bool:
     """Whether its class is written in Python, and gives it a dictionary."""
     return bool(type(value).__flags__ & _IS_HEAP_TYPE and type(value).__dictoffset__)
 
@@ -110,13 +110,13 @@ class Watched:
             self._add(gc.get_referents(value)[0], ())
         elif isinstance(value, dict | list | set):
             self._add_container(value)
-            if _has_attributes(value) or not all(hasattr(type(value), each) for each in attributes):
+            if has_attributes(value) or not all(hasattr(type(value), each) for each in attributes):
                 self._add_object(value)
         elif isinstance(value, type):
             own = [vars(kind) for kind in value.__mro__ if kind.__flags__ & _IS_HEAP_TYPE]
             self._tables += gc.get_referents(*own)
         elif isinstance(value, types.FunctionType):
-            if (value.__module__ or "").partition(".")[0] not in _LIBRARIES:
+            if (value.__module__ or "").partition(".")[0] not in LIBRARIES:
                 self._add_attributes(value, {"__code__", *attributes})
         elif isinstance(value, types.CellType) or getattr(value, "__name__", "") == "__main__":
             # A script's own variables change all the time.
@@ -124,7 +124,7 @@ class Watched:
         elif isinstance(value, types.ModuleType):
             self._tables.append(vars(value))
             self._add_attributes(value, [name for name in attributes if name not in vars(value)])
-        elif _has_attributes(value) or not (isinstance(value, _CONSTANTS) or type(value) is object):
+        elif has_attributes(value) or not (isinstance(value, _CONSTANTS) or type(value) is object):
             self._add_object(value)
 
     def _add_container(self, value: Any) -> None:
@@ -138,7 +138,7 @@ class Watched:
             self._collections.append(value)
 
     def _add_object(self, value: object) -> None:
-        if getattr(type(value), "__slots__", None) or not _has_attributes(value):
+        if getattr(type(value), "__slots__", None) or not has_attributes(value):
             raise TypeError(f"a {type(value).__name__} has state outside its dictionary")
         self._objects.append(value)
         self._tables.append(vars(value))

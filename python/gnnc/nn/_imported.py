@@ -19,13 +19,13 @@ from gnnc._torch.capture import (
     Capture,
     Untraceable,
     calls_other_code,
-    guard_deleted_attributes,
     in_parts,
     note_reads,
 )
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.constants import is_intercepted, whole_or_eager
 from gnnc._torch.graph import Graph
+from gnnc._torch.guards import find_unguarded_read, guard_deleted_attributes
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.reads import Watched
 from gnnc._torch.tensors import active_transform
@@ -82,6 +82,8 @@ class Traces:
     def _compile(self, module: fx.GraphModule, _inputs: object) -> Forward:
         if name := calls_other_code(module.graph):
             raise Untraceable(f"tracing {name} could change its derivatives")
+        if reason := find_unguarded_read():
+            raise Untraceable(reason)
         guard_deleted_attributes()
         compiled, findings = import_regions(module, self._is_strict)
         self.findings.add(findings)
