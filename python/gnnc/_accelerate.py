@@ -13,7 +13,7 @@ from gnnc import nn
 from gnnc._code_words import is_users, methods_with_sparse_products, moves_rows
 from gnnc._importer.findings import Findings
 from gnnc._sparse_products import sparse_class
-from gnnc.nn._derived import members_replacing
+from gnnc.nn._derived import class_like, members_replacing
 from gnnc.nn._imported import forget_traces, imported_class, is_imported, traces_of
 from gnnc.nn._layer import Layer
 from gnnc.nn._obstacles import instance_obstacle
@@ -93,7 +93,7 @@ def _ported_class(kind: type) -> Any:
     if kind in _PORTS:
         return _PORTS[kind]
     port = next(_PORTS[base] for base in kind.__mro__ if base in _PORTS)
-    return type(kind.__name__, (kind, port), members_replacing(kind, _ported_class))
+    return class_like(kind, (kind, port), members_replacing(kind, _ported_class))
 
 
 def _class_for(module: Any) -> Any:

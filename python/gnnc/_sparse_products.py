@@ -20,7 +20,7 @@ from gnnc._torch.constants import is_intercepted
 from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.tensors import active_transform, autocast_types
 from gnnc._torch.watching import interprets
-from gnnc.nn._derived import members_replacing, twin_of
+from gnnc.nn._derived import class_like, members_replacing, twin_of
 from gnnc.ops import spmm
 
 _PRODUCTS = {
@@ -79,4 +79,4 @@ def sparse_class(kind: Any) -> Any:
     members: dict[str, Any] = {name: _with_our_products(getattr(kind, name)) for name in names}
     members |= members_replacing(kind, sparse_class) | {"_gnnc_multiplies": True}
     members["__prepare_scriptable__"] = lambda module: twin_of(module, kind)
-    return type(kind)(kind.__name__, (kind,), members)
+    return class_like(kind, (kind,), members)

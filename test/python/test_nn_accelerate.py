@@ -223,3 +223,18 @@ def test_the_example_learns(model, device, tmp_path, capsys):
         [str(tmp_path), f"--model={model}", "--seeds=2", "--epochs=60", f"--device={device}"]
     )
     assert capsys.readouterr().out.endswith("mean test accuracy: 100.00%\n")
+
+
+@pytest.mark.parametrize("base", [pyg.SAGEConv, pyg.MFConv])
+def test_a_registry_of_subclasses_is_left_alone(base):
+    registry = {}
+
+    class Registered(base):
+        def __init_subclass__(cls, key):
+            assert registry.setdefault(key, cls) is cls
+
+    class Own(Registered, key="own"):
+        pass
+
+    assert_accelerates(Own(4, 4), torch.randn(6, 4), torch.randint(6, (2, 20)))
+    assert registry == {"own": Own}

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import torch
 from torch_geometric.nn import MessagePassing
 
 # PyG generates code that imports * from the module of each base class.
@@ -31,6 +32,19 @@ def members_replacing(kind: type, class_for: Callable[[type], Any]) -> dict[str,
 
     like = {"__module__": kind.__module__, "__doc__": kind.__doc__}
     return like | {"_replaced_class": kind, "__reduce_ex__": reduce}
+
+
+class _Unannounced(torch.nn.Module):
+    def __init_subclass__(cls) -> None:
+        """Stops the call of a user's own, which may want arguments or keep a registry of names."""
+
+
+def class_like(kind: type, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
+    """A subclass of `kind` with the same name."""
+    is_watched = any("__init_subclass__" in vars(each) for each in kind.__mro__[:-1])
+    if is_watched and not issubclass(kind, _Unannounced):
+        bases = _Unannounced, *bases
+    return type(kind)(kind.__name__, bases, members)
 
 
 class Derived(MessagePassing):
@@ -71,7 +85,7 @@ class Derived(MessagePassing):
             kind = type(self)
             if "_pyg_class" in vars(next(k for k in kind.__mro__ if "forward" in vars(k))):
                 members = {"forward": self._pyg_class.forward, "__module__": kind.__module__}
-                kind = type(kind.__name__, (kind,), members)
+                kind = class_like(kind, (kind,), members)
         twin = twin_of(self, kind)
         if cache := vars(self).get("_cached_edge_index"):
             twin._cached_edge_index = cache[0], cache[1]

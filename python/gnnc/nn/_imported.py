@@ -31,7 +31,7 @@ from gnnc._torch.reads import Watched
 from gnnc._torch.tensors import active_transform
 from gnnc._torch.warm_traces import WarmTraces
 from gnnc._torch.watching import current_watch, interprets
-from gnnc.nn._derived import Derived, members_replacing, twin_of
+from gnnc.nn._derived import Derived, class_like, members_replacing, twin_of
 from gnnc.nn._obstacles import has_message_hooks
 
 __all__: list[str] = []
@@ -265,8 +265,6 @@ def imported_class(kind: Any) -> Any:
         return type(kind.__name__, (Derived, kind), members)
     members |= members_replacing(kind, imported_class)
     if issubclass(kind, MessagePassing):
-        return type(kind)(
-            kind.__name__, (kind,) if issubclass(kind, Derived) else (Derived, kind), members
-        )
+        return class_like(kind, (kind,) if issubclass(kind, Derived) else (Derived, kind), members)
     members["__prepare_scriptable__"] = lambda module: twin_of(module, kind)
-    return type(kind)(kind.__name__, (kind,), members)
+    return class_like(kind, (kind,), members)
