@@ -8,7 +8,7 @@ bool FusionOp::canHold(Operation *op) {
   if (auto aggregate = dyn_cast<AggregateOp>(op))
     return !isSpread(aggregate.getReducer());
   return isa<EdgeMapOp, EdgeSoftmaxOp, MapOp, CombineOp, OuterOp, SumRowsOp, MergeHeadsOp,
-             RepeatHeadsOp, ConcatOp, TypedCombineOp>(op);
+             RepeatHeadsOp, ConcatOp, TypedCombineOp, TypedOuterOp>(op);
 }
 
 LogicalResult FusionOp::verifyRegions() {
@@ -41,7 +41,8 @@ ChainAttr getChainSchedule(Operation *op) {
 }
 
 bool lacksSchedule(EdgeOp op) {
-  return !op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()) && !getChainSchedule(op);
+  return !op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()) &&
+         !getChainSchedule(op) && !isa<TypedOuterOp>(getMembers(getKernelOp(op)).front());
 }
 
 SmallVector<Operation *> getMembers(Operation *kernel) {

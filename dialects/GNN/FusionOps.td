@@ -33,7 +33,8 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     products have one element type, and its aggregations one graph and no scales. Its formulas
     have one head, except that a softmax may have a score for each feature. Rows have at most 1024 features.
     A chain with a `gnn.typed_combine` has only such products, maps and edge maps, all on one graph,
-    and its weights stream. Its products may be wider.
+    and its weights stream. Its products may be wider. It may aggregate over the `gnn.into_pairs` of
+    the same edges, with no softmax, and reading nothing at the destination.
 
     Otherwise the first op and its schedule decide the kernel's loops:
 
@@ -44,6 +45,7 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
     | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it. First may come more products of the same shape, with 256 features between them, if the first map only adds them all up |
     | The same, into heads of 16, 32, 64 or 128 features | Maps that sum its heads, and otherwise read only parameters |
     | An `f32` `gnn.outer` on sm_90a, whose widths are even and from 32 to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |
+    | A `gnn.typed_outer` of whole matrices | A `gnn.aggregate sum` of its left factor, on the same graph |
     | A `gnn.map` with a `gnn.head_sum` | Maps that sum the same heads of the same rows. With one head, also other maps of those rows. `gnn.sum_rows` of any of these rows |
     | Any other `gnn.map` | Its `gnn.sum_rows`; then up to three more maps of the same rows, each with its own |
   }];

@@ -121,6 +121,11 @@ mlir::Value getBaseGraph(mlir::Value graph);
 SelfLoopsOp getSelfLoops(mlir::Value graph);
 /// Whether a graph's or its tiles' edges run the other way from those of its base graph.
 bool isReversed(mlir::Value graph);
+/// Whether two graphs have the same edges, in the same direction and with no added loops.
+inline bool isSameGraph(mlir::Value first, mlir::Value second) {
+  return getBaseGraph(first) == getBaseGraph(second) && isReversed(first) == isReversed(second) &&
+         !getSelfLoops(first) && !getSelfLoops(second);
+}
 
 } // namespace gnn
 

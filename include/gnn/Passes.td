@@ -120,6 +120,8 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
   let description = [{
     Needs primitives. First finds the chains of products and maps on edges, with the aggregations
     that end them, and schedules the parts that the cost model or the `chains` technique accepts.
+    A typed product takes in the gather before it. If it pays, or `destination_pairs` is forced, its
+    chain also reduces each pair of a destination and a type, and a second aggregation finishes.
 
     Then it joins every other aggregation with the `gnn.map`s that follow it. If the
     aggregation has no schedule yet, and the cost model or the `fuse_combine` technique says so, it
@@ -130,7 +132,7 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
 
     Chains on nodes come next. Of what is left, maps that sum the heads of one tensor share a
     kernel, a map joins an `f32` product that has a kernel of its own, such products join each other
-    if they are only added up, and a `gnn.sum_rows` joins a kernel that has its rows. `gnn.fusion`
+    if they are only added up, and a sum of rows joins a kernel that has those rows. `gnn.fusion`
     lists what may follow what.
   }];
 }

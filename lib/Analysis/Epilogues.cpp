@@ -222,9 +222,22 @@ static bool isAtHandAfterSum(ArrayRef<Operation *> members, Value tensor) {
          widthOf(tensor) == formula.heads && widthOf(sum.getResult()) == formula.width;
 }
 
+static bool sumsLeftFactor(Operation *op, TypedOuterOp outer) {
+  auto sum = dyn_cast<AggregateOp>(op);
+  return sum && sum.getReducer() == Reducer::Sum && sum.getGraph() == outer.getGraph() &&
+         op->getNumOperands() == 2 && op->getNumResults() == 1 && !sum.getScheduleAttr() &&
+         sum.getInputs() == ValueRange(outer.getLeft()) &&
+         sum.getEndpoint(0) == outer.getLeftRows() && llvm::hasSingleElement(sum.getFormula()) &&
+         widthOf(sum.getResult()) == widthOf(outer.getLeft()) && outer.getBlocks() == 1;
+}
+
 StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
   Operation *leader = members.front();
   Operation *previous = members.back();
+  if (auto outer = dyn_cast<TypedOuterOp>(leader))
+    return previous == leader && sumsLeftFactor(op, outer)
+               ? ""
+               : "it doesn't sum the left factor of the outer product before it";
   if (auto edgeMap = dyn_cast<EdgeMapOp>(op))
     return getObstacleOnEdges(members, edgeMap);
   if (previous != leader && isa<EdgeMapOp>(previous))

@@ -126,7 +126,7 @@ LogicalResult lowerOp(ProgramBuilder &program, Operation *op) {
 
 LogicalResult lowerKernel(ProgramBuilder &program, Operation *kernel) {
   if (!hasTensorCores(kernel) &&
-      (getChainSchedule(kernel) || isa<TypedCombineOp, TypedOuterOp>(kernel)))
+      (getChainSchedule(kernel) || isa<TypedCombineOp, TypedOuterOp>(getMembers(kernel).front())))
     return kernel->emitOpError("can't run on ") << getArch(kernel) << ": " << kNoTensorCores;
   if (getChainSchedule(kernel))
     return lowerChain(program, cast<FusionOp>(kernel));

@@ -103,9 +103,9 @@ void checkResults(ModelFile &model, std::span<const EdgeList> graphs,
                 model.precisionOf(i), model.allowsTf32(), [&](size_t probe) {
                   if (probe == ifNudged.size()) {
                     std::vector<HostTensor> others = inputs;
-                    for (HostTensor &other : others)
-                      other = nudged(other, directions);
-                    ifNudged.push_back(model.interpret(graphs, viewsOf(others)));
+                    auto disturb = [&](HostTensor &tensor) { nudge(tensor, directions); };
+                    std::ranges::for_each(others, disturb);
+                    ifNudged.push_back(model.interpret(graphs, viewsOf(others), disturb));
                   }
                   return ifNudged[probe][i].view();
                 });

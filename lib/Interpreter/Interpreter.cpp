@@ -24,6 +24,14 @@ bool needsDecomposing(Operation &op) {
   return isa<GcnScaleOp, GinOp, SageOp, GatOp, Gatv2Op, TransformerOp, AgnnOp>(op);
 }
 
+bool takesExtreme(Operation &op) {
+  auto check = [](AggregateOp aggregate) {
+    bool isExact = isExtreme(aggregate.getReducer()) || aggregate.isMerged();
+    return isExact ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op.walk(check).wasInterrupted();
+}
+
 bool hasType(const TensorView &tensor, Type type) {
   auto expected = dyn_cast<RankedTensorType>(type);
   return expected && findElementType(expected.getElementType()) == tensor.type &&
@@ -73,7 +81,7 @@ HostTensor copyOut(const Values &values, Value value) {
 
 FailureOr<std::vector<gnn::runtime::HostTensor>>
 gnn::interpret(func::FuncOp model, std::span<const runtime::EdgeList> graphs,
-               std::span<const runtime::TensorView> inputs) {
+               std::span<const runtime::TensorView> inputs, Disturbance disturb) {
   Location location = model.getLoc();
   try {
     if (!model.getBody().hasOneBlock())
@@ -88,7 +96,10 @@ gnn::interpret(func::FuncOp model, std::span<const runtime::EdgeList> graphs,
     reference::bindArguments(values, body, graphs, inputs);
     for (Operation &op : body.without_terminator()) {
       location = op.getLoc();
+      size_t known = values.ownedTensors.size();
       execute(op, values);
+      if (disturb && !reference::takesExtreme(op))
+        llvm::for_each(llvm::drop_begin(values.ownedTensors, known), disturb);
     }
     location = body.getTerminator()->getLoc();
     std::vector<runtime::HostTensor> results;

@@ -8,6 +8,7 @@
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/OrderProducts.h"
+#include "lib/Transforms/TypedKernels.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -95,18 +96,17 @@ void foldInto(func::FuncOp model, bool (*accepts)(Operation *) = nullptr) {
 }
 
 /// A bias's gradient sums the rows that its weight's gradient reads anyway.
-void foldIntoOuter(SumRowsOp sum) {
-  SmallVector<OuterOp> outers;
-  for (Operation *user : sum->getOperand(0).getUsers())
-    if (auto outer = dyn_cast<OuterOp>(user); outer && outer->getBlock() == sum->getBlock())
-      outers.push_back(outer);
-  llvm::sort(outers, [](OuterOp a, OuterOp b) { return a->isBeforeInBlock(b); });
-  for (OuterOp outer : outers) {
+void foldIntoOuter(Operation *sum) {
+  SmallVector<Operation *> outers;
+  for (Operation *user : sum->getOperands().back().getUsers())
+    if (isa<OuterOp, TypedOuterOp>(user) && user->getBlock() == sum->getBlock())
+      outers.push_back(user);
+  llvm::sort(outers, std::mem_fn(&Operation::isBeforeInBlock));
+  for (Operation *outer : outers) {
     auto comesLater = [&](Operation *user) {
       return outer->isBeforeInBlock(sum->getBlock()->findAncestorOpInBlock(*user));
     };
-    if (!getFusingObstacle(outer.getOperation(), sum).empty() ||
-        !llvm::all_of(sum->getUsers(), comesLater))
+    if (!getFusingObstacle(outer, sum).empty() || !llvm::all_of(sum->getUsers(), comesLater))
       continue;
     sum->moveAfter(outer);
     createFusion({outer, sum});
@@ -158,8 +158,11 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
     if (failed(upgradeSyntax(getOperation())))
       return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>()) {
+      prepareTypedKernels(model);
       if (failed(fuseChains(model, ChainRows::Edges)))
         return signalPassFailure();
+      for (AggregateOp sum : llvm::to_vector(model.getOps<AggregateOp>()))
+        foldIntoOuter(sum);
       // A square weight costs the same on either side, but only after can it join the kernel.
       for (CombineOp combine : llvm::to_vector(model.getOps<CombineOp>()))
         if (widthOf(combine) == widthOf(combine.getFeatures()) &&

@@ -60,16 +60,7 @@ void eraseUnusedOps(func::FuncOp model) {
         trimFusion(fusion);
 }
 
-namespace {
-
-bool mayRewrite(Operation *op) {
-  auto aggregate = dyn_cast<AggregateOp>(op);
-  if (aggregate && aggregate.isMerged())
-    return false;
-  return !op->use_empty() && !isDecided(op) && isa_and_present<GNNDialect>(op->getDialect());
-}
-
-bool reuseEqualOps(func::FuncOp model, FuseFor /*purpose*/) {
+bool reuseEqualOps(func::FuncOp model) {
   // CSE would replace a fusion's member by an equal op outside it, and compare every two fusions,
   // which have no operands to hash. So each op that must stay is numbered meanwhile.
   IRRewriter rewriter(model.getContext());
@@ -84,6 +75,15 @@ bool reuseEqualOps(func::FuncOp model, FuseFor /*purpose*/) {
   eliminateCommonSubExpressions(rewriter, dominance, model, &hasChanged);
   model.walk([&](Operation *op) { op->removeDiscardableAttr(number); });
   return hasChanged;
+}
+
+namespace {
+
+bool mayRewrite(Operation *op) {
+  auto aggregate = dyn_cast<AggregateOp>(op);
+  if (aggregate && aggregate.isMerged())
+    return false;
+  return !op->use_empty() && !isDecided(op) && isa_and_present<GNNDialect>(op->getDialect());
 }
 
 size_t countParts(Operation *op) { return op->getNumOperands() + countSteps(op); }
@@ -162,7 +162,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   std::array<bool (*)(func::FuncOp, FuseFor), 15> rules{
       applyEverywhere<tidyFormula>,
       applyEverywhere<foldConcat>,
-      reuseEqualOps,
+      [](func::FuncOp own, FuseFor) { return reuseEqualOps(own); },
       applyEverywhere<fuseSoftmax>,
       applyEverywhere<fuseProducer>,
       applyEverywhere<concatBeforeEdgeMap>,

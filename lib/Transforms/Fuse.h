@@ -18,6 +18,8 @@ enum class FuseFor : uint8_t { Running, Differentiating };
 mlir::LogicalResult fusePrimitives(mlir::func::FuncOp model, FuseFor purpose = FuseFor::Running);
 
 void eraseUnusedOps(mlir::func::FuncOp model);
+/// Says whether it has found any.
+bool reuseEqualOps(mlir::func::FuncOp model);
 
 /// Sets `gnn.rows` on a model's argument. With one graph, no attribute means a row per node.
 void declareRows(mlir::BlockArgument argument, const runtime::Extent &rows);

@@ -10,6 +10,10 @@ namespace gnn {
 /// the inputs that will get gradients.
 bool moveTypedProducts(mlir::func::FuncOp model, mlir::ValueRange wrt);
 
+/// Whether the chain that ends with `last` should reduce its rows for each pair of a destination of
+/// `graph` and a type, rather than store them.
+bool paysToReduceInChain(mlir::Operation *last, mlir::Value graph);
+
 } // namespace gnn
 
 #endif

@@ -28,6 +28,22 @@ func.func @source_pairs(%g: !gnn.graph {gnn.profile = #few_sources}, %x: !x, %w:
   return %y : !x
 }
 
+// CHECK-LABEL: @bias_on_pairs
+// CHECK: %[[PRODUCTS:.*]] = gnn.typed_combine %[[TYPES:.*]], source %arg1, %arg2
+// CHECK: %[[BIASED:.*]] = gnn.edge_map %[[TYPES]] (%{{.*}} = edge %[[PRODUCTS]] :
+// CHECK: gnn.aggregate max %{{.*}} (%{{.*}} = source %[[BIASED]] :
+func.func @bias_on_pairs(%g: !gnn.graph {gnn.profile = #few_sources}, %x: !x, %w: !w,
+                         %b: !x) -> !x {
+  %types = gnn.by_type %g
+  %p = gnn.typed_combine %types, source %x, %w : !x, !w -> !x
+  %m = gnn.edge_map %types (%row = edge %p : !x, %bias = destination %b : !x) -> !x {
+    %sum = arith.addf %row, %bias : f32
+    gnn.yield %sum
+  }
+  %y = gnn.aggregate max %g (%e = edge %m : !x) -> !x { gnn.yield %e }
+  return %y : !x
+}
+
 // CHECK-LABEL: @destination_pairs
 // CHECK: %[[INTO:.*]] = gnn.into_pairs %arg0
 // CHECK: %[[SUMS:.*]] = gnn.aggregate sum %[[INTO]] (%{{.*}} = source %arg1 : {{.*}} = edge %arg3

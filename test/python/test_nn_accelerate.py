@@ -225,8 +225,13 @@ def test_the_example_learns(model, device, tmp_path, capsys):
     assert capsys.readouterr().out.endswith("mean test accuracy: 100.00%\n")
 
 
-@pytest.mark.parametrize("base", [pyg.SAGEConv, pyg.MFConv])
-def test_a_registry_of_subclasses_is_left_alone(base):
+class Summing(torch.nn.Module):
+    def forward(self, x, edge_index):
+        return torch.zeros_like(x).index_add_(0, edge_index[1], x[edge_index[0]])
+
+
+@pytest.mark.parametrize(("base", "sizes"), [(pyg.SAGEConv, (4, 4)), (Summing, ())])
+def test_a_registry_of_subclasses_is_left_alone(base, sizes):
     registry = {}
 
     class Registered(base):
@@ -236,5 +241,5 @@ def test_a_registry_of_subclasses_is_left_alone(base):
     class Own(Registered, key="own"):
         pass
 
-    assert_accelerates(Own(4, 4), torch.randn(6, 4), torch.randint(6, (2, 20)))
+    assert_accelerates(Own(*sizes), torch.randn(6, 4), torch.randint(6, (2, 20)))
     assert registry == {"own": Own}

@@ -87,12 +87,26 @@ StringRef getStepObstacle(Operation *op) {
   return isSoftmax(op) && aggregate.isMerged() ? "it is a softmax of several messages" : "";
 }
 
+bool needsDestination(EdgeOp op) {
+  return op.hasInput(Endpoint::Destination) || !op.getFormula().getOps<IsLoopOp>().empty();
+}
+
+/// Pairs are in the order of their types, so a chain that takes one type after another can reduce
+/// each pair's edges.
+static bool reducesPairs(AggregateOp op, Value types) {
+  auto into = op.getGraph().getDefiningOp<IntoPairsOp>();
+  auto byType = types.getDefiningOp<ByTypeOp>();
+  return into && byType && isSameGraph(into.getGraph(), byType.getGraph()) && !isSoftmax(op) &&
+         !needsDestination(op);
+}
+
 StringRef getChainObstacle(ArrayRef<Operation *> steps) {
   SmallVector<Type> elements;
   SmallVector<bool> directions;
   SmallVector<Value> graphs;
   DenseMap<Value, Endpoint> operands;
-  bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
+  const auto *typed = llvm::find_if(steps, llvm::IsaPred<TypedCombineOp>);
+  bool isTyped = typed != steps.end();
   for (Operation *op : steps) {
     if (isa<ProductOp>(op)) {
       auto [operand, rows] = getRowInputs(op).front();
@@ -100,12 +114,16 @@ StringRef getChainObstacle(ArrayRef<Operation *> steps) {
       if (operands.try_emplace(operand, rows).first->second != rows)
         return "it multiplies two different rows of one tensor";
     }
-    if (Value graph = getOwnGraph(op))
+    if (isTyped && isa<AggregateOp>(op)) {
+      if (!reducesPairs(cast<AggregateOp>(op), getOwnGraph(*typed)))
+        return "it aggregates typed products, but not simply into their destination pairs";
+    } else if (Value graph = getOwnGraph(op)) {
       graphs.push_back(getBaseGraph(graph));
+    }
     if (isa<AggregateOp, TypedCombineOp>(op))
       directions.push_back(isReversed(getOwnGraph(op)));
-    if (isTyped && isa<CombineOp, AggregateOp, SumRowsOp>(op))
-      return "it has a typed product beside an untyped one, or beside a sum";
+    if (isTyped && isa<CombineOp, SumRowsOp>(op))
+      return "it has a typed product beside an untyped one, or beside a sum of rows";
     for (auto [tensor, endpoint] : getRowInputs(op)) {
       Operation *maker = tensor.getDefiningOp();
       if (llvm::is_contained(steps, maker) &&

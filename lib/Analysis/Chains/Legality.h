@@ -30,6 +30,9 @@ llvm::StringRef getStepObstacle(mlir::Operation *op);
 /// Why these steps can't be one chain; empty if they can.
 llvm::StringRef getChainObstacle(llvm::ArrayRef<mlir::Operation *> steps);
 
+/// Whether its formula would change if the same edges ended at other nodes.
+bool needsDestination(EdgeOp op);
+
 } // namespace gnn
 
 #endif

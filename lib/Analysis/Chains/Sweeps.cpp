@@ -11,7 +11,9 @@ namespace gnn {
 Sweeps::Sweeps(ArrayRef<Operation *> ops, int mostProducts)
     : steps(ops.begin(), ops.end()), mostProducts(mostProducts) {
   for (Operation *step : steps) {
-    if (getOwnGraph(step) && (!graph || !isa<EdgeMapOp>(step)))
+    if (isa<AggregateOp>(step))
+      segmentGraph = getOwnGraph(step);
+    if (getOwnGraph(step) && !isTyped && (!graph || !isa<EdgeMapOp>(step)))
       graph = getOwnGraph(step);
     isTyped |= isa<TypedCombineOp>(step);
     if (isa<ProductOp>(step))

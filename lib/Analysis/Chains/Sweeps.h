@@ -76,6 +76,8 @@ public:
   /// The graph whose edges are the rows, in the direction of the aggregations. Null if none is
   /// read.
   mlir::Value graph;
+  /// The aggregations' graph, if there are any. It is `graph`, unless the products are typed.
+  mlir::Value segmentGraph;
   /// Whether the products are typed. The graph's destinations are then the types.
   bool isTyped = false;
   /// Which row each product's operand is read at.

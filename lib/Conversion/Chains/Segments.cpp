@@ -21,9 +21,9 @@ Segments::Segments(const Walk &walk) : walk(walk) {
 }
 
 void Segments::lookUpRows() const {
-  Expr offsets = csrArray(walk.plan.sweeps.graph, "offsets");
+  Expr offsets = csrArray(walk.ranges.order, "offsets");
   for (Expr i : unrolled("i", bounds.size))
-    bounds.part(i, 1).fetchAhead(offsets + walk.rowAt(Endpoint::Destination, i / 2) + i % 2);
+    bounds.part(i, 1).fetchAhead(offsets + walk.segmentAt(i / 2) + i % 2);
 }
 
 void Segments::findEnds() const {
@@ -31,10 +31,11 @@ void Segments::findEnds() const {
   for (Expr half : unrolled("half", 2)) {
     Expr begin = let("begin", bounds[half * 2]), end = let("end", bounds[half * 2 + 1]);
     Expr edge = let("edge", half * 8 + walk.lane / kRowLanes);
-    ends.set(*ends | select(walk.positionOf(half) + 1 == end, Expr(1 << 15) >> (15 - edge), 0));
+    // A tile's last rows may be the next type's edges.
+    Expr isLast = (walk.tiles ? walk.exists(half) : 1) && walk.positionOf(half) + 1 == end;
+    ends.set(*ends | select(isLast, Expr(1 << 15) >> (15 - edge), 0));
     when(walk.laneInRow == 0, [&] {
-      targets.store(edge, select(begin < walk.firstRow, kEarlierRow,
-                                 walk.rowAt(Endpoint::Destination, half)));
+      targets.store(edge, select(begin < walk.firstRow, kEarlierRow, walk.segmentAt(half)));
       degrees.store(edge, end - begin);
     });
   }
@@ -177,10 +178,12 @@ void SegmentReduction::add(Expr span) const {
 }
 
 void SegmentReduction::finishTurn() const {
-  when(walk.endsRange && walk.hasRows && isWithin(walk.lane, layout.span() / 2, kWarpSize), [&] {
+  when(walk.endsRange && isWithin(walk.lane, layout.span() / 2, kWarpSize), [&] {
     for (Expr span : unrolled("span", layout.spans())) {
-      open.load(span).storeTo(
-          partialAt(walk.range, /*goesOn=*/true, span * layout.span() + walk.lane * 2));
+      when(walk.leavesPartial, [&] {
+        open.load(span).storeTo(
+            partialAt(walk.range, /*goesOn=*/true, span * layout.span() + walk.lane * 2));
+      });
       open.store(span, emptyState("empty", 2));
     }
   });
@@ -190,7 +193,7 @@ void SegmentReduction::join(ProgramBuilder &program) const {
   constexpr int kCount = 8;
   KernelBuilder kernel(program, "join_ranges", kChunkThreads,
                        "Finishes the rows that have no edge, or edges in several ranges.");
-  Expr offsets = csrArray(walk.plan.sweeps.graph, "offsets");
+  Expr offsets = csrArray(walk.ranges.order, "offsets");
   forEachChunk(program.rowsOf(result), layout.width, kCount, [&](Expr row, Expr feature) {
     Expr begin = let("begin", offsets[row]), end = let("end", offsets[row + 1]);
     RunPlace place{row, feature, 0, static_cast<int>(llvm::alignTo(layout.width, kCount))};
@@ -199,8 +202,8 @@ void SegmentReduction::join(ProgramBuilder &program) const {
       storeRow(floats("nothing", kCount * fields).fill(zero), place, integer(1));
     };
     auto joinRanges = [&] {
-      Waves waves(walk.ranges);
-      Expr first = let("first", waves.rangeOf(begin)), last = let("last", waves.rangeOf(end - 1));
+      std::pair<Expr, Expr> ranges = walk.findRanges(begin, end - 1);
+      Expr first = let("first", ranges.first), last = let("last", ranges.second);
       when(first < last, [&] {
         auto read = [&](Expr range, bool goesOn) {
           return floats("state", kCount * fields).load(partialAt(range, goesOn, feature));
@@ -211,7 +214,8 @@ void SegmentReduction::join(ProgramBuilder &program) const {
         storeRow(total, place, end - begin);
       });
     };
-    when(begin == end, storeEmpty, [&] { when(begin / kBand < (end - 1) / kBand, joinRanges); });
+    Expr mayBeCut = walk.tiles ? begin < end - 1 : begin / kBand < (end - 1) / kBand;
+    when(begin == end, storeEmpty, [&] { when(mayBeCut, joinRanges); });
   });
 }
 

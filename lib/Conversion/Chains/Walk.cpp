@@ -30,11 +30,13 @@ Ranges::Ranges(ProgramBuilder &program, const ChainPlan &plan)
   rows = program.rowsOf(tensor);
   warps = program.partsOf(tensor, kBand, ownWarps * sms);
   if (aggregates)
-    most = program.partsOf(tensor, kBand, ownWarps * sms * kMostWaves);
+    most = program.partsOf(tensor, kBand,
+                           plan.sweeps.isTyped ? INT32_MAX : ownWarps * sms * kMostWaves);
   // Each type takes a turn, however few edges it has.
   blocks = program.partsOf(tensor, plan.sweeps.isTyped ? kBand : kBand * ownWarps, sms);
-  if (plan.sweeps.graph && !plan.sweeps.isTyped)
-    destinations = listDestinations(program, plan.sweeps.graph, rows);
+  order = aggregates ? plan.sweeps.segmentGraph : plan.sweeps.graph;
+  if (order && (aggregates || !plan.sweeps.isTyped))
+    destinations = listDestinations(program, order, rows);
 }
 
 Waves::Waves(const Ranges &ranges)
@@ -61,7 +63,7 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ran
   } else {
     waves.emplace(ranges);
     ownWarp = let("own_warp", blockIndex() * plan.schedule.getWarps() + warp);
-    hasRows = ownWarp < waves->warps;
+    leavesPartial = hasRows = ownWarp < waves->warps;
     turns = waves->turns;
     rowCount = parameter("row_count", ranges.rows);
   }
@@ -74,8 +76,12 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ran
     endpoints.append({Endpoint::Source, Endpoint::Destination});
   }
   end = rowCount;
+  if (tiles && ranges.aggregates)
+    endpoints.push_back(kPair);
   for (Endpoint endpoint : endpoints) {
-    StringRef name = endpoint == Endpoint::Edge ? "row" : stringifyEndpoint(endpoint);
+    StringRef name = endpoint == Endpoint::Edge ? "row"
+                     : endpoint == kPair        ? "pair"
+                                                : stringifyEndpoint(endpoint);
     current[endpoint] = words((name + "s").str(), 2);
     next[endpoint] = words(("next_" + name + "s").str(), 2);
   }
@@ -85,12 +91,12 @@ void Walk::lookUp(Expr first, Expr type) const {
   for (Expr half : unrolled("half", 2)) {
     Expr place = let("place", minimum(first + half * 8, rowCount - 1));
     auto rowOf = [&](Endpoint endpoint) { return next.lookup(endpoint).part(half, 1); };
-    if (Value graph = plan.sweeps.graph) {
+    if (Value graph = ranges.order) {
       rowOf(Endpoint::Source).fetchAhead(csrArray(graph, "columns") + place);
       if (type.isSet())
         rowOf(Endpoint::Destination).set(type);
-      else
-        rowOf(Endpoint::Destination)
+      if (ranges.destinations)
+        rowOf(tiles ? kPair : Endpoint::Destination)
             .fetchAhead(parameter("edge_destinations", ranges.destinations) + place);
       fetchEdgeId(rowOf(Endpoint::Edge), csrArray(graph, "edge_ids"), place);
     } else {
@@ -113,6 +119,13 @@ void Walk::forEachTile(Body body) {
   for (Expr turn : Loop("turn", 0, turns)) {
     position = positionIn(turn);
     end = let("type_end", cursor.end());
+    if (ranges.aggregates) {
+      firstRow = let("first_row", cursor.begin(turn) + warp * kBand);
+      range = let("range", firstRow / kBand);
+      endsRange = 1;
+      // Another type's first range may have the number of this type's last.
+      leavesPartial = let("leaves_partial", firstRow + kBand < end);
+    }
     takeNextRows();
     cursor.moveTo(turn + 1);
     lookUp(positionIn(turn + 1), cursor.type());
@@ -157,6 +170,19 @@ void Walk::prefetch(const Piece &piece, Endpoint endpoint) const {
   Matrix matrix("in", piece.tensor);
   for (Expr half : unrolled("half", 2))
     matrix.prefetch(next.lookup(endpoint)[half], laneInRow, kRowLanes, piece.start, piece.count);
+}
+
+std::pair<Expr, Expr> Walk::findRanges(Expr begin, Expr last) const {
+  if (!plan.sweeps.isTyped) {
+    Waves all(ranges);
+    return {all.rangeOf(begin), all.rangeOf(last)};
+  }
+  Value graph = plan.sweeps.graph;
+  Expr offsets = csrArray(graph, "offsets");
+  Expr types = parameter("type_count", KernelBuilder::current().program.destinationsOf(graph));
+  Expr type = *findLast(types, [&](Expr each) { return begin >= offsets[each]; });
+  Expr shift = let("shift", offsets[type] % kBand);
+  return {(begin - shift) / kBand, (last - shift) / kBand};
 }
 
 Edge Walk::edgeAt(Expr half) const {

@@ -15,8 +15,8 @@ struct Ranges {
 
   /// `warps` are those that have rows, and `most` is a bound on the ranges.
   Value rows, warps, blocks, most;
-  /// On a graph: the destination of each edge.
-  Value destinations;
+  /// On a graph: the one whose `csr` plan orders the edges, and their destinations in it.
+  Value order, destinations;
   bool aggregates;
 };
 
@@ -49,6 +49,10 @@ public:
   /// The row to read in a tensor. Past the last row, it is the last again.
   Expr rowAt(Endpoint endpoint, Expr half) const { return current.lookup(endpoint)[half]; }
   Edge edgeAt(Expr half) const;
+  /// The row of the aggregations' results that an edge goes into.
+  Expr segmentAt(Expr half) const { return rowAt(tiles ? kPair : Endpoint::Destination, half); }
+  /// In any kernel: the ranges of a segment's first and last edge.
+  std::pair<Expr, Expr> findRanges(Expr begin, Expr last) const;
   /// The row's place in the walk's order.
   Expr positionOf(Expr half) const { return position + half * 8; }
   Expr exists(Expr half) const { return positionOf(half) < end; }
@@ -67,11 +71,17 @@ public:
   Expr ownWarp, hasRows;
   /// In a turn: its range's number and first row, and whether this turn ends the range.
   Expr range, firstRow, endsRange;
+  /// Whether a range may have a row that goes on after it.
+  Expr leavesPartial;
   Expr turns;
-  /// A typed chain has no ranges. In each turn, all of a block's warps share a tile of one type.
+  /// A typed chain has no waves. In each turn, all of a block's warps share a tile of one type, and
+  /// each warp's part is a range.
   std::optional<TypeTiles> tiles;
 
 private:
+  /// Stands for an edge's pair among the rows, since no parameter has any.
+  static constexpr Endpoint kPair = Endpoint::Parameter;
+
   void forEachTile(Body body);
   void lookUp(Expr first, Expr type = {}) const;
   void takeNextRows() const;

@@ -5,7 +5,6 @@
 #include "lib/Analysis/Schedules.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Tile/OuterSums.h"
-#include "lib/Conversion/Tile/Sums.h"
 
 namespace gnn {
 namespace {
@@ -22,25 +21,10 @@ void sumInBlocks(const OuterSums &outer, Value rowCount, Value blocks, const Buf
     turn.count.set(select(number < turns, rows - first, 0));
     turn.rows.setAll(let("row", first + minimum(laneIndex(), rows - 1 - first)));
   };
-  CompensatedSums leftSums{zeros("left_sums", 2)};
-  auto addLefts = [&](Array lefts) {
-    for (Expr half : unrolled("half", 2)) {
-      Expr total = variable("total", lefts[half]);
-      for (Expr i : unrolled("i", lefts.size / 2 - 1))
-        total.add(0, lefts[i * 2 + 2 + half]);
-      leftSums.add(half, *total);
-    }
-  };
-  outer.forEachTurn(turns, lookUp,
-                    leftPartials.data ? function_ref<void(Array)>(addLefts) : nullptr, nullptr);
+  outer.forEachTurn(turns, lookUp, nullptr);
   outer.store(Matrix("partials", partials).at(block));
-  if (!leftPartials.data)
-    return;
-  for (int mask : {1, 2})
-    leftSums.sums.addAll([&](Expr half) { return shuffleXor(leftSums.sums[half], mask); });
-  when(outer.thread % 4 == 0 && outer.firstRight == 0 && outer.left.has(outer.leftFeature), [&] {
-    Matrix("left_partials", leftPartials).write(block, outer.leftFeature, leftSums.sums);
-  });
+  if (leftPartials.data)
+    outer.storeLefts(Matrix("left_partials", leftPartials).at(block));
 }
 
 void lowerFloatOuter(ProgramBuilder &program, OuterOp op, int64_t size) {
@@ -58,8 +42,8 @@ void lowerFloatOuter(ProgramBuilder &program, OuterOp op, int64_t size) {
                        "Sums outer products of " + Twine(left.width) + " by " + Twine(right.width) +
                            " features, on Tensor Cores.");
   kernel.function.setMinBlocks(perSm);
-  sumInBlocks({left, right, floatTermsOf(op)}, program.rowsOf(op.getLeft()), blocks, partials,
-              leftPartials);
+  sumInBlocks({left, right, floatTermsOf(op), sum != nullptr}, program.rowsOf(op.getLeft()), blocks,
+              partials, leftPartials);
   kernel.launch(blocks, 1, slabs);
   addPartials(program, {partials, blocks, op});
   if (sum)

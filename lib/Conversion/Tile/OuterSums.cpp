@@ -9,11 +9,14 @@ Shares::Shares(Value factor, int least)
       size(llvm::alignTo(width, 64) % 128 == 0 ? 128 : powerOfTwoFor(width, least, 64)),
       count(llvm::divideCeilSigned(width, size)) {}
 
-OuterSums::OuterSums(const Shares &left, const Shares &right, int floatTerms)
+OuterSums::OuterSums(const Shares &left, const Shares &right, int floatTerms, bool sumsLefts)
     : left(left), right(right),
       // Two tiles alternate, so one barrier keeps writers off the one that is being read.
       tiles(SharedTile::allocate("right_terms", rightRows.element(), kTurnRows, right.size,
-                                 rightRows.element().isF32() ? floatTerms : 1, 2)) {}
+                                 rightRows.element().isF32() ? floatTerms : 1, 2)) {
+  if (sumsLefts)
+    leftSums.emplace(zeros("left_sums", 2));
+}
 
 void OuterSums::prefetch(const Turn &turn) const {
   auto bring = [&](const Matrix &from, const Shares &shares, Expr first, Expr row) {
@@ -58,21 +61,25 @@ void OuterSums::clearMissing() const {
   });
 }
 
-Fragments OuterSums::stage(const SharedTile &tile, function_ref<void(Array)> seeLefts) const {
+Fragments OuterSums::stage(const SharedTile &tile) const {
   auto toOperand = [&](int count, Elements values) {
     return Fragments::of(leftRows.element(), tiles.terms, floats("values", count).fill(values));
   };
   for (Expr run : unrolled("run", rights.size / kQuad))
     tile.store(let("row", rightRowOf(run)), thread % (right.size / kQuad) * (kQuad / 2),
                toOperand(kQuad, rights.part(run, kQuad)));
-  if (seeLefts)
-    seeLefts(lefts);
+  if (leftSums)
+    for (Expr half : unrolled("half", 2)) {
+      Expr total = variable("total", lefts(half));
+      for (Expr i : unrolled("i", lefts.size / 2 - 1))
+        total.add(0, lefts(i * 2 + 2 + half));
+      leftSums->add(half, *total);
+    }
   // A register holds one feature of two adjacent rows.
   return toOperand(lefts.size, [&](Expr i) { return lefts((i / 4 * 2 + i % 2) * 2 + i / 2 % 2); });
 }
 
 void OuterSums::forEachTurn(Expr turns, function_ref<void(Expr, const Turn &)> lookUp,
-                            function_ref<void(Array)> seeLefts,
                             function_ref<void(Expr)> finish) const {
   Turn prefetched, found;
   auto advance = [&](Expr turn) {
@@ -88,7 +95,7 @@ void OuterSums::forEachTurn(Expr turns, function_ref<void(Expr, const Turn &)> l
   for (Expr turn : Loop("turn", 0, turns)) {
     clearMissing();
     SharedTile tile = tiles.copy(turn % 2);
-    Fragments a = stage(tile, seeLefts);
+    Fragments a = stage(tile);
     exposeToTensorCores(instruction);
     advance(turn + 1);
     syncBlock();
@@ -113,6 +120,21 @@ void OuterSums::store(Expr matrix, int blocks) const {
                  .storeTo(to + (row * width + (blocks == 1 ? column : column % width)));
            });
     }
+}
+
+void OuterSums::storeLefts(Expr row) const {
+  for (int mask : {1, 2})
+    leftSums->sums.addAll([&](Expr half) { return shuffleXor(leftSums->sums[half], mask); });
+  for (Expr half : unrolled("half", 2))
+    when(thread % 4 == 0 && firstRight == 0 && left.has(leftFeature + half),
+         [&] { row.store(leftFeature + half, leftSums->sums[half]); });
+}
+
+void OuterSums::clear() const {
+  sums.setAll(number(0));
+  if (leftSums)
+    for (Array each : {leftSums->sums, leftSums->errors})
+      each.setAll(number(0));
 }
 
 } // namespace gnn

@@ -4,6 +4,7 @@
 #define GNN_LIB_CONVERSION_TILE_OUTERSUMS_H
 
 #include "lib/Conversion/Tile/Mma.h"
+#include "lib/Conversion/Tile/Sums.h"
 
 namespace gnn {
 
@@ -35,14 +36,17 @@ public:
   static constexpr int kTurnRows = kWarpSize;
 
   static int threadsFor(const Shares &left) { return left.size / kBand * kWarpSize; }
-  OuterSums(const Shares &left, const Shares &right, int floatTerms);
+  /// With `sumsLefts` it also adds up the left rows, which gives a bias's gradient.
+  OuterSums(const Shares &left, const Shares &right, int floatTerms, bool sumsLefts);
 
-  /// `lookUp` is called for each turn in order, and for a few after the last. `seeLefts` gets the
-  /// lane's left values of each turn, in which its two features alternate.
+  /// `lookUp` is called for each turn in order, and for a few after the last.
   void forEachTurn(Expr turns, function_ref<void(Expr turn, const Turn &)> lookUp,
-                   function_ref<void(Array)> seeLefts, function_ref<void(Expr turn)> finish) const;
+                   function_ref<void(Expr turn)> finish) const;
   /// Writes the slab's part of a matrix that keeps only the `blocks` on its diagonal.
   void store(Expr matrix, int blocks = 1) const;
+  /// Writes the slab's part of the left rows' sum. The whole warp must be here.
+  void storeLefts(Expr row) const;
+  void clear() const;
 
   Shares left, right;
   Expr thread = threadIndex();
@@ -65,7 +69,7 @@ private:
   /// Zeroes the fetched rows of pairs that don't exist.
   void clearMissing() const;
   /// Puts the fetched right rows in the tile, and returns the left ones.
-  Fragments stage(const SharedTile &tile, function_ref<void(Array)> seeLefts) const;
+  Fragments stage(const SharedTile &tile) const;
 
   Instruction instruction = bestInstruction();
   Matrix leftRows{"left", left.factor}, rightRows{"right", right.factor};
@@ -73,6 +77,7 @@ private:
   SharedTile tiles;
   Array lefts{"lefts", leftRows.element(), kTurnRows / 2};
   Array rights{"rights", rightRows.element(), kTurnRows / rowsAtOnce * kQuad};
+  std::optional<CompensatedSums> leftSums;
   Expr fetchedCount = variable("fetched_count", integer(0));
 };
 

@@ -1,5 +1,6 @@
 // The gradient of a typed product's matrices. docs/internals/types.md explains the kernels.
 
+#include "dialects/GNN/Fusion.h"
 #include "lib/Analysis/Schedules.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Rows/Chunks.h"
@@ -12,6 +13,11 @@ namespace {
 
 /// A block's sum for its first type, which other blocks may share, and the sums for later types.
 struct Partials {
+  Partials(ProgramBuilder &program, Value result, Value blocks)
+      : result(result), ofBlocks(program.allocate(blocks, widthOf(result))),
+        ofTypes(program.allocate(program.rowsOf(result), widthOf(result))) {}
+
+  Value result;
   Buffer ofBlocks, ofTypes;
 };
 
@@ -26,8 +32,7 @@ Expr meetsDiagonal(const OuterSums &outer, int blocks) {
 
 /// Each turn is a tile of edges. A block stores its sum whenever the type changes.
 void sumTypes(TypedOuterOp op, const OuterSums &outer, const TypeTiles &tiles,
-              const Partials &partials) {
-  Matrix ofBlocks("block_sums", partials.ofBlocks), ofTypes("type_sums", partials.ofTypes);
+              llvm::ArrayRef<Partials> partials) {
   auto blocks = static_cast<int>(op.getBlocks());
   TypeTiles::Cursor reader(tiles), writer(tiles);
   Expr turns = let("turns", select(meetsDiagonal(outer, blocks), tiles.countOwn(), 0));
@@ -47,14 +52,19 @@ void sumTypes(TypedOuterOp op, const OuterSums &outer, const TypeTiles &tiles,
       }
     });
   };
-  outer.forEachTurn(turns, lookUp, nullptr, [&](Expr turn) {
+  outer.forEachTurn(turns, lookUp, [&](Expr turn) {
     Expr type = let("type", writer.type());
     writer.moveTo(turn + 1);
     when(!(writer.type() == type && turn + 1 < turns), [&] {
+      auto storeIn = [&](StringRef name, Buffer Partials::*buffer, Expr row) {
+        outer.store(Matrix(name, partials.front().*buffer).at(row), blocks);
+        for (const Partials &lefts : partials.drop_front())
+          outer.storeLefts(Matrix(("left_" + name).str(), lefts.*buffer).at(row));
+      };
       when(
-          type == firstType, [&] { outer.store(ofBlocks.at(blockIndex()), blocks); },
-          [&] { outer.store(ofTypes.at(type), blocks); });
-      outer.sums.setAll(number(0));
+          type == firstType, [&] { storeIn("block_sums", &Partials::ofBlocks, blockIndex()); },
+          [&] { storeIn("type_sums", &Partials::ofTypes, type); });
+      outer.clear();
     });
   });
 }
@@ -65,7 +75,7 @@ void joinPartials(ProgramBuilder &program, TypedOuterOp op, Value blocks,
   KernelBuilder kernel(program, "join_types", kChunkThreads, "Adds up each type's partial sums.");
   TypeTiles tiles(op.getGraph(), OuterSums::kTurnRows, blocks);
   Matrix ofBlocks("block_sums", partials.ofBlocks), ofTypes("type_sums", partials.ofTypes);
-  Matrix out("out", op);
+  Matrix out("out", partials.result);
   Expr blockCount = parameter("block_count", blocks);
   int count = alignmentOf(out.width, elementsPerAccess(f32()));
   forEachChunk(program.rowsOf(op), out.width, count, [&](Expr type, Expr feature) {
@@ -89,19 +99,21 @@ void lowerTypedOuter(ProgramBuilder &program, TypedOuterOp op) {
   int busySlabs = std::max({slabs / static_cast<int>(op.getBlocks()), left.count, right.count});
   int most = std::max(Target::of(op).gpu.sms * (256 / threads) / busySlabs, 1);
   Value blocks = program.partsOfEdges(op.getGraph(), 2 * OuterSums::kTurnRows, most);
-  Partials partials{program.allocate(blocks, widthOf(op)),
-                    program.allocate(program.rowsOf(op), widthOf(op))};
+  SmallVector<Partials> partials;
+  for (Operation *member : getMembers(getKernelOp(op)))
+    partials.emplace_back(program, member->getResult(0), blocks);
   {
     KernelBuilder kernel(program, "typed_outer", threads,
                          "Sums each type's outer products of " + Twine(widthOf(op.getLeft())) +
                              " by " + Twine(widthOf(op.getRight())) +
                              " features, on Tensor Cores.");
     kernel.function.setMinBlocks(256 / threads);
-    sumTypes(op, {left, right, floatTermsOf(op)}, {op.getGraph(), OuterSums::kTurnRows, blocks},
-             partials);
+    sumTypes(op, {left, right, floatTermsOf(op), partials.size() > 1},
+             {op.getGraph(), OuterSums::kTurnRows, blocks}, partials);
     kernel.launch(blocks, 1, slabs);
   }
-  joinPartials(program, op, blocks, partials);
+  for (const Partials &each : partials)
+    joinPartials(program, op, blocks, each);
 }
 
 } // namespace gnn

@@ -114,8 +114,9 @@ std::vector<std::string> ModelFile::schedulesIn(const runtime::Executable &execu
 }
 
 std::vector<runtime::HostTensor> ModelFile::interpret(std::span<const runtime::EdgeList> graphs,
-                                                      std::span<const runtime::TensorView> inputs) {
-  return interpret(source().model, graphs, inputs);
+                                                      std::span<const runtime::TensorView> inputs,
+                                                      Disturbance disturb) {
+  return interpret(source().model, graphs, inputs, disturb);
 }
 
 std::vector<runtime::HostTensor>
@@ -138,11 +139,12 @@ ModelFile::interpretWidened(std::span<const runtime::EdgeList> graphs,
   return interpret(*model, graphs, views);
 }
 
-std::vector<runtime::HostTensor>
-ModelFile::interpret(Operation *model, std::span<const runtime::EdgeList> graphs,
-                     std::span<const runtime::TensorView> inputs) const {
+std::vector<runtime::HostTensor> ModelFile::interpret(Operation *model,
+                                                      std::span<const runtime::EdgeList> graphs,
+                                                      std::span<const runtime::TensorView> inputs,
+                                                      Disturbance disturb) const {
   std::vector<runtime::HostTensor> results =
-      valueOrStop(gnn::interpret(cast<func::FuncOp>(model), graphs, inputs));
+      valueOrStop(gnn::interpret(cast<func::FuncOp>(model), graphs, inputs, disturb));
   if (results.size() != ports.outputs.size())
     runtime::reject(path, ": the signature has ", ports.outputs.size(),
                     " outputs, but the model gives ", results.size());

@@ -1,6 +1,7 @@
 #ifndef GNN_LIB_DRIVER_MODEL_MODELFILE_H
 #define GNN_LIB_DRIVER_MODEL_MODELFILE_H
 
+#include "lib/Interpreter/Interpreter.h"
 #include "lib/Tuning/Compile.h"
 #include "runtime/Execution/Executable.h"
 #include "runtime/Graph/Graph.h"
@@ -39,7 +40,8 @@ public:
   static std::vector<std::string> schedulesIn(const runtime::Executable &executable);
 
   std::vector<runtime::HostTensor> interpret(std::span<const runtime::EdgeList> graphs,
-                                             std::span<const runtime::TensorView> inputs);
+                                             std::span<const runtime::TensorView> inputs,
+                                             Disturbance disturb = nullptr);
   /// As `interpret`, with every 16-bit tensor made float32, so that what those types lose shows.
   std::vector<runtime::HostTensor> interpretWidened(std::span<const runtime::EdgeList> graphs,
                                                     std::span<const runtime::TensorView> inputs);
@@ -58,7 +60,8 @@ private:
                                                     const std::string &arch);
   std::vector<runtime::HostTensor> interpret(mlir::Operation *model,
                                              std::span<const runtime::EdgeList> graphs,
-                                             std::span<const runtime::TensorView> inputs) const;
+                                             std::span<const runtime::TensorView> inputs,
+                                             Disturbance disturb = nullptr) const;
 
   std::string path;
   std::string text;

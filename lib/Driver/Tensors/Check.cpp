@@ -13,7 +13,7 @@ namespace {
 using namespace runtime;
 
 constexpr double kTf32Tolerance = 1e-4;
-/// A result that magnifies its inputs' last bits this much is ill-conditioned.
+/// A result that magnifies its tensors' last bits this much is ill-conditioned.
 constexpr double kLeastMagnification = 64;
 /// Kernels round inside a formula too, where the interpreter rounds only each op's result.
 constexpr double kMostNoiseRatio = 16;
@@ -43,14 +43,12 @@ double distance(std::span<const double> a, std::span<const double> b) {
 
 } // namespace
 
-HostTensor nudged(const HostTensor &tensor, std::mt19937 &directions) {
-  HostTensor result = tensor;
+void nudge(HostTensor &tensor, std::mt19937 &directions) {
   std::vector<double> values = toDoubles(tensor.view());
   for (double &value : values)
     value += (directions() % 2 ? value : -value) * lastPlaceOf(tensor.type);
   if (values.size() > 1)
-    fromDoubles(values, result.view());
-  return result;
+    fromDoubles(values, tensor.view());
 }
 
 void checkResult(const std::string &name, const TensorView &found, const TensorView &expected,
@@ -99,13 +97,15 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
     verdict = "inconclusive";
     double noise = 0;
     for (size_t probe = 0; probe < kProbes; ++probe)
-      noise = std::max(noise, distance(toDoubles(expectedIfNudged(probe)), reference) /
-                                  std::sqrt(squaredNorm));
-    if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) ||
-        error > kMostNoiseRatio * noise)
+      noise = std::max(noise, distance(toDoubles(expectedIfNudged(probe)), reference));
+    // Not as ratios, since the reference may be exactly zero.
+    double norm = std::sqrt(squaredNorm);
+    if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
+        std::sqrt(squaredError) > kMostNoiseRatio * noise)
       reject(failure, measure, "; the worst element is ", describeElement(worst));
-    measure = concat("has relative error ", scientific(error, 2), ", but is ill-conditioned: the ",
-                     "inputs' last bits change it by ", scientific(noise, 2));
+    measure = concat("has relative error ", scientific(error, 2),
+                     ", but is ill-conditioned: ", "rounding alone changes it by ",
+                     scientific(noise / norm, 2));
   }
   cli::report("check ", verdict, ": '", name, "' ", measure);
   if (nonFinite > 0)

@@ -20,9 +20,9 @@ void checkResult(const std::string &name, const runtime::TensorView &found,
                  bool allowsTf32,
                  const std::function<runtime::TensorView(size_t probe)> &expectedIfNudged);
 
-/// The tensor with each element moved up or down by about a unit in its last place. A lone element
+/// Moves each element up or down by about a unit in its last place. A lone element
 /// may be a seed, and stays.
-runtime::HostTensor nudged(const runtime::HostTensor &tensor, std::mt19937 &directions);
+void nudge(runtime::HostTensor &tensor, std::mt19937 &directions);
 
 } // namespace gnn::driver
 

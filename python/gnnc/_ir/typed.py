@@ -58,10 +58,11 @@ def read_linear(
     bias: Type | None,
     endpoint: str = "edge",
     transposed: bool = False,
+    graph: str = "%graph",
 ) -> tuple[str, Value]:
-    """On a graph from rows to their types: an element of `x` times its type's weight plus its bias,
-    and the product. The two become the model's next arguments."""
-    product = Matrices(model, f"{prefix}weight", weight).multiply("%graph", endpoint, x, transposed)
+    """On a `graph` from rows to their types: an element of `x` times its type's weight plus its
+    bias, and the product. The two become the model's next arguments."""
+    product = Matrices(model, f"{prefix}weight", weight).multiply(graph, endpoint, x, transposed)
     total = formula.read(product, "edge")
     if biases := rows_argument(model, f"{prefix}bias", bias):
         total = formula.add(total, formula.read(biases, "destination"))

@@ -17,12 +17,13 @@ _pack_edges = struct.Struct("PPqqqq").pack  # GnncEdges
 
 
 def describe_edges(edges: torch.Tensor, sizes: Sizes, reverse: bool) -> bytes:
-    """For edges whose rows are contiguous, and which the caller keeps alive."""
+    """For edges whose rows are contiguous, and which the caller keeps alive. A vector is both
+    rows."""
     first, size = edges.data_ptr(), edges.itemsize
-    second = first + edges.stride(0) * size
+    second = first + edges.stride(0) * size if edges.ndim == 2 else first
     if reverse:
         first, second = second, first
-    return _pack_edges(first, second, size, edges.shape[1], *sizes)
+    return _pack_edges(first, second, size, edges.shape[-1], *sizes)
 
 
 class EdgeCheck:

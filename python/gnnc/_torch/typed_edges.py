@@ -157,7 +157,7 @@ def build_checked(edges: TypedEdges, quick: bool) -> Graph:
 
 def _read(edges: TypedEdges, stream: int, meanwhile: Callable[[], object]) -> bytes:
     gpu = edges.owner.get_device()
-    matrices = [each.contiguous().expand(2, -1) for each in edges.indices]
+    matrices = [each.contiguous() for each in edges.indices]
     checks = [edge_check(each, gpu, i) for i, each in enumerate(matrices)]
     for check, matrix in zip(checks, matrices, strict=True):
         check.start(describe_edges(matrix, (MAX_NODES, MAX_NODES), False), stream)

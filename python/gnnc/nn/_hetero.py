@@ -1,11 +1,13 @@
 """PyG's modules for several types of nodes, which aren't message passing themselves."""
 
+from collections import OrderedDict
 from functools import cache, partial, reduce
 from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.hetero_conv import group as combine_results
 from torch_geometric.nn.module_dict import ModuleDict
@@ -14,7 +16,7 @@ from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
 from gnnc._torch.typed_edges import rows_to_types
 from gnnc.nn._inputs import is_gpu_autocast
-from gnnc.nn._relations import Call, run_relations
+from gnnc.nn._relations import Call, Form, Results, Targets, repeat_relations, run_relations
 from gnnc.nn._typed import TypedModule, check_call, fall_back, is_left_to_pyg, typed_linear
 
 __all__ = ["HeteroConv", "HeteroLinear"]
@@ -65,12 +67,16 @@ class HeteroConv(TypedModule, pyg.HeteroConv):
     _pyg_class = pyg.HeteroConv
 
     def forward(self, *args_dict: Any, **kwargs_dict: Any) -> Any:
+        convs = member(self, "convs")
+        form = None if is_compiling() else self._gnnc_form(args_dict, kwargs_dict)
+        if form and (repeated := repeat_relations(convs, form)):
+            return self._gnnc_collect(*repeated)
         if is_left_to_pyg(next(self.parameters(), None)) or not all(
             name.endswith("_dict") for name in kwargs_dict
         ):
             return pyg.HeteroConv.forward(self, *args_dict, **kwargs_dict)
         adds, calls = self.aggr in ("sum", "mean"), []
-        convs, given = member(self, "convs"), {*chain(*args_dict, *kwargs_dict.values())}
+        given = {*chain(*args_dict, *kwargs_dict.values())}
         for key, layer in convs._modules.items():
             if (relation := _relation_of(key)) in given:
                 args = [x for each in args_dict if (x := _argument(each, relation)) is not _ABSENT]
@@ -80,11 +86,28 @@ class HeteroConv(TypedModule, pyg.HeteroConv):
                     if (x := _argument(each, relation)) is not _ABSENT
                 }
                 calls.append(Call(relation, layer, args, named, relation[-1] if adds else relation))
+        targets = [(call.name, call.target) for call in calls]
+        return self._gnnc_collect(targets, run_relations(convs, calls, form))
 
-        results = run_relations(convs, calls)
+    def _gnnc_form(self, args_dict: tuple[Any, ...], kwargs_dict: dict[str, Any]) -> Form | None:
+        tables = *args_dict, *kwargs_dict.values()
+        if not {*map(type, tables)} <= {dict, OrderedDict}:
+            return None
+        values, layers = (
+            [*chain(*[each.values() for each in tables])],
+            member(self, "convs")._modules,
+        )
+        if not {*map(type, values)} <= {Tensor, torch.nn.Parameter}:
+            return None
+        ids = [*map(id, values)]
+        sharing = [*map({each: place for place, each in enumerate(ids)}.get, ids)]
+        names = [*kwargs_dict], [*map(list, tables)], [*layers.items()]
+        return Form((self.aggr, names, sharing), values)
+
+    def _gnnc_collect(self, targets: Targets, results: Results) -> dict[str, Any]:
         received: dict[str, list[Any]] = {}
-        for call in calls:
-            received.setdefault(call.name[-1], []).append(results[call.target])
+        for relation, target in targets:
+            received.setdefault(relation[-1], []).append(results[target])
         return {kind: self._gnnc_combine(outs) for kind, outs in received.items()}
 
     def _gnnc_combine(self, outs: list[list[Any]]) -> Any:

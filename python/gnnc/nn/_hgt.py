@@ -1,7 +1,7 @@
 """Attention layers that take a dictionary of relations, and run them all as one graph."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,9 @@ from torch import Tensor
 from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.han_conv import group as weigh_relations
 
-from gnnc._ir.builder import Formula, Function
+from gnnc._ir.builder import Formula, Function, Value
 from gnnc._ir.roles import LINEAR_INPUT, PARAMETER, ROWS, roles_of
-from gnnc._ir.typed import Matrices, derive
+from gnnc._ir.typed import Matrices, derive, read_linear
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.joins import Joins
@@ -31,6 +31,9 @@ Relation = tuple[str, str, str]
 _HGT_ROLES = roles_of(
     q=LINEAR_INPUT, k=LINEAR_INPUT, v=LINEAR_INPUT, k_rel=LINEAR_INPUT, v_rel=LINEAR_INPUT
 )
+_FOLDED_ROLES = roles_of(q=LINEAR_INPUT, x=LINEAR_INPUT) + 2 * roles_of(
+    weight=LINEAR_INPUT, bias=ROWS
+)
 _HAN_ROLES = roles_of(
     x=LINEAR_INPUT,
     lin_src=LINEAR_INPUT,
@@ -41,15 +44,44 @@ _HAN_ROLES = roles_of(
 )
 
 
-def _hgt(options: tuple[int], types: Any) -> str:
-    (heads,), model, formula = options, Function("hgt", types[:3], "q k v"), Formula()
-    by_type = derive(model, "by_type")
-    keys = Matrices(model, "k_rel", types[3]).multiply(by_type, "source", model["k"])
-    values = Matrices(model, "v_rel", types[4]).multiply(by_type, "source", model["v"])
+def _attend(model: Function, heads: int, keys: Value, values: Value) -> str:
+    formula = Formula()
     product = formula.multiply(formula.read(model["q"], "destination"), formula.read(keys, "edge"))
     score = formula.head_sum(product, heads, keys.width)
     message = formula.read(values, "edge")
     return model.text(model.softmax_sum("%graph", formula, message, score, values, heads))
+
+
+def _hgt(options: tuple[int], types: Any) -> str:
+    model = Function("hgt", types[:3], "q k v")
+    by_type = derive(model, "by_type")
+    keys = Matrices(model, "k_rel", types[3]).multiply(by_type, "source", model["k"])
+    values = Matrices(model, "v_rel", types[4]).multiply(by_type, "source", model["v"])
+    return _attend(model, options[0], keys, values)
+
+
+def _folded_hgt(options: tuple[int], types: Any) -> str:
+    """Each relation has one linear map from its sources' features to their keys, and one to their
+    values."""
+    model = Function("hgt", types[:2], "q x")
+    by_type, sent = derive(model, "by_type"), []
+    for prefix, (weight, bias) in ("k.", types[2:4]), ("v.", types[4:]):
+        formula = Formula()
+        total, like = read_linear(
+            model, formula, prefix, model["x"], weight, bias, "source", graph=by_type
+        )
+        sent.append(model.edges(f"edge_map {by_type}", formula, total, like))
+    return _attend(model, options[0], *sent)
+
+
+def _fold(matrices: Tensor, maps: Sequence[Tensor], senders: list[int]) -> tuple[Tensor, Tensor]:
+    """For each relation, the linear map of its type of `senders` and then its own matrices."""
+    weights, biases = maps
+    affine = torch.cat([weights, biases[..., None]], -1).unbind()
+    # Unlike an index's, the gradient of a stack is always added in one order.
+    sent = torch.stack([affine[kind] for kind in senders]).unflatten(1, (matrices.shape[1], -1))
+    folded = (matrices.mT @ sent).flatten(1, 2)
+    return folded[..., :-1].contiguous(), folded[..., -1].contiguous()
 
 
 def _han(_options: tuple[()], types: Any) -> str:
@@ -118,14 +150,25 @@ class HGTConv(TypedLayer, pyg.HGTConv):
 
         nodes = NodeRows({kind: x_dict[kind] for kind in self.node_types if kind in x_dict})
         spans = nodes.spans
-        if (projected := nodes.project(self.kqv_lin, parts=3)) is None:
+        ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
+        rows, options = sum(span.size for span in spans.values()), (self.heads,)
+        graph = joined([edges[each] for each in relations], ends, (rows, rows), relations)
+        if (stacks := nodes.stack(self.kqv_lin)) is None:
             mapped = self.kqv_lin(x_dict)
             thirds = zip(*[mapped[kind].chunk(3, 1) for kind in spans], strict=True)
-            projected = [*map(join_rows, thirds)]
-        k, q, v = projected
-        ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
-        graph = joined([edges[each] for each in relations], ends, (len(q), len(q)), relations)
-        out = run(_hgt, (self.heads,), graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)[0]
+            k, q, v = map(join_rows, thirds)
+        else:
+            parts = [each.unflatten(1, (3, -1)).transpose(0, 1).contiguous() for each in stacks]
+            to_keys, to_queries, to_values = zip(*parts, strict=True)
+            # Then no node needs a key or a value of its own, and the edges' products don't grow.
+            if stacks[0].shape[-1] <= self.out_channels:
+                senders = [[*spans].index(relation[0]) for relation in relations]
+                maps = *_fold(keys, to_keys, senders), *_fold(values, to_values, senders)
+                tensors = *nodes.project(*to_queries), nodes.x, *maps
+                out = run(_folded_hgt, options, graph, (0, 0), *tensors, roles=_FOLDED_ROLES)[0]
+                return self._gnnc_update(nodes, x_dict, out)
+            k, q, v = nodes.project(*to_keys, *to_queries, *to_values)
+        out = run(_hgt, options, graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)[0]
         return self._gnnc_update(nodes, x_dict, out)
 
     def _gnnc_update(self, nodes: NodeRows, x_dict: Any, out: Tensor) -> dict[str, Tensor]:
@@ -166,10 +209,11 @@ class HANConv(TypedLayer, pyg.HANConv):
         readers = [[i for i, each in enumerate(relations) if kind in each[::2]] for kind in x_dict]
         join_types = partial(joins.join, parts=readers)
         nodes = NodeRows(x_dict, join_types)
-        spans, projected = nodes.spans, nodes.project(self.proj, parts=1)
-        if projected is None:
-            projected = [join_types(join_rows, [self.proj[kind](x) for kind, x in x_dict.items()])]
-        x, names = projected[0], ["__".join(relation) for relation in relations]
+        if stacks := nodes.stack(self.proj):
+            (x,) = nodes.project(*stacks)
+        else:
+            x = join_types(join_rows, [self.proj[kind](x) for kind, x in x_dict.items()])
+        spans, names = nodes.spans, ["__".join(relation) for relation in relations]
         sending, receiving = (
             joins.join(join_rows, [vectors[name] for name in names], parts)[..., None]
             for vectors in (self.lin_src, self.lin_dst)

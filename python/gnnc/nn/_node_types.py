@@ -70,14 +70,16 @@ class NodeRows:
         self._join = join
         self.x = join(join_rows, [*x_dict.values()]) if _are_alike(x_dict.values()) else None
 
-    def project(self, lins: Any, parts: int) -> Sequence[Tensor] | None:
-        """Every row's linear map, cut into equal parts. None if only torch can apply `lins`."""
+    def stack(self, lins: Any) -> list[Tensor] | None:
+        """The types' weights, and their biases. None if only torch can apply `lins`."""
         if self.x is None or (parameters := _parameters_of(lins, self.spans)) is None:
             return None
-        stacks = [self._join(torch.stack, each).unflatten(1, (parts, -1)) for each in parameters]
-        weights, biases = (each.transpose(0, 1).contiguous().unbind() for each in stacks)
-        tensors = [each for pair in zip(weights, biases, strict=True) for each in pair]
-        return typed_linears(spans_to_types([*self.spans.values()], self.x), self.x, tensors)
+        return [self._join(torch.stack, each) for each in parameters]
+
+    def project(self, *maps: Tensor) -> Sequence[Tensor]:
+        """Every row's linear maps. Each has a stack of weights, and then one of biases."""
+        assert self.x is not None
+        return typed_linears(spans_to_types([*self.spans.values()], self.x), self.x, maps)
 
     def update(
         self, kinds: Sequence[str], received: Tensor, lins: Any, skips: Any

@@ -29,7 +29,10 @@ _MOST_BYTES = 2**28
 _MOST_COPIED_BYTES = 2**31
 
 Results = dict[Hashable, list[Any]]
+# The name and the target of each call.
+Targets = list[tuple[Any, Hashable]]
 _kind_of = operator.attrgetter("__class__", "dtype", "device", "layout", "ndim")
+_exact_kind_of = operator.attrgetter("__class__", "dtype", "device", "layout", "shape")
 _type_of = operator.attrgetter("dtype", "shape")
 
 
@@ -44,6 +47,13 @@ class Call(NamedTuple):
 
     def run(self) -> Any:
         return self.layer(*self.args, **self.kwargs)
+
+
+class Form(NamedTuple):
+    """What some calls are made from. If `key` is equal, only the tensors among `values` differ."""
+
+    key: object
+    values: list[Any]
 
 
 class _Arguments:
@@ -163,6 +173,12 @@ class _Plan:
         self._layers = [call.layer for call in calls]
         self._state = state_of_layers(self._layers)
         self._layout, self._kinds = arguments.layout, self._kinds_of(arguments.tensors)
+        self.targets = [(call.name, call.target) for call in calls]
+        # The tensors of the last call that it has served, in full.
+        self._served: object = None
+        # The key of the last calls' form, and where the calls' tensors are among its values.
+        self.form: object = None
+        self.picks: list[int] = []
 
     def can_be_kept(self) -> bool:
         """Not if a weight is computed in each call, as under `parametrize`."""
@@ -174,23 +190,41 @@ class _Plan:
         return [*map(_kind_of, tensors), *widths, *map(_type_of, self._parameters)]
 
     def serves(self, calls: Sequence[Call], arguments: _Arguments) -> bool:
-        tensors = arguments.tensors
         return (
             arguments.layout == self._layout
             and [call.layer for call in calls] == self._layers
-            and self._state.describes(*self._layers)
-            and self._kinds_of(tensors) == self._kinds
-            and all(_has_sizes_to_join(each, tensors) for each in self._relations)
-            and all(_have_room(group.relations, tensors) for group in self.groups)
-            and not (active_transform() or is_capturing(tensors[0]))
+            and self.takes(arguments.tensors)
         )
+
+    def takes(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether it serves its own calls again, with these tensors in place of theirs."""
+        if not self._state.describes(*self._layers) or active_transform():
+            return False
+        exact = [*map(_exact_kind_of, tensors), *map(_type_of, self._parameters)]
+        if exact != self._served:
+            if not (
+                self._kinds_of(tensors) == self._kinds
+                and all(_has_sizes_to_join(each, tensors) for each in self._relations)
+                and all(_have_room(group.relations, tensors) for group in self.groups)
+            ):
+                return False
+            self._served = exact
+        return not is_capturing(tensors[0])
+
+    def run(self, tensors: Sequence[Tensor]) -> Results | None:
+        results: Results = {target: [] for _, target in self.targets}
+        with contextlib.suppress(UnsupportedInput):
+            for group in self.groups:
+                _run_group(group, tensors, results)
+            return results
+        return None
 
 
 _plans: weakref.WeakKeyDictionary[Module, _Plan] = weakref.WeakKeyDictionary()
 
 
-def _run_group(group: JoinedRelations, arguments: _Arguments, results: Results) -> None:
-    for target, result in zip(group.targets, group.run(arguments.tensors), strict=True):
+def _run_group(group: JoinedRelations, tensors: Sequence[Tensor], results: Results) -> None:
+    for target, result in zip(group.targets, group.run(tensors), strict=True):
         results[target].append(result)
 
 
@@ -218,7 +252,7 @@ def _run_anew(owner: Module, calls: Sequence[Call], arguments: _Arguments) -> Re
             if is_capturing(arguments.tensors[relations[0].sent]):
                 _run_with_pyg([calls[number] for number in numbered], results)
             else:
-                _run_group(group := JoinedRelations(relations), arguments, results)
+                _run_group(group := JoinedRelations(relations), arguments.tensors, results)
                 groups.append(group)
         except UnsupportedInput:
             continue  # Each layer says by itself what is wrong, or falls back.
@@ -241,19 +275,32 @@ def _first_tensor(call: Call) -> object:
     return x[0] if isinstance(x, tuple) and x else x
 
 
-def run_relations(owner: Module, calls: Sequence[Call]) -> Results:
+def run_relations(owner: Module, calls: Sequence[Call], form: Form | None = None) -> Results:
     """For each target, the results to add up. Relations that ran together have one between them.
 
-    `owner` holds the layers."""
-    results: Results = {call.target: [] for call in calls}
+    `owner` holds the layers. With a `form`, `repeat_relations` may be able to do this next time."""
     if not calls or is_left_to_pyg(_first_tensor(calls[0])):
+        results: Results = {call.target: [] for call in calls}
         for call in calls:
             results[call.target].append(call.run())
         return results
-    arguments = _Arguments(calls)
-    if (plan := _plans.get(owner)) and plan.serves(calls, arguments):
-        with contextlib.suppress(UnsupportedInput):
-            for group in plan.groups:
-                _run_group(group, arguments, results)
-            return results
-    return _run_anew(owner, calls, arguments)
+    arguments, plan = _Arguments(calls), _plans.get(owner)
+    found = plan.run(arguments.tensors) if plan and plan.serves(calls, arguments) else None
+    found = found or _run_anew(owner, calls, arguments)
+    if form and (plan := _plans.get(owner)):
+        places = {id(value): place for place, value in enumerate(form.values)}
+        is_flat = places.keys() >= arguments.positions.keys()
+        plan.form = form.key if is_flat else None
+        plan.picks = [places[id(each)] for each in arguments.tensors] if is_flat else []
+    return found
+
+
+def repeat_relations(owner: Module, form: Form) -> tuple[Targets, Results] | None:
+    """Runs the calls that last had this form, without the time that it takes to list them."""
+    if (plan := _plans.get(owner)) is None or plan.form != form.key:
+        return None
+    tensors = [*map(form.values.__getitem__, plan.picks)]
+    if is_left_to_pyg(tensors[0]) or not plan.takes(tensors):
+        return None
+    results = plan.run(tensors)
+    return (plan.targets, results) if results else None

@@ -76,7 +76,7 @@ class Relational(TypedLayer):
         check_edges(edges, edge_type)
         if sizes:
             return into_tables(edges, edge_type, sizes, self.num_relations)
-        sizes = len(features[0]), len(features[-1])
+        sizes = features[0].shape[0], features[-1].shape[0]
         return with_types(edges, edge_type, sizes, self.num_relations)
 
 
@@ -95,7 +95,7 @@ class _Rgcn(Relational):
         options = reducer, self._gnnc_is_wide()
         if x is None or (isinstance(x, Tensor) and x.dtype is torch.int64 and x.dim() == 1):
             return self._gnnc_look_up(options, x, edges, edge_type)
-        graph = self._gnnc_edges([sent, own], edges, edge_type)
+        graph = self._gnnc_edges([sent] if own is sent else [sent, own], edges, edge_type)
         apart = None if own is sent or self.root is None else own
         tensors = sent, apart, self._gnnc_matrices(), self.root, self.bias
         return run(_rgcn, options, graph, (0, 0), *tensors, roles=_ROLES)[0]

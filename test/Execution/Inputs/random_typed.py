@@ -7,8 +7,15 @@ import random
 
 from soak_case import Case, optimize
 
+KINDS = ["sum", "softmax", "bias", "message"]
 WIDTHS = [1, 2, 3, 8, 16, 24, 32, 50, 64, 67, 128, 130]
-PLACES = ["", "source_pairs", "destination_pairs", "no-source_pairs,no-destination_pairs"]
+PLACES = [
+    "",
+    "source_pairs",
+    "destination_pairs",
+    "no-source_pairs,destination_pairs",
+    "no-source_pairs,no-destination_pairs",
+]
 
 
 def draw_graph(rng):
@@ -24,7 +31,7 @@ def draw_graph(rng):
 def draw_model(rng):
     element, blocks = rng.choice(["f32", "f32", "f16", "bf16"]), rng.choice([1, 1, 1, 2, 5])
     inputs, outputs = (blocks * rng.choice([w for w in WIDTHS if w * blocks <= 160]) for _ in "io")
-    rows, kind = rng.choice(["source", "source", "edge"]), rng.choice(["sum", "softmax", "bias"])
+    rows, kind = rng.choice(["source", "source", "edge"]), rng.choice(KINDS)
     x, y, w = (f"tensor<?x{n}x{element}>" for n in (inputs, outputs, inputs * outputs // blocks))
     scalars = f"tensor<?x{element}>"
 
@@ -51,15 +58,28 @@ def draw_model(rng):
         }}"""
     else:
         extra = f"%bias: {y}"
-        body = f"""%y = gnn.edge_map %types (%a = edge %m : {y}, %b = destination %bias : {y})
-            -> {y} {{
+        body = f"""%{"y" if kind == "bias" else "message"} = gnn.edge_map %types
+            (%a = edge %m : {y}, %b = destination %bias : {y}) -> {y} {{
           %t = arith.addf %a, %b : f32
           %r = math.tanh %t : f32
           gnn.yield %r
         }}"""
+    if kind == "message":
+        # In 16 bits, rounding would decide which edge is the extreme, and so the gradients.
+        reducer = rng.choice(["sum", "mean", *["max", "min"] * (element == "f32")])
+        body += f"""
+        %y = gnn.aggregate {reducer} %graph (%a = edge %message : {y}) -> {y} {{ gnn.yield %a }}"""
+    if rows == "edge" and rng.random() < 0.5:
+        end, made = rng.choice(["source", "destination"]), "%t = math.tanh %a : f32 gnn.yield %t"
+        formula = rng.choice([made, "gnn.yield %a"])
+        first = f"%x = gnn.edge_map %graph (%a = {end} %nodes : {x}) -> {x} {{ {formula} }}"
+    else:
+        first = ""
     given, turn = rng.choice([("%graph", ""), ("%given", "%graph = gnn.reverse %given")])
-    return f"""func.func @typed({given}: !gnn.graph, %x: {x}, %w: {w}, {extra}) -> {y} {{
+    return f"""func.func @typed({given}: !gnn.graph, {"%nodes" if first else "%x"}: {x}, %w: {w},
+        {extra}) -> {y} {{
         {turn}
+        {first}
         %types = gnn.by_type %graph
         {product("%m", "%w")}
         {body}
