@@ -5,6 +5,7 @@
 #include "lib/Transforms/Decompose.h"
 #include "runtime/Support/Error.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
@@ -25,8 +26,11 @@ bool needsDecomposing(Operation &op) {
 }
 
 bool takesExtreme(Operation &op) {
-  auto check = [](AggregateOp aggregate) {
-    bool isExact = isExtreme(aggregate.getReducer()) || aggregate.isMerged();
+  auto check = [](Operation *part) {
+    auto aggregate = dyn_cast<AggregateOp>(part);
+    bool isExact = aggregate ? isExtreme(aggregate.getReducer()) || aggregate.isMerged()
+                             : isa<arith::MaximumFOp, arith::MinimumFOp>(part) &&
+                                   llvm::any_of(part->getUsers(), llvm::IsaPred<YieldOp>);
     return isExact ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op.walk(check).wasInterrupted();

@@ -23,7 +23,8 @@ std::optional<FormulaInput> findCopied(Value rows, Value graph) {
   // Each pair has one edge, so an aggregation into the pairs is a copy too.
   if (auto sum = dyn_cast<AggregateOp>(*op);
       sum && (!getBaseGraph(graph).getDefiningOp<FromPairsOp>() || !isReversed(sum.getGraph()) ||
-              sum.getRowScale() || sum.getColumnScale() || !op.hasInput(Endpoint::Source)))
+              isSpread(sum.getReducer()) || sum.getRowScale() || sum.getColumnScale() ||
+              !op.hasInput(Endpoint::Source)))
     return std::nullopt;
   if (!op.hasInput(Endpoint::Source) && !op.hasInput(Endpoint::Destination))
     return std::nullopt;

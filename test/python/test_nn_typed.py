@@ -156,7 +156,7 @@ def test_attention_over_dictionaries(kind, heads, absent, device):
 
 
 @pytest.mark.parametrize("kind", [pyg.HGTConv, pyg.HANConv])
-@pytest.mark.parametrize("width", [8, 5])
+@pytest.mark.parametrize("width", [8, 5, 12])
 @pytest.mark.parametrize("all_receive", [True, False])
 def test_types_of_equal_width_share_their_linear_maps_kernel(kind, width, all_receive, device):
     x, edges = dictionaries(dict.fromkeys(SIZES, width))

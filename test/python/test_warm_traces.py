@@ -318,8 +318,9 @@ ABSENT = {
 }
 
 
+@pytest.mark.parametrize("is_cut", [False, True])
 @pytest.mark.parametrize("case", ABSENT)
-def test_a_value_that_appears_later_is_seen(case, monkeypatch, may_fall_back):
+def test_a_value_that_appears_later_is_seen(case, is_cut, monkeypatch, may_fall_back):
     read, owner = ABSENT[case]
 
     class Reading(Own):
@@ -329,8 +330,12 @@ def test_a_value_that_appears_later_is_seen(case, monkeypatch, may_fall_back):
             self.gain = torch.nn.Parameter(torch.ones(1))
 
         def forward(self, x, edge_index):
-            return super().forward(x, edge_index) * read(self)
+            rate = read(self)
+            if is_cut:
+                torch._dynamo.graph_break()
+            return super().forward(x, edge_index) * rate
 
+    torch.compiler.reset()  # Every case has the same code.
     given = inputs("cpu")
     layers = warm_twins(Reading, *given)
     before = layers[1](*given)

@@ -17,6 +17,8 @@ constexpr double kTf32Tolerance = 1e-4;
 constexpr double kLeastMagnification = 64;
 /// Kernels round inside a formula too, where the interpreter rounds only each op's result.
 constexpr double kMostNoiseRatio = 16;
+/// An error this large is excused only if the noise is as large.
+constexpr double kGrossError = 0.2;
 /// One sample says little of a short vector's noise.
 constexpr size_t kProbes = 3;
 
@@ -101,7 +103,8 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
     // Not as ratios, since the reference may be exactly zero.
     double norm = std::sqrt(squaredNorm);
     if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
-        std::sqrt(squaredError) > kMostNoiseRatio * noise)
+        std::sqrt(squaredError) > kMostNoiseRatio * noise ||
+        (error > kGrossError && noise < kGrossError * norm))
       reject(failure, measure, "; the worst element is ", describeElement(worst));
     measure = concat("has relative error ", scientific(error, 2),
                      ", but is ill-conditioned: ", "rounding alone changes it by ",

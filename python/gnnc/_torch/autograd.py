@@ -151,7 +151,10 @@ class _Recorded(torch.autograd.Function):
                 read = [*context.saved_tensors[first : first + len(training.saved)]]
                 for i in training.gradients:
                     gradient = given[i]
-                    read.append(stages.forward.zero_output(i) if gradient is None else gradient)
+                    # A sum's gradient is one number, expanded. No guard would take that.
+                    read.append(
+                        stages.forward.zero_output(i) if gradient is None else gradient.contiguous()
+                    )
                 is_whole = wanted is training.wrt
                 found = (
                     stages.run_backward(read) if is_whole else stages.run_part(graph, wanted, read)

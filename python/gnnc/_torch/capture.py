@@ -15,7 +15,7 @@ from torch import fx
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_of
 
 from gnnc._torch.constants import silenced
-from gnnc._torch.guards import UNSAFE_SHORTCUTS, guard_missing_keys
+from gnnc._torch.guards import UNSAFE_SHORTCUTS, guard_missing_keys, skip_unguarded_parts
 from gnnc._torch.reads import Watched, list_reads
 from gnnc._torch.watching import is_importing
 
@@ -136,6 +136,7 @@ class Capture:
 
 def in_parts(function: Callable[..., Any], backend: Backend) -> Callable[..., Any]:
     """`function`, traced as a graph between each two things that Dynamo can't follow."""
+    skip_unguarded_parts()
     traced = torch.compile(function, backend=backend, dynamic=True)
 
     def call(*args: Any, **kwargs: Any) -> Any:

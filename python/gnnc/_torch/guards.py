@@ -76,6 +76,23 @@ def find_unguarded_read() -> str:
     return ""
 
 
+@functools.cache
+def skip_unguarded_parts() -> None:
+    """From now on, gnnc traces no part of a function that has an unguarded read. A backend can't
+    see to that, since it isn't called for a part with no tensor ops."""
+    from torch._dynamo.exc import SkipFrame
+    from torch._dynamo.output_graph import OutputGraph
+
+    finish = OutputGraph.compile_subgraph
+
+    def checked(output: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_importing.get() and not output.root_tx.one_graph and (why := find_unguarded_read()):
+            raise SkipFrame(why)
+        return finish(output, *args, **kwargs)
+
+    OutputGraph.compile_subgraph = checked  # type: ignore[assignment]
+
+
 def guard_deleted_attributes() -> None:
     """For a backend to call. A trace replays `del self.cache` if the attribute existed before the
     call, and Dynamo doesn't check that it does in the next one."""
