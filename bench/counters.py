@@ -55,8 +55,12 @@ MARKER = "spin_kernel"
 def call_of(operation: str, graph: gnnc.Graph, dtype: torch.dtype) -> Callable[[], object]:
     draw, nodes = partial(torch.randn, device=graph.device, dtype=dtype), graph.num_sources
     if operation == "GAT":
-        scores, values = draw(2, nodes, HEADS), draw(nodes, HEADS, WIDTH // HEADS)
-        return partial(gnnc.ops.attention, graph, *scores, values, score="additive")
+        query, key, values = (
+            draw(nodes, HEADS),
+            draw(nodes, HEADS),
+            draw(nodes, HEADS, WIDTH // HEADS),
+        )
+        return partial(gnnc.ops.attention, graph, query, key, values, score="additive")
     if operation == "dot attention":
         return partial(gnnc.ops.attention, graph, *draw(3, nodes, 1, WIDTH))
     weights = draw(graph.num_edges) if operation == "weighted sum" else None

@@ -43,15 +43,17 @@ class Translation:
     def add(self, node: fx.Node) -> None:
         op, values = self.traced.ops[node], self.traced.values
         known: dict[int, Any] = {}
+        keys: dict[int, fx.Node] = {}
         for source in node.all_input_nodes:
             if source in self.layouts:
                 tensors = map(id, tensors_in(values[source]))
                 known.update(zip(tensors, tree_leaves(self.layouts[source]), strict=True))
             elif isinstance(values[source], Tensor):
                 known[id(values[source])] = partial(self.as_input, source)
+                keys[id(values[source])] = source
         # An op that writes is refused, but the index that it uses still counts.
         try:
-            self.translator.run(op.calls, known, op.has_counts)
+            self.translator.run(op.calls, known, op.has_counts, keys)
         except Refusal:
             if not op.obstacle:
                 raise

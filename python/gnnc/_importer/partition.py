@@ -22,6 +22,7 @@ from gnnc._importer.views import FILLS
 from gnnc._importer.writer import Writer, ends_used_by
 from gnnc._torch.aten import tensors_in
 from gnnc._torch.evaluator import primitives_of
+from gnnc._torch.relations import sum_relations
 
 
 class _Partition:
@@ -85,7 +86,12 @@ class _Partition:
     def _note_stop(self, node: fx.Node, reason: str) -> None:
         line = f"{name_of(node)} at {show(place_of(node))}: {reason}"
         given = tensors_in([example_of(each) for each in node.all_input_nodes])
-        is_miss = self._moves_features(node) and any(map(is_index, given))
+        # `sum_relations` is compiled even by itself.
+        is_miss = (
+            self._moves_features(node)
+            and any(map(is_index, given))
+            and node.target is not sum_relations
+        )
         if is_miss or any(map(self._graphs.get, node.all_input_nodes)):
             self.findings.add(Findings(stops=[line], misses=[line] * is_miss))
 
@@ -208,6 +214,7 @@ class _Partition:
             [*writer.arguments],
             results,
             original,
+            types=writer.types,
             residuals=_residual_inputs(steps, graph),
             wraps_indices=wraps,
             is_strict=self._is_strict,
@@ -264,7 +271,7 @@ def _describe(results: list[Step]) -> str:
         for noun, ops in (
             ("gather", ["gather"]),
             ("look-up", ["lookup"]),
-            ("aggregation", ["aggregate", "softmax"]),
+            ("aggregation", ["aggregate", "softmax", "relations"]),
             ("product", ["combine"]),
         )
     }

@@ -15,6 +15,7 @@ from gnnc._torch.dispatch import OwnModel
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.tensors import private_copy
+from gnnc._torch.typed_edges import with_types
 from gnnc._torch.watching import current_watch, interprets
 
 
@@ -62,6 +63,7 @@ class Region:
         results: Sequence[Result],
         original: fx.Graph,
         *,
+        types: tuple[End, int] | None,
         residuals: Collection[fx.Node],
         wraps_indices: bool,
         is_strict: bool,
@@ -73,6 +75,7 @@ class Region:
         self._residuals = [positions[node] for node in residuals]
         self._model = OwnModel(text, "".join("p" if each.shape[0] else "r" for each in arguments))
         self._ends = [(positions[end.source.key], end) for end in graph.ends]  # type: ignore[index]
+        self._types = types and (positions[types[0].source.key], *types)  # type: ignore[index]
         source, target = graph.ends
         examples = [*map(example_of, inputs)]
         device = examples[self._ends[0][0]].device
@@ -95,6 +98,12 @@ class Region:
             return values[self._ends[0][0]]
         sources, targets = (_indices(values[i], end) for i, end in self._ends)
         return sources.expand(2, -1) if sources is targets else torch.stack([sources, targets])
+
+    def _adjacency(self, values: Sequence[Any], edges: Tensor, sizes: Any) -> Any:
+        if self._types is None:
+            return graph_behind(edges, sizes)
+        position, column, count = self._types
+        return with_types(edges, _indices(values[position], column), sizes, count)
 
     def _tensors(self, values: Sequence[Any], edges: Tensor) -> list[Tensor]:
         is_recorded = torch.is_grad_enabled() and any(
@@ -119,7 +128,7 @@ class Region:
             try:
                 if reason := gpu_obstacle(self._gpu):
                     raise UnsupportedInput(reason)
-                found = self._model(graph_behind(edges, sizes), sizes, tensors)
+                found = self._model(self._adjacency(values, edges, sizes), sizes, tensors)
                 if self._are_matrices and not torch.is_grad_enabled():
                     return found
                 return [*map(Result.restore, self._results, found)]

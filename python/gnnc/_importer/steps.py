@@ -96,6 +96,15 @@ class Product(NamedTuple):
     outputs: Outputs | None = None
 
 
+class Relations(NamedTuple):
+    """The detail of a `relations`: see `sum_relations`. `shape` is that of its weights."""
+
+    reducer: str
+    destinations: End
+    types: End
+    shape: tuple[int, ...]
+
+
 class Topology(NamedTuple):
     """A graph: its sources' and destinations' indices and counts, and its number of edges."""
 

@@ -1,6 +1,6 @@
 """Applies the rule of each ATen op to the layouts of its operands."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -13,10 +13,11 @@ from gnnc._importer.arithmetic import ARITHMETIC, elementwise
 from gnnc._importer.elementwise import ELEMENTWISE
 from gnnc._importer.indices import Use
 from gnnc._importer.layout import Layout, row_shape
-from gnnc._importer.steps import MOST_COPIES, End, Refusal, Source, Step, Topology
+from gnnc._importer.steps import MOST_COPIES, End, Refusal, Relations, Source, Step, Topology
 from gnnc._importer.views import FILLS, VIEWS, filled
 from gnnc._ir.builder import ELEMENT_TYPES
 from gnnc._torch.aten import Call, tensors_in, tree_leaves, tree_map_only
+from gnnc._torch.relations import RELATIONS
 
 # A count that varies is traced as a number above this, which no width is.
 LEAST_COUNT = 2**24
@@ -30,7 +31,7 @@ _SCATTERS = "scatter_add", "index_add", "index_put", "scatter_reduce", "index_re
 
 def moves_rows(call: Call) -> bool:
     """Whether it gathers or scatters floats."""
-    is_move = call.name.removesuffix("_") in (*GATHERS, *_SCATTERS)
+    is_move = call.name.removesuffix("_") in (*GATHERS, *_SCATTERS, RELATIONS)
     return is_move and isinstance(call.result, Tensor) and call.result.is_floating_point()
 
 
@@ -60,11 +61,17 @@ class Translator:
         step = Step("input", (), rows, width, tensor.dtype, Source(key, axis))
         return Layout.of(step, tensor.shape, axis)
 
-    def run(self, calls: Sequence[Call], known: dict[int, Any], has_counts: bool = False) -> None:
+    def run(
+        self,
+        calls: Sequence[Call],
+        known: dict[int, Any],
+        has_counts: bool = False,
+        keys: Mapping[int, Hashable] | None = None,
+    ) -> None:
         """Adds each result's layout to `known`, which has the operands' by their `id`.
 
         A value there may be a function that makes the layout. With `has_counts`, some numbers
-        among the arguments stand for counts of rows.
+        among the arguments stand for counts of rows. `keys` has those of the model's inputs.
         """
 
         def layout_of(tensor: Tensor) -> Any:
@@ -87,7 +94,10 @@ class Translator:
             ]
             if has_counts and numbers and call.name not in ("slice", "arange"):
                 raise Refusal("it computes with the number of nodes or edges")
-            layouts = tree_leaves(self._apply(call, layout_of))
+            if call.name == RELATIONS:
+                layouts = [self._sum_relations(call, layout_of, keys or {})]
+            else:
+                layouts = tree_leaves(self._apply(call, layout_of))
             known.update(zip(map(id, tree_leaves(call.result)), layouts, strict=False))
 
     def _unfolded(self, calls: Sequence[Call]) -> Sequence[Call]:
@@ -145,6 +155,28 @@ class Translator:
         if name in ELEMENTWISE and name != "copy" and _is_float_or_logic(out, operands):
             return elementwise(name, *arguments, dtype=out.dtype)
         raise Refusal("it computes with integers")
+
+    def _sum_relations(self, call: Call, layout_of: Any, keys: Mapping[int, Hashable]) -> Layout:
+        x, *given, weights, reducer = call.arguments.values()
+        (sources, holder), (destinations, _), (types, _) = map(
+            indices.end_of, map(layout_of, given)
+        )
+        for end in sources, destinations:
+            self.uses.append(
+                Use(end.as_given(), len(x), len(given[0]), end is destinations, x.shape[1])
+            )
+        if holder.width == 2:
+            self.paired.add(sources.source)
+        graph = self.topologies.get(destinations)
+        if not graph or graph.ends != (sources, destinations) or {*graph.nodes} != {len(x)}:
+            raise Refusal("its indices are no graph's edges")
+        if (rows := layout_of(x)).axis != 0 or id(weights) not in keys:
+            raise Refusal("its features aren't rows of nodes, or its weights are computed")
+        # The weights may be far too many to lay out.
+        table = Step("input", (), None, weights.numel(), x.dtype, Source(keys[id(weights)], None))
+        detail = Relations(reducer, destinations, types, (*weights.shape,))
+        step = rows.flat().then("relations", table, detail=detail, width=call.result.shape[1])
+        return Layout.of(step, call.result.shape, 0)
 
     def _move(self, call: Call, move: edges.Move, layout_of: Any) -> Layout:
         index = layout_of(move.indices)

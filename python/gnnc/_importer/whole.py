@@ -70,6 +70,8 @@ def import_whole(
     writer = Writer("model", graph, lambda node: names.get(node) or node.name)
     text = writer.text(steps)
     primitives_of(text)
+    if writer.types and writer.types[0].source.key not in given:
+        raise Refusal("its edges' types are computed, not given")
 
     stored = {}
     for (argument, value), name in zip(writer.arguments.items(), writer.names, strict=True):

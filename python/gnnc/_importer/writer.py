@@ -21,6 +21,7 @@ from gnnc._importer.steps import (
     walk,
 )
 from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
+from gnnc._ir.typed import Matrices, reduce_each_type
 
 
 def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
@@ -91,7 +92,10 @@ def _like(step: Step) -> Value:
 
 
 def ends_used_by(results: Sequence[Step]) -> set[End]:
-    details = [step.detail[1] if step.op == "aggregate" else step.detail for step in walk(results)]
+    details = [
+        step.detail[1] if step.op in ("aggregate", "relations") else step.detail
+        for step in walk(results)
+    ]
     return {detail.as_given() for detail in details if isinstance(detail, End)}
 
 
@@ -100,6 +104,8 @@ class Writer:
 
     def __init__(self, name: str, graph: Topology, name_of: Callable[[Any], str]) -> None:
         self.arguments: dict[Argument, Value] = {}
+        # If the graph must be typed: the index of its edges' types, and their number.
+        self.types: tuple[End, int] | None = None
         self._model, self._graph, self._name_of = Function(name), graph, name_of
         self._values: dict[Step, Value] = {}
         self._differentiated: set[Source] = set()
@@ -194,6 +200,8 @@ class Writer:
             raise Refusal("it computes with the indices of self loops")
         if step.op in ("aggregate", "degree"):
             return self._aggregate(step)
+        if step.op == "relations":
+            return self._sum_relations(step)
         if step.op == "lookup":
             return self._look_up(step)
         if step.op not in ("softmax", "combine", "concat", "merge_heads", "repeat_heads"):
@@ -220,6 +228,16 @@ class Writer:
             text = f"gnn.{step.op} {first}"
         model.place = step.place
         return model.emit(f"{text} -> {like.type}", like)
+
+    def _sum_relations(self, step: Step) -> Value:
+        (x, table), (reducer, end, types, (count, *shape)) = step.operands, step.detail
+        if self.types not in (None, (types, count)) or self._side(end) != "destination":
+            raise Refusal("it works on two graphs")
+        self.types, sent = (types, count), self._value(x)
+        value = self._argument(Argument(table.detail, table.dtype, (None, table.width // count)))
+        matrices = Matrices(self._model, "", (table.dtype, (None, *shape), table.dtype), value)
+        self._model.place = step.place
+        return reduce_each_type(self._model, reducer, sent, matrices, _like(step))
 
     def _look_up(self, step: Step) -> Value:
         picks, like = step.detail, _like(step)

@@ -18,9 +18,12 @@ def rows_argument(model: Function, name: str, given: Type | None) -> Value | Non
 
 
 class Matrices:
-    """A model's argument with a matrix for each type: [types, in, out], or with blocks between."""
+    """A model's argument with a matrix for each type: [types, in, out], or with blocks between.
 
-    def __init__(self, model: Function, name: str, given: Type) -> None:
+    It is added to the model, unless its `value` is given.
+    """
+
+    def __init__(self, model: Function, name: str, given: Type, value: Value | None = None) -> None:
         dtype, shape, given_as = given
         sizes = [size or 0 for size in shape[1:]]
         if 0 in sizes:
@@ -28,7 +31,7 @@ class Matrices:
         self._model, self._name = model, name
         self._blocks = math.prod(sizes[:-2])
         self.inputs, self.outputs = (self._blocks * size for size in sizes[-2:])
-        self.value = model.argument(name, dtype, (None, math.prod(sizes)), given_as)
+        self.value = value or model.argument(name, dtype, (None, math.prod(sizes)), given_as)
 
     def multiply(self, types: str, endpoint: str, x: Value, transposed: bool = True) -> Value:
         """`types` is a graph whose destinations are the types."""

@@ -17,6 +17,7 @@ from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_o
 from gnnc._torch.constants import silenced
 from gnnc._torch.guards import UNSAFE_SHORTCUTS, guard_missing_keys, skip_unguarded_parts
 from gnnc._torch.reads import Watched, list_reads
+from gnnc._torch.relations import sum_relations
 from gnnc._torch.watching import is_importing
 
 Backend = Callable[[fx.GraphModule, list[Any]], Callable[..., Any]]
@@ -47,6 +48,7 @@ def _tracing(**settings: object) -> Iterator[None]:
     from torch.fx.experimental import _config as shape_config
 
     guard_missing_keys()
+    torch.compiler.allow_in_graph(sum_relations)
     settings |= {name: False for name in UNSAFE_SHORTCUTS if hasattr(config, name)}
     token = is_importing.set(True)
     try:

@@ -142,7 +142,9 @@ class Traces:
 
 
 def _has_layers(module: Any) -> bool:
-    return not isinstance(module, MessagePassing) and any(map(is_imported, [*module.modules()][1:]))
+    parts = [*module.modules()][1:]
+    is_compiled = any(is_imported(each) or isinstance(each, Derived) for each in parts)
+    return is_compiled and not isinstance(module, MessagePassing)
 
 
 def _is_lazy(module: Any) -> bool:
@@ -205,6 +207,10 @@ def _is_on_cpu(module: Any, args: Any, kwargs: Any) -> bool:
     return not any(isinstance(each, Tensor) and each.is_cuda for each in tensors)
 
 
+def _is_capturing() -> bool:
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+
+
 @whole_or_eager
 def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     """`forward(module, *args, **kwargs)`, compiled where that can be."""
@@ -225,7 +231,11 @@ def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _call_traced(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
-    if Graph in map(type, (*args, *kwargs.values())):
+    has_graph = Graph in map(type, (*args, *kwargs.values()))
+    # A trace would lose a Graph's types, and in a capture the ports must run PyG's code.
+    if "_gnnc_has_ports" in vars(module) and (has_graph or _is_capturing()):
+        return forward(module, *args, **kwargs)
+    if has_graph:
         args, kwargs = _with_edge_indices(args, kwargs)
     is_plain = is_intercepted() or bool(active_transform())
     if not is_plain and (traces := _own.get(module)):

@@ -131,7 +131,7 @@ def features_obstacle(x: object) -> str:
         return f"its features are a {type(x).__name__}"
     if x.dtype not in ELEMENT_TYPES:
         return f"its features are {x.dtype}"
-    if not (x.is_cuda or x.is_cpu):
+    if not (x.is_cuda or x.device.type == "cpu"):
         return f"its features are on {x.device.type}"
     shape = x.shape
     if len(shape) > 1 and (shape[-1] == 0 or (len(shape) > 2 and 0 in shape[:-2])):

@@ -4,18 +4,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch_geometric import nn as pyg
 
 from gnnc._ir.builder import Function, promoted
 from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, roles_of
 from gnnc._ir.typed import Matrices, reduce_each_type
 from gnnc._torch.adjacency import Sizes
+from gnnc._torch.constants import never_traced
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
+from gnnc._torch.relations import sum_relations
+from gnnc._torch.tensors import is_any_autocast_on
 from gnnc._torch.typed_edges import TypedEdges, into_tables, with_types
+from gnnc._torch.watching import is_traced_for_import
 from gnnc.nn._layer import REDUCERS
-from gnnc.nn._typed import TypedLayer, check_call, check_edges
+from gnnc.nn._obstacles import instance_obstacle, reducers_of
+from gnnc.nn._typed import TypedLayer, check_call, check_edges, check_tensors
 
 __all__ = ["FastRGCNConv", "RGCNConv"]
 
@@ -80,7 +86,14 @@ class Relational(TypedLayer):
         return with_types(edges, edge_type, sizes, self.num_relations)
 
 
+@never_traced
+def _call_untraced(layer: Any, sample: object, arguments: tuple[Any, ...]) -> Any:
+    return layer._gnnc_typed(sample, *arguments)
+
+
 class _Rgcn(Relational):
+    _gnnc_is_importable = True
+
     def _gnnc_matrices(self) -> Tensor:
         weight: Tensor = self.weight
         return weight if self.num_bases is None else mix_bases(self.comp, weight)
@@ -88,6 +101,35 @@ class _Rgcn(Relational):
     def _gnnc_is_wide(self) -> bool:
         """Whether PyG's sum starts as float32, whatever the features are."""
         return False
+
+    def _gnnc_typed(self, sample: object, *arguments: Any) -> Any:
+        if not (is_compiling() and is_traced_for_import()):
+            return super()._gnnc_typed(sample, *arguments)
+        x, edges, edge_type = arguments
+        if not self._gnnc_can_be_traced(x, edges, edge_type):
+            return _call_untraced(self, sample, arguments)
+        bases = self.num_bases
+        matrices = self.weight if bases is None else torch.tensordot(self.comp, self.weight, 1)
+        out = sum_relations(x, edges, edge_type, matrices, reducers_of(self)[0])
+        out = out if self.root is None else out + x @ self.root
+        return out if self.bias is None else out + self.bias
+
+    def _gnnc_can_be_traced(self, x: Any, edges: Any, edge_type: Any) -> bool:
+        try:
+            check_tensors([x], [edges, edge_type])
+            check_edges(edges, edge_type)
+            is_wide = self._gnnc_is_wide()
+        except UnsupportedInput:
+            return False
+        return not (
+            instance_obstacle(self, self._pyg_class)
+            or self._gnnc_difference(reducers_of(self))
+            or self.flow != "source_to_target"
+            or is_any_autocast_on()
+            or (x.dtype, x.shape[1]) != (self.weight.dtype, self.in_channels_l)
+            # The sum would be rounded, and only then be widened.
+            or (is_wide and x.dtype is not torch.float32)
+        )
 
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducer, x, edges, edge_type = arguments

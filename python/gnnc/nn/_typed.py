@@ -1,6 +1,5 @@
 """What the layers for typed graphs share: when they are compiled, and a linear map by type."""
 
-import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -12,7 +11,7 @@ from gnnc._ir.builder import Formula, Function, promoted
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import read_linear, rows_argument
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
-from gnnc._torch.constants import is_intercepted
+from gnnc._torch.constants import is_intercepted, memoized
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
@@ -28,7 +27,11 @@ from gnnc.nn._obstacles import features_obstacle, instance_obstacle, reducers_of
 __all__: list[str] = []
 
 _LINEAR_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, bias=ROWS, addend=ROWS)
-_capability_of = functools.cache(torch.cuda.get_device_capability)
+
+
+@memoized
+def _multiplies_by_type(gpu: int) -> bool:
+    return torch.cuda.get_device_capability(gpu) >= (8, 0)
 
 
 def is_left_to_pyg(tensor: object) -> bool:
@@ -60,11 +63,15 @@ def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None
             raise UnsupportedInput(reason)
         assert isinstance(x, Tensor)
         device = device or x.device
-        if x.dim() != 2 or x.layout is not torch.strided or is_transformed([x]):
+        if (
+            x.dim() != 2
+            or x.layout is not torch.strided
+            or (not is_compiling() and is_transformed([x]))
+        ):
             raise UnsupportedInput("its features aren't a plain matrix of [nodes, features]")
         if x.device != device:
             raise UnsupportedInput("its features are on different devices")
-    if device and device.type == "cuda" and _capability_of(device) < (8, 0):
+    if device and device.type == "cuda" and not _multiplies_by_type(device.index):
         raise UnsupportedInput("products by type need a GPU from sm_80 on")
     for each in indices:
         if not (
