@@ -68,6 +68,10 @@ def _port_of(layer: Any) -> Any:
     )
 
 
+def _is_importable(layer: Any) -> bool:
+    return hasattr(_port_of(layer), "_gnnc_is_importable")
+
+
 def _should_import(module: torch.nn.Module) -> bool:
     """A user's module is traced whole, so that the ops between its layers fuse too. A port is
     faster than its traced code, so one inside it rules that out, unless the importer knows it."""
@@ -77,7 +81,7 @@ def _should_import(module: torch.nn.Module) -> bool:
     parts: list[Any] = [*module.modules()]
     if not is_users(kind) or kind.forward is torch.nn.Module.forward:
         return False
-    if not all(hasattr(port, "_gnnc_is_importable") for port in filter(None, map(_port_of, parts))):
+    if not all(map(_is_importable, filter(_port_of, parts))):
         return False
     return any(isinstance(each, MessagePassing) or moves_rows(each.__class__) for each in parts)
 
@@ -149,8 +153,8 @@ def accelerate(model: torch.nn.Module, *, strict: bool = False) -> Report:
         if strict:
             module._is_strict = True
             forget_traces(module)
-        if classes[name] is imported_class and any(map(_port_of, [*module.modules()][1:])):
-            module._gnnc_has_ports = True
+        if is_imported(module) and any(map(_is_importable, module.modules())):
+            module._gnnc_has_relations = True
         report._modules[name] = module
         report.swapped[name] = type(module).__name__
     for module in modules.values():

@@ -156,3 +156,38 @@ def test_export(tmp_path):
     model = gnnc.compile((tmp_path / "model.mlir").read_text())
     graph = gnnc.Graph.from_edge_index(edges, NODES, edge_type=types, num_types=TYPES)
     assert_close(model(graph, x=x, **load_file(tmp_path / "weights.safetensors")), ours(*given))
+
+
+def test_matrices_that_are_too_large_are_left_to_pyg(may_fall_back):
+    class Wide(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = pyg.RGCNConv(4100, 4100, TYPES, num_blocks=100, root_weight=False)
+
+        def forward(self, x, edge_index, edge_type):
+            return self.conv(x, edge_index, edge_type).relu()
+
+    model, given = Wide(), (torch.randn(NODES, 4100), *inputs("cpu")[1:])
+    expected = model(*given)
+    gnnc.accelerate(model)
+    assert_close(model(*given), expected)
+
+
+def test_torchscript():
+    layer, given = pyg.RGCNConv(6, 6, TYPES), inputs("cpu")
+    gnnc.accelerate(layer)
+    assert_close(torch.jit.script(layer)(*given), layer(*given))
+
+
+def test_a_capture_runs_pygs_code(device, may_fall_back):
+    if device == "cpu":
+        pytest.skip("only a GPU captures")
+    model, given = Encoder(pyg.FastRGCNConv, aggr="add").to(device), inputs(device)
+    with torch.no_grad():
+        expected, graph = model(*given), torch.cuda.CUDAGraph()
+        gnnc.accelerate(model)
+        assert_close(model(*given), expected, rtol=1e-4, atol=1e-4)
+        with torch.cuda.graph(graph):
+            found = model(*given)
+    graph.replay()
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)

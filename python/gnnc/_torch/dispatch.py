@@ -121,6 +121,11 @@ def _text(build: Build, options: object, types: Types) -> str:
     return text
 
 
+def check_model(build: Build, options: object, tensors: Tensors, roles: str) -> None:
+    """Raises UnsupportedInput if the compiler would refuse it. torch.compile can trace this."""
+    _text(build, options, _types(tensors, roles))
+
+
 def model_for(build: Build, options: object, tensors: Tensors, roles: str) -> Model:
     """What `run` would run."""
     key = [build, options, roles, current_scheduling.get(), matmul_allows_tf32(), autocast_types()]

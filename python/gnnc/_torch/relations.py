@@ -8,7 +8,7 @@ from torch import Tensor
 from gnnc._ir.builder import Function
 from gnnc._ir.typed import Matrices, reduce_each_type
 from gnnc._torch.aten import is_stand_in
-from gnnc._torch.dispatch import run
+from gnnc._torch.dispatch import check_model, run
 from gnnc._torch.typed_edges import with_types
 
 # How the importer knows it. The op itself only ever sees tensors with no data.
@@ -33,6 +33,11 @@ def _model(options: tuple[str], types: Any) -> str:
     x = model.argument("x", *types[0])
     matrices = Matrices(model, "weight", types[1])
     return model.text(reduce_each_type(model, options[0], x, matrices, x.resized(matrices.outputs)))
+
+
+def check_relations(x: Tensor, weights: Tensor, reducer: str) -> None:
+    """`sum_relations` has no other way to run, so a trace must ask this first."""
+    check_model(_model, (reducer,), (x, weights), "rr")
 
 
 def sum_relations(

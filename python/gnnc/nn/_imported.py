@@ -28,7 +28,7 @@ from gnnc._torch.graph import Graph
 from gnnc._torch.guards import find_unguarded_read, guard_deleted_attributes
 from gnnc._torch.modules import is_unobserved
 from gnnc._torch.reads import Watched
-from gnnc._torch.tensors import active_transform
+from gnnc._torch.tensors import active_transform, autocast_types
 from gnnc._torch.warm_traces import WarmTraces
 from gnnc._torch.watching import current_watch, interprets
 from gnnc.nn._derived import Derived, class_like, members_replacing, twin_of
@@ -106,7 +106,8 @@ class Traces:
         return result
 
     def _call_anew(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
-        kind = module.training, torch.is_grad_enabled(), *map(type, args), *kwargs
+        given = [each.dtype if isinstance(each, Tensor) else type(each) for each in args]
+        kind = module.training, torch.is_grad_enabled(), autocast_types(), *given, *kwargs
         if reason := _obstacle(module, (args, kwargs)):
             self._give_up(module, reason)
             return forward(module, *args, **kwargs)
@@ -232,17 +233,18 @@ def call_imported(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
 
 def _call_traced(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any:
     has_graph = Graph in map(type, (*args, *kwargs.values()))
-    # A trace would lose a Graph's types, and in a capture the ports must run PyG's code.
-    if "_gnnc_has_ports" in vars(module) and (has_graph or _is_capturing()):
-        return forward(module, *args, **kwargs)
+    has_relations = "_gnnc_has_relations" in vars(module)
+    if has_graph and has_relations and not isinstance(module, MessagePassing):
+        return forward(module, *args, **kwargs)  # A trace would lose the Graph's types.
     if has_graph:
         args, kwargs = _with_edge_indices(args, kwargs)
-    is_plain = is_intercepted() or bool(active_transform())
+    is_plain = is_intercepted() or bool(active_transform()) or (has_relations and _is_capturing())
     if not is_plain and (traces := _own.get(module)):
         result = traces.call(forward, module, args, kwargs, may_trace=False)
         if result is not NOT_TRACED:
             return result
-    is_plain = is_plain or fx.Proxy in map(type, args)
+    # Nothing can be compiled in a CUDA graph capture.
+    is_plain = is_plain or fx.Proxy in map(type, args) or _is_capturing()
     if is_plain or (_is_on_cpu(module, args, kwargs) and not interprets()):
         return forward(module, *args, **kwargs)
     if is_checkpointed():

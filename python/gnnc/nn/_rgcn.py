@@ -15,7 +15,7 @@ from gnnc._torch.constants import never_traced
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
-from gnnc._torch.relations import sum_relations
+from gnnc._torch.relations import check_relations, sum_relations
 from gnnc._torch.tensors import is_any_autocast_on
 from gnnc._torch.typed_edges import TypedEdges, into_tables, with_types
 from gnnc._torch.watching import is_traced_for_import
@@ -105,31 +105,32 @@ class _Rgcn(Relational):
     def _gnnc_typed(self, sample: object, *arguments: Any) -> Any:
         if not (is_compiling() and is_traced_for_import()):
             return super()._gnnc_typed(sample, *arguments)
-        x, edges, edge_type = arguments
-        if not self._gnnc_can_be_traced(x, edges, edge_type):
-            return _call_untraced(self, sample, arguments)
-        bases = self.num_bases
-        matrices = self.weight if bases is None else torch.tensordot(self.comp, self.weight, 1)
-        out = sum_relations(x, edges, edge_type, matrices, reducers_of(self)[0])
-        out = out if self.root is None else out + x @ self.root
-        return out if self.bias is None else out + self.bias
-
-    def _gnnc_can_be_traced(self, x: Any, edges: Any, edge_type: Any) -> bool:
         try:
-            check_tensors([x], [edges, edge_type])
-            check_edges(edges, edge_type)
-            is_wide = self._gnnc_is_wide()
+            return self._gnnc_traced(*arguments)
         except UnsupportedInput:
-            return False
-        return not (
+            pass  # Dynamo can't leave a trace from within a handler.
+        return _call_untraced(self, sample, arguments)
+
+    def _gnnc_traced(self, x: Any, edges: Any, edge_type: Any) -> Tensor:
+        check_tensors([x], [edges, edge_type])
+        check_edges(edges, edge_type)
+        reducers = reducers_of(self)
+        if (
             instance_obstacle(self, self._pyg_class)
-            or self._gnnc_difference(reducers_of(self))
+            or self._gnnc_difference(reducers)
             or self.flow != "source_to_target"
             or is_any_autocast_on()
             or (x.dtype, x.shape[1]) != (self.weight.dtype, self.in_channels_l)
             # The sum would be rounded, and only then be widened.
-            or (is_wide and x.dtype is not torch.float32)
-        )
+            or (self._gnnc_is_wide() and x.dtype is not torch.float32)
+        ):
+            raise UnsupportedInput("it isn't a plain call")
+        check_relations(x, self.weight, reducers[0])
+        bases = self.num_bases
+        matrices = self.weight if bases is None else torch.tensordot(self.comp, self.weight, 1)
+        out = sum_relations(x, edges, edge_type, matrices, reducers[0])
+        out = out if self.root is None else out + x @ self.root
+        return out if self.bias is None else out + self.bias
 
     def _gnnc_compiled(self, *arguments: Any) -> Tensor:
         reducer, x, edges, edge_type = arguments
@@ -167,6 +168,12 @@ class RGCNConv(_Rgcn, pyg.RGCNConv):
 
     def forward(self, x: Any, edge_index: Any, edge_type: Tensor | None = None) -> Any:
         return self._gnnc_typed(self.weight, x, edge_index, edge_type)
+
+    def __prepare_scriptable__(self) -> Any:
+        """PyG's first call sets this, and TorchScript needs that done."""
+        twin = super().__prepare_scriptable__()
+        twin._use_segment_matmul_heuristic_output = False
+        return twin
 
     def _gnnc_is_wide(self) -> bool:
         if torch.get_default_dtype() is torch.float64:
