@@ -48,7 +48,7 @@ Formula::Register addOp(Formula &formula, Operation *op,
 
 } // namespace
 
-Formula compileFormula(Operation *op, ValueRange inputs) {
+Formula compileFormula(Operation *op, ValueRange inputs, bool roundsSteps) {
   Block &block = op->getRegion(0).front();
   Formula formula;
   DenseMap<Value, Formula::Register> registers;
@@ -57,7 +57,9 @@ Formula compileFormula(Operation *op, ValueRange inputs) {
   for (Operation &step : block.without_terminator()) {
     auto operands = llvm::map_to_vector(step.getOperands(),
                                         [&](Value operand) { return registers.at(operand); });
-    registers[step.getResult(0)] = addOp(formula, &step, operands);
+    Formula::Register result = addOp(formula, &step, operands);
+    registers[step.getResult(0)] =
+        roundsSteps ? formula.addCall("gnn.round", {&result, 1}) : result;
   }
   for (auto [value, result] :
        llvm::zip(block.getTerminator()->getOperands(), getYieldedResults(op)))

@@ -8,7 +8,7 @@
 namespace gnn::reference {
 
 /// The op's formula on these tensors, with a result as wide as each of the op's.
-Formula compileFormula(mlir::Operation *op, mlir::ValueRange inputs);
+Formula compileFormula(mlir::Operation *op, mlir::ValueRange inputs, bool roundsSteps);
 
 } // namespace gnn::reference
 

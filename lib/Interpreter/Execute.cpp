@@ -184,13 +184,14 @@ private:
       })->tensor = scaled.view();
       aggregation.columnScale.reset();
     }
-    return aggregate(graphOf(op.getGraph()), aggregation, compileFormula(op, op.getInputs()),
+    return aggregate(graphOf(op.getGraph()), aggregation,
+                     compileFormula(op, op.getInputs(), values.roundsSteps),
                      llvm::map_to_vector(op->getResults(), elementType));
   }
 
   HostTensor compute(EdgeMapOp op, ElementType type) const {
-    return edgeMap(graphOf(op.getGraph()), edgeInputs(op), compileFormula(op, op.getInputs()),
-                   type);
+    return edgeMap(graphOf(op.getGraph()), edgeInputs(op),
+                   compileFormula(op, op.getInputs(), values.roundsSteps), type);
   }
 
   HostTensor compute(EdgeSoftmaxOp op, ElementType /*type*/) const {
@@ -198,7 +199,7 @@ private:
   }
 
   HostTensor compute(MapOp op, ElementType type) const {
-    return map(mapInputs(op.getInputs()), compileFormula(op, op.getInputs()),
+    return map(mapInputs(op.getInputs()), compileFormula(op, op.getInputs(), values.roundsSteps),
                rowsOf(op, tensorType(op).getShape().vec()), type);
   }
 

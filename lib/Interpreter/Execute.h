@@ -15,6 +15,8 @@ struct Values {
   llvm::DenseMap<mlir::Value, TensorView> tensors;
   std::deque<Adjacency> ownedGraphs;
   std::deque<HostTensor> ownedTensors;
+  /// Whether each step of a formula is rounded to float32.
+  bool roundsSteps = false;
 };
 
 std::optional<ElementType> findElementType(mlir::Type type);

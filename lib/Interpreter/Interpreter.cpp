@@ -28,9 +28,10 @@ bool needsDecomposing(Operation &op) {
 bool takesExtreme(Operation &op) {
   auto check = [](Operation *part) {
     auto aggregate = dyn_cast<AggregateOp>(part);
-    bool isExact = aggregate ? isExtreme(aggregate.getReducer()) || aggregate.isMerged()
-                             : isa<arith::MaximumFOp, arith::MinimumFOp>(part) &&
-                                   llvm::any_of(part->getUsers(), llvm::IsaPred<YieldOp>);
+    bool isExact =
+        aggregate ? isExtreme(aggregate.getReducer()) || (aggregate.isMerged() && !isSoftmax(part))
+                  : isa<arith::MaximumFOp, arith::MinimumFOp>(part) &&
+                        llvm::any_of(part->getUsers(), llvm::IsaPred<YieldOp>);
     return isExact ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op.walk(check).wasInterrupted();
@@ -97,6 +98,7 @@ gnn::interpret(func::FuncOp model, std::span<const runtime::EdgeList> graphs,
     }
     Block &body = model.getBody().front();
     reference::Values values;
+    values.roundsSteps = static_cast<bool>(disturb);
     reference::bindArguments(values, body, graphs, inputs);
     for (Operation &op : body.without_terminator()) {
       location = op.getLoc();

@@ -17,7 +17,7 @@ using Disturbance = llvm::function_ref<void(runtime::HostTensor &)>;
 /// order, on the host. On failure a diagnostic has been emitted; nothing is thrown.
 ///
 /// `disturb` may change each op's results before they are read. It gets no maximum or minimum,
-/// which its gradient compares with the candidates.
+/// which its gradient compares with the candidates. With it, formulas compute in float32.
 mlir::FailureOr<std::vector<runtime::HostTensor>>
 interpret(mlir::func::FuncOp model, std::span<const runtime::EdgeList> graphs,
           std::span<const runtime::TensorView> inputs, Disturbance disturb = nullptr);

@@ -132,27 +132,21 @@ class HGTConv(TypedLayer, pyg.HGTConv):
 
     def _gnnc_matrices(self, lin: Any, numbers: list[int]) -> Tensor:
         """[relations, heads, in, out]"""
-        if type(lin) not in (pyg.HeteroLinear, HeteroLinear) or not is_unobserved(lin):
-            raise UnsupportedInput("its k_rel or v_rel has hooks, or is of another class")
-        if lin.bias is not None:
-            raise UnsupportedInput("its k_rel or v_rel has a bias")
         matrices: Tensor = lin.weight.unflatten(0, (self.heads, -1)).transpose(0, 1)
         return matrices if len(numbers) == len(matrices) else matrices[numbers]
 
     def _gnnc_compiled(self, *arguments: Any) -> dict[str, Tensor]:
         _, x_dict, edges = arguments
         _check_dictionaries(x_dict, edges, self.edge_types_map)
+        for lin in self.k_rel, self.v_rel:
+            if type(lin) not in (pyg.HeteroLinear, HeteroLinear) or not is_unobserved(lin):
+                raise UnsupportedInput("its k_rel or v_rel has hooks, or is of another class")
+            if lin.bias is not None:
+                raise UnsupportedInput("its k_rel or v_rel has a bias")
         relations = [relation for relation in self.edge_types_map if relation in edges]
-        numbers = [self.edge_types_map[relation] for relation in relations]
-        keys, values = (self._gnnc_matrices(lin, numbers) for lin in (self.k_rel, self.v_rel))
-        priors = join_rows([self.p_rel["__".join(relation)] for relation in relations])
-        keys = keys * (priors / math.sqrt(self.out_channels // self.heads))[:, :, None, None]
-
         nodes = NodeRows({kind: x_dict[kind] for kind in self.node_types if kind in x_dict})
-        spans = nodes.spans
-        ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
-        rows, options = sum(span.size for span in spans.values()), (self.heads,)
-        graph = joined([edges[each] for each in relations], ends, (rows, rows), relations)
+        spans, to_sent = nodes.spans, None
+        # The nodes' products come first, so that the GPU is busy while the host does the rest.
         if (stacks := nodes.stack(self.kqv_lin)) is None:
             mapped = self.kqv_lin(x_dict)
             thirds = zip(*[mapped[kind].chunk(3, 1) for kind in spans], strict=True)
@@ -162,14 +156,25 @@ class HGTConv(TypedLayer, pyg.HGTConv):
             to_keys, to_queries, to_values = zip(*parts, strict=True)
             # Then no node needs a key or a value of its own, and the edges' products don't grow.
             if stacks[0].shape[-1] <= self.out_channels:
-                senders = [[*spans].index(relation[0]) for relation in relations]
-                maps = *_fold(keys, to_keys, senders), *_fold(values, to_values, senders)
-                tensors = *nodes.project(*to_queries), nodes.x, *maps
-                out = run(_folded_hgt, options, graph, (0, 0), *tensors, roles=_FOLDED_ROLES)[0]
-                return self._gnnc_update(nodes, x_dict, out)
-            k, q, v = nodes.project(*to_keys, *to_queries, *to_values)
-        out = run(_hgt, options, graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)[0]
-        return self._gnnc_update(nodes, x_dict, out)
+                (q,), to_sent = nodes.project(*to_queries), (to_keys, to_values)
+            else:
+                k, q, v = nodes.project(*to_keys, *to_queries, *to_values)
+
+        numbers = [self.edge_types_map[relation] for relation in relations]
+        keys, values = (self._gnnc_matrices(lin, numbers) for lin in (self.k_rel, self.v_rel))
+        priors = join_rows([self.p_rel["__".join(relation)] for relation in relations])
+        keys = keys * (priors / math.sqrt(self.out_channels // self.heads))[:, :, None, None]
+        ends = [(spans[relation[0]], spans[relation[-1]]) for relation in relations]
+        graph = joined([edges[each] for each in relations], ends, (len(q), len(q)), relations)
+        if to_sent:
+            senders = [[*spans].index(relation[0]) for relation in relations]
+            maps = *_fold(keys, to_sent[0], senders), *_fold(values, to_sent[1], senders)
+            out = run(
+                _folded_hgt, (self.heads,), graph, (0, 0), q, nodes.x, *maps, roles=_FOLDED_ROLES
+            )
+        else:
+            out = run(_hgt, (self.heads,), graph, (0, 0), q, k, v, keys, values, roles=_HGT_ROLES)
+        return self._gnnc_update(nodes, x_dict, out[0])
 
     def _gnnc_update(self, nodes: NodeRows, x_dict: Any, out: Tensor) -> dict[str, Tensor]:
         spans = nodes.spans
