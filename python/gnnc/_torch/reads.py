@@ -4,6 +4,7 @@ Dynamo's guards answer that value by value. It is quicker to ask the dictionarie
 """
 
 import gc
+import operator
 import re
 import types
 from collections.abc import Iterable
@@ -99,8 +100,9 @@ class Watched:
         lists: list[list[Any]] = [self.tensors, self._tables, self._objects]
         for found in lists:
             found[:] = {id(each): each for each in found if id(each) not in own}.values()
-        # While these live, no other object has their ids.
-        self._members, self._state = [*self._list_members(module)], self._current_state(module)
+        self._versions = [*map(version_of, (vars(module), *self._tables))]
+        self._kinds = [*map(type, (module, *self._objects))]
+        self._members, self._lengths = self._list_members(), [*map(len, self._collections)]
 
     def _add(self, value: Any, attributes: tuple[str, ...]) -> None:
         if isinstance(value, Tensor):
@@ -149,18 +151,15 @@ class Watched:
             self._owners.append(owner)
             self._names.append(name)
 
-    def _list_members(self, module: object) -> Iterable[object]:
+    def _list_members(self) -> list[object]:
         attributes = map(getattr, self._owners, self._names, repeat(None))
-        kinds = map(type, (module, *self._objects))
-        return chain(kinds, map(vars, self._objects), attributes, *self._collections)
-
-    def _current_state(self, module: object) -> list[int]:
-        return [
-            version_of(vars(module)),
-            *map(version_of, self._tables),
-            *map(len, self._collections),
-            *map(id, self._list_members(module)),
-        ]
+        return [*map(vars, self._objects), *attributes, *chain.from_iterable(self._collections)]
 
     def is_unchanged(self, module: object) -> bool:
-        return not any(self._empty) and self._current_state(module) == self._state
+        return (
+            [version_of(module.__dict__), *map(version_of, self._tables)] == self._versions
+            and not any(self._empty)
+            and [type(module), *map(type, self._objects)] == self._kinds
+            and all(map(operator.is_, self._list_members(), self._members))
+            and (not self._collections or [*map(len, self._collections)] == self._lengths)
+        )

@@ -5,8 +5,9 @@ that the trace has read has changed.
 """
 
 import contextlib
+import operator
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -31,6 +32,12 @@ _MOST_KINDS = 4
 _REPEATS_THAT_PAY = 64
 
 
+def _picker(places: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(places) > 1:
+        return operator.itemgetter(*places)
+    return lambda values: [values[i] for i in places]
+
+
 class _Warm:
     """Raises TypeError or ValueError if the run can't be made again from other arguments."""
 
@@ -42,7 +49,8 @@ class _Warm:
         self._edges = [*map(id, given)].index(id(run.adjacency))
         self._graph = weakref.ref(run.adjacency) if type(run.adjacency) is Graph else None
         tensors = [*map(given.__getitem__, self._places), *watched.tensors]
-        self._inputs = [*map([*map(id, tensors)].index, map(id, run.inputs))]
+        self._tensors_of = _picker(self._places)
+        self._inputs_of = _picker([*map([*map(id, tensors)].index, map(id, run.inputs))])
         self._is_tuple = type(result) is tuple
         results = result if self._is_tuple else [result]
         self._results = [*map([*map(id, run.results)].index, map(id, results))]
@@ -55,7 +63,7 @@ class _Warm:
         self._matches = matches
 
     def repeat(self, module: Any, given: list[Any]) -> Any:
-        tensors = [*map(given.__getitem__, self._places), *self._watched.tensors]
+        tensors = [*self._tensors_of(given), *self._watched.tensors]
         edges, wrt, device = given[self._edges], self._wrt, self._device
         if not (
             self._has_modes() and self._matches(*tensors) and self._watched.is_unchanged(module)
@@ -71,10 +79,13 @@ class _Warm:
             device.index is None and not interprets()
         ):
             return None
-        inputs = [*map(tensors.__getitem__, self._inputs)]
-        launch = partial(self._model.launch, edges, self._sizes, False, wrt, inputs, device)
+        inputs = self._inputs_of(tensors)
+        launch, sizes = self._model.launch, self._sizes
         try:
-            found = record(launch, inputs) if wrt else launch()[2]
+            if wrt:
+                found = record(partial(launch, edges, sizes, False, wrt, inputs, device), inputs)
+            else:
+                found = launch(edges, sizes, False, wrt, inputs, device)[2]
         except (NodeIndexError, UnsupportedInput):
             return None  # The region knows what to do about these.
         if self._is_tuple:
@@ -111,7 +122,7 @@ class WarmTraces:
         """None if no earlier call was like this one."""
         if not self._calls:
             return None
-        given = [*args, *kwargs.values()]
+        given = [*args, *kwargs.values()] if kwargs else args
         warm = self._calls.get(_kind_of(given, kwargs))
         if warm is None or (result := warm.repeat(module, given)) is None:
             return None
