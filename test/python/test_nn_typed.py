@@ -16,7 +16,7 @@ import gnnc
 import train_hetero
 from gnnc._torch import history
 from gnnc._torch.model import Model
-from gnnc.nn import _relations
+from gnnc.nn import _relation_calls
 
 NODES, EDGES, TYPES = 23, 150, 5
 SIZES = {"a": 17, "b": 9, "empty": 0}
@@ -322,7 +322,7 @@ def test_attention_runs_apart_if_its_copies_would_be_too_large(device, monkeypat
     inputs = tree_map(lambda each: each.to(device), dictionaries())
     gnnc.accelerate(layer, strict=True)
     assert "@attention" in gnnc.explain(layer, *inputs).ir
-    monkeypatch.setattr(_relations, "_MOST_COPIED_BYTES", 100_000)
+    monkeypatch.setattr(_relation_calls, "_MOST_COPIED_BYTES", 100_000)
     assert "@attention" not in gnnc.explain(layer, *inputs).ir
 
 

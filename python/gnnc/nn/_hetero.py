@@ -16,7 +16,8 @@ from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
 from gnnc._torch.typed_edges import rows_to_types
 from gnnc.nn._inputs import is_gpu_autocast
-from gnnc.nn._relations import Call, Form, Results, Targets, repeat_relations, run_relations
+from gnnc.nn._relation_calls import Call, Form
+from gnnc.nn._relations import Results, Targets, repeat_relations, run_relations
 from gnnc.nn._typed import TypedModule, check_call, fall_back, is_left_to_pyg, typed_linear
 
 __all__ = ["HeteroConv", "HeteroLinear"]

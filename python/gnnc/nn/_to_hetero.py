@@ -9,7 +9,8 @@ import torch
 from torch import fx
 
 from gnnc.nn._joinable import JOINED_CLASSES
-from gnnc.nn._relations import Call, run_relations
+from gnnc.nn._relation_calls import Call
+from gnnc.nn._relations import run_relations
 
 
 def call_together(layers: Any, calls: Any) -> list[Any]:
