@@ -25,13 +25,13 @@ bool needsDecomposing(Operation &op) {
   return isa<GcnScaleOp, GinOp, SageOp, GatOp, Gatv2Op, TransformerOp, AgnnOp>(op);
 }
 
+/// A gradient compares such a result with its operands, so its last bit matters.
 bool takesExtreme(Operation &op) {
+  if (auto aggregate = dyn_cast<AggregateOp>(op))
+    return isExtreme(aggregate.getReducer()) || (aggregate.isMerged() && !isSoftmax(&op));
   auto check = [](Operation *part) {
-    auto aggregate = dyn_cast<AggregateOp>(part);
-    bool isExact =
-        aggregate ? isExtreme(aggregate.getReducer()) || (aggregate.isMerged() && !isSoftmax(part))
-                  : isa<arith::MaximumFOp, arith::MinimumFOp>(part) &&
-                        llvm::any_of(part->getUsers(), llvm::IsaPred<YieldOp>);
+    bool isExact = isa<arith::MaximumFOp, arith::MinimumFOp>(part) &&
+                   llvm::any_of(part->getUsers(), llvm::IsaPred<YieldOp>);
     return isExact ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op.walk(check).wasInterrupted();
