@@ -1,6 +1,7 @@
 """Each elementwise ATen op as a formula, with torch's gradients at its kinks."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -120,8 +121,14 @@ def _gelu(x: Element, approximate: str) -> Element:
 
 
 def _clamp(x: Element, low: Any = None, high: Any = None) -> Element:
-    x = x if low is None else select(x < low, low, x)
-    return x if high is None else select(x > high, high, x)
+    if isinstance(low, Element) and isinstance(high, Element):
+        low = select(low < high, low, low.detached())
+    for bound, passes in (low, operator.lt), (high, operator.gt):
+        if bound is not None:
+            x = select(passes(x, bound), bound, x)
+        if isinstance(bound, Element):
+            x = select(compare("uno", bound, bound), bound, x)
+    return x
 
 
 def _leaky_relu(x: Element, slope: Any) -> Element:
