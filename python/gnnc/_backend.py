@@ -10,4 +10,6 @@ from gnnc._torch.capture import with_inductor
 
 def compile_graph(module: fx.GraphModule, inputs: list[Any], options: Any = None) -> Any:
     """gnnc takes the gathers and scatters with the work around them, and Inductor the rest."""
-    return with_inductor(import_regions(module)[0], inputs, config_patches=options)
+    # How many pairs a typed graph has, and so what a model saves, can't be traced.
+    compiled, _ = import_regions(module, may_use_types=False)
+    return with_inductor(compiled, inputs, config_patches=options)

@@ -615,3 +615,23 @@ def test_as_a_backend_of_torch_compile(dynamic, device):
     )
     assert_close(found, expected, rtol=1e-4, atol=1e-4)
     assert gnnc.explain(compiled, x, edges).ir.count("gnn.aggregate mean") == 2
+
+
+def test_a_joined_part_that_is_cut_off_again_has_a_gradient_of_zeros(device):
+    def function(self, x, edges, total):
+        joined = torch.cat([x[edges[0]], self.linear(x)[edges[1]]], 1)
+        return total(joined[:, :4], edges[1], x)
+
+    assert_same(Plain(function).to(device), *problem(device), strict=False)
+
+
+def test_bounds_that_are_equal_crossed_or_nan(device):
+    def function(_, x, edges, low, high, total):
+        clamped = (x[edges[0]] - x[edges[1]]).clamp(low, high)
+        return total(clamped.nan_to_num(7), edges[1], x)
+
+    low, high = (
+        torch.tensor(each, device=device, requires_grad=True)
+        for each in ([0.5, 1, math.nan, 0], [0.5, -1, 0, math.nan])
+    )
+    assert_same(Plain(function).to(device), *problem(device), low, high)

@@ -77,15 +77,15 @@ def gather(out: Tensor, nodes: Layout, end: End, edges: int) -> Layout:
     return Layout.of(step, out.shape, nodes.axis)
 
 
-def look_up(call: Call, move: Move, table: Layout, end: End) -> Layout:
+def look_up(call: Call, move: Move, table: Step, end: End) -> Layout:
     """A gather by an index that is no end of a graph's edges."""
     if move.dim or move.indices.dim() != 1 or end.loops:
         raise Refusal("its index isn't one row of its table for each node or edge")
     count, out = len(move.nodes), call.result
-    if table.axis is not None or count > MOST_TABLE_ROWS or table.flat().op != "input":
+    if table.rows is not None or count > MOST_TABLE_ROWS or table.op != "input":
         raise Refusal(f"its table isn't a weight of up to {MOST_TABLE_ROWS} rows")
     index = TableIndex(end.source, end.column, count, wraps=call.name == "index")
-    step = table.flat().then("lookup", detail=index, rows=len(out), width=math.prod(out.shape[1:]))
+    step = table.then("lookup", detail=index, rows=len(out), width=math.prod(out.shape[1:]))
     return Layout.of(step, out.shape, 0)
 
 

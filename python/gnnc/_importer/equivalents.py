@@ -29,14 +29,17 @@ def _einsum(equation: Any, *operands: Any) -> Tensor:
     if not names or any(len({*each}) < len(each) for each in names):
         return torch.einsum(equation, *operands)
     order = [*dict.fromkeys(names[2] + names[0] + names[1])]
+    # An operand that has every dimension keeps their order, so its rows aren't shuffled.
+    order = next(([*own] for own in names[::-1] if len(own) == len(order)), order)
 
     def aligned(x: Tensor, own: str) -> Tensor:
         x = x.float().permute([own.index(name) for name in order if name in own])
         return x[tuple([slice(None) if name in own else None for name in order])]
 
     products = aligned(operands[0], names[0]) * aligned(operands[1], names[1])
-    summed = [*range(len(names[2]), len(order))]
-    return products.sum(summed) if summed else products
+    summed = [dim for dim, name in enumerate(order) if name not in names[2]]
+    kept = [name for name in order if name in names[2]]
+    return (products.sum(summed) if summed else products).permute([*map(kept.index, names[2])])
 
 
 def _matmul(left: Tensor, right: Tensor) -> Tensor:

@@ -21,14 +21,14 @@ Piece = tuple[Step, int, int]
 
 MOST_FEATURES = 65535
 _MOST_PIECES = 64
-# Weights are laid out too, and may be wider than any row.
+# Weights are laid out too, and may be wider than any row that is stored. So may a type's matrix.
 _MOST_ELEMENTS = 2**22
 
 
 def row_shape(shape: Sequence[int], axis: int | None) -> tuple[int, ...]:
     """`shape` with a single row."""
     sizes = tuple(1 if dim == axis else size for dim, size in enumerate(shape))
-    if not 0 < prod(sizes) <= (_MOST_ELEMENTS if axis is None else MOST_FEATURES):
+    if not 0 < prod(sizes) <= _MOST_ELEMENTS:
         raise Refusal("its rows are empty, or too wide")
     return sizes
 
@@ -152,8 +152,6 @@ def concat_of(pieces: Sequence[Piece], place: Place | None = None) -> Step:
 
 
 def _arrange(steps: Sequence[Step], columns: Columns) -> Step:
-    if columns.size > MOST_FEATURES:
-        raise Refusal("its rows are too wide")
     again = np.flatnonzero(columns == columns[0])
     period = int(again[1]) if again.size > 1 and steps[0].rows is not None else 0
     if period and np.array_equal(columns, np.tile(columns[:period], again.size)):

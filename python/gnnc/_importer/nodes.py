@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import Tensor, fx
 
+from gnnc._importer.by_type import is_looked_up
 from gnnc._importer.indices import find_topologies
-from gnnc._importer.layout import Layout
+from gnnc._importer.layout import MOST_FEATURES, Layout
 from gnnc._importer.sizes import is_index
 from gnnc._importer.steps import Refusal, locate
 from gnnc._importer.traced import Traced, place_of
@@ -84,6 +85,9 @@ class Translation:
             op.viewed is None or layout.columns.size != layout.steps[0].width
         ):
             raise Refusal("it has no row for each node or edge")
+        is_wide = layout.rows and layout.columns.size > MOST_FEATURES
+        if is_wide and not all(map(is_looked_up, layout.steps)):
+            raise Refusal("its rows are too wide")
         return VIEWS["detach"](tensor, layout) if op.detaches else layout
 
 

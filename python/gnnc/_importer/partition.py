@@ -11,6 +11,7 @@ from typing import Any
 
 from torch import fx
 
+from gnnc._importer.by_type import multiply_by_type
 from gnnc._importer.findings import Findings, show
 from gnnc._importer.nodes import Translation, find_graphs, works_on_indices
 from gnnc._importer.region import Region, Result
@@ -22,12 +23,22 @@ from gnnc._importer.views import FILLS
 from gnnc._importer.writer import Writer, ends_used_by
 from gnnc._torch.aten import tensors_in
 from gnnc._torch.evaluator import primitives_of
+from gnnc._torch.machine import multiplies_by_type
 from gnnc._torch.relations import sum_relations
+
+_JOINS = "cat", "concat", "concatenate", "stack", "hstack", "column_stack"
+
+
+def _has_gradient(node: fx.Node) -> bool:
+    return any(each.requires_grad for each in tensors_in(example_of(node)))
 
 
 class _Partition:
-    def __init__(self, traced: Traced, translator: Translator, is_strict: bool) -> None:
+    def __init__(
+        self, traced: Traced, translator: Translator, is_strict: bool, may_use_types: bool
+    ) -> None:
         self.graph, self.findings = fx.Graph(), Findings()
+        self._may_use_types = may_use_types
         self._traced, self._translator, self._is_strict = traced, translator, is_strict
         self._ops, self._position = traced.ops, 0
         self._trial = Translation(traced, translator)
@@ -57,8 +68,7 @@ class _Partition:
         self._copy(node)
 
     def _is_watched(self, node: fx.Node) -> bool:
-        is_returned = any(user.op == "output" for user in node.users)
-        return is_returned and any(each.requires_grad for each in tensors_in(example_of(node)))
+        return any(user.op == "output" for user in node.users) and _has_gradient(node)
 
     def _is_still_needed(self, node: fx.Node) -> bool:
         is_kept = node in self._indexing or self._ops[node].is_scalar
@@ -187,8 +197,12 @@ class _Partition:
         layouts = [translation.layouts[node] for node in outputs]
         steps = [layout.flat() for layout in layouts]
         graph = self._narrowed(graph, steps, inputs)
+        if self._may_use_types and multiplies_by_type(example_of(outputs[0]).device):
+            steps = multiply_by_type(steps, graph.edges)
         writer = Writer("region", graph, lambda node: node.name)
         text = writer.text(steps)
+        if _joined_inputs(members, outputs) - writer.differentiated:
+            raise Refusal("it leaves a part of a concatenation unused, whose gradient is zeros")
         try:
             primitives_of(text)
         except ValueError as error:
@@ -254,6 +268,20 @@ def _subgraph(inputs: list[fx.Node], members: list[fx.Node], outputs: list[fx.No
     return graph
 
 
+def _joined_inputs(members: list[fx.Node], outputs: list[fx.Node]) -> set[fx.Node]:
+    """The inputs that torch gives a gradient through a concatenation, even if it is all zeros."""
+    reached, joined = {*outputs}, set[fx.Node]()
+    for node in reversed(members):
+        if node in reached and _has_gradient(node):
+            # Such an op's second tensor gives only its shape or type.
+            count = 1 if name_of(node).endswith("_as") or name_of(node) == "to" else None
+            operands = [*filter(_has_gradient, node.all_input_nodes[:count])]
+            reached.update(operands)
+            if node in joined or name_of(node) in _JOINS:
+                joined.update(operands)
+    return joined - {*members}
+
+
 def _residual_inputs(results: list[Step], graph: Topology) -> set[fx.Node]:
     """The caller's tensors of nodes, except those that torch saves for a product."""
     steps = [*walk(results)]
@@ -273,6 +301,7 @@ def _describe(results: list[Step]) -> str:
             ("look-up", ["lookup"]),
             ("aggregation", ["aggregate", "softmax", "relations"]),
             ("product", ["combine"]),
+            ("typed product", ["typed_combine"]),
         )
     }
     parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
@@ -293,7 +322,7 @@ def has_indices(graph: fx.Graph) -> bool:
 
 
 def import_regions(
-    module: fx.GraphModule, is_strict: bool = False
+    module: fx.GraphModule, is_strict: bool = False, may_use_types: bool = True
 ) -> tuple[fx.GraphModule, Findings]:
     """The same function, with its gathers and scatters and the work around them compiled."""
     if not has_indices(module.graph):
@@ -303,8 +332,11 @@ def import_regions(
     except Refusal as refusal:
         module.recompile()
         return module, Findings(stops=[str(refusal)], misses=[str(refusal)])
-    divided = _Partition(traced, translator := find_graphs(traced, follows_loops=True), is_strict)
+    translator = find_graphs(traced, follows_loops=True)
+    divided = _Partition(traced, translator, is_strict, may_use_types)
     if divided.findings.misses and translator.has_seen_loops:
         # torch can make the new list of edges, which is then a graph like any other.
-        divided = _Partition(traced, find_graphs(traced, follows_loops=False), is_strict)
+        divided = _Partition(
+            traced, find_graphs(traced, follows_loops=False), is_strict, may_use_types
+        )
     return fx.GraphModule(module, divided.graph), divided.findings

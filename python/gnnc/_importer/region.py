@@ -15,7 +15,7 @@ from gnnc._torch.dispatch import OwnModel
 from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.machine import gpu_obstacle
 from gnnc._torch.tensors import private_copy
-from gnnc._torch.typed_edges import with_types
+from gnnc._torch.typed_edges import refuse_to_capture_types, with_types
 from gnnc._torch.watching import current_watch, interprets
 
 
@@ -102,8 +102,17 @@ class Region:
     def _adjacency(self, values: Sequence[Any], edges: Tensor, sizes: Any) -> Any:
         if self._types is None:
             return graph_behind(edges, sizes)
+        refuse_to_capture_types(edges)
         position, column, count = self._types
         return with_types(edges, _indices(values[position], column), sizes, count)
+
+    def _counts_from_end(self, values: Sequence[Any], edges: Tensor) -> bool:
+        """In `x[index]`, a negative index does."""
+        bounded = [(edges, max(values[-2:]))]
+        if self._types:
+            position, column, count = self._types
+            bounded.append((_indices(values[position], column), count))
+        return self._wraps_indices and any(-count <= each.min() < 0 for each, count in bounded)
 
     def _tensors(self, values: Sequence[Any], edges: Tensor) -> list[Tensor]:
         is_recorded = torch.is_grad_enabled() and any(
@@ -133,8 +142,7 @@ class Region:
                     return found
                 return [*map(Result.restore, self._results, found)]
             except NodeIndexError:
-                # In `x[index]`, a negative index counts from the end.
-                if not (self._wraps_indices and -max(sizes) <= edges.min() < 0):
+                if not self._counts_from_end(values, edges):
                     raise
             except UnsupportedInput as refusal:
                 if self._is_strict:

@@ -105,6 +105,15 @@ class Relations(NamedTuple):
     shape: tuple[int, ...]
 
 
+class ByType(NamedTuple):
+    """The detail of a `typed_combine`: the index of the edges' types, their number, and whether
+    each type's matrix is `[in, out]`."""
+
+    types: End
+    type_count: int
+    is_transposed: bool
+
+
 class Topology(NamedTuple):
     """A graph: its sources' and destinations' indices and counts, and its number of edges."""
 

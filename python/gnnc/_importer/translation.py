@@ -97,7 +97,7 @@ class Translator:
             if call.name == RELATIONS:
                 layouts = [self._sum_relations(call, layout_of, keys or {})]
             else:
-                layouts = tree_leaves(self._apply(call, layout_of))
+                layouts = tree_leaves(self._apply(call, layout_of, keys or {}))
             known.update(zip(map(id, tree_leaves(call.result)), layouts, strict=False))
 
     def _unfolded(self, calls: Sequence[Call]) -> Sequence[Call]:
@@ -120,10 +120,12 @@ class Translator:
                 return [whole if call is product else call for call in others]
         return calls
 
-    def _apply(self, call: Call, layout_of: Any) -> Any:
+    def _apply(self, call: Call, layout_of: Any, keys: Mapping[int, Hashable]) -> Any:
         name, out = call.name, call.result
         if move := edges.read_move(call):
-            return self._move(call, move, layout_of)
+            return self._move(call, move, layout_of, keys)
+        if "out_dtype" in call.arguments:
+            raise Refusal("its product has another type than its factors")
         if call.written:
             raise Refusal("it writes to a tensor that something else may read")
         if name in FILLS:
@@ -172,18 +174,21 @@ class Translator:
             raise Refusal("its indices are no graph's edges")
         if (rows := layout_of(x)).axis != 0 or id(weights) not in keys:
             raise Refusal("its features aren't rows of nodes, or its weights are computed")
-        # The weights may be far too many to lay out.
-        table = Step("input", (), None, weights.numel(), x.dtype, Source(keys[id(weights)], None))
+        table = _table(weights, keys[id(weights)])
         detail = Relations(reducer, destinations, types, (*weights.shape,))
         step = rows.flat().then("relations", table, detail=detail, width=call.result.shape[1])
         return Layout.of(step, call.result.shape, 0)
 
-    def _move(self, call: Call, move: edges.Move, layout_of: Any) -> Layout:
+    def _move(
+        self, call: Call, move: edges.Move, layout_of: Any, keys: Mapping[int, Hashable]
+    ) -> Layout:
         index = layout_of(move.indices)
         column = indices.column_of(index)[0]
         is_end = column.as_given() in self.topologies
         if move.messages is None and index.rows in self._counts and not is_end:
-            return edges.look_up(call, move, layout_of(move.nodes), column)
+            key = keys.get(id(move.nodes)) if self.axis_of(move.nodes) is None else None
+            table = layout_of(move.nodes).flat() if key is None else _table(move.nodes, key)
+            return edges.look_up(call, move, table, column)
         end, holder = indices.end_of(index)
         edges.check_shapes(move, call.result if move.messages is None else move.messages, index)
         given: Any = holder.operands[0] if end.loops else holder
@@ -209,6 +214,11 @@ class Translator:
         if messages is None:
             return edges.gather(call.result, nodes, end, index.rows)
         return edges.scatter(move, nodes, messages, end)
+
+
+def _table(tensor: Tensor, key: Hashable) -> Step:
+    """An input with no layout, since it may have far too many elements for one."""
+    return Step("input", (), None, tensor.numel(), tensor.dtype, Source(key, None))
 
 
 def _is_float_or_logic(out: Tensor, operands: Sequence[Tensor]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from gnnc._importer.by_type import multiply_by_type
 from gnnc._importer.findings import show
 from gnnc._importer.nodes import Translation, find_graphs
 from gnnc._importer.sizes import name_of
@@ -68,7 +69,7 @@ def import_whole(
     if any(end.source.key not in given for end in graph.ends):
         raise Refusal("its edges are computed, not given")
     writer = Writer("model", graph, lambda node: names.get(node) or node.name)
-    text = writer.text(steps)
+    text = writer.text(multiply_by_type(steps, graph.edges))
     primitives_of(text)
     if writer.types and writer.types[0].source.key not in given:
         raise Refusal("its edges' types are computed, not given")

@@ -1,6 +1,6 @@
 """Writes steps as a model in MLIR, one op for each. The compiler's passes do the fusing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -21,7 +21,7 @@ from gnnc._importer.steps import (
     walk,
 )
 from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
-from gnnc._ir.typed import Matrices, reduce_each_type
+from gnnc._ir.typed import Matrices, derive, reduce_each_type
 
 
 def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
@@ -108,13 +108,14 @@ class Writer:
         self.types: tuple[End, int] | None = None
         self._model, self._graph, self._name_of = Function(name), graph, name_of
         self._values: dict[Step, Value] = {}
-        self._differentiated: set[Source] = set()
+        # The keys of the tensors that the results have gradients by.
+        self.differentiated: set[Hashable] = set()
         self._graphs: dict[End, str] = {}
 
     def text(self, results: Sequence[Step]) -> str:
         results = split_edge_rows(results, self._graph.edges)
-        self._differentiated = {
-            step.detail for step in walk(results, passes_gradient) if step.op == "input"
+        self.differentiated = {
+            step.detail.key for step in walk(results, passes_gradient) if step.op == "input"
         }
         weights = {step.operands[1] for step in walk(results) if step.op == "combine"}
         # Operands first, so that a long chain doesn't recurse.
@@ -142,7 +143,7 @@ class Writer:
         return self._values[step]
 
     def _argument(self, argument: Argument, rows: int | None = None) -> Value:
-        argument = argument._replace(has_gradient=argument.source in self._differentiated)
+        argument = argument._replace(has_gradient=argument.source.key in self.differentiated)
         if argument not in self.arguments:
             sources, destinations = self._graph.nodes
             counted = {sources: "sources", destinations: "destinations", self._graph.edges: "edges"}
@@ -159,7 +160,7 @@ class Writer:
     def _weight(
         self,
         step: Step,
-        shape: tuple[int, int],
+        shape: tuple[int | None, int],
         is_transposed: bool,
         outputs: Outputs | None = None,
     ) -> Value:
@@ -202,6 +203,8 @@ class Writer:
             return self._aggregate(step)
         if step.op == "relations":
             return self._sum_relations(step)
+        if step.op == "typed_combine":
+            return self._multiply_by_type(step)
         if step.op == "lookup":
             return self._look_up(step)
         if step.op not in ("softmax", "combine", "concat", "merge_heads", "repeat_heads"):
@@ -229,15 +232,31 @@ class Writer:
         model.place = step.place
         return model.emit(f"{text} -> {like.type}", like)
 
+    def _matrices(self, table: Step, types: End, count: int, shape: Sequence[int]) -> Matrices:
+        if self.types not in (None, (types, count)):
+            raise Refusal("it works on two graphs")
+        self.types = types, count
+        value = self._weight(table, (None, table.width // count), False)
+        return Matrices(self._model, "", (table.dtype, (None, *shape), table.dtype), value)
+
     def _sum_relations(self, step: Step) -> Value:
         (x, table), (reducer, end, types, (count, *shape)) = step.operands, step.detail
-        if self.types not in (None, (types, count)) or self._side(end) != "destination":
+        if self._side(end) != "destination":
             raise Refusal("it works on two graphs")
-        self.types, sent = (types, count), self._value(x)
-        value = self._argument(Argument(table.detail, table.dtype, (None, table.width // count)))
-        matrices = Matrices(self._model, "", (table.dtype, (None, *shape), table.dtype), value)
+        sent, matrices = self._value(x), self._matrices(table, types, count, shape)
         self._model.place = step.place
         return reduce_each_type(self._model, reducer, sent, matrices, _like(step))
+
+    def _multiply_by_type(self, step: Step) -> Value:
+        (rows, table), (types, count, is_transposed) = step.operands, step.detail
+        shape = (rows.width, step.width) if is_transposed else (step.width, rows.width)
+        matrices, graph, endpoint = self._matrices(table, types, count, shape), "%graph", "edge"
+        if rows.op == "gather":
+            graph = graph if self._side(rows.detail) == "source" else self._model.reverse(graph)
+            rows, endpoint = rows.operands[0], "source"
+        x = self._value(rows)
+        self._model.place = step.place
+        return matrices.multiply(derive(self._model, "by_type", graph), endpoint, x, is_transposed)
 
     def _look_up(self, step: Step) -> Value:
         picks, like = step.detail, _like(step)

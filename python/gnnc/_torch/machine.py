@@ -3,8 +3,10 @@
 import functools
 import warnings
 
+import torch
+
 from gnnc._native.capi import describe_machine
-from gnnc._torch.constants import constant
+from gnnc._torch.constants import constant, memoized
 
 NEEDED_PARTS = "gpu", "nvrtc", "cublaslt"
 
@@ -29,3 +31,12 @@ def gpu_obstacle(gpu: int | None) -> str:
     if reason := _find_obstacle(gpu):
         _warn_once(reason)
     return reason
+
+
+@memoized
+def _is_sm80_or_later(gpu: int) -> bool:
+    return torch.cuda.get_device_capability(gpu) >= (8, 0)
+
+
+def multiplies_by_type(device: torch.device) -> bool:
+    return device.type != "cuda" or _is_sm80_or_later(device.index)

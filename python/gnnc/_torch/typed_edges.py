@@ -15,7 +15,7 @@ from torch import Tensor
 from gnnc._torch import history
 from gnnc._torch.adjacency import Sizes
 from gnnc._torch.edge_check import describe_edges, edge_check
-from gnnc._torch.errors import NodeIndexError
+from gnnc._torch.errors import NodeIndexError, UnsupportedInput
 from gnnc._torch.graph import MAX_NODES, Graph
 from gnnc._torch.recognition import (
     WARY_CALLS,
@@ -56,6 +56,17 @@ class Span(NamedTuple):
 
 def spans_of(sizes: Sequence[int]) -> list[Span]:
     return [*map(Span, accumulate(sizes, initial=0), sizes)]
+
+
+def is_capturing(tensor: object) -> bool:
+    return (
+        isinstance(tensor, Tensor) and tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+    )
+
+
+def refuse_to_capture_types(tensor: object) -> None:
+    if is_capturing(tensor):
+        raise UnsupportedInput("a graph with types can't be planned in a CUDA graph capture")
 
 
 def with_types(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int) -> TypedEdges:

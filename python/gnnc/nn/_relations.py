@@ -15,6 +15,7 @@ from torch.nn import Module
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.tensors import active_transform
+from gnnc._torch.typed_edges import is_capturing
 from gnnc.nn._joinable import JOINED_CLASSES
 from gnnc.nn._joined import JoinedRelations, Relation
 from gnnc.nn._obstacles import state_of_layers
@@ -29,7 +30,7 @@ from gnnc.nn._relation_calls import (
     parameters_of,
     type_of,
 )
-from gnnc.nn._typed import check_tensors, is_capturing, is_left_to_pyg
+from gnnc.nn._typed import check_tensors, is_left_to_pyg
 
 Results = dict[Hashable, list[Any]]
 # The name and the target of each call.

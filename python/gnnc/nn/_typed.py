@@ -11,12 +11,13 @@ from gnnc._ir.builder import Formula, Function, promoted
 from gnnc._ir.roles import LINEAR_INPUT, ROWS, roles_of
 from gnnc._ir.typed import read_linear, rows_argument
 from gnnc._torch.checkpointing import initialize_lazy_parts, is_checkpointed
-from gnnc._torch.constants import is_intercepted, memoized
+from gnnc._torch.constants import is_intercepted
 from gnnc._torch.dispatch import run
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.graph import Graph
+from gnnc._torch.machine import multiplies_by_type
 from gnnc._torch.tensors import active_transform, is_transformed
-from gnnc._torch.typed_edges import TypedEdges
+from gnnc._torch.typed_edges import TypedEdges, refuse_to_capture_types
 from gnnc._torch.watching import interprets
 from gnnc.nn._derived import twin_of
 from gnnc.nn._imported import call_imported
@@ -29,11 +30,6 @@ __all__: list[str] = []
 _LINEAR_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, bias=ROWS, addend=ROWS)
 
 
-@memoized
-def _multiplies_by_type(gpu: int) -> bool:
-    return torch.cuda.get_device_capability(gpu) >= (8, 0)
-
-
 def is_left_to_pyg(tensor: object) -> bool:
     """Whether PyG's code is the right one to run now, on tensors like this, and so no fallback."""
     if is_compiling() or isinstance(tensor, fx.Proxy) or is_intercepted():
@@ -41,16 +37,9 @@ def is_left_to_pyg(tensor: object) -> bool:
     return isinstance(tensor, Tensor) and tensor.is_cpu and not interprets()
 
 
-def is_capturing(tensor: object) -> bool:
-    return (
-        isinstance(tensor, Tensor) and tensor.is_cuda and torch.cuda.is_current_stream_capturing()
-    )
-
-
 def check_call(features: Collection[object], indices: Iterable[object] = ()) -> None:
     check_tensors(features, indices)
-    if any(map(is_capturing, features)):
-        raise UnsupportedInput("a graph with types can't be planned in a CUDA graph capture")
+    refuse_to_capture_types(next(iter(features), None))
 
 
 def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None:
@@ -71,7 +60,7 @@ def check_tensors(features: Iterable[object], indices: Iterable[object]) -> None
             raise UnsupportedInput("its features aren't a plain matrix of [nodes, features]")
         if x.device != device:
             raise UnsupportedInput("its features are on different devices")
-    if device and device.type == "cuda" and not _multiplies_by_type(device.index):
+    if device and not multiplies_by_type(device):
         raise UnsupportedInput("products by type need a GPU from sm_80 on")
     for each in indices:
         if not (
