@@ -1,5 +1,6 @@
 """Tells from the words in a class's code whether converting it could gain anything."""
 
+import contextlib
 import dis
 import functools
 import inspect
@@ -24,20 +25,40 @@ def _words_in(code: CodeType) -> set[str]:
     return {*code.co_names, *code.co_varnames, *operators}.union(*nested)
 
 
+def _functions_named(function: Any, words: set[str]) -> list[Any]:
+    """Those that it may call: from its globals or its closure, or as a member of a module or a
+    class there."""
+    named = [*map(function.__globals__.get, words)]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            named.append(cell.cell_contents)
+    owners = [each for each in named if inspect.ismodule(each) or inspect.isclass(each)]
+    named += [inspect.getattr_static(owner, word, None) for owner in owners for word in words]
+    return [*filter(None, map(_function_in, named))]
+
+
+def _function_in(value: Any) -> Any:
+    """The user's function, from under any decorators."""
+    if isinstance(value, staticmethod | classmethod):
+        value = value.__func__
+    function = inspect.unwrap(value) if inspect.isfunction(value) else None
+    return function if inspect.isfunction(function) and is_users(function) else None
+
+
 def _words_reached_by(method: Callable[..., Any]) -> set[str]:
     """With those of the user's functions that it calls by name."""
-    functions, words = [inspect.unwrap(method)], set[str]()
+    functions, words = [method], set[str]()
     for function in functions:
         words |= (own := _words_in(function.__code__))
-        called = filter(inspect.isfunction, map(function.__globals__.get, own))
-        functions += [each for each in called if is_users(each) and each not in functions]
+        functions += {*_functions_named(function, own)}.difference(functions)
     return words
 
 
 @functools.cache
 def _words_by_method(kind: type) -> list[tuple[str, set[str]]]:
     members = [item for base in kind.__mro__ if is_users(base) for item in vars(base).items()]
-    return [(name, _words_reached_by(each)) for name, each in members if inspect.isfunction(each)]
+    methods = [(name, _function_in(each)) for name, each in members]
+    return [(name, _words_reached_by(method)) for name, method in methods if method]
 
 
 def moves_rows(kind: type) -> bool:
