@@ -5,7 +5,10 @@ from typing import Any
 from torch import fx
 
 from gnnc._importer.partition import import_regions
-from gnnc._torch.capture import with_inductor
+from gnnc._torch.capture import follow_node_counts, with_inductor
+
+# torch.compile imports this file before it traces anything for the backend.
+follow_node_counts()
 
 
 def compile_graph(module: fx.GraphModule, inputs: list[Any], options: Any = None) -> Any:

@@ -15,7 +15,10 @@ from torch_geometric.utils import scatter, softmax
 import gnnc
 
 # Each has the shape [edges, 6 * K]. `t` is a line's operand, and `u` another.
-STARTS = "x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"
+STARTS = (
+    *("x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"),
+    *("x[edges].sum(0)", "x[edges.t()][:, 1]"),
+)
 STEPS = [
     *(f"{name}(t)" for name in ("F.relu", "F.silu", "F.gelu", "F.elu", "F.softplus", "F.mish")),
     *(f"F.{name}(t * 3)" for name in ("logsigmoid", "hardswish")),
@@ -43,6 +46,16 @@ STEPS = [
     "torch.einsum('ehd,eh->ehd', t.view(-1, 3, 2 * K), u[:, :3]).flatten(1)",
     "t * torch.einsum('ehd,ehd->e', t.view(-1, 2, 3 * K), u.view(-1, 2, 3 * K))[:, None].tanh()",
     "(t.view(-1, 2, 3 * K, 1) @ u.view(-1, 2, 3 * K)[:, :, :1, None]).flatten(1)",
+    "t * torch.einsum('...d,...d->...', t.view(-1, 6, K), self.b.view(6, K)).tanh().repeat(1, K)",
+    "t * torch.einsum('dc,ehd->ehc', self.b[: 2 * K, None], u.view(-1, 3, 2 * K)).tanh()[:, 1]",
+    "torch.einsum('ei,io->eo', t, self.w) - torch.einsum('oi,ei->eo', self.w, u)",
+    "torch.cross(t.view(-1, 3, 2 * K), u.view(-1, 3, 2 * K).sin(), 1).flatten(1)",
+    "torch.linalg.cross(t.view(-1, 2 * K, 3), u[:, None, :3].sin()).flatten(1)",
+    "t / (1 + F.pairwise_distance(t + 0.3, u * 2, keepdim=True))",
+    "(t.view(-1, 3, 2 * K).mT.sin() * u[:, None, :3]).mT.flatten(1)",
+    "t.view(-1, 3, 2 * K).mT.square().sum(2).tanh().repeat(1, 3)",
+    "t.view(-1, 3, 2 * K).mT.softmax(1).mT.flatten(1)",
+    "t.view(-1, 3, 2, K).permute(2, 0, 3, 1).sin().atan().permute(1, 3, 0, 2).view(-1, 6 * K)",
     "t * F.cosine_similarity(t + 1, u - 0.3)[:, None]",
     "t * (u.square().sum(1, keepdim=True) / K + 1).sqrt()",
     "t / (1 + (u + 0.3).norm(dim=1, keepdim=True))",
@@ -51,6 +64,9 @@ STEPS = [
     "t.view(-1, 2, 3 * K).log_softmax(2).flatten(1)",
     "t * softmax(u, dst, num_nodes=len(x))",
     "t * softmax(u.sum(1), src, num_nodes=len(x))[:, None]",
+    "t * softmax(u, dst)",
+    "t - scatter(u, src, reduce='mean')[src]",
+    "t + (scatter(u, dst) / (scatter(w * w, dst)[:, None] + 1) @ self.w)[dst]",
     "t - scatter(u, dst, 0, len(x), 'mean')[src]",
     "t * torch.zeros_like(x[:, 0]).index_add_(0, dst, w * w + 1).rsqrt()[dst].unsqueeze(1)",
     # The dialect has no such ops, so a region ends here.
@@ -116,7 +132,7 @@ def build(source):
 
 
 def derivatives(module, inputs, edges, dtype):
-    leaves = [each.to(dtype).requires_grad_() for each in inputs]
+    leaves = [each.detach().to(dtype).requires_grad_() for each in inputs]
     outs = module(*leaves, edges)
     leaves += module.parameters()
     # At first the loss has a slope of 0 here and there, which a second derivative must survive.
@@ -130,22 +146,34 @@ def derivatives(module, inputs, edges, dtype):
     return [torch.cat([t.flatten() for t in each]).double() for each in (outs, first, second)]
 
 
+def first_miss(found, expected, bound):
+    pairs = enumerate(zip(found, expected, strict=True))
+    return next((i for i, (a, b) in pairs if not (a - b).norm() <= bound * b.norm()), None)
+
+
+def draw_problem(plain, nodes, count, device):
+    """Inputs, edges and float64's derivatives. Large inputs can magnify rounding, even torch's own,
+    so they shrink until torch's float32 is well within the bound."""
+    width, edges = len(plain.b), torch.randint(nodes - 2, (2, count), device=device)
+    shapes = (nodes, width), (count, width), (count,)
+    for scale in 1, 0.5, 0.25, 0.1:
+        inputs = [torch.randn(*shape, device=device) * scale for shape in shapes]
+        expected = derivatives(copy.deepcopy(plain).double(), inputs, edges, torch.float64)
+        if first_miss(derivatives(plain, inputs, edges, torch.float32), expected, 5e-5) is None:
+            break
+    return inputs, edges, expected
+
+
 def check(source, seed, device):
     """Returns accelerate's report."""
     torch.manual_seed(seed)
     module = build(source).to(device)
-    reference = copy.deepcopy(module).double()
-    report, width = gnnc.accelerate(module), len(module.b)
+    plain = copy.deepcopy(module)
+    report = gnnc.accelerate(module)
     for nodes, count in (9, 31), (12, 12):
-        edges = torch.randint(nodes - 2, (2, count), device=device)
-        inputs = [
-            torch.randn(*shape, device=device)
-            for shape in ((nodes, width), (count, width), (count,))
-        ]
-        found = derivatives(module, inputs, edges, torch.float32)
-        expected = derivatives(reference, inputs, edges, torch.float64)
-        for order, (ours, exact) in enumerate(zip(found, expected, strict=True)):
-            assert (ours - exact).norm() <= 2e-4 * exact.norm(), f"order {order} of\n{source}"
+        inputs, edges, expected = draw_problem(plain, nodes, count, device)
+        order = first_miss(derivatives(module, inputs, edges, torch.float32), expected, 2e-4)
+        assert order is None, f"order {order} of\n{source}"
     return report
 
 

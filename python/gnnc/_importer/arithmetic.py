@@ -22,7 +22,10 @@ def elementwise(op: str, *operands: Any, dtype: torch.dtype = _F32) -> Layout:
     axis = leader.axis_in(len(shape))
     if any(each.rows not in (None, leader.rows) for each in tensors):
         raise Refusal("its operands have different rows")
-    steps = {each: each.broadcast(shape, axis).compact() for each in tensors}
+    broadcast = {each: each.broadcast(shape, axis) for each in tensors}
+    widest = max(tensors, key=lambda each: (each.axis is not None, each.columns.size))
+    order = broadcast[widest].stored_order()
+    steps = {each: layout.permuted(order).compact() for each, layout in broadcast.items()}
     width = lcm(*[step.width for step in steps.values()])
     # A formula repeats one value for each head, and has one number of heads.
     heads = max([step.width for step in steps.values() if step.width < width], default=1)
@@ -30,7 +33,13 @@ def elementwise(op: str, *operands: Any, dtype: torch.dtype = _F32) -> Layout:
         k: step if step.width in (1, heads) else widened(step, width) for k, step in steps.items()
     }
     arguments = tuple(steps[each] if isinstance(each, Layout) else each for each in operands)
-    return Layout.of(recognize(Step(op, arguments, leader.rows, width, dtype)), shape, axis)
+    step = recognize(Step(op, arguments, leader.rows, width, dtype))
+    return _restored(Layout.of(step, [shape[dim] for dim in order], axis), order)
+
+
+def _restored(x: Layout, order: list[int]) -> Layout:
+    """Undoes `permuted(order)`."""
+    return x.permuted([*map(order.index, sorted(order))])
 
 
 def _feature_dims(x: Layout, dims: Sequence[int] | None) -> list[int]:
@@ -43,7 +52,9 @@ def _feature_dims(x: Layout, dims: Sequence[int] | None) -> list[int]:
 
 def _reduce(op: str, x: Layout, dims: Sequence[int] | None) -> Layout:
     """In float32, and keeping each dimension. `op` is `head_sum` or `head_peak`."""
-    reduced = _feature_dims(x, dims)
+    reduced, order = _feature_dims(x, dims), x.stored_order()
+    if order != sorted(order):
+        return _restored(_reduce(op, x.permuted(order), [*map(order.index, reduced)]), order)
     kept = [dim for dim in range(x.columns.ndim) if dim not in reduced]
     shape = [1 if dim in reduced else size for dim, size in enumerate(x.columns.shape)]
     width = prod(shape)

@@ -1,7 +1,7 @@
 """Integer tensors as the ends of edges: self loops, and which indices make one graph."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,8 +97,11 @@ def _looks_up(use: Use, uses: Sequence[Use]) -> bool:
     return use.nodes <= MOST_TABLE_ROWS and bool(scatters) and is_apart
 
 
-def find_topologies(uses: Sequence[Use], paired: set[object]) -> dict[End, Topology]:
-    """The graph of each end that has one. `paired` has the sources that hold both ends.
+def find_topologies(
+    uses: Sequence[Use], paired: set[object], own_counts: Mapping[int, End]
+) -> dict[End, Topology]:
+    """The graph of each end that has one. `paired` has the sources that hold both ends, and
+    `own_counts` the end whose largest index gives a count.
 
     Separate indices of one length make a graph too. One that is only gathered by, with no partner,
     is a look-up in a table.
@@ -106,7 +109,7 @@ def find_topologies(uses: Sequence[Use], paired: set[object]) -> dict[End, Topol
     uses = [use for use in uses if not _looks_up(use, uses)]
     # The features decide how many nodes an end has, not a `degree(index)` that counts its own.
     widest: dict[End, Use] = {}
-    for use in sorted(uses, key=lambda use: -use.width):
+    for use in sorted(uses, key=lambda use: (use.nodes in own_counts, -use.width)):
         widest.setdefault(use.end, use)
     scattered = {use.end for use in uses if use.scatters}
     groups: dict[object, list[End]] = defaultdict(list)

@@ -87,6 +87,15 @@ class Layout:
         axis = None if self.axis is None else [*dims].index(self.axis)
         return Layout(self.steps, self.columns.transpose(dims), axis)
 
+    def stored_order(self) -> list[int]:
+        """The order of its dimensions that undoes a transpose, so that no column has to move."""
+        columns, dims = self.columns, range(self.columns.ndim)
+        strides = {dim: columns.take(1, dim).flat[0] for dim in dims if columns.shape[dim] > 1}
+        ordered = iter(sorted(strides, key=strides.__getitem__, reverse=True))
+        order = [next(ordered) if dim in strides else dim for dim in dims]
+        is_in_order = (np.diff(columns.transpose(order).ravel()) == 1).all()
+        return order if is_in_order else [*dims]
+
     def axis_in(self, rank: int) -> int | None:
         """The dimension of its rows, once it is broadcast to `rank` dimensions."""
         return None if self.axis is None else self.axis + rank - self.columns.ndim

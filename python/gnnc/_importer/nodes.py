@@ -7,14 +7,15 @@ from typing import Any
 from torch import Tensor, fx
 
 from gnnc._importer.by_type import is_looked_up
-from gnnc._importer.indices import find_topologies
+from gnnc._importer.indices import column_of, find_topologies
 from gnnc._importer.layout import MOST_FEATURES, Layout
+from gnnc._importer.own_counts import check_extensible, read_counter
 from gnnc._importer.sizes import is_index
-from gnnc._importer.steps import Refusal, locate
+from gnnc._importer.steps import End, Refusal, locate
 from gnnc._importer.traced import Traced, place_of
 from gnnc._importer.translation import Translator
 from gnnc._importer.views import VIEWS
-from gnnc._torch.aten import tensors_in, tree_leaves, tree_map
+from gnnc._torch.aten import memory_order, tensors_in, tree_leaves, tree_map
 
 
 def works_on_indices(traced: Traced, node: fx.Node) -> bool:
@@ -65,8 +66,13 @@ class Translation:
         if [(layout.shape, layout.dtype) for layout in tree_leaves(result)] != expected:
             raise Refusal("its result depends on more than its inputs' shapes")
         if op.viewed is None:
-            if not (isinstance(result, Layout) and values[node].is_contiguous()):
-                raise Refusal("its result is not one contiguous tensor")
+            if not isinstance(result, Layout):
+                raise Refusal("its result is not one tensor")
+            # If it couldn't be stored, that would show too late to save the ops before it.
+            stored = result.permuted(memory_order(values[node]))
+            stored.compact()
+            if stored.axis and stored.rows in self.translator.whole_counts:
+                raise Refusal("its index counts other nodes elsewhere")
             if self.traced.writes_indices and works_on_indices(self.traced, node):
                 raise Refusal("its indices may change")
         place = place_of(node)
@@ -88,7 +94,29 @@ class Translation:
         is_wide = layout.rows and layout.columns.size > MOST_FEATURES
         if is_wide and not all(map(is_looked_up, layout.steps)):
             raise Refusal("its rows are too wide")
+        check_extensible(layout.steps, self.translator.whole_counts)
         return VIEWS["detach"](tensor, layout) if op.detaches else layout
+
+
+def _find_own_counts(survey: Translation) -> dict[int, End]:
+    """Each count that is one more than an end's largest index, with that end."""
+    traced, found = survey.traced, {}
+    for node in () if traced.writes_indices else traced.ops:
+        if (counter := read_counter(node)) and traced.values[counter.indices] is not None:
+            with contextlib.suppress(Refusal):
+                index = survey.layouts.get(counter.indices) or survey.as_input(counter.indices)
+                found[traced.values[node] + counter.shortfall] = column_of(index)[0]
+    return found
+
+
+def find_counting_nodes(traced: Traced, translator: Translator) -> set[fx.Node]:
+    """Those that read a count which no compiled model needs."""
+    return {
+        node
+        for counter in filter(None, map(read_counter, traced.ops))
+        for node in counter.nodes
+        if traced.values[counter.nodes[0]] + counter.shortfall in translator.whole_counts
+    }
 
 
 def find_graphs(traced: Traced, follows_loops: bool) -> Translator:
@@ -101,6 +129,6 @@ def find_graphs(traced: Traced, follows_loops: bool) -> Translator:
                 survey.add(node)
             if not works_on_indices(traced, node):
                 survey.layouts.pop(node, None)
-    return Translator(
-        find_topologies(survey.translator.uses, survey.translator.paired), follows_loops
-    )
+    own_counts = _find_own_counts(survey)
+    topologies = find_topologies(survey.translator.uses, survey.translator.paired, own_counts)
+    return Translator(topologies, follows_loops, own_counts)

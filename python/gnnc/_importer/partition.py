@@ -13,7 +13,9 @@ from torch import fx
 
 from gnnc._importer.by_type import multiply_by_type
 from gnnc._importer.findings import Findings, show
-from gnnc._importer.nodes import Translation, find_graphs, works_on_indices
+from gnnc._importer.layout import Layout
+from gnnc._importer.nodes import Translation, find_counting_nodes, find_graphs, works_on_indices
+from gnnc._importer.own_counts import extend
 from gnnc._importer.region import Region, Result
 from gnnc._importer.sizes import example_of, is_index, name_of
 from gnnc._importer.steps import Refusal, Step, Topology, walk
@@ -21,7 +23,7 @@ from gnnc._importer.traced import Traced, place_of
 from gnnc._importer.translation import GATHERS, Translator, moves_rows
 from gnnc._importer.views import FILLS
 from gnnc._importer.writer import Writer, ends_used_by
-from gnnc._torch.aten import tensors_in
+from gnnc._torch.aten import memory_order, tensors_in
 from gnnc._torch.evaluator import primitives_of
 from gnnc._torch.machine import multiplies_by_type
 from gnnc._torch.relations import sum_relations
@@ -46,8 +48,10 @@ class _Partition:
         self._made: dict[fx.Node, fx.Node] = {}
         self._graphs: dict[fx.Node, Topology | None] = {}
         self._indexing = {node for node in self._ops if works_on_indices(traced, node)}
+        self._counting = find_counting_nodes(traced, translator)
         for self._position, node in enumerate(traced.nodes):
             self._take(node)
+        self._drop_unused_counts()
 
     def _take(self, node: fx.Node) -> None:
         op = self._ops.get(node)
@@ -132,7 +136,8 @@ class _Partition:
 
     def _is_cheap(self, node: fx.Node) -> bool:
         """Whether each region that needs it had better compute it again."""
-        return self._is_torchs(node) or all(call.name in GATHERS for call in self._ops[node].calls)
+        is_gather = all(call.name in GATHERS for call in self._ops[node].calls)
+        return is_gather or self._is_torchs(node) or node in self._counting
 
     def _in_order(self, nodes: Iterable[fx.Node]) -> list[fx.Node]:
         return sorted(nodes, key=self._traced.order.__getitem__)
@@ -160,7 +165,8 @@ class _Partition:
 
     def _is_inside(self, node: fx.Node) -> bool:
         """Indices are followed back to the tensor that was given, even if torch has made them."""
-        return node not in self._made or (node in self._indexing and node in self._trial.layouts)
+        is_followed = node in self._indexing and node in self._trial.layouts
+        return node not in self._made or is_followed or node in self._counting
 
     def _compute(self, wanted: list[fx.Node], graph: Topology | None) -> None:
         reached = self._reach(wanted, self._is_inside)
@@ -191,11 +197,12 @@ class _Partition:
     ) -> None:
         translation = Translation(self._traced, self._translator)
         for node in members:
-            if not self._ops[node].is_scalar:
+            if not (self._ops[node].is_scalar or node in self._counting):
                 translation.add(node)
         outputs = self._find_outputs(members, wanted)
-        layouts = [translation.layouts[node] for node in outputs]
-        steps = [layout.flat() for layout in layouts]
+        orders = [memory_order(self._traced.values[node]) for node in outputs]
+        layouts = [*map(Layout.permuted, map(translation.layouts.__getitem__, outputs), orders)]
+        steps = extend([layout.flat() for layout in layouts], self._translator.whole_counts)
         graph = self._narrowed(graph, steps, inputs)
         if self._may_use_types and multiplies_by_type(example_of(outputs[0]).device):
             steps = multiply_by_type(steps, graph.edges)
@@ -210,15 +217,7 @@ class _Partition:
         for node in (*inputs, *members):
             self._traced.sizes.fix(example_of(node))
 
-        results = [
-            Result(
-                x.axis,
-                x.shape[: x.axis] + x.shape[x.axis + 1 :],
-                x.dtype,
-                example_of(n).requires_grad,
-            )
-            for x, n in zip(layouts, outputs, strict=True)
-        ]
+        results = [*map(Result.of, layouts, orders, map(_has_gradient, outputs))]
         wraps = any(call.name == "index" for node in members for call in self._ops[node].calls)
         original = _subgraph(inputs, members, outputs)
         region = Region(
@@ -233,13 +232,27 @@ class _Partition:
             wraps_indices=wraps,
             is_strict=self._is_strict,
         )
-        readers = self._traced.sizes.readers
-        self._make(readers[count] for count in graph.nodes if count in readers)
-        counts = [self._made[readers[n]] if n in readers else n for n in graph.nodes]
+        counts = [*map(self._read_count, graph.nodes)]
         call = self.graph.call_function(region, (*map(self._made.get, inputs), *counts))
         for index, node in enumerate(outputs):
-            self._mark(node, self.graph.call_function(operator.getitem, (call, index)))
+            made = self.graph.call_function(operator.getitem, (call, index))
+            if (layout := translation.layouts[node]).rows in self._translator.whole_counts:
+                count = self._read_count(layout.rows)
+                made = self.graph.call_method("narrow", (made, layout.axis, 0, count))
+            self._mark(node, made)
         self.findings.add(Findings(compiled=[_describe(steps)]))
+
+    def _read_count(self, count: int) -> fx.Node | int:
+        if (reader := self._traced.sizes.readers.get(count)) is None:
+            return count
+        self._make([reader])
+        return self._made[reader]
+
+    def _drop_unused_counts(self) -> None:
+        """Each would wait for the GPU."""
+        for node in reversed(self._in_order(self._counting)):
+            if (made := self._made.get(node)) and not made.users:
+                self.graph.erase_node(made)
 
     def _narrowed(self, graph: Topology, steps: list[Step], inputs: list[fx.Node]) -> Topology:
         """A region that uses one end may not have the other's indices, or their count."""

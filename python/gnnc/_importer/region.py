@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from gnnc._importer.layout import Layout
 from gnnc._importer.sizes import example_of
 from gnnc._importer.steps import End, Topology
 from gnnc._importer.writer import Argument
@@ -26,15 +27,27 @@ class Result(NamedTuple):
     row: tuple[int, ...]
     dtype: torch.dtype
     has_gradient: bool
+    # Set if torch's tensor isn't contiguous: the permutation from its order in memory.
+    dims: tuple[int, ...]
+
+    @classmethod
+    def of(cls, stored: Layout, order: Sequence[int], has_gradient: bool) -> "Result":
+        """`stored` has the tensor's dimensions in that `order`."""
+        axis, dims = stored.axis or 0, sorted(order)
+        row = stored.shape[:axis] + stored.shape[axis + 1 :]
+        back = () if dims == order else (*map(order.index, dims),)
+        return cls(axis, row, stored.dtype, has_gradient, back)
 
     def is_matrix(self) -> bool:
         """Whether `restore` has nothing to do, but perhaps to detach it."""
-        return len(self.row) == 1 and not self.axis and self.dtype is not torch.bool
+        return len(self.row) == 1 and not (self.axis or self.dims or self.dtype is torch.bool)
 
     def restore(self, matrix: Tensor) -> Tensor:
         tensor = matrix if len(self.row) == 1 else matrix.view(matrix.shape[0], *self.row)
         if self.axis:
             tensor = tensor.movedim(0, self.axis).contiguous()
+        if self.dims:
+            tensor = tensor.permute(self.dims)
         if self.dtype is torch.bool:
             return tensor != 0
         return tensor.detach() if tensor.requires_grad and not self.has_gradient else tensor

@@ -1,6 +1,7 @@
 """The numbers that stand for the sizes in a traced function, and where each can be read."""
 
 import contextlib
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,6 +41,16 @@ def _symbols(numbers: Iterable[Any]) -> set[Any]:
 
 def is_index(tensor: Tensor) -> bool:
     return tensor.dtype in (torch.int32, torch.int64)
+
+
+def _is_two(size: Any) -> bool:
+    """For now. Asking a symbol itself would tie the trace to the answer."""
+    return bool((size.node.hint if isinstance(size, torch.SymInt) else size) == 2)
+
+
+def is_index_of_pairs(tensor: Tensor) -> bool:
+    """Whether it could hold both ends of some edges."""
+    return is_index(tensor) and tensor.dim() == 2 and any(map(_is_two, tensor.shape))
 
 
 def _operands(node: fx.Node) -> tuple[list[Tensor], list[Tensor]]:
@@ -95,7 +106,9 @@ def _row_symbols(graph: fx.Graph) -> set[Any]:
             found |= _symbols(each.shape[scatter[3]] for each in scatter[:2])
         elif indices and isinstance(result, Tensor) and result.is_floating_point() and result.dim():
             sizes = [_symbols(each.shape) for each in (result, *floats)]
-            found |= set.union(*sizes) - set.intersection(*sizes)
+            pairs = filter(is_index_of_pairs, indices if node.target is operator.getitem else ())
+            ends = _symbols(size for each in pairs for size in each.shape if _is_two(size))
+            found |= set.union(*sizes) - set.intersection(*sizes) - ends
             found |= _symbols(each.shape[0] for each in indices if each.dim() == 1)
     return found
 

@@ -55,7 +55,9 @@ def evaluate(node: fx.Node, values: dict[fx.Node, Any], to_translate: bool = Fal
     options: Any
     arguments, options = fx.map_arg((node.args, node.kwargs), values.__getitem__)
     if to_translate and node.target in EQUIVALENTS and "out" not in options:
-        return EQUIVALENTS[node.target](*arguments, **options).to(example_of(node).dtype)
+        result = EQUIVALENTS[node.target](*arguments, **options)
+        if result is not NotImplemented:
+            return result.to(example_of(node).dtype)
     if isinstance(node.target, str):
         return getattr(arguments[0], node.target)(*arguments[1:], **options)
     return node.target(*arguments, **options)

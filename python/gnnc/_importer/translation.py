@@ -13,6 +13,7 @@ from gnnc._importer.arithmetic import ARITHMETIC, elementwise
 from gnnc._importer.elementwise import ELEMENTWISE
 from gnnc._importer.indices import Use
 from gnnc._importer.layout import Layout, row_shape
+from gnnc._importer.own_counts import check_extensible
 from gnnc._importer.steps import MOST_COPIES, End, Refusal, Relations, Source, Step, Topology
 from gnnc._importer.views import FILLS, VIEWS, filled
 from gnnc._ir.builder import ELEMENT_TYPES
@@ -38,8 +39,20 @@ def moves_rows(call: Call) -> bool:
 class Translator:
     """Knows the graphs of one traced function, and so which dimensions count rows."""
 
-    def __init__(self, topologies: dict[End, Topology], follows_loops: bool = False) -> None:
+    def __init__(
+        self,
+        topologies: dict[End, Topology],
+        follows_loops: bool = False,
+        own_counts: Mapping[int, End] | None = None,
+    ) -> None:
         self.topologies, self.follows_loops = topologies, follows_loops
+        self._own_counts = own_counts or {}
+        # For each count that an end's largest index gives, the graph's count at that end.
+        self.whole_counts = {
+            count: graph.nodes[graph.is_destination(end)]
+            for count, end in self._own_counts.items()
+            if (graph := topologies.get(end.as_given())) and count not in graph.nodes
+        }
         self._counts = {n for each in topologies.values() for n in (*each.nodes, each.edges)}
         # Every gather and scatter that it has been given, whether or not it has a graph.
         self.uses: list[Use] = []
@@ -203,11 +216,13 @@ class Translator:
         graph = self.topologies.get(end.as_given())
         if graph is None:
             raise Refusal("its index is no end of a graph's edges")
-        if count != graph.nodes[graph.is_destination(end)]:
+        is_part = count in self.whole_counts and self._own_counts[count] == end
+        if count != graph.nodes[graph.is_destination(end)] and not is_part:
             raise Refusal("its index counts other nodes elsewhere")
         if end.loops and (given.width < 2 or {*graph.nodes} != {holder.detail[1] or count}):
             raise Refusal("its graph has loops for only some nodes")
         nodes = layout_of(move.nodes)
+        check_extensible(nodes.steps, self.whole_counts)
         messages = None if move.messages is None else layout_of(move.messages)
         if any(each and each.axis != move.dim for each in (nodes, messages)):
             raise Refusal("it indexes features, not rows")

@@ -44,6 +44,12 @@ def storage_of(tensor: Tensor) -> object:
     return StorageWeakRef(tensor.untyped_storage())
 
 
+def memory_order(tensor: Tensor) -> list[int]:
+    """Its dimensions, from the outermost in memory to the innermost."""
+    dims = [*range(tensor.dim())]
+    return dims if tensor.is_contiguous() else sorted(dims, key=lambda dim: -tensor.stride()[dim])
+
+
 def is_stand_in(tensor: object) -> bool:
     """Whether it is a plain, dense tensor with no data."""
     return type(tensor) is fake_tensor.FakeTensor and tensor.layout is torch.strided

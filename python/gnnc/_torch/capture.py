@@ -4,6 +4,7 @@ Dynamo replays the code's side effects, and traces it again when anything that i
 """
 
 import contextlib
+import functools
 import inspect
 import logging
 import types
@@ -42,12 +43,25 @@ class Untraceable(Exception):
     """Dynamo can't give the call as one graph. None of it has run."""
 
 
+@functools.cache
+def follow_node_counts() -> None:
+    """Dynamo can't follow `data.num_nodes`, which reads a property through `super()`."""
+    from torch_geometric.data.data import BaseData, Data
+
+    count = BaseData.num_nodes.fget
+
+    @torch.compiler.substitute_in_graph(Data.num_nodes.fget)
+    def num_nodes(self: Any) -> Any:
+        return count(self)
+
+
 @contextlib.contextmanager
 def _tracing(**settings: object) -> Iterator[None]:
     from torch._dynamo import config
     from torch.fx.experimental import _config as shape_config
 
     guard_missing_keys()
+    follow_node_counts()
     torch.compiler.allow_in_graph(sum_relations)
     settings |= {name: False for name in UNSAFE_SHORTCUTS if hasattr(config, name)}
     token = is_importing.set(True)
@@ -59,6 +73,7 @@ def _tracing(**settings: object) -> Iterator[None]:
             # The report says what wasn't traced, and why.
             silenced(logging.getLogger("torch._dynamo")),
             silenced(logging.getLogger("torch._subclasses.fake_tensor")),
+            silenced(logging.getLogger("torch.fx.experimental.symbolic_shapes")),
         ):
             yield
     finally:
