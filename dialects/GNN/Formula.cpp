@@ -98,7 +98,8 @@ static bool isFormulaOp(Operation &op) {
   return isa<YieldOp, HeadOp, IsLoopOp, RandomOp, SigmoidOp, SoftplusOp, DetachOp, gnn::RoundOp,
              ConstantOp, AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MaximumFOp, MinimumFOp, MaxNumFOp,
              MinNumFOp, CmpFOp, SelectOp, AndIOp, OrIOp, XOrIOp, AbsFOp, ExpOp, Exp2Op, ExpM1Op,
-             LogOp, Log2Op, Log1pOp, SqrtOp, RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, PowFOp, FloorOp,
+             LogOp, Log2Op, Log1pOp, SqrtOp, RsqrtOp, TanhOp, ErfOp, SinOp, CosOp, TanOp, AsinOp,
+             AcosOp, AtanOp, Atan2Op, SinhOp, CoshOp, AsinhOp, AcoshOp, AtanhOp, PowFOp, FloorOp,
              CeilOp, FmaOp, CopySignOp>(op);
 }
 

@@ -77,6 +77,16 @@ Term differentiatePower(Term base, Term exponent, unsigned side, Term result) {
   return select(isFlat, 0.0, result * apply<LogOp>(base));
 }
 
+/// As a product, it keeps its accuracy where `x` is near 1.
+Term oneMinusSquare(Term x) { return (1.0 - x) * (x + 1.0); }
+
+/// As in torch, the angle of a zero vector has no gradient.
+Term differentiateAngle(Term rise, Term run, unsigned side) {
+  Term square = rise * rise + run * run;
+  Term isZero = compare(square, Predicate::OEQ, 0.0);
+  return select(isZero, 0.0, (side == 0 ? run : -rise) / select(isZero, 1.0, square));
+}
+
 /// `gradient` times a step's partial derivative. Null where that is 0, as for `floor`.
 Term chain(Term step, unsigned side, Term result, Term gradient) {
   Term x = step.operand(0);
@@ -102,6 +112,16 @@ Term chain(Term step, unsigned side, Term result, Term gradient) {
       })
       .Case([&](SinOp) { return gradient * apply<CosOp>(x); })
       .Case([&](CosOp) { return gradient * -apply<SinOp>(x); })
+      .Case([&](TanOp) { return gradient * (result * result + 1.0); })
+      .Case([&](AsinOp) { return gradient * apply<RsqrtOp>(oneMinusSquare(x)); })
+      .Case([&](AcosOp) { return gradient * -apply<RsqrtOp>(oneMinusSquare(x)); })
+      .Case([&](AtanOp) { return gradient / (x * x + 1.0); })
+      .Case([&](Atan2Op) { return gradient * differentiateAngle(x, y(), side); })
+      .Case([&](SinhOp) { return gradient * apply<CoshOp>(x); })
+      .Case([&](CoshOp) { return gradient * apply<SinhOp>(x); })
+      .Case([&](AsinhOp) { return gradient * apply<RsqrtOp>(x * x + 1.0); })
+      .Case([&](AcoshOp) { return gradient * apply<RsqrtOp>((x - 1.0) * (x + 1.0)); })
+      .Case([&](AtanhOp) { return gradient / oneMinusSquare(x); })
       .Case([&](PowFOp) { return gradient * differentiatePower(x, y(), side, result); })
       .Default(Term());
 }

@@ -89,7 +89,8 @@ bool isCostlyScalar(Operation *producer, Operation *consumer) {
   return isa<EdgeOp>(consumer) && FormulaShape(producer).width == 1 &&
          FormulaShape(consumer).width > 1 &&
          llvm::any_of(producer->getRegion(0).front(),
-                      llvm::IsaPred<math::SinOp, math::CosOp, math::PowFOp>);
+                      llvm::IsaPred<math::SinOp, math::CosOp, math::TanOp, math::AsinOp,
+                                    math::AcosOp, math::AtanOp, math::Atan2Op, math::PowFOp>);
 }
 
 bool mayFuse(Operation *producer, Operation *consumer) {

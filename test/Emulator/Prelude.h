@@ -13,7 +13,8 @@
 extern "C" {
 float ceilf(float), cosf(float), erff(float), exp2f(float), expf(float), expm1f(float);
 float fabsf(float), floorf(float), log1pf(float), log2f(float), logf(float), sinf(float);
-float sqrtf(float), tanhf(float);
+float sqrtf(float), tanf(float), tanhf(float), sinhf(float), coshf(float), atan2f(float, float);
+float asinf(float), acosf(float), atanf(float), asinhf(float), acoshf(float), atanhf(float);
 float copysignf(float, float), fmaxf(float, float), fminf(float, float), powf(float, float);
 float fmaf(float, float, float);
 }

@@ -55,7 +55,9 @@ STEPS = [
     "(t.view(-1, 3, 2 * K).mT.sin() * u[:, None, :3]).mT.flatten(1)",
     "t.view(-1, 3, 2 * K).mT.square().sum(2).tanh().repeat(1, 3)",
     "t.view(-1, 3, 2 * K).mT.softmax(1).mT.flatten(1)",
-    "t.view(-1, 3, 2, K).permute(2, 0, 3, 1).sin().atan().permute(1, 3, 0, 2).view(-1, 6 * K)",
+    "t.view(-1, 3, 2, K).permute(2, 0, 3, 1).sin().erfc().permute(1, 3, 0, 2).view(-1, 6 * K)",
+    *("t.atan()", "torch.atan2(t, u * u + 0.5)", "t.asinh()", "(t * t + 2).acosh()"),
+    *(f"(t.sin() * 0.8).{name}()" for name in ("tan", "asin", "acos", "sinh", "cosh", "atanh")),
     "t * F.cosine_similarity(t + 1, u - 0.3)[:, None]",
     "t * (u.square().sum(1, keepdim=True) / K + 1).sqrt()",
     "t / (1 + (u + 0.3).norm(dim=1, keepdim=True))",
@@ -70,7 +72,7 @@ STEPS = [
     "t - scatter(u, dst, 0, len(x), 'mean')[src]",
     "t * torch.zeros_like(x[:, 0]).index_add_(0, dst, w * w + 1).rsqrt()[dst].unsqueeze(1)",
     # The dialect has no such ops, so a region ends here.
-    "t.atan()",
+    "t.erfc()",
     "t.cumsum(1) / K",
     "t - t.mean(0)",
 ]

@@ -187,7 +187,7 @@ CAPTURED = torch.ones(4)
 @pytest.mark.parametrize(
     ("function", "error", "message"),
     [
-        (lambda x_j: torch.atan(x_j), NotImplementedError, "can't use 'atan'"),
+        (lambda x_j: torch.erfinv(x_j), NotImplementedError, "can't use 'erfinv'"),
         (lambda x_j: x_j.cumsum(1), NotImplementedError, "'cumsum'"),
         (lambda x_j: x_j @ x_j.mT, NotImplementedError, "'bmm'"),
         (lambda x_j: F.dropout(x_j), NotImplementedError, "can't use"),

@@ -60,7 +60,10 @@ class Element:
     __gt__, __ge__ = _operator("arith.cmpf ogt,"), _operator("arith.cmpf oge,")
 
 
-_NAMES = "exp exp2 expm1 log log2 log1p sqrt rsqrt tanh erf sin cos floor ceil"
+_NAMES = (
+    "exp exp2 expm1 log log2 log1p sqrt rsqrt erf floor ceil "
+    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"
+)
 _MATH = {name: partial(apply, f"math.{name}") for name in _NAMES.split()}
 _exp, _tanh, _sqrt, _rsqrt = (_MATH[name] for name in ("exp", "tanh", "sqrt", "rsqrt"))
 

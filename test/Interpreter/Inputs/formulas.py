@@ -16,8 +16,10 @@ a, b = values[:, None], values[None, :]
 unary = {"arith.negf": -a, "math.absf": abs(a), "math.rsqrt": 1 / np.sqrt(a)}
 unary["math.erf"] = np.vectorize(math.erf)(a)
 exponentials = [np.exp, np.exp2, np.expm1, np.log, np.log2, np.log1p, np.sqrt]
-for function in [*exponentials, np.tanh, np.sin, np.cos, np.floor, np.ceil]:
-    unary[f"math.{function.__name__}"] = function(a)
+waves = [np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh]
+inverses = [np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh, np.arctanh]
+for function in [*exponentials, *waves, *inverses, np.floor, np.ceil]:
+    unary[f"math.{function.__name__.replace('arc', 'a')}"] = function(a)
 binary = {
     "arith.addf": a + b,
     "arith.subf": a - b,
@@ -28,6 +30,7 @@ binary = {
     "arith.maxnumf": np.fmax(a, b),
     "arith.minnumf": np.fmin(a, b),
     "math.powf": np.power(a, b),
+    "math.atan2": np.arctan2(a, b),
     "math.copysign": np.copysign(a, b),
 }
 unordered = np.isnan(a) | np.isnan(b)

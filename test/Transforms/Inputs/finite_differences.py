@@ -8,7 +8,7 @@ import numpy as np
 from interpret import interpret, tangled_edges, transform, write_graph
 
 STEP = 2**-10
-UNARY = "absf exp exp2 expm1 tanh erf sin cos floor ceil"
+UNARY = "absf exp exp2 expm1 tanh erf sin cos tan atan sinh cosh asinh floor ceil"
 POSITIVE = "log log2 log1p sqrt rsqrt"
 BINARY = "addf subf mulf maximumf minimumf maxnumf minnumf"
 
@@ -19,7 +19,11 @@ def formula_model():
     steps += [f"arith.{op} %a, %b" for op in BINARY.split()]
     steps += ["arith.negf %a", "arith.divf %a, %p", "math.powf %p, %a", "math.copysign %a, %b"]
     steps += ["math.fma %a, %b, %p", "arith.maximumf %a, %zero", "arith.minimumf %zero, %a"]
+    steps += ["math.atan2 %a, %p", "math.atan2 %p, %a"]
     steps = [f"%y = {step} : f32" for step in steps] + ["%y = gnn.round %a"]
+    # These are defined only below 1 or above it, and are steep near there.
+    steps += [f"%t = math.sin %a : f32 %y = math.{op} %t : f32" for op in ("asin", "acos", "atanh")]
+    steps += ["%t = math.exp %p : f32 %y = math.acosh %t : f32"]
     steps += [
         f"""%c = arith.cmpf olt, %a, %b : f32
             %d = arith.cmpf ogt, %a, %zero : f32
