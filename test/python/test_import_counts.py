@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import degree, scatter, softmax
@@ -77,6 +78,20 @@ def test_the_count_of_one_end_does_not_serve_the_other():
     edges[0, 0] = len(x) - 1
     with pytest.raises(IndexError):
         model(x, edges)
+
+
+def test_export(tmp_path):
+    model, (x, edges) = Plain(attends), problem("cpu")
+    gnnc.export(model, (x, edges), tmp_path)
+    compiled = gnnc.compile((tmp_path / "model.mlir").read_text())
+    found = compiled(edges, x=x, **load_file(tmp_path / "weights.safetensors"))
+    assert_close(found, model(x, edges))
+
+
+def test_export_refuses_a_result_that_ends_at_the_largest_index(tmp_path):
+    model = Plain(lambda self, x, edges, total: scatter(x[edges[0]] * x[edges[1]], edges[1]))
+    with pytest.raises(NotImplementedError, match="give its scatter a size"):
+        gnnc.export(model, problem("cpu"), tmp_path)
 
 
 class OnData(torch.nn.Module):

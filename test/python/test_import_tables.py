@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import nn
 from torch.testing import assert_close
@@ -46,6 +47,14 @@ def test_a_sum_of_embeddings_is_in_the_region(sizes, device):
     report = assert_same(Bonds(sizes).to(device), x, edges, kinds_for(edges, sizes))
     ((region,),) = report.regions.values()
     assert f"{len(sizes)} look-up" in region
+
+
+@pytest.mark.parametrize("padding", [0, -2])
+def test_the_row_for_padding_gets_no_gradient(padding, device):
+    x, edges = problem(device)
+    layer = Bonds([5], lambda table, index: F.embedding(index, table.weight, padding))
+    report = assert_same(layer.to(device), x, edges, kinds_for(edges, [5]))
+    assert all("1 look-up" in region for region in report.regions[""])
 
 
 @pytest.mark.parametrize("look_up", [indexes, selects])

@@ -114,6 +114,16 @@ def _gather_both_ends(x: Any, index: Any) -> Any:
     return torch.stack([x[end] for end in index.unbind(dim)], dim)
 
 
+def _embedding(
+    input: Tensor, weight: Tensor, padding_idx: int | None = None, *options: Any, **named: Any
+) -> Any:
+    """The padding's row gets no gradient."""
+    if padding_idx is None:
+        return NotImplemented
+    rows = F.embedding(input, weight, None, *options, **named)
+    return torch.where((input.float() == padding_idx % len(weight))[..., None], rows.detach(), rows)
+
+
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """torch would multiply a batch that is a slice member by member."""
     return F.linear(input.contiguous() if input.dim() > 2 else input, weight, bias)
@@ -151,6 +161,7 @@ EQUIVALENTS: dict[object, Callable[..., Any]] = {
     **dict.fromkeys((torch.cross, "cross"), _cross),
     torch.einsum: _einsum,
     torch.cosine_similarity: _cosine_similarity,
+    F.embedding: _embedding,
     F.glu: _glu,
     F.linear: _linear,
     F.group_norm: _group_norm,

@@ -8,7 +8,8 @@ from torch import Tensor, fx
 
 from gnnc._importer.by_type import multiply_by_type
 from gnnc._importer.findings import show
-from gnnc._importer.nodes import Translation, find_graphs
+from gnnc._importer.nodes import Translation, find_counting_nodes, find_graphs
+from gnnc._importer.own_counts import extend
 from gnnc._importer.sizes import name_of
 from gnnc._importer.steps import Refusal, Topology
 from gnnc._importer.traced import Traced, evaluate, place_of
@@ -24,9 +25,10 @@ class Whole(NamedTuple):
 
 def _translate(translation: Translation, fixed: dict[fx.Node, Any]) -> None:
     """Adds to `fixed` whatever is computed from the weights alone."""
+    counting = find_counting_nodes(translation.traced, translation.translator)
     for node, op in translation.traced.ops.items():
         is_fixed = all(each in fixed for each in node.all_input_nodes)
-        if op.is_scalar or name_of(node) == "_set_grad_enabled":
+        if op.is_scalar or node in counting or name_of(node) == "_set_grad_enabled":
             if is_fixed and op.is_scalar:
                 fixed[node] = evaluate(node, fixed)
             continue
@@ -62,6 +64,9 @@ def import_whole(
     if not layouts or any(layout is None or layout.axis != 0 for layout in layouts):
         raise Refusal("each result must be computed, and have a row for each node or edge")
     steps = [layout.flat() for layout in filter(None, layouts)]
+    if any(step.rows in translation.translator.whole_counts for step in steps):
+        raise Refusal("a result ends at an index's largest value: give its scatter a size")
+    steps = extend(steps, translation.translator.whole_counts)
     graphs: set[Topology] = {translation.translator.topologies[end] for end in ends_used_by(steps)}
     if len(graphs) != 1:
         raise Refusal(f"a model has one graph, but this has {len(graphs)}")
