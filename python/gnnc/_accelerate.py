@@ -10,7 +10,7 @@ from torch.nn.utils import parametrize
 from torch_geometric.nn import MessagePassing
 
 from gnnc import nn
-from gnnc._code_words import is_users, methods_with_sparse_products, moves_rows
+from gnnc._code_words import is_pygs_model, is_users, methods_with_sparse_products, moves_rows
 from gnnc._importer.findings import Findings
 from gnnc._sparse_products import sparse_class
 from gnnc.nn._derived import class_like, members_replacing
@@ -79,11 +79,13 @@ def _should_import(module: torch.nn.Module) -> bool:
         return _port_of(module) is None
     kind = type(module)
     parts: list[Any] = [*module.modules()]
-    if not is_users(kind) or kind.forward is torch.nn.Module.forward:
+    has_layers = any(isinstance(each, MessagePassing) for each in parts)
+    is_eligible = is_users(kind) or (is_pygs_model(kind) and not has_layers)
+    if not is_eligible or kind.forward is torch.nn.Module.forward:
         return False
     if not all(map(_is_importable, filter(_port_of, parts))):
         return False
-    return any(isinstance(each, MessagePassing) or moves_rows(each.__class__) for each in parts)
+    return has_layers or any(moves_rows(each.__class__) for each in parts)
 
 
 def _obstacle(layer: Any) -> str:

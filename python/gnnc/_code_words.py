@@ -10,12 +10,24 @@ from types import CodeType
 from typing import Any
 
 _LIBRARIES = "torch", "torch_geometric"
+# These work on edges with no MessagePassing layer, as a user's plain module does.
+_PYG_MODELS = [
+    f"torch_geometric.nn.models.{name}" for name in ("autoencoder", "dimenet", "gnnff", "meta")
+]
 _SCATTERS = re.compile(r"scatter|index_(add|put|reduce)|global_\w+_pool")
 _EDGES = re.compile(r"edge_\w*index")
 
 
 def is_users(value: Any) -> bool:
     return (getattr(value, "__module__", None) or "").partition(".")[0] not in _LIBRARIES
+
+
+def is_pygs_model(value: Any) -> bool:
+    return getattr(value, "__module__", None) in _PYG_MODELS
+
+
+def _is_searched(value: Any) -> bool:
+    return is_users(value) or is_pygs_model(value)
 
 
 def _words_in(code: CodeType) -> set[str]:
@@ -42,7 +54,7 @@ def _function_in(value: Any) -> Any:
     if isinstance(value, staticmethod | classmethod):
         value = value.__func__
     function = inspect.unwrap(value) if inspect.isfunction(value) else None
-    return function if inspect.isfunction(function) and is_users(function) else None
+    return function if inspect.isfunction(function) and _is_searched(function) else None
 
 
 def _words_reached_by(method: Callable[..., Any]) -> set[str]:
@@ -56,7 +68,7 @@ def _words_reached_by(method: Callable[..., Any]) -> set[str]:
 
 @functools.cache
 def _words_by_method(kind: type) -> list[tuple[str, set[str]]]:
-    members = [item for base in kind.__mro__ if is_users(base) for item in vars(base).items()]
+    members = [item for base in kind.__mro__ if _is_searched(base) for item in vars(base).items()]
     methods = [(name, _function_in(each)) for name, each in members]
     return [(name, _words_reached_by(method)) for name, method in methods if method]
 
@@ -64,7 +76,7 @@ def _words_by_method(kind: type) -> list[tuple[str, set[str]]]:
 def moves_rows(kind: type) -> bool:
     """Whether it scatters, or its `forward` takes edges to gather by, as a link decoder's does."""
     forward = inspect.getattr_static(kind, "forward")
-    is_own = inspect.isfunction(forward) and is_users(forward)
+    is_own = inspect.isfunction(forward) and _is_searched(forward)
     parameters = inspect.signature(forward).parameters if is_own else ()
     words = [word for _, own in _words_by_method(kind) for word in own]
     return any(map(_SCATTERS.search, words)) or any(map(_EDGES.fullmatch, parameters))

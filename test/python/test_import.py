@@ -252,6 +252,24 @@ def test_a_degree_without_a_count_leaves_the_features_compiled(device):
     assert any("aggregation" in region for region in report.regions[""])
 
 
+def test_separate_indices_that_are_both_scattered_by_are_one_graph(device):
+    def function(self, x, source, target, total):
+        messages = (x[source] - x[target]).sin()
+        return total(messages, source, x) * total(messages, target, x)
+
+    x, edges = problem(device)
+    report = assert_same(Plain(function).to(device), x, *map(torch.clone, edges))
+    assert report.regions[""][-1].startswith("2 gathers, 2 aggregations")
+
+
+def test_a_transposed_row_is_gathered(device):
+    def function(self, x, edges, total):
+        turned = x.repeat(1, 30).view(-1, 10, 12).cumsum(1).mT
+        return total(turned.index_select(0, edges[0]).sin().flatten(1)[:, :4], edges[1], x)
+
+    assert_same(Plain(function).to(device), *problem(device))
+
+
 def test_hardsigmoid(device):
     layer = Layer(lambda _, x_i, x_j, e: F.hardsigmoid(3 * x_j) * x_i)
     assert not assert_same(layer, *problem(device)).stops

@@ -112,6 +112,7 @@ def find_topologies(
     for use in sorted(uses, key=lambda use: (use.nodes in own_counts, -use.width)):
         widest.setdefault(use.end, use)
     scattered = {use.end for use in uses if use.scatters}
+    gathered = {use.end for use in uses if not use.scatters}
     groups: dict[object, list[End]] = defaultdict(list)
     for end in dict.fromkeys(use.end for use in uses):
         groups[end.source if end.source in paired else widest[end].edges].append(end)
@@ -122,14 +123,17 @@ def find_topologies(
             pairs.append(sorted(ends, key=lambda end: end.column))
             continue
         targets = [end for end in ends if end in scattered]
+        is_square = len(ends) == 2 and widest[ends[0]].nodes == widest[ends[1]].nodes
+        sends_both_ways = targets == ends and not gathered.isdisjoint(ends)
+        if is_square and (sends_both_ways or not targets):
+            pairs.append(ends)
+            continue
         for target in targets:
             # A look-up's table has another size than the nodes' tensors, unless those differ too.
             others = [end for end in ends if end not in scattered]
             others.sort(key=lambda end: widest[end].nodes != widest[target].nodes)
             pairs.append([others[0] if others else target, target])
             ends = [end for end in ends if end not in pairs[-1]]
-        if not targets and len(ends) == 2 and widest[ends[0]].nodes == widest[ends[1]].nodes:
-            pairs.append(ends)
 
     found = {}
     for source, target in pairs:

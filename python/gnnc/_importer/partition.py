@@ -82,7 +82,14 @@ class _Partition:
 
     def _wait(self, node: fx.Node) -> None:
         known = len(self._translator.uses)
-        self._trial.add(node)
+        try:
+            self._trial.add(node)
+        except Refusal:
+            if self._ops[node].obstacle or not self._moves_features(node):
+                raise
+            # A tensor that torch makes is taken as it is, however its rows were rearranged.
+            self._make(each for each in node.all_input_nodes if not self._graphs.get(each))
+            self._trial.add(node)
         own = [self._translator.topologies[use.end] for use in self._translator.uses[known:]]
         graphs = [*own, *filter(None, map(self._graphs.get, node.all_input_nodes))]
         # A model has one graph.
