@@ -11,6 +11,8 @@ import gnnc
 from gnnc._importer.partition import import_regions
 from test_import import Plain, assert_same, problem
 
+pytestmark = pytest.mark.skipif(torch.__version__ < "2.11", reason="Dynamo can't trace these")
+
 
 def attends(self, x, edges, total):
     source, target = edges
@@ -100,7 +102,6 @@ class OnData(torch.nn.Module):
         return scatter(data.x[source].sin(), target, 0, data.num_nodes)
 
 
-@pytest.mark.skipif(torch.__version__ < "2.11", reason="Dynamo replaces no property's code")
 def test_the_count_of_pygs_data(device):
     def data(nodes, **extra):
         x, edges = problem(device, nodes)

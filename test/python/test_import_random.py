@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import torch
 
 from random_messages import check, draw_source
 
@@ -12,4 +13,5 @@ def test_matches_eager_float64(seed, device):
     source = draw_source(random.Random(seed).choice)
     report = check(source, seed, device)
     assert report.regions, f"{report}\n{source}"
-    assert not any("traced whole" in stop for stop in report.stops.get("", ())), report
+    if torch.__version__ >= "2.11":  # Before that, Dynamo stops at some scatters with no size.
+        assert not any("traced whole" in stop for stop in report.stops.get("", ())), report
