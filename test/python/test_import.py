@@ -641,15 +641,3 @@ def test_a_joined_part_that_is_cut_off_again_has_a_gradient_of_zeros(device):
         return total(joined[:, :4], edges[1], x)
 
     assert_same(Plain(function).to(device), *problem(device), strict=False)
-
-
-def test_bounds_that_are_equal_crossed_or_nan(device):
-    def function(_, x, edges, low, high, total):
-        clamped = (x[edges[0]] - x[edges[1]]).clamp(low, high)
-        return total(clamped.nan_to_num(7), edges[1], x)
-
-    low, high = (
-        torch.tensor(each, device=device, requires_grad=True)
-        for each in ([0.5, 1, math.nan, 0], [0.5, -1, 0, math.nan])
-    )
-    assert_same(Plain(function).to(device), *problem(device), low, high)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
+
 from gnnc._importer.steps import Refusal
 from gnnc._ir.builder import Formula
 
@@ -124,8 +126,19 @@ def _gelu(x: Element, approximate: str) -> Element:
 
 
 def _clamp(x: Element, low: Any = None, high: Any = None) -> Element:
-    if isinstance(low, Element) and isinstance(high, Element):
-        low = select(low < high, low, low.detached())
+    has_two_tensors = isinstance(low, Element) and isinstance(high, Element)
+    if torch.__version__ < "2.14":
+        low = select(low < high, low, low.detached()) if has_two_tensors else low
+        return _clamp_keeping_ties(x, low, high)
+    # From then on, a value at its bound has the gradient that a maximum or a ReLU gives it.
+    result = x if low is None else apply("arith.maximumf", x, low)
+    result = result if high is None else apply("arith.minimumf", result, high)
+    if has_two_tensors:
+        return select(compare("oeq", low, high), _clamp_keeping_ties(x, low, high), result)
+    return result
+
+
+def _clamp_keeping_ties(x: Element, low: Any, high: Any) -> Element:
     for bound, passes in (low, operator.lt), (high, operator.gt):
         if bound is not None:
             x = select(passes(x, bound), bound, x)

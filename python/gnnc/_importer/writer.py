@@ -280,7 +280,8 @@ class Writer:
                 return element_of(given)
             number = self._compute(given, formula, element_of)
             # The compiler gives no gradient at a constant bound, as for relu. These share it.
-            return number.detached() if step.op in ("maximum", "minimum") else number
+            is_bound = step.op in ("maximum", "minimum") or step.op.startswith("clamp")
+            return number.detached() if is_bound else number
 
         if step.op == "constant":
             return Element(formula, formula.op(f"arith.constant {literal(step.detail)} : f32"))
