@@ -2,8 +2,8 @@
 
 gnn_kernel.func @kernel(%out: !gnn_kernel.ptr<f32> "out", %n: i32 "n") threads 32 {
   %one = arith.constant 1.0 : f32
-  // expected-error @below {{'math.tan' op is not supported in a kernel}}
-  %0 = math.tan %one : f32
+  // expected-error @below {{'math.cbrt' op is not supported in a kernel}}
+  %0 = math.cbrt %one : f32
   gnn_kernel.store %0, %out[%n : i32] : !gnn_kernel.ptr<f32>
 }
 
