@@ -14,7 +14,7 @@ from gnnc._code_words import is_pygs_model, is_users, methods_with_sparse_produc
 from gnnc._importer.findings import Findings
 from gnnc._sparse_products import sparse_class
 from gnnc.nn._derived import class_like, members_replacing
-from gnnc.nn._imported import forget_traces, imported_class, is_imported, traces_of
+from gnnc.nn._imported import findings_of, forget_traces, imported_class, is_imported
 from gnnc.nn._layer import Layer
 from gnnc.nn._obstacles import instance_obstacle
 from gnnc.nn._to_hetero import join_relations
@@ -34,8 +34,7 @@ class Report:
     _modules: dict[str, torch.nn.Module] = field(default_factory=dict, repr=False, compare=False)
 
     def _findings(self) -> dict[str, Findings]:
-        found = {name: traces_of(module) for name, module in self._modules.items()}
-        return {name: traces.findings for name, traces in found.items() if traces}
+        return {name: findings_of(module) for name, module in self._modules.items()}
 
     @property
     def regions(self) -> dict[str, list[str]]:

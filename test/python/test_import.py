@@ -17,7 +17,7 @@ from torch_geometric.utils import add_self_loops, degree, remove_self_loops, sca
 import gnnc
 from gnnc._importer import partition
 from gnnc._torch import capture
-from gnnc.nn._imported import traces_of
+from gnnc.nn import _imported
 from graphs import G_EDGES, G_FEATURES, G_SUMS, column, edge_index_of, random_edges
 
 
@@ -310,7 +310,7 @@ def test_a_trace_that_dynamo_has_emptied_is_not_used(device):
     x, edges = torch.ones(3, 2, device=device), torch.tensor([[0, 1], [1, 2]], device=device)
     layer(x, edges)
     # Dynamo does this when an object that a trace was made for is freed.
-    for trace in capture._traces_of(traces_of(layer)._capture._code):
+    for trace in capture._traces_of(_imported._own[layer]._capture._code):
         if trace.code:
             trace.guard_manager.extra_state.invalidate(trace, DeletedGuardManagerWrapper("freed"))
     assert layer(x, edges)[:, 0].tolist() == [0, 2, 2]
@@ -516,6 +516,21 @@ def test_the_report_names_regions_and_stops(device):
     line = layer.send.__code__.co_firstlineno
     assert f"stopped in the model: cumsum at test_import.py:{line}: the dialect" in str(report)
     assert "compiled in the model: 1 gather, 1 aggregation, from" in str(report)
+
+
+def test_a_layer_reports_only_the_traces_that_it_ran(device):
+    class Own(Layer):
+        pass
+
+    def stopped(_, x_i, x_j, e):
+        return x_j.cumsum(1) * x_i
+
+    sends = stopped, lambda _, x_i, x_j, e: x_j * x_i, stopped
+    first, other, same = (assert_same(Own(send), *problem(device)) for send in sends)
+    assert first.stops
+    assert str(same) == str(first)
+    assert not other.stops
+    assert len(other.regions[""]) == 1
 
 
 def test_strict_raises_if_torch_would_scatter(device):

@@ -4,6 +4,7 @@ import functools
 import weakref
 from collections import deque
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -42,6 +43,9 @@ NOT_TRACED = object()
 # new set, which leaves the earlier ones room for their other modes.
 _MOST_SHARED_TRACES, _MOST_SETS = 4, 32
 
+_findings: weakref.WeakKeyDictionary[Any, Findings] = weakref.WeakKeyDictionary()
+_callers_findings: ContextVar[Findings] = ContextVar("callers_findings")
+
 
 def _with_edge_indices(args: Any, kwargs: Any) -> tuple[Any, Any]:
     """The arguments, with an edge_index in place of each Graph."""
@@ -69,12 +73,22 @@ def _unless_hooked(forward: Forward, module: Any, args: Any, kwargs: Any) -> Any
     return forward(module, *args, **kwargs) if is_traced else NOT_TRACED
 
 
+class _Trace:
+    """Modules share traces, so each is told the findings of only those that it runs."""
+
+    def __init__(self, module: fx.GraphModule, findings: Findings) -> None:
+        self.meta, self._forward, self._findings = module.meta, module.forward, findings
+
+    def forward(self, *inputs: Any) -> Any:
+        _callers_findings.get().add(self._findings)
+        return self._forward(*inputs)
+
+
 class Traces:
     """What was traced for one `forward`, and one set of parameter shapes."""
 
     def __init__(self, is_strict: bool) -> None:
-        self.findings, self._is_strict = Findings(), is_strict
-        self.count = 0
+        self.count, self._is_strict = 0, is_strict
         self._capture = Capture(self._compile, _unless_hooked)
         # By the kind of call: how to run one that can't be traced whole, and why it can't.
         self._others: dict[object, tuple[Forward, str]] = {}
@@ -86,22 +100,26 @@ class Traces:
             raise Untraceable(reason)
         guard_deleted_attributes()
         compiled, findings = import_regions(module, self._is_strict)
-        self.findings.add(findings)
         if self._is_strict and findings.misses:
+            _callers_findings.get().add(findings)
             raise Untraceable(findings.misses[0])
         if is_one_region(compiled.graph):
             note_reads(compiled, arguments=("args", "kwargs"))
-        return compiled.forward
+        return _Trace(compiled, findings).forward
 
     def watch(self, forward: Forward, module: Any, args: Any, kwargs: Any) -> Watched | None:
         return self._capture.watch(forward, module, *_with_edge_indices(args, kwargs))
 
     def call(self, forward: Forward, module: Any, args: Any, kwargs: Any, may_trace: bool) -> Any:
-        result = self._capture.repeat(forward, module, args, kwargs)
-        if result is NOT_TRACED and may_trace:
-            result = self._call_anew(forward, module, args, kwargs)
+        token = _callers_findings.set(findings := findings_of(module))
+        try:
+            result = self._capture.repeat(forward, module, args, kwargs)
+            if result is NOT_TRACED and may_trace:
+                result = self._call_anew(forward, module, args, kwargs)
+        finally:
+            _callers_findings.reset(token)
         if result is not NOT_TRACED and (watch := current_watch.get()):
-            found = [(type(module).__name__, stop) for stop in self.findings.misses]
+            found = [(type(module).__name__, stop) for stop in findings.misses]
             watch.fallbacks += [each for each in found if each not in watch.fallbacks]
         return result
 
@@ -135,7 +153,7 @@ class Traces:
     def _give_up(self, module: Any, reason: str) -> None:
         reason = f"it isn't traced whole: {reason}"
         is_miss = not _has_layers(module)
-        self.findings.add(Findings(stops=[reason]))
+        findings_of(module).add(Findings(stops=[reason]))
         if self._is_strict and is_miss and not any(map(_is_lazy, module.modules())):
             raise NotImplementedError(f"{type(module).__name__} is strict, but {reason}")
         if is_miss and (watch := current_watch.get()):
@@ -169,11 +187,12 @@ _shared: dict[object, deque[Traces]] = {}
 _own: weakref.WeakKeyDictionary[Any, Traces] = weakref.WeakKeyDictionary()
 
 
-def traces_of(module: Any) -> Traces | None:
-    return _own.get(module)
+def findings_of(module: Any) -> Findings:
+    return _findings.get(module) or _findings.setdefault(module, Findings())
 
 
 def forget_traces(module: Any) -> None:
+    _findings.pop(module, None)
     _own.pop(module, None)
     vars(module).pop("_gnnc_warm_traces", None)
 
