@@ -10,7 +10,7 @@ def show(place: Place | None) -> str:
     return f"{Path(place.file).name}:{place.line}" if place else "an unknown line"
 
 
-@dataclass
+@dataclass(eq=False)
 class Findings:
     # For each region, its ops and where they are.
     compiled: list[str] = field(default_factory=list)

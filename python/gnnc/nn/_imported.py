@@ -77,10 +77,14 @@ class _Trace:
     """Modules share traces, so each is told the findings of only those that it runs."""
 
     def __init__(self, module: fx.GraphModule, findings: Findings) -> None:
-        self.meta, self._forward, self._findings = module.meta, module.forward, findings
+        self.meta = module.meta  # `Capture.watch` looks here for what `note_reads` wrote.
+        self._forward, self._findings = module.forward, findings
+        self._told = weakref.WeakSet[Findings]()
 
     def forward(self, *inputs: Any) -> Any:
-        _callers_findings.get().add(self._findings)
+        if (callers := _callers_findings.get()) not in self._told:
+            callers.add(self._findings)
+            self._told.add(callers)
         return self._forward(*inputs)
 
 
