@@ -21,7 +21,11 @@ static int countProductsThatFit(Type element, int columns) {
 ChainPlan::ChainPlan(ArrayRef<Operation *> steps, ChainAttr schedule)
     : schedule(schedule), element(getProductType(steps)),
       terms(element.isF32() ? floatTermsOf(steps.front()) : 1),
-      sweeps(steps, countProductsThatFit(element, schedule.getColumns())) {
+      sweeps(steps, countProductsThatFit(element, schedule.getColumns()),
+             // An operand that doesn't stay in registers is read and split for each chunk.
+             [this](ArrayRef<ProductOp> products) {
+               return hasRoomForOperands(products) || !hasRoomForOperands(products.back());
+             }) {
   for (const Sweep &sweep : sweeps.list)
     for (auto [tensor, endpoint] : sweep.loads)
       if (endpoint == Endpoint::Parameter)
@@ -87,16 +91,24 @@ bool ChainPlan::unrolls(const Sweep &sweep) const {
          });
 }
 
-SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
-  auto products = static_cast<int>(sweep.products.size()) + element.isF32();
-  int room = kMostRegisters - products * layoutOf(sweep.width).chunk / 2;
+static SmallVector<Value> findOperands(ArrayRef<ProductOp> products) {
   llvm::SetVector<Value> operands;
-  for (ProductOp product : sweep.products)
+  for (ProductOp product : products)
     operands.insert(product.getFeatures());
-  for (Value operand : operands)
+  return operands.takeVector();
+}
+
+bool ChainPlan::hasRoomForOperands(ArrayRef<ProductOp> products) const {
+  auto sums = static_cast<int>(products.size()) + element.isF32();
+  int room = kMostRegisters - sums * layoutOf(products.front()->getResult(0)).chunk / 2;
+  for (Value operand : findOperands(products))
     room -= operandRegisters(operand);
-  return SmallVector<Value>(room >= 0 && unrolls(sweep) ? operands.getArrayRef()
-                                                        : ArrayRef<Value>());
+  return room >= 0;
+}
+
+SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
+  bool preloads = !sweep.products.empty() && hasRoomForOperands(sweep.products) && unrolls(sweep);
+  return preloads ? findOperands(sweep.products) : SmallVector<Value>();
 }
 
 int ChainPlan::countRegistersBeforeLoads(const Sweep &sweep) const {

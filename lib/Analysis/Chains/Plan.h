@@ -101,6 +101,7 @@ private:
   void assignSlots();
   int registersFor(mlir::Value tensor, int features) const;
   int operandRegisters(mlir::Value tensor) const;
+  bool hasRoomForOperands(llvm::ArrayRef<ProductOp> products) const;
   int countRegistersBeforeLoads(const Sweep &sweep) const;
 
   /// For each sweep, the registers that held rows take.

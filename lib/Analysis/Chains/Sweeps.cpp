@@ -8,8 +8,9 @@ using namespace mlir;
 
 namespace gnn {
 
-Sweeps::Sweeps(ArrayRef<Operation *> ops, int mostProducts)
-    : steps(ops.begin(), ops.end()), mostProducts(mostProducts) {
+Sweeps::Sweeps(ArrayRef<Operation *> ops, int mostProducts, Sharing paysToShare)
+    : steps(ops.begin(), ops.end()), mostProducts(mostProducts),
+      paysToShare(std::move(paysToShare)) {
   for (Operation *step : steps) {
     if (isa<AggregateOp>(step))
       segmentGraph = getOwnGraph(step);
@@ -131,8 +132,10 @@ void Sweeps::add(Task task, int64_t width) {
     add({Task::Kind::Hold, products.back().getResult(), {}}, width);
 
   auto hasRoom = [&](const Sweep &sweep) {
-    return sweep.width == width &&
-           std::ssize(sweep.products) + std::ssize(products) <= mostProducts &&
+    SmallVector<ProductOp> all = sweep.products;
+    all.append(products);
+    return sweep.width == width && std::ssize(all) <= mostProducts &&
+           (products.empty() || sweep.products.empty() || paysToShare(all)) &&
            !(task.kind == Task::Kind::Aggregate && sweep.aggregates());
   };
   int earliest = findEarliest(task.getValues());

@@ -58,8 +58,11 @@ struct Lifetime {
 
 class Sweeps {
 public:
+  /// Whether products that no task needs together should still share a sweep.
+  using Sharing = std::function<bool(llvm::ArrayRef<ProductOp>)>;
+
   /// `steps` are a chain's ops, in order, without those that rearrange parameters.
-  Sweeps(llvm::ArrayRef<mlir::Operation *> steps, int mostProducts);
+  Sweeps(llvm::ArrayRef<mlir::Operation *> steps, int mostProducts, Sharing paysToShare);
 
   /// Whether a step computes this tensor.
   bool isInside(mlir::Value tensor) const { return steps.contains(tensor.getDefiningOp()); }
@@ -98,6 +101,7 @@ private:
   llvm::SmallVector<mlir::Value> partsOf(mlir::Value value) const;
 
   int mostProducts;
+  Sharing paysToShare;
   llvm::DenseMap<mlir::Value, int64_t> formulaWidths;
   llvm::DenseMap<mlir::Value, int> totalSweeps;
 };

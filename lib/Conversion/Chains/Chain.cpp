@@ -75,11 +75,13 @@ private:
     comment("Sweep " + Twine(index + 1) + ", over " + Twine(sweep.width) + " features.");
     for (Value scalar : sweep.scalars)
       values.scalarOf(scalar);
-    llvm::DenseMap<Value, Fragments> preloaded;
-    for (Value operand : plan.findPreloaded(sweep)) {
-      preloaded.try_emplace(operand,
-                            values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
-    }
+    llvm::DenseMap<Value, Fragments> kept;
+    kept.swap(preloaded);
+    for (Value operand : plan.findPreloaded(sweep))
+      preloaded.try_emplace(
+          operand, kept.contains(operand)
+                       ? kept.at(operand)
+                       : values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
     for (const Task &task : sweep.tasks)
       if (task.kind == Kind::Total)
         collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : -0.0));
@@ -87,7 +89,7 @@ private:
     bool findsEnds = sweep.aggregates() && !std::exchange(hasEnds, true);
     int spans = layout.chunk / layout.span();
     for (Expr chunk : Loop("chunk", 0, layout.chunks(), 1, !plan.unrolls(sweep))) {
-      ChunkValues ready = prepareChunk(sweep, layout, chunk, preloaded);
+      ChunkValues ready = prepareChunk(sweep, layout, chunk);
       // By now the indices have come, which the turn began to read.
       when(prefetches ? chunk == 0 : 0, [&] { prefetchNextTurn(); });
       when(findsEnds ? chunk == 0 : 0, [&] { segments->findEnds(); });
@@ -103,8 +105,7 @@ private:
         }));
   }
 
-  ChunkValues prepareChunk(const Sweep &sweep, const RowLayout &layout, Expr chunk,
-                           const llvm::DenseMap<Value, Fragments> &preloaded) const {
+  ChunkValues prepareChunk(const Sweep &sweep, const RowLayout &layout, Expr chunk) const {
     ChunkValues ready;
     int runs = layout.chunk / layout.stride();
     for (RowInput input : plan.findEarlyLoads(sweep)) {
@@ -193,6 +194,8 @@ private:
   SharedWeights weights;
   std::optional<Segments> segments;
   bool hasEnds = false;
+  /// The operands that the sweep has in registers. The next sweep may take them over.
+  llvm::DenseMap<Value, Fragments> preloaded;
   llvm::MapVector<const Task *, ColumnSums> columnSums;
   llvm::MapVector<const Task *, SegmentReduction> reductions;
   /// What each task has gathered of the rows so far.
