@@ -16,7 +16,7 @@ import gnnc
 import train_hetero
 from gnnc._torch import history
 from gnnc._torch.model import Model
-from gnnc.nn import _relation_calls
+from gnnc.nn import _joined, _relation_calls
 
 NODES, EDGES, TYPES = 23, 150, 5
 SIZES = {"a": 17, "b": 9, "empty": 0}
@@ -351,6 +351,32 @@ def test_a_plan_for_joined_relations_follows_each_batch(device):
     torch.testing.assert_close(ours(one_table, edges), theirs(one_table, edges))
     with pytest.raises((ValueError, RuntimeError), match="8"):
         ours(dict.fromkeys("ab", x["a"][:, :5]), edges)
+
+
+@pytest.mark.parametrize("aggr", ["mean", "cat"])
+@pytest.mark.parametrize(
+    ("make", "calls"),
+    [
+        (lambda: pyg.SAGEConv(8, 6), 4),
+        (lambda: pyg.SAGEConv(8, 6, aggr="max", root_weight=False), 2),
+        (lambda: pyg.GraphConv(8, 6, bias=False), 4),
+    ],
+)
+def test_large_relations_that_gather_and_that_spread_run_apart(
+    make, calls, aggr, device, monkeypatch
+):
+    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 1)
+    layer, inputs = pyg.HeteroConv({each: make() for each in META[1]}, aggr), dictionaries()
+    assert_like_pyg(layer, inputs, device)
+    assert count_calls(layer, *tree_map(lambda each: each.to(device), inputs)) == calls
+
+
+@pytest.mark.parametrize("used", ["a", "b"])
+def test_a_pass_that_the_loss_does_not_use_gets_no_gradient(used, device, monkeypatch):
+    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 1)
+    layer = pyg.HeteroConv({each: pyg.SAGEConv(8, 6) for each in META[1]})
+    layer.register_forward_hook(lambda _, __, out: out[used])
+    assert_like_pyg(layer, dictionaries(), device)
 
 
 def test_hetero_conv_with_edge_weights(device):

@@ -13,8 +13,8 @@ from torch import Tensor
 Gradients = tuple[Tensor | None, ...]
 
 
-def _note_used(used: set[int], gradients: Gradients) -> None:
-    used.update(part for part, gradient in enumerate(gradients) if gradient is not None)
+def _note_used(used: set[int], parts: Sequence[int], gradients: Gradients) -> None:
+    used.update(part for part, each in zip(parts, gradients, strict=True) if each is not None)
 
 
 def _drop_unused(
@@ -42,11 +42,12 @@ class Joins:
             joined.grad_fn.register_hook(partial(_drop_unused, self._used, parts))
         return joined
 
-    def split(self, x: Tensor, sizes: Sequence[int]) -> Sequence[Tensor]:
-        """The caller may change these in place, unlike torch's `split`. `x` must not be kept."""
+    def split(self, x: Tensor, sizes: Sequence[int], parts: Sequence[int] = ()) -> Sequence[Tensor]:
+        """`x` has all the parts, or else those `parts`. The caller may change them in place, unlike
+        those of torch's `split`, so `x` must not be kept."""
         if not self._has_parts:
             return [x]
-        parts = torch.unsafe_split_with_sizes(x, list(sizes))
-        if node := parts[0].grad_fn:
-            node.register_prehook(partial(_note_used, self._used))
-        return parts
+        pieces = torch.unsafe_split_with_sizes(x, list(sizes))
+        if node := pieces[0].grad_fn:
+            node.register_prehook(partial(_note_used, self._used, parts or range(len(sizes))))
+        return pieces

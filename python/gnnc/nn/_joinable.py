@@ -41,11 +41,13 @@ class Batch(NamedTuple):
     edges: Sequence[Tensor]
     edge_weight: Tensor | None
     sent: Rows
-    # None unless the layers read their destinations.
+    # None unless the layers copy their destinations.
     own: Rows | None
     # The result has so many `rows`, and each relation adds to one span of them.
     reached: Sequence[Span]
     rows: int
+    # Whether to sum the edges before multiplying them. None leaves that to the compiler.
+    sums_first: bool | None
 
 
 class Maps(NamedTuple):
@@ -64,15 +66,18 @@ class Maps(NamedTuple):
     copied: int = 0
 
 
-def _neighbours(options: tuple[str], types: Any) -> str:
-    x_type, weight_type, edge_type = types
+def _neighbours(options: tuple[str, bool | None], types: Any) -> str:
+    (reducer, sums_first), (x_type, weight_type, edge_type) = options, types
     model = Function("relations")
     x = model.argument("x", *x_type)
     matrices = Matrices(model, "weight", weight_type)
     edge_weight = edge_type and model.argument("edge_weight", *edge_type)
     like = x.resized(matrices.inputs)
-    out = reduce_each_type(model, options[0], x, matrices, like, edge_weight, transposed=False)
-    return model.text(out)
+    out = reduce_each_type(model, reducer, x, matrices, like, edge_weight, transposed=False)
+    if sums_first is None:
+        return model.text(out)
+    techniques = f"gnn.techniques = {{destination_pairs = {str(sums_first).lower()}}}"
+    return f"module attributes {{{techniques}}} {{\n{model.text(out)}}}\n"
 
 
 _NEIGHBOURS_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, edge_weight=ROWS)
@@ -81,8 +86,8 @@ _NEIGHBOURS_ROLES = roles_of(x=LINEAR_INPUT, weight=LINEAR_INPUT, edge_weight=RO
 def _reduce_neighbours(batch: Batch, options: tuple[str], weights: Tensor) -> Tensor:
     x, ends = batch.sent.x, [*zip(batch.sent.spans, batch.reached, strict=True)]
     graph = joined(batch.edges, ends, (x.shape[0], batch.rows), batch.names)
-    tensors = x, weights, batch.edge_weight
-    return run(_neighbours, options, graph, (0, 0), *tensors, roles=_NEIGHBOURS_ROLES)[0]
+    tensors, choices = (x, weights, batch.edge_weight), (*options, batch.sums_first)
+    return run(_neighbours, choices, graph, (0, 0), *tensors, roles=_NEIGHBOURS_ROLES)[0]
 
 
 def _find_neighbour_maps(layer: Any, reducer: str, lin: Any, root: Any) -> Maps | None:
