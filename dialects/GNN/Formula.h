@@ -40,6 +40,11 @@ mlir::OperandRange getFormulaInputs(mlir::Operation *op);
 /// The result that each value which a formula yields goes into. A softmax's third has none.
 llvm::SmallVector<mlir::Value> getYieldedResults(mlir::Operation *op);
 
+/// Whether `op` has a formula with a `gnn.round`, which must give the same bits in every kernel.
+inline bool rounds(mlir::Operation *op) {
+  return op->getNumRegions() > 0 && !op->getRegion(0).getOps<RoundOp>().empty();
+}
+
 } // namespace gnn
 
 #endif

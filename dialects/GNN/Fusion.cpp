@@ -41,8 +41,10 @@ ChainAttr getChainSchedule(Operation *op) {
 }
 
 bool lacksSchedule(EdgeOp op) {
-  return !op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()) &&
-         !getChainSchedule(op) && !isa<TypedOuterOp>(getMembers(getKernelOp(op)).front());
+  SmallVector<Operation *> members = getMembers(getKernelOp(op));
+  bool hasOtherLoops = getChainSchedule(op) || isa<TypedOuterOp>(members.front()) ||
+                       (isa<EdgeMapOp>(members.front()) && members.size() > 1);
+  return !op.getScheduleAttr() && !isa<TilesType>(op.getGraph().getType()) && !hasOtherLoops;
 }
 
 SmallVector<Operation *> getMembers(Operation *kernel) {

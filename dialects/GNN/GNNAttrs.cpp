@@ -81,7 +81,9 @@ LogicalResult RolesAttr::verify(ErrorEmitter emitError, Instruction /*instructio
 }
 
 LogicalResult ChainAttr::verify(ErrorEmitter emitError, int warps, int columns, int depth,
-                                int stages) {
+                                int stages, int producerWarps) {
+  if (producerWarps != 0 && producerWarps != 4)
+    return emitError() << "producer_warps must be 0 or 4, but is " << producerWarps;
   if (!llvm::is_contained({4, 8, 12, 16}, warps))
     return emitError() << "warps must be 4, 8, 12 or 16, but is " << warps;
   if (stages != 0 && (stages < 2 || stages > 16))

@@ -134,12 +134,16 @@ def GNN_ChainAttr : GNN_Attr<"Chain", "chain"> {
     Each warp takes 16 rows at a time through the whole chain. It multiplies them by one *block* of
     a weight after another, here of 64 outputs by 128 inputs. The blocks pass through a ring of
     three stages in shared memory. With no `stages`, all weights stay in shared memory.
+
+    On sm_90a, `producer_warps` gather the next rows into shared memory while the others multiply.
+    They take as many of the chain's inputs as fit there.
   }];
   let parameters = (ins
       AttrParameter<"int", "warps in a thread block: 4, 8, 12 or 16">:$warps,
       AttrParameter<"int", "the most outputs in a block of a weight: 64 or 128">:$columns,
       AttrParameter<"int", "the most inputs in it: 64, 128 or 256">:$depth,
-      DefaultValuedParameter<"int", "0", "stages in the ring: 2 to 16">:$stages);
+      DefaultValuedParameter<"int", "0", "stages in the ring: 2 to 16">:$stages,
+      DefaultValuedParameter<"int", "0", "more warps, which only gather: 4">:$producer_warps);
 }
 
 #endif

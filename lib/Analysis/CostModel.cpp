@@ -112,7 +112,7 @@ bool mayGainFromTiles(const Workload &work) {
 SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProduct = false) {
   bool multiplies = addsProduct || hasFusedProduct(op);
   std::optional<bool> tiles =
-      getTilingObstacle(op).empty() && !multiplies ? areTilesForced(op) : false;
+      getTilingObstacle(op).empty() && !(multiplies && isSoftmax(op)) ? areTilesForced(op) : false;
   if (!tiles && (mayUnderflowOnTiles(op) || hasUnknownFactor(op)))
     tiles = false;
   std::optional<bool> reorder = getForced(op, Technique::Reorder);
@@ -134,10 +134,12 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
       double time = estimateTime(work, schedule) * reorderingPenalty(work);
       ranking.push_back({schedule, order, time, ranking.size()});
     };
-    if (tiles != true)
-      add(listGathers(work).front());
+    SmallVector<TilingAttr> tilings;
     if (tiles.value_or(mayGainFromTiles(work)))
-      llvm::for_each(listTilings(work), add);
+      tilings = listTilings(work);
+    if (tiles != true || tilings.empty())
+      add(listGathers(work).front());
+    llvm::for_each(tilings, add);
   }
   llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {
     return std::pair(a.time, a.listed) < std::pair(b.time, b.listed);
@@ -191,10 +193,11 @@ ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile) {
 }
 
 bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
-  if (areTilesForced(op) == true && getTilingObstacle(op).empty())
+  std::optional<bool> forced = getForced(op, Technique::FuseCombine);
+  if (areTilesForced(op) == true && getTilingObstacle(op).empty() && isSoftmax(op))
     return false;
-  if (std::optional<bool> forced = getForced(op, Technique::FuseCombine))
-    return *forced;
+  if (forced || (areTilesForced(op) == true && getTilingObstacle(op).empty()))
+    return forced == true;
   ProfileAttr known = profile ? profile : assumeProfile(op.getContext());
   // A fused product slows the gather on every edge, because it needs registers and whole rows. It
   // saves time only once for each node, so it doesn't pay at high degrees.

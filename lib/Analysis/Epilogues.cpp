@@ -37,8 +37,7 @@ bool hasOwnKernel(OuterOp op) {
          fits(op.getRight());
 }
 
-/// The last of the additions that a formula's value goes through, and nothing else.
-static Value findWholeSum(Value term) {
+Value findWholeSum(Value term) {
   while (term.hasOneUse() && isa<arith::AddFOp>(*term.user_begin()))
     term = term.user_begin()->getResult(0);
   return term;
@@ -93,9 +92,11 @@ StringRef getProductObstacle(Operation *aggregation, CombineOp op) {
   if (!hasTensorCores(op))
     return kNoTensorCores;
   auto aggregate = dyn_cast<AggregateOp>(aggregation);
-  if (!aggregate || isa<TilesType>(aggregate.getGraph().getType()) ||
-      isa_and_present<TilingAttr>(aggregate.getScheduleAttr()))
-    return "a product can follow only a gather";
+  if (!aggregate)
+    return "a product can follow only an aggregation";
+  if (isSoftmax(aggregate) && (isa<TilesType>(aggregate.getGraph().getType()) ||
+                               isa_and_present<TilingAttr>(aggregate.getScheduleAttr())))
+    return "a product can't follow a softmax on tiles";
   if (FormulaShape formula(aggregate);
       formula.heads > kWarpSize || formula.width != widthOf(aggregate.getResult()))
     return "the aggregation has more than 32 heads, or a formula wider than its result";
@@ -141,22 +142,30 @@ static StringRef getObstacleAmongSums(ArrayRef<Operation *> members, Operation *
   return members.size() >= kMostOps ? "that kernel has four sums already" : "";
 }
 
+static bool joinsFeatures(Operation *op) {
+  return op->getNumRegions() > 0 && FormulaShape(op).joinsFeatures;
+}
+
+/// Each sum's features are spread over a warp's registers.
+static StringRef getObstacleToSum(ArrayRef<Operation *> members, int64_t width) {
+  constexpr int64_t kMostSummed = 1536;
+  return (llvm::count_if(members, llvm::IsaPred<SumRowsOp>) + 1) * width > kMostSummed
+             ? "that kernel would sum more than 1536 features"
+             : "";
+}
+
 static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *op) {
   auto leader = cast<MapOp>(members.front());
   FormulaShape formula(leader);
   if (!formula.joinsFeatures)
     return getObstacleAmongSums(members, op);
   if (isa<SumRowsOp>(op)) {
-    // Each sum's features are spread over a warp's registers.
-    constexpr int64_t kMostSummed = 1536;
     Value rows = op->getOperand(0);
     if (widthOf(rows) != formula.width ||
         !(llvm::is_contained(members, lookThroughFusion(rows).getDefiningOp()) ||
           sharesRowsWith(leader, rows)))
       return "it sums no whole row of a map before it";
-    return (llvm::count_if(members, llvm::IsaPred<SumRowsOp>) + 1) * formula.width > kMostSummed
-               ? "that kernel would sum more than 1536 features"
-               : "";
+    return getObstacleToSum(members, formula.width);
   }
   if (!isa<MapOp>(op))
     return "only a map or a sum of rows can follow a map that sums heads";
@@ -169,6 +178,48 @@ static StringRef getObstacleAfterMap(ArrayRef<Operation *> members, Operation *o
       llvm::none_of(op->getOperands(), isShared))
     return "it doesn't sum the same heads of the same rows as the map before it";
   return "";
+}
+
+/// Whether a group of lanes can take it, for a whole row of `width` features on an edge of `graph`.
+static bool mapsWholeRows(Operation *op, Value graph, int64_t width) {
+  auto edges = dyn_cast<EdgeMapOp>(op);
+  if (!isa<MapOp, EdgeMapOp>(op) ||
+      (edges && (edges.getGraph() != graph || edges.getScheduleAttr() ||
+                 llvm::any_of(edges.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>))))
+    return false;
+  FormulaShape formula(op);
+  return formula.heads == 1 && formula.width == width && widthOf(op->getResult(0)) == width &&
+         llvm::none_of(op->getOperands(),
+                       [](Value input) { return input.getDefiningOp<LookupOp>(); });
+}
+
+static StringRef getObstacleAfterEdgeMap(ArrayRef<Operation *> members, Operation *op) {
+  // Shorter rows are slow to move in another order than they are in.
+  constexpr int kLeastBytes = 128, kMostFeatures = 1024, kMostOps = 8;
+  auto leader = cast<EdgeMapOp>(members.front());
+  Value graph = leader.getGraph();
+  int64_t width = widthOf(leader);
+  if (isa<TilesType>(graph.getType()) || getSelfLoops(graph) ||
+      width * bytesOf(leader.getType().getElementType()) < kLeastBytes || width > kMostFeatures ||
+      !mapsWholeRows(leader, graph, width))
+    return "the edge map before it has tiles, a schedule, added loops, heads or short rows";
+  if (members.size() >= kMostOps)
+    return "that kernel has eight ops already";
+  auto isMade = [&](Value input) {
+    return llvm::is_contained(members, lookThroughFusion(input).getDefiningOp());
+  };
+  if (isa<SumRowsOp>(op))
+    return !isMade(op->getOperand(0)) || llvm::none_of(members, joinsFeatures)
+               ? "it sums no row of that kernel, or none of its maps sums heads"
+               : getObstacleToSum(members, width);
+  bool readsOwnRows = llvm::all_of(getRowInputs(op), [&](RowInput input) {
+    return !isMade(input.first) ||
+           (input.second == Endpoint::Edge &&
+            !isa<SumRowsOp>(lookThroughFusion(input.first).getDefiningOp()));
+  });
+  return mapsWholeRows(op, graph, width) && readsOwnRows && llvm::any_of(op->getOperands(), isMade)
+             ? ""
+             : "it is no map of that kernel's whole rows";
 }
 
 /// The aggregation's loop has all that the edge map reads, laid out as that needs it.
@@ -238,6 +289,8 @@ StringRef getFusingObstacle(ArrayRef<Operation *> members, Operation *op) {
     return previous == leader && sumsLeftFactor(op, outer)
                ? ""
                : "it doesn't sum the left factor of the outer product before it";
+  if (isa<EdgeMapOp>(leader))
+    return getObstacleAfterEdgeMap(members, op);
   if (auto edgeMap = dyn_cast<EdgeMapOp>(op))
     return getObstacleOnEdges(members, edgeMap);
   if (previous != leader && isa<EdgeMapOp>(previous))

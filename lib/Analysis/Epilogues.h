@@ -16,6 +16,9 @@ bool sumsHeads(mlir::Operation *op);
 bool hasOwnKernel(CombineOp op);
 bool hasOwnKernel(OuterOp op);
 
+/// The last of the additions that a formula's value goes through, and nothing else.
+mlir::Value findWholeSum(mlir::Value term);
+
 /// Whether these are products that one map only adds up, so that one kernel can make their sum.
 bool areOnlyAdded(llvm::ArrayRef<mlir::Operation *> products);
 

@@ -60,6 +60,8 @@ Tile obey(const Workload &work, Tile tile, bool isSparse) {
     int whole = powerOfTwoFor(work.width, 16, 256);
     tile.features = *slabs ? std::clamp(whole / 2, 16, kLineBytes / work.elementBytes) : whole;
   }
+  if (work.needsWholeRows)
+    tile.features = powerOfTwoFor(work.width, 16, 256);
   return tile;
 }
 
@@ -120,6 +122,8 @@ SmallVector<TilingAttr> listTilings(const Workload &work) {
     Tile tile = form ? shape : obey(work, shape, isSparse);
     auto tiling = TilingAttr::get(op.getContext(), tile.rows, tile.columns, tile.features, 0,
                                   work.order, tile.minEdges, isSparse);
+    if (work.needsWholeRows && chooseRoles(op, tiling).blocksPerSm(work.target) == 0)
+      continue;
     bool isBalanced = work.forced(Technique::Balance).value_or(true);
     tilings.push_back(isBalanced ? withTasks(tiling, tilesPerTask(work, tiling)) : tiling);
   }

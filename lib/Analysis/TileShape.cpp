@@ -1,15 +1,24 @@
 #include "lib/Analysis/TileShape.h"
 
+#include "lib/Analysis/Epilogues.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace gnn {
 
-TileShape::TileShape(TilingAttr tiling, const SparseProduct &product)
+TileShape::TileShape(TilingAttr tiling, AggregateOp op)
     : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
-      elementBytes(bytesOf(getElementTypeOrSelf(product.features))), isSparse(tiling.getSparse()),
-      isHybrid(tiling.isHybrid()), isWeighted(product.weights != nullptr), findsEdges(isWeighted) {}
+      elementBytes(bytesOf(getElementTypeOrSelf(op.matchProduct().features))),
+      isSparse(tiling.getSparse()), isHybrid(tiling.isHybrid()),
+      isWeighted(op.matchProduct().weights != nullptr), findsEdges(isWeighted) {
+  for (Operation *product : llvm::make_filter_range(getFusedOps(op), llvm::IsaPred<CombineOp>)) {
+    Value staged = product->getOperand(0);
+    int bytes = bytesOf(getElementTypeOrSelf(staged));
+    productBytes += rows * (productStride(widthOf(staged), bytes) * bytes + 4);
+  }
+}
 
 TileShape::TileShape(TilingAttr tiling, const ScoreForm &form)
     : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
@@ -26,7 +35,7 @@ TileShape::TileShape(TilingAttr tiling, const ScoreForm &form)
 }
 
 TileShape::TileShape(AggregateOp op)
-    : TileShape(op.getGraph().getDefiningOp<CondenseOp>().getTiling(), op.matchProduct()) {
+    : TileShape(op.getGraph().getDefiningOp<CondenseOp>().getTiling(), op) {
   setRoles(cast<RolesAttr>(op.getScheduleAttr()));
 }
 
@@ -73,7 +82,7 @@ int TileShape::stageBytes() const {
 
 int TileShape::sharedBytes() const {
   return stages * stageBytes() + consumerWarps() * stagingWords() * 4 +
-         onesElements() * elementBytes;
+         onesElements() * elementBytes + productBytes;
 }
 
 // An SM has four register files. Each serves a quarter of its warps, and has 512 registers per

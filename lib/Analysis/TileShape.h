@@ -25,10 +25,16 @@ inline int bytesOf(mlir::Type element) {
   return static_cast<int>(element.getIntOrFloatBitWidth() / 8);
 }
 
+/// The elements from one row to the next, where rows wait in shared memory for a fused product. Two
+/// rows' steps of 64 bytes must fall in different banks.
+inline int productStride(int64_t width, int elementBytes) {
+  return static_cast<int>(width) | 4 * kAccessBytes / elementBytes;
+}
+
 /// A Tensor Core kernel's schedule, and the sizes that follow from it.
 struct TileShape {
   // These two leave the roles to be filled in.
-  TileShape(TilingAttr tiling, const SparseProduct &product);
+  TileShape(TilingAttr tiling, AggregateOp op);
   TileShape(TilingAttr tiling, const ScoreForm &form);
   /// Of a sum or mean that has its roles.
   explicit TileShape(AggregateOp op);
@@ -126,6 +132,9 @@ struct TileShape {
   /// The tensors that a stage has rows of, and its other inputs' bytes for each column.
   int operands = 1;
   int sourceBytes = 0;
+
+  /// The shared memory in which a window's rows wait for the products that are fused after them.
+  int productBytes = 0;
 
   Instruction instruction = Instruction::Mma;
   bool skipsZeros = false;

@@ -79,7 +79,7 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
   if (std::optional<ScoreForm> form = ScoreForm::match(op))
     return chooseScoreRoles(*form, tiling);
   Target target = Target::of(op);
-  TileShape shape(tiling, cast<AggregateOp>(*op).matchProduct());
+  TileShape shape(tiling, cast<AggregateOp>(*op));
   // Testing for an empty fragment takes a warp vote. That pays only for f32, where skipping saves
   // three instructions.
   shape.skipsZeros =
@@ -94,7 +94,8 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
   divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 into bf16 terms is the bottleneck, so registers are better spent on more
   // consumers than on producers.
-  if (getForced(op, Technique::Specialize).value_or(!shape.isF32()))
+  // A fused product is the whole block's work.
+  if (getForced(op, Technique::Specialize).value_or(!shape.isF32()) && shape.productBytes == 0)
     addProducers(shape);
   deepenRing(shape, target);
   return shape;

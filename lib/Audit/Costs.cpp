@@ -138,8 +138,11 @@ void Costs::measureSteps(const Accelerator &accelerator,
       step.enqueue(stream);
   };
   runMs = msPerCall(place, run);
-  for (const Program::ReadyStep &step : steps)
+  for (const Program::ReadyStep &step : steps) {
     kernelMs.emplace_back(step.name, msPerCall(place, step.enqueue));
+    // A step that overwrites its input may have made it overflow, which would slow the next one.
+    run(place.stream);
+  }
   try {
     energy = energyOfRuns(accelerator.openEnergyCounter(), place, run, runMs);
   } catch (const Error &error) {

@@ -52,6 +52,10 @@ void shareEqualKernels(host::ProgramOp program) {
 }
 
 LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
+  if (isa<EdgeMapOp>(*op) && isFused(op->getNextNode())) {
+    lowerRowMaps(program, op);
+    return success();
+  }
   if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr())) {
     if (isSoftmax(op) || isa<EdgeMapOp>(*op))
       return lowerScoresOnTiles(program, op, roles);

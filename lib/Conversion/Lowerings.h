@@ -12,6 +12,8 @@ using FusionLowering = llvm::function_ref<bool(ProgramBuilder &, FusionOp)>;
 mlir::LogicalResult lowerModel(mlir::ModuleOp module, FusionLowering lowerFirst = nullptr);
 
 void lowerMap(ProgramBuilder &program, MapOp op);
+/// `leader` is a map that needs whole rows, or an edge map with fused maps after it.
+void lowerRowMaps(ProgramBuilder &program, mlir::Operation *leader);
 void lowerDegree(ProgramBuilder &program, DegreeOp op);
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
 void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
@@ -46,6 +48,9 @@ void copyRows(ProgramBuilder &program, mlir::Value tensor, mlir::Value scale, co
 /// scale.
 Buffer prepareRows(ProgramBuilder &program, mlir::Value tensor, int bytes,
                    mlir::Value scale = nullptr);
+/// The destination of each of the `edges` in a graph's `csr` plan. It depends only on the graph, so
+/// it is listed once, when that is bound.
+mlir::Value listDestinations(ProgramBuilder &program, mlir::Value graph, mlir::Value edges);
 /// Copies one value for each edge into the order of a gather's edges, or of the tiles' bits. To
 /// read the original in that order would cost a whole sector of memory for each edge.
 Buffer orderEdgeValues(ProgramBuilder &program, mlir::Value values, mlir::Value graph,

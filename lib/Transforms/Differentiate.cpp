@@ -5,11 +5,10 @@
 #include "lib/Analysis/Model.h"
 #include "lib/Transforms/Decompose.h"
 #include "lib/Transforms/Fuse.h"
-#include "lib/Transforms/FuseChains.h"
 #include "lib/Transforms/Gradients.h"
 #include "lib/Transforms/OrderProducts.h"
+#include "lib/Transforms/Recompute.h"
 
-#include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -46,24 +45,6 @@ LogicalResult dropDecisions(func::FuncOp model) {
     if (&lowered != model)
       lowered.erase();
   return success();
-}
-
-/// The results of `forward` that the gradients are computed from, but for what depends on the graph
-/// alone: that is computed once, when a graph is bound.
-SmallVector<Value> findSaved(func::FuncOp model, const DenseSet<Operation *> &forward,
-                             ValueRange gradients) {
-  DenseSet<Value> varying = findDependents(model, getTensorArguments(model));
-  DenseSet<Value> needed(gradients.begin(), gradients.end());
-  SmallVector<Value> saved;
-  auto isNeeded = [&](Value value) { return needed.contains(value); };
-  for (Operation &op : llvm::reverse(model.front())) {
-    if (!forward.contains(&op) && llvm::any_of(op.getResults(), isNeeded))
-      needed.insert_range(op.getOperands());
-    for (Value result : llvm::reverse(op.getResults()))
-      if (forward.contains(&op) && isNeeded(result) && varying.contains(result))
-        saved.insert(saved.begin(), result);
-  }
-  return saved;
 }
 
 /// Edits the model's arguments and results.
@@ -127,25 +108,17 @@ Value makeZeros(func::FuncOp model, Value like) {
   return formula.map(like.getType(), formula.number(0));
 }
 
-/// Otherwise every layer's recomputed rows would exist at once.
-void delayUntilUsed(func::FuncOp model, const DenseSet<Operation *> &ops) {
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(model.front()))))
-    if (ops.contains(op))
-      op->moveBefore(*llvm::min_element(op->getUsers(), std::mem_fn(&Operation::isBeforeInBlock)));
-}
-
 LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature,
                          GradientStage stage, ValueRange wrt) {
+  if (stage == GradientStage::Forward || stage == GradientStage::Backward)
+    separateSumsOfProducts(model);
   FailureOr<RowExtents> extents = RowExtents::infer(model);
   if (failed(extents))
     return failure();
   SmallVector<Value> inputs = getTensorArguments(model);
   unsigned argumentCount = model.getNumArguments();
   auto forward = llvm::to_vector(llvm::make_pointer_range(model.front().without_terminator()));
-  auto [always, ifOperandsAreSaved] = findRecomputedOps(model, *extents);
-  DenseSet<Operation *> recomputed(llvm::from_range, always);
-  DenseSet<Operation *> computedOnce(llvm::from_range, forward);
-  llvm::set_subtract(computedOnce, recomputed);
+  Recomputation recomputation(model, *extents, inputs);
   Ports ports(model, signature, std::move(*extents));
 
   Backward backward(model, wrt);
@@ -157,7 +130,7 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   for (Operation *op : llvm::reverse(forward))
     if (failed(backward.visit(op)))
       return failure();
-  computedOnce.insert_range(backward.forwardOps);
+  recomputation.addForwardOps(backward.forwardOps);
   if (!backward.forwardOps.empty() && failed(ports.inferRows()))
     return failure();
   SmallVector<Named> gradients;
@@ -175,20 +148,8 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
   }
 
   size_t resultCount = results.size();
-  SmallVector<Value> saved =
-      findSaved(model, computedOnce,
-                llvm::map_to_vector(gradients, [](const Named &named) { return named.tensor; }));
-  for (Operation *map : ifOperandsAreSaved) {
-    auto isAtHand = [&](Value operand) {
-      return !isa<TensorType>(operand.getType()) || isa<BlockArgument>(operand) ||
-             llvm::is_contained(saved, operand);
-    };
-    if (llvm::is_contained(saved, map->getResult(0)) &&
-        llvm::all_of(map->getOperands(), isAtHand)) {
-      llvm::erase(saved, map->getResult(0));
-      recomputed.insert(map);
-    }
-  }
+  SmallVector<Value> saved = recomputation.findSaved(
+      llvm::map_to_vector(gradients, [](const Named &named) { return named.tensor; }));
   for (Value tensor : saved)
     if (!llvm::is_contained(model.front().back().getOperands(), tensor))
       results.push_back({tensor, "saved" + std::to_string(results.size() - resultCount)});
@@ -203,7 +164,7 @@ LogicalResult buildStage(func::FuncOp model, const runtime::Signature &signature
       result.tensor.replaceAllUsesWith(argument);
   }
   ports.setResults(gradients);
-  delayUntilUsed(model, recomputed);
+  recomputation.delayUntilUsed();
   return success();
 }
 

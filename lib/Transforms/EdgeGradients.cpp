@@ -105,6 +105,20 @@ Value Backward::addFromStored(Value graph, FormulaInput element, Value stored, b
   return sum;
 }
 
+void Backward::storeShared(Value graph, Gradients sources, Gradients destinations,
+                           DenseMap<Value, Value> &stored) {
+  auto isEdgeProduct = [](Term term) {
+    return term.input() && term.input()->endpoint == Endpoint::Edge &&
+           term.input()->tensor.getDefiningOp<CombineOp>();
+  };
+  for (auto [element, gradient] : sources)
+    if (FormulaBuilder &formula = *gradient.owner;
+        gradient.op() && !stored.contains(gradient.value) && gradient.width() == element.width() &&
+        llvm::is_contained(llvm::make_second_range(destinations), gradient) &&
+        llvm::any_of(formula.slice(gradient), isEdgeProduct))
+      stored[gradient.value] = formula.edgeMap(graph, element.input()->tensor.getType(), gradient);
+}
+
 void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
                             const KnownSums &known) {
   FormulaBuilder &formula = *derivative.getYielded().front().owner;
@@ -127,6 +141,8 @@ void Backward::addFromEdges(const ReductionForm &reduction, FormulaGradient &der
     if (tensor.getDefiningOp<ProductOp>() && !getSelfLoops(sum.graph))
       stored[gradient.value] = part;
   }
+  if (!getSelfLoops(sum.graph) && !sum.rowScale && !sum.columnScale)
+    storeShared(sum.graph, at[Endpoint::Source], at[Endpoint::Destination], stored);
   // A parameter's gradient is also the sum of the nodes' sums, which have fewer rows.
   DenseMap<Value, Value> nodeSums;
   for (Endpoint end : {Endpoint::Destination, Endpoint::Source, Endpoint::Parameter})
@@ -229,7 +245,15 @@ Backward::KnownSums Backward::seedExtreme(AggregateOp op, FormulaGradient &deriv
   Term message = derivative.getYielded().front();
   FormulaBuilder &formula = *message.owner;
   Type type = getF32Type(op.getResult());
-  Term wins = compare(message, Predicate::OEQ, formula.read(op.getResult()));
+  Term compared = message;
+  Value extreme = op.getResult();
+  if (op.hasInput(Endpoint::Edge) && !rounds(op)) {
+    // Messages that are computed again may differ in their last bits, so they get their own
+    // extreme.
+    compared = *makeRepeatable(op, message);
+    extreme = formula.aggregate(ReductionForm::of(op), type, compared).getResult();
+  }
+  Term wins = compare(compared, Predicate::OEQ, formula.read(extreme));
   Term winners = formula.read(
       formula.aggregate({Reducer::Sum, op.getGraph()}, type, select(wins, 1.0, 0.0)).getResult());
   Term upstream = formula.read(getGradient(op.getResult()));

@@ -7,6 +7,7 @@
 #include "lib/Analysis/Upgrade.h"
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/FuseChains.h"
+#include "lib/Transforms/Lifetimes.h"
 #include "lib/Transforms/OrderProducts.h"
 #include "lib/Transforms/TypedKernels.h"
 
@@ -38,6 +39,9 @@ bool bringTogether(Operation *kernel, Operation *op) {
     op->moveAfter(kernel);
     return true;
   }
+  // To wait, an edge map would keep all of its inputs instead of its one result.
+  if (isa<EdgeMapOp>(getMembers(kernel).front()) || keepsRowsWaitingFor(kernel, op))
+    return false;
   for (Operation *user : kernel->getUsers())
     if (op->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(op))
       return false;
@@ -69,7 +73,7 @@ bool foldNext(Operation *leader) {
   Operation *kernel = getKernelOp(leader);
   SmallVector<Operation *> members = getMembers(kernel);
   for (Operation *op : findCandidates(kernel)) {
-    if (isa<EdgeMapOp>(op) || !getFusingObstacle(members, op).empty())
+    if ((isa<EdgeMapOp>(op) && !isa<EdgeMapOp>(leader)) || !getFusingObstacle(members, op).empty())
       continue;
     auto combine = dyn_cast<CombineOp>(op);
     if ((combine && !takesProduct(leader, combine)) || !bringTogether(kernel, op))
@@ -126,7 +130,8 @@ void moveScaleToProduct(AggregateOp sum) {
   FormulaBuilder formula(builder);
   MapOp scaled = formula.map(features.getType(), formula.read(features) * formula.read(scale));
   sum->replaceUsesOfWith(features, scaled);
-  if (hasOwnKernel(product) || !chooseChains({product, scaled}, std::nullopt).empty()) {
+  if (hasOwnKernel(product) ||
+      !chooseChains({product, scaled}, ChainRows::Nodes, std::nullopt).empty()) {
     sum.getColumnScaleMutable().clear();
     return;
   }
@@ -159,7 +164,7 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
       return signalPassFailure();
     for (auto model : getOperation().getOps<func::FuncOp>()) {
       prepareTypedKernels(model);
-      if (failed(fuseChains(model, ChainRows::Edges)))
+      if (failed(repeatCheapProducts(model)) || failed(fuseChains(model, ChainRows::Edges)))
         return signalPassFailure();
       for (AggregateOp sum : llvm::to_vector(model.getOps<AggregateOp>()))
         foldIntoOuter(sum);
@@ -173,6 +178,10 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
       model.walk(moveScaleToProduct);
       if (failed(fuseChains(model, ChainRows::Nodes)))
         return signalPassFailure();
+      // One that is summed by destination goes in that aggregation's kernel instead.
+      foldInto<EdgeMapOp>(model, [](Operation *map) {
+        return llvm::none_of(map->getUsers(), llvm::IsaPred<AggregateOp>);
+      });
       // A map that reads the same rows as these, such as a layer norm's gradient, needn't be
       // stored.
       foldInto<MapOp>(model, [](Operation *map) {
@@ -187,6 +196,7 @@ struct FoldEpilogues : impl::FoldEpiloguesPassBase<FoldEpilogues> {
       for (SumRowsOp sum : llvm::to_vector(model.getOps<SumRowsOp>()))
         foldIntoOuter(sum);
       foldInto<MapOp>(model);
+      hoistOuters(model);
     }
   }
 };

@@ -159,7 +159,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   if (failed(before))
     return failure();
   bool runs = purpose == FuseFor::Running;
-  std::array<bool (*)(func::FuncOp, FuseFor), 15> rules{
+  std::array<bool (*)(func::FuncOp, FuseFor), 16> rules{
       applyEverywhere<tidyFormula>,
       applyEverywhere<foldConcat>,
       [](func::FuncOp own, FuseFor) { return reuseEqualOps(own); },
@@ -173,6 +173,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
       runs ? &applyEverywhere<expandSoftmax> : nullptr,
       applyEverywhere<formSparseProduct>,
       applyEverywhere<mergeSiblingSums>,
+      runs ? &applyEverywhere<sumMessagesTogether> : nullptr,
       runs ? &applyEverywhere<mergeReducers> : nullptr,
       runs ? &applyEverywhere<mergeSoftmaxes> : nullptr};
   eraseUnusedOps(model);

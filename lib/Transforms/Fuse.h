@@ -76,6 +76,7 @@ bool fuseSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool expandSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool formSparseProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
 bool mergeSiblingSums(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
+bool sumMessagesTogether(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool mergeReducers(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool mergeSoftmaxes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 

@@ -2,8 +2,8 @@
 
 #include "dialects/GNN/Formula.h"
 #include "lib/Analysis/Chains/Legality.h"
-#include "lib/Analysis/Chains/Schedule.h"
-#include "lib/Analysis/Chains/Times.h"
+#include "lib/Analysis/Epilogues.h"
+#include "lib/Transforms/Fuse.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -27,6 +27,14 @@ bool readsFrom(Operation *op, function_ref<bool(Operation *)> matches) {
   });
 }
 
+/// Whether `op` is a sum of rows that the kernel of a weight's gradient would make for nothing.
+bool isSummedByOuter(Operation *op) {
+  return isa<SumRowsOp>(op) && llvm::any_of(op->getOperand(0).getUsers(), [&](Operation *user) {
+           return isa<OuterOp>(user) && getFusingObstacle(user, op).empty() &&
+                  !getStepObstacle(user).empty();
+         });
+}
+
 /// Grows chains from their ends, so that an op joins those that read it and its result needn't be
 /// stored. It changes no IR.
 class ChainFinder {
@@ -34,7 +42,8 @@ public:
   ChainFinder(func::FuncOp model, const RowExtents &extents, ChainRows rows) {
     for (Operation &op : model.getOps()) {
       groupOf[&op] = groups.insert(groups.end(), {&op});
-      if (!getStepObstacle(&op).empty())
+      // `growChain` adds those, once it is known how the rest is cut.
+      if (isa<OuterOp>(op) || isSummedByOuter(&op) || !getStepObstacle(&op).empty())
         continue;
       bool isOnEdges = extents.of(getOwnRows(&op)).count == runtime::Count::Edges;
       // A scale for each node may depend on the graph alone, and is then computed only once.
@@ -152,53 +161,40 @@ void adoptParameters(Operation *user, Operation *first, IRMapping &copies, Steps
 
 } // namespace
 
+SmallVector<Steps> findChainGroups(func::FuncOp model, const RowExtents &extents, ChainRows rows) {
+  return ChainFinder(model, extents, rows).getChains();
+}
+
+FusionOp fuseChain(ArrayRef<Operation *> ops, ChainAttr schedule) {
+  Steps steps = llvm::filter_to_vector(ops, std::not_fn(rearrangesParameters)), members;
+  IRMapping copies;
+  for (Operation *step : steps)
+    adoptParameters(step, steps.front(), copies, members);
+  members.append(steps);
+  return createFusion(members, schedule);
+}
+
 LogicalResult fuseChains(func::FuncOp model, ChainRows rows) {
   FailureOr<RowExtents> extents = RowExtents::infer(model);
   if (failed(extents))
     return failure();
-  SmallVector<Chain> chosen;
-  for (const Steps &steps : ChainFinder(model, *extents, rows).getChains())
-    chosen.append(chooseChains(steps, countRows(model, extents->of(getOwnRows(steps.front())))));
+  SmallVector<std::pair<Chain, std::optional<int64_t>>> chosen;
+  for (const Steps &steps : findChainGroups(model, *extents, rows)) {
+    std::optional<int64_t> count = countRows(model, extents->of(getOwnRows(steps.front())));
+    for (const Chain &chain : chooseChains(steps, rows, count))
+      chosen.emplace_back(chain, count);
+  }
   if (chosen.empty())
     return success();
-  for (auto &[steps, schedule] : chosen) {
+  SmallVector<FusionOp> fusions;
+  for (auto &[steps, schedule] : llvm::make_first_range(chosen)) {
     bringTogether(steps);
-    Steps members;
-    IRMapping copies;
-    for (Operation *step : steps)
-      adoptParameters(step, steps.front(), copies, members);
-    members.append(steps);
-    createFusion(members, schedule);
+    fusions.push_back(fuseChain(steps, schedule));
   }
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(model.front())))
-    if (op.use_empty() && rearrangesParameters(&op))
-      op.erase();
+  for (auto [fusion, count] : llvm::zip_equal(fusions, llvm::make_second_range(chosen)))
+    growChain(fusion, count);
+  eraseUnusedOps(model);
   return success();
-}
-
-RecomputedOps findRecomputedOps(func::FuncOp model, const RowExtents &extents) {
-  Steps recomputed, maps;
-  for (const Steps &steps : ChainFinder(model, extents, ChainRows::Edges).getChains()) {
-    // What the chain stores anyway is saved, so that one layer doesn't recompute those before it.
-    Steps inner = llvm::filter_to_vector(steps, [&](Operation *op) {
-      return llvm::all_of(op->getUsers(),
-                          [&](Operation *user) { return llvm::is_contained(steps, user); });
-    });
-    if (llvm::none_of(steps, llvm::IsaPred<TypedCombineOp>) && paysToRecompute(inner))
-      recomputed.append(inner);
-    else
-      llvm::append_range(maps, llvm::make_filter_range(inner, llvm::IsaPred<MapOp, EdgeMapOp>));
-  }
-  llvm::append_range(recomputed, model.getOps<LookupOp>());
-  // Slices and casts of parameters cost a chain nothing, but a launch each if they are saved.
-  for (ConcatOp slice : model.getOps<ConcatOp>())
-    if (rearrangesParameters(slice))
-      recomputed.push_back(slice);
-  for (size_t next = 0; next < recomputed.size(); ++next)
-    for (Value operand : recomputed[next]->getOperands())
-      if (rearrangesParameters(operand.getDefiningOp()))
-        recomputed.push_back(operand.getDefiningOp());
-  return {recomputed, maps};
 }
 
 } // namespace gnn

@@ -1,4 +1,5 @@
 // Computes a map or an edge map inside the formula that reads it.
+#include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/TileShape.h"
 #include "lib/Transforms/Fuse.h"
@@ -50,7 +51,7 @@ bool canEnterEdgeOp(Operation *producer, Operation *user) {
   if (auto aggregate = dyn_cast<AggregateOp>(user); aggregate && aggregate.isMerged())
     return false;
   // A formula that rounds must give the same bits wherever it is repeated.
-  if (!user->getRegion(0).getOps<gnn::RoundOp>().empty())
+  if (rounds(user))
     return false;
   if (auto edgeMap = dyn_cast<EdgeMapOp>(producer))
     return getBaseGraph(edgeMap.getGraph()) == getBaseGraph(edges.getGraph());
@@ -68,20 +69,30 @@ bool areTooLongTogether(Operation *producer, Operation *consumer) {
   return countSteps(producer) + countSteps(consumer) > kMostOps;
 }
 
+bool readsEdgeProduct(Operation *op) {
+  return isa<EdgeMapOp>(op) && llvm::any_of(getRowInputs(op), [](RowInput input) {
+           return input.second == Endpoint::Edge && input.first.getDefiningOp<ProductOp>();
+         });
+}
+
 /// One value for each edge is cheap to store. If it comes from a product's rows, that one's chain
 /// can compute it, unless it waits for the rows of other kernels.
 bool staysWithProduct(Operation *producer, Operation *consumer) {
   Value tensor = producer->getResult(0);
-  auto edges = dyn_cast<EdgeMapOp>(producer);
-  auto isEdgeProduct = [&](unsigned input) {
-    return edges.getEndpoint(input) == Endpoint::Edge &&
-           edges.getInputs()[input].getDefiningOp<ProductOp>();
-  };
-  return edges && !isa<AggregateOp>(consumer) && widthOf(tensor) == 1 &&
+  return readsEdgeProduct(producer) && !isa<AggregateOp>(consumer) && widthOf(tensor) == 1 &&
          FormulaShape(producer).width > 1 &&
-         llvm::any_of(llvm::seq<unsigned>(edges.getInputs().size()), isEdgeProduct) &&
          llvm::any_of(getFormulaInputs(consumer),
                       [&](Value input) { return input != tensor && hasRows(input); });
+}
+
+/// A product's chain can store it in the product's place, and sum it towards one of the ends.
+bool isSummedBothWays(Operation *producer) {
+  auto sumsTowards = [&](bool sources) {
+    return llvm::any_of(producer->getUsers(), [&](Operation *user) {
+      return isa<AggregateOp>(user) && isReversed(getOwnGraph(user)) == sources;
+    });
+  };
+  return sumsTowards(true) && sumsTowards(false) && readsEdgeProduct(producer);
 }
 
 /// Each of the lanes that share an edge's features would compute it again.
@@ -103,7 +114,7 @@ bool mayFuse(Operation *producer, Operation *consumer) {
 
 bool shouldFuse(Operation *producer, Operation *consumer, Endpoint endpoint) {
   if (!mayFuse(producer, consumer) || staysWithProduct(producer, consumer) ||
-      isCostlyScalar(producer, consumer))
+      isSummedBothWays(producer) || isCostlyScalar(producer, consumer))
     return false;
   Value tensor = producer->getResult(0);
   bool hasOneUser = llvm::all_equal(producer->getUsers());

@@ -1,5 +1,7 @@
 // Turns sums into sparse products where it can, and lets the others share a pass over the edges.
+#include "lib/Analysis/Epilogues.h"
 #include "lib/Transforms/Fuse.h"
+#include "lib/Transforms/Lifetimes.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -166,7 +168,8 @@ bool mergeWithSibling(ImplicitLocOpBuilder &builder, Operation *op,
   for (AggregateOp first : findSiblings(second)) {
     if (!isMergeable(first) || !fitTogether(first, second) || !shareWideInput(first, second) ||
         first->getNumResults() + op->getNumResults() > kMaxMergedSums ||
-        countSteps(first) + countSteps(op) > kMostSteps || isComputedFrom(op, first))
+        countSteps(first) + countSteps(op) > kMostSteps || keepsRowsWaitingFor(first, second) ||
+        isComputedFrom(op, first))
       continue;
     FormulaBuilder formula(builder);
     SmallVector<Term> messages;
@@ -227,6 +230,39 @@ bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op, FuseFor pur
                                       reduction.rowScale, Endpoint::Destination);
   }
   return replaceIfSound(op, formula.aggregate(reduction, sum.getType(), message));
+}
+
+bool sumMessagesTogether(ImplicitLocOpBuilder &builder, Operation *op) {
+  auto sum = dyn_cast<AggregateOp>(op);
+  if (!sum || !isLinear(sum.getReducer()) || sum.getOtherReducers())
+    return false;
+  // The sum in a map that a result goes into, and nothing else.
+  auto findTotal = [](Value result) -> Value {
+    auto map = result.hasOneUse() ? dyn_cast<MapOp>(*result.user_begin()) : nullptr;
+    return map && !isDecided(map) && result.getType() == map.getType() &&
+                   getElementTypeOrSelf(result).isF32()
+               ? findWholeSum(map.getBody()->getArgument(result.use_begin()->getOperandNumber()))
+               : nullptr;
+  };
+  for (OpResult second : op->getResults())
+    for (OpResult first : op->getResults().take_front(second.getResultNumber())) {
+      if (!findTotal(first) || findTotal(first) != findTotal(second))
+        continue;
+      FormulaBuilder formula(builder);
+      SmallVector<Term> messages = formula.inlineOp(op);
+      messages[first.getResultNumber()] += messages[second.getResultNumber()];
+      AggregateOp joined =
+          formula.aggregate(ReductionForm::of(sum), op->getResultTypes(), messages);
+      auto map = cast<MapOp>(*second.user_begin());
+      BlockArgument dropped = map.getBody()->getArgument(second.use_begin()->getOperandNumber());
+      Operation *addition = *dropped.user_begin();
+      addition->getResult(0).replaceAllUsesWith(
+          addition->getOperand(addition->getOperand(0) == dropped));
+      addition->erase();
+      op->replaceAllUsesWith(joined);
+      return true;
+    }
+  return false;
 }
 
 bool mergeSiblingSums(ImplicitLocOpBuilder &builder, Operation *op) {

@@ -15,6 +15,9 @@ llvm::DenseSet<mlir::Value> findDependents(mlir::func::FuncOp model, mlir::Value
 /// The sum of another message, with the graph and the heads of `softmax`.
 mlir::Value weighLike(AggregateOp softmax, mlir::Type type, Term message, Term score);
 
+/// The message with each step rounded, so that every kernel gets the same bits for it.
+mlir::FailureOr<Term> makeRepeatable(AggregateOp op, Term message);
+
 /// Gives each reducer of a list, and each message of a softmax, its own aggregation.
 void separateReducers(mlir::func::FuncOp model);
 
@@ -23,8 +26,8 @@ void separateReducers(mlir::func::FuncOp model);
 mlir::LogicalResult aggregateConstantsFirst(mlir::func::FuncOp model, mlir::ValueRange wrt);
 
 /// Rewrites the aggregations that depend on `wrt` so that `Backward` can take them: their scales
-/// don't depend on it, an extreme is in `f32` and can be computed again to the bit, and a softmax
-/// has its third result.
+/// don't depend on it, an extreme is in `f32` and can be computed again to the bit (or is left for
+/// the backward pass to find again), and a softmax has its third result.
 mlir::LogicalResult prepareAggregations(mlir::func::FuncOp model, mlir::ValueRange wrt);
 
 /// Makes the ops that compute gradients, before the model's `return`.
@@ -70,6 +73,9 @@ private:
   /// Sums the gradients of an edge formula's elements, as `reduction` sums its messages.
   void addFromEdges(const ReductionForm &reduction, FormulaGradient &derivative,
                     const KnownSums &known = KnownSums());
+  /// Stores each gradient that comes from a product's rows, and that both of an edge's ends sum.
+  void storeShared(mlir::Value graph, Gradients sources, Gradients destinations,
+                   llvm::DenseMap<mlir::Value, mlir::Value> &stored);
   /// Adds an element's gradient by summing a tensor that holds it for each edge, or its negation.
   /// Returns the sum.
   mlir::Value addFromStored(mlir::Value graph, FormulaInput element, mlir::Value stored,

@@ -1,3 +1,4 @@
+#include "lib/Analysis/Chains/Times.h"
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/Gradients.h"
 #include "lib/Transforms/OrderProducts.h"
@@ -10,33 +11,15 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// The message with each step rounded, so that every kernel gets the same bits for it.
-FailureOr<Term> makeRepeatable(AggregateOp op, Term message) {
-  FormulaBuilder &formula = *message.owner;
-  DenseMap<Value, Term> rounded;
-  for (Term term : formula.slice(message)) {
-    Term copy = term;
-    if (isa_and_present<HeadSumOp>(term.op())) {
-      // The order of its additions depends on the schedule, so it is computed once and stored.
-      if (getSelfLoops(op.getGraph()))
-        return op.emitOpError("can't be differentiated: it takes the ")
-               << stringifyReducer(op.getReducer()) << " of a gnn.head_sum over added self loops";
-      Type type = getF32Rows(op.getContext(), term.width());
-      copy = formula.read(formula.edgeMap(op.getGraph(), type, term), Endpoint::Edge);
-    } else if (Operation *step = term.op()) {
-      copy = formula.clone(step, llvm::map_to_vector(step->getOperands(), [&](Value value) {
-                             return rounded.at(value);
-                           }));
-      if (copy.op() && copy.value.getType().isF32() &&
-          !isa<arith::ConstantOp, arith::SelectOp, gnn::RoundOp>(copy.op()))
-        copy = apply<gnn::RoundOp>(copy);
-    }
-    // This keeps an edge map's result stored, where fusion would compute it without rounding.
-    if (copy.input() && copy.input()->endpoint == Endpoint::Edge)
-      copy = apply<gnn::RoundOp>(copy);
-    rounded[term.value] = copy;
-  }
-  return rounded.at(message.value);
+/// Whether the backward pass finds the extreme again, among messages that it computes again. The
+/// forward pass then needn't store a product for each edge.
+bool isFoundAgain(AggregateOp op) {
+  return !getSelfLoops(op.getGraph()) && !rounds(op) &&
+         llvm::any_of(getRowInputs(op), [](RowInput input) {
+           auto product = input.first.getDefiningOp<CombineOp>();
+           return product && input.second == Endpoint::Edge && product->hasOneUse() &&
+                  paysToRecompute(product.getOperation());
+         });
 }
 
 /// Whether the result holds the winning message itself.
@@ -57,7 +40,7 @@ LogicalResult prepare(AggregateOp op, const DenseSet<Value> &active) {
   };
   Value rowScale = take(reduction.rowScale);
   Value columnScale = take(reduction.columnScale);
-  if (!isExtreme && !rowScale && !columnScale)
+  if ((!isExtreme || isFoundAgain(op)) && !rowScale && !columnScale)
     return success();
 
   // A sparse product stays one, of scaled features.
@@ -108,6 +91,34 @@ void addCorrection(AggregateOp op) {
 }
 
 } // namespace
+
+FailureOr<Term> makeRepeatable(AggregateOp op, Term message) {
+  FormulaBuilder &formula = *message.owner;
+  DenseMap<Value, Term> rounded;
+  for (Term term : formula.slice(message)) {
+    Term copy = term;
+    if (isa_and_present<HeadSumOp>(term.op())) {
+      // The order of its additions depends on the schedule, so it is computed once and stored.
+      if (getSelfLoops(op.getGraph()))
+        return op.emitOpError("can't be differentiated: it takes the ")
+               << stringifyReducer(op.getReducer()) << " of a gnn.head_sum over added self loops";
+      Type type = getF32Rows(op.getContext(), term.width());
+      copy = formula.read(formula.edgeMap(op.getGraph(), type, term), Endpoint::Edge);
+    } else if (Operation *step = term.op()) {
+      copy = formula.clone(step, llvm::map_to_vector(step->getOperands(), [&](Value value) {
+                             return rounded.at(value);
+                           }));
+      if (copy.op() && copy.value.getType().isF32() &&
+          !isa<arith::ConstantOp, arith::SelectOp, gnn::RoundOp>(copy.op()))
+        copy = apply<gnn::RoundOp>(copy);
+    }
+    // This keeps an edge map's result stored, where fusion would compute it without rounding.
+    if (copy.input() && copy.input()->endpoint == Endpoint::Edge)
+      copy = apply<gnn::RoundOp>(copy);
+    rounded[term.value] = copy;
+  }
+  return rounded.at(message.value);
+}
 
 Value weighLike(AggregateOp softmax, Type type, Term message, Term score) {
   return message.owner

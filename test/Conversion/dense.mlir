@@ -5,7 +5,7 @@
 // CHECK-LABEL: gnn_host.program for @gradients
 // CHECK-NEXT:  ^bb0(%[[X:.+]]: {{[^,]+}}, %[[DY:.+]]: {{[^,]+}}, %[[W:.+]]: {{[^,]+}}, %[[DX:.+]]: {{[^,]+}}, %[[DW:.+]]: {{[^,]+}}, %[[DB:.+]]: {{[^,]+}}):
 // CHECK-NEXT:    gnn_host.matmul %[[DY]], %[[W]] transposed into %[[DX]]
-// CHECK-NEXT:    %[[PARTS:.+]] = gnn_host.parts nodes every 512 most 128
+// CHECK-NEXT:    %[[PARTS:.+]] = gnn_host.parts nodes every 512 most 64
 // CHECK-NEXT:    %[[PRODUCTS:.+]] = gnn_host.alloc %[[PARTS]] x 65536 : !gnn_kernel.ptr<f32>
 // CHECK-NEXT:    gnn_host.outer %[[DY]], %[[X]] into %[[PRODUCTS]]
 // CHECK:         %[[SUMS:.+]] = gnn_host.alloc %[[RUNS:.+]] x 64 : !gnn_kernel.ptr<f32>

@@ -60,3 +60,21 @@ func.func @too_large(%g: !gnn.graph, %x: !x, %w: tensor<512x512xf16>) -> !x {
 
 // expected-error @below {{stages must be from 2 to 16, but is 1}}
 #schedule = #gnn.chain<warps = 4, columns = 64, depth = 64, stages = 1>
+
+// -----
+
+// expected-error @below {{producer_warps must be 0 or 4, but is 2}}
+#schedule = #gnn.chain<warps = 4, columns = 64, depth = 64, producer_warps = 2>
+
+// -----
+
+!x = tensor<?x16xf16>
+#schedule = #gnn.chain<warps = 4, columns = 64, depth = 64, producer_warps = 4>
+func.func @producers_on_sm_80(%g: !gnn.graph, %x: !x, %w: tensor<16x16xf16>) -> !x {
+  // expected-error @below {{it has producer warps, which need sm_90a}}
+  %y = gnn.fusion schedule #schedule -> !x {
+    %product = gnn.combine %x, %w : !x, tensor<16x16xf16> -> !x
+    gnn.output %product : !x
+  }
+  return %y : !x
+}

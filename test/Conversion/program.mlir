@@ -83,3 +83,26 @@ func.func @degree(%g: !gnn.graph) -> tensor<?xf32> {
   %y = gnn.degree %g : tensor<?xf32>
   return %y : tensor<?xf32>
 }
+
+// -----
+
+// A map writes over a scratch buffer that no later kernel reads, but never over an argument.
+// CHECK-LABEL: gnn_host.program for @in_place
+// CHECK:       %[[ROWS:.+]] = gnn_host.alloc
+// CHECK-NOT:   gnn_host.alloc
+// CHECK:       gnn_host.launch @map(%arg0, %[[ROWS]],
+// CHECK-NOT:   gnn_host.alloc
+// CHECK:       gnn_host.launch @map_2(%[[ROWS]], %nodes)
+!x = tensor<?x4xf16>
+func.func @in_place(%x: !x, %g: !gnn.graph, %w: tensor<4x4xf16>) -> !x {
+  %bent = gnn.map (%v = %x : !x) -> !x {
+    %tanh = math.tanh %v : f32
+    gnn.yield %tanh
+  }
+  %raised = gnn.map (%v = %bent : !x) -> !x {
+    %power = math.exp %v : f32
+    gnn.yield %power
+  }
+  %y = gnn.combine %raised, %w : !x, tensor<4x4xf16> -> !x
+  return %y : !x
+}

@@ -178,3 +178,43 @@ module attributes {gnn.arch = "sm_90a"} {
     return %y, %z, %k : !x, !x, !x
   }
 }
+
+// -----
+
+// The edge map's rows go through a norm, and into a sum of rows, without being stored.
+// CHECK-LABEL: @after_edge_map
+// CHECK-NEXT: gnn.fusion
+// CHECK-NEXT:   gnn.edge_map
+// CHECK:        %[[SHARES:.+]] = gnn.map
+// CHECK:        %[[TOTAL:.+]] = gnn.sum_rows %[[SHARES]]
+// CHECK-NEXT:   gnn.output %[[SHARES]], %[[TOTAL]] :
+!x = tensor<?x64xf32>
+func.func @after_edge_map(%g: !gnn.graph, %x: !x) -> (!x, tensor<64xf32>) {
+  %steps = gnn.edge_map %g (%xj = source %x : !x, %xi = destination %x : !x) -> !x {
+    %step = arith.subf %xj, %xi : f32
+    gnn.yield %step
+  }
+  %shares = gnn.map (%step = %steps : !x) -> !x {
+    %sum = gnn.head_sum %step heads 1 x 64
+    %share = arith.divf %step, %sum : f32
+    gnn.yield %share
+  }
+  %total = gnn.sum_rows %shares : !x -> tensor<64xf32>
+  return %shares, %total : !x, tensor<64xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @product_after_tiles
+// CHECK-NEXT: gnn.fusion
+// CHECK-NEXT:   %[[SUM:.*]] = gnn.aggregate
+// CHECK:        %[[Y:.*]] = gnn.combine %[[SUM]]
+// CHECK-NEXT:   gnn.output %[[Y]] :
+!x = tensor<?x32xf16>
+module attributes {gnn.techniques = {tiles = true, fuse_combine = true}} {
+  func.func @product_after_tiles(%g: !gnn.graph, %x: !x, %w: tensor<32x32xf16>) -> !x {
+    %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
+    %y = gnn.combine %sum, %w : !x, tensor<32x32xf16> -> !x
+    return %y : !x
+  }
+}

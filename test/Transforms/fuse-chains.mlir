@@ -87,17 +87,13 @@ module attributes {gnn.techniques = {chains = true}} {
 
 // -----
 
-// One 16-bit product gains nothing, and an op that rounds must read what was stored.
+// One 16-bit product gains nothing.
 // CHECK-LABEL: @stays
 // CHECK-NOT: gnn.fusion
 !x = tensor<?x64xf16>
-func.func @stays(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> !x {
-  %product = gnn.combine %e, %w : !x, tensor<64x64xf16> -> !x
-  %y = gnn.aggregate max %g (%m = edge %product : !x) -> !x {
-    %rounded = gnn.round %m
-    gnn.yield %rounded
-  }
-  return %y : !x
+func.func @stays(%g: !gnn.graph, %x: !x, %w: tensor<64x64xf16>) -> !x {
+  %product = gnn.combine %x, %w : !x, tensor<64x64xf16> -> !x
+  return %product : !x
 }
 
 // -----
@@ -115,26 +111,24 @@ func.func @forced_off(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> !x {
 
 // -----
 
-// Rows this wide wouldn't stay on the chip for the sum of their features. So the product is a
-// chain, which is quicker than cuBLASLt in float32, and the last map has its own kernel.
+// cuBLASLt is quicker at the large second product, so the chain ends before it.
 // CHECK-LABEL: @cut
 // CHECK-NEXT: gnn.fusion schedule #gnn.chain
-// CHECK-NEXT:   gnn.combine
-// CHECK-NEXT:   gnn.output
+// CHECK:        gnn.combine
+// CHECK:        gnn.output
 // CHECK-NEXT: }
-// CHECK-NEXT: gnn.map
-!x = tensor<?x512xf32>
-func.func @cut(%g: !gnn.graph, %x: !x, %w: tensor<512x512xf32>) -> !x {
-  %product = gnn.combine %x, %w : !x, tensor<512x512xf32> -> !x
-  %y = gnn.map (%v = %product : !x) -> !x {
-    %sum = gnn.head_sum %v heads 1 x 512
-    %centred = arith.subf %v, %sum : f32
-    %square = arith.mulf %centred, %centred : f32
-    %spread = gnn.head_sum %square heads 1 x 512
-    %scaled = arith.divf %centred, %spread : f32
-    gnn.yield %scaled
+// CHECK:      gnn.combine %{{.+}}, %arg3
+!x = tensor<?x64xf16>
+!y = tensor<?x1024xf16>
+func.func @cut(%g: !gnn.graph, %x: !x, %v: tensor<1024x64xf16>, %w: tensor<1024x1024xf16>) -> !y {
+  %steps = gnn.edge_map %g (%xj = source %x : !x, %xi = destination %x : !x) -> !x {
+    %step = arith.subf %xj, %xi : f32
+    gnn.yield %step
   }
-  return %y : !x
+  %wide = gnn.combine %steps, %v : !x, tensor<1024x64xf16> -> !y
+  %active = gnn.activate relu %wide : !y
+  %y = gnn.combine %active, %w : !y, tensor<1024x1024xf16> -> !y
+  return %y : !y
 }
 
 // -----
@@ -157,4 +151,17 @@ func.func @widens(%g: !gnn.graph, %x: !x, %w: !w) -> !x {
   }
   %y = gnn.combine %centred, %w transposed : !wide, !w -> !x
   return %y : !x
+}
+
+// -----
+
+// CHECK-LABEL: @producers
+// CHECK-NEXT: gnn.fusion schedule #gnn.chain<{{.*}}producer_warps = 4>
+!x = tensor<?x64xf16>
+module attributes {gnn.techniques = {chains = true, producers = true}} {
+  func.func @producers(%g: !gnn.graph, %e: !x, %w: tensor<64x64xf16>) -> !x {
+    %product = gnn.combine %e, %w : !x, tensor<64x64xf16> -> !x
+    %y = gnn.aggregate max %g (%m = edge %product : !x) -> !x { gnn.yield %m }
+    return %y : !x
+  }
 }

@@ -238,3 +238,26 @@ func.func @costly_weight(%g: !gnn.graph, %x: !x, %e: !x, %length: !s) -> !x {
   }
   return %y : !x
 }
+
+// Two sums that are only added to each other become one.
+// CHECK-LABEL: @added_sums
+// CHECK:      %[[SUM:[0-9]+]] = gnn.aggregate sum
+// CHECK:        math.tanh
+// CHECK:        math.sin
+// CHECK:        arith.addf
+// CHECK:      gnn.map (%[[TOTAL:[^ ]+]] = %[[SUM]] : tensor<?x8xf32>)
+// CHECK-NEXT:   math.exp %[[TOTAL]]
+func.func @added_sums(%g: !gnn.graph, %x: !f, %y: !f) -> !f {
+  %a, %b = gnn.aggregate sum %g (%xj = source %x : !f, %yi = destination %y : !f) -> !f, !f {
+    %product = arith.mulf %xj, %yi : f32
+    %bent = math.tanh %product : f32
+    %wave = math.sin %product : f32
+    gnn.yield %bent, %wave
+  }
+  %total = gnn.map (%p = %a : !f, %q = %b : !f) -> !f {
+    %sum = arith.addf %p, %q : f32
+    %power = math.exp %sum : f32
+    gnn.yield %power
+  }
+  return %total : !f
+}

@@ -1,6 +1,7 @@
 #include "lib/Analysis/Chains/Legality.h"
 
 #include "dialects/GNN/Formula.h"
+#include "lib/Analysis/TileShape.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -32,7 +33,7 @@ Value getOwnGraph(Operation *op) {
 }
 
 Value getOwnRows(Operation *op) {
-  if (!isa<AggregateOp, SumRowsOp>(op))
+  if (!isa<AggregateOp, SumRowsOp, OuterOp>(op))
     return op->getResult(0);
   for (auto [tensor, endpoint] : getRowInputs(op))
     if (endpoint == Endpoint::Edge)
@@ -57,6 +58,12 @@ StringRef getStepObstacle(Operation *op) {
   constexpr int64_t kMostFeatures = 1024;
   if (isa<TypedCombineOp>(op))
     return "";
+  if (isa<OuterOp>(op)) {
+    auto fits = [](Value factor) {
+      return hasRows(factor) && widthOf(factor) > 1 && widthOf(factor) <= kGroupWarps * kBand;
+    };
+    return llvm::all_of(op->getOperands(), fits) ? "" : "a factor doesn't have 2 to 64 features";
+  }
   if (!isa<ProductOp, MapOp, EdgeOp, SumRowsOp>(op) || !getOwnRows(op) || !hasRows(getOwnRows(op)))
     return "it is no product, map, aggregation or sum of the chain's rows";
   for (Value tensor : llvm::concat<Value>(op->getOperands(), op->getResults()))
@@ -67,9 +74,6 @@ StringRef getStepObstacle(Operation *op) {
   if (FormulaShape formula = FormulaShape(op).withFeaturesApart();
       formula.width > kMostFeatures || formula.heads > 1)
     return "it has several heads, or more than 1024 features";
-  // A chain keeps more bits of its inputs than another kernel would read.
-  if (!op->getRegion(0).getOps<RoundOp>().empty())
-    return "it rounds, to get the same bits as another kernel";
   // As an operand it would stay in registers from turn to turn, which ptxas gets wrong.
   if (llvm::none_of(llvm::zip(getRowInputs(op), op->getRegion(0).getArguments()), [](auto input) {
         return std::get<0>(input).second != Endpoint::Parameter && !std::get<1>(input).use_empty();
@@ -114,6 +118,8 @@ StringRef getChainObstacle(ArrayRef<Operation *> steps) {
       if (operands.try_emplace(operand, rows).first->second != rows)
         return "it multiplies two different rows of one tensor";
     }
+    if (isa<OuterOp>(op))
+      elements.push_back(getElementTypeOrSelf(op->getResult(0)));
     if (isTyped && isa<AggregateOp>(op)) {
       if (!reducesPairs(cast<AggregateOp>(op), getOwnGraph(*typed)))
         return "it aggregates typed products, but not simply into their destination pairs";
@@ -122,12 +128,12 @@ StringRef getChainObstacle(ArrayRef<Operation *> steps) {
     }
     if (isa<AggregateOp, TypedCombineOp>(op))
       directions.push_back(isReversed(getOwnGraph(op)));
-    if (isTyped && isa<CombineOp, SumRowsOp>(op))
+    if (isTyped && isa<CombineOp, OuterOp, SumRowsOp>(op))
       return "it has a typed product beside an untyped one, or beside a sum of rows";
     for (auto [tensor, endpoint] : getRowInputs(op)) {
       Operation *maker = tensor.getDefiningOp();
       if (llvm::is_contained(steps, maker) &&
-          (endpoint != Endpoint::Edge || isa<AggregateOp>(maker)))
+          (endpoint != Endpoint::Edge || isa<AggregateOp, OuterOp>(maker)))
         return "it reads one of its own results at another row";
     }
   }

@@ -6,6 +6,9 @@
 
 namespace gnn {
 
+/// The warps that multiply together, as `wgmma` needs them to.
+inline constexpr int kGroupWarps = 4;
+
 /// A tensor that an op reads, and which of its rows. `Edge` is the op's own row, on nodes too.
 using RowInput = std::pair<mlir::Value, Endpoint>;
 

@@ -33,6 +33,8 @@ ChainPlan::ChainPlan(ArrayRef<Operation *> steps, ChainAttr schedule)
   packWeights();
   chooseRegisters();
   assignSlots();
+  if (schedule.getProducerWarps() > 0)
+    chooseGathered();
 }
 
 RowLayout ChainPlan::layoutOf(int64_t width) const {
@@ -80,6 +82,10 @@ int ChainPlan::registersFor(Value tensor, int features) const {
   return 2 * features / kRowLanes * bytesOf(getElementTypeOrSelf(tensor)) / 4;
 }
 
+int ChainPlan::loadRegisters(RowInput input, int features) const {
+  return registersFor(input.first, features) / 2 * countDistinctRows(input);
+}
+
 int ChainPlan::operandRegisters(Value tensor) const { return layoutOf(tensor).padded / 4 * terms; }
 
 bool ChainPlan::unrolls(const Sweep &sweep) const {
@@ -98,9 +104,17 @@ static SmallVector<Value> findOperands(ArrayRef<ProductOp> products) {
   return operands.takeVector();
 }
 
+int ChainPlan::sumRegisters(ArrayRef<ProductOp> products) const {
+  // Floats that come in several blocks need a second set of sums.
+  bool startsAfresh = terms > 1 && llvm::any_of(products, [&](ProductOp product) {
+                        return layoutOf(product.getFeatures()).blocks() > 1;
+                      });
+  return (static_cast<int>(products.size()) + startsAfresh) *
+         layoutOf(products.front()->getResult(0)).chunk / 2;
+}
+
 bool ChainPlan::hasRoomForOperands(ArrayRef<ProductOp> products) const {
-  auto sums = static_cast<int>(products.size()) + element.isF32();
-  int room = kMostRegisters - sums * layoutOf(products.front()->getResult(0)).chunk / 2;
+  int room = kMostRegisters - sumRegisters(products);
   for (Value operand : findOperands(products))
     room -= operandRegisters(operand);
   return room >= 0;
@@ -115,8 +129,7 @@ int ChainPlan::countRegistersBeforeLoads(const Sweep &sweep) const {
   int registers = heldRegisters[&sweep - sweeps.list.data()];
   if (sweep.products.empty())
     return registers;
-  registers +=
-      (static_cast<int>(sweep.products.size()) + element.isF32()) * layoutOf(sweep.width).chunk / 2;
+  registers += sumRegisters(sweep.products);
   SmallVector<Value> preloaded = findPreloaded(sweep);
   for (Value operand : preloaded)
     if (terms > 1 || !held.contains(operand) ||
@@ -130,15 +143,19 @@ SmallVector<RowInput> ChainPlan::findEarlyLoads(const Sweep &sweep) const {
   int room = std::min(kMostRegisters - countRegistersBeforeLoads(sweep), kRowRegisters / 2);
   SmallVector<RowInput> loads;
   for (RowInput input : sweep.loads)
-    if (input.second != Endpoint::Parameter && registersFor(input.first, layout.chunk) <= room) {
-      room -= registersFor(input.first, layout.chunk);
+    if (input.second != Endpoint::Parameter && !gathered.contains(input) &&
+        loadRegisters(input, layout.chunk) <= room) {
+      room -= loadRegisters(input, layout.chunk);
       loads.push_back(input);
     }
   return loads;
 }
 
 void ChainPlan::chooseRegisters() {
-  heldRegisters.assign(sweeps.list.size(), 0);
+  int outerSums = 0;
+  for (OuterOp outer : sweeps.outers)
+    outerSums += layoutOf(outer.getRight()).padded / 2;
+  heldRegisters.assign(sweeps.list.size(), outerSums);
   auto lives = llvm::to_vector(llvm::make_filter_range(
       sweeps.lifetimes, [](const auto &entry) { return entry.second.last > entry.second.first; }));
   llvm::sort(lives, [](const auto &a, const auto &b) {
@@ -195,15 +212,67 @@ void ChainPlan::assignSlots() {
   }
 }
 
+void ChainPlan::chooseGathered() {
+  for (RowInput input : sweeps.findInputs()) {
+    RowLayout layout = layoutOf(input.first);
+    int bytes = kGatheredTurns * schedule.getWarps() * kBand * layout.width * bytesOf(element);
+    bool isInWholeRuns = getElementTypeOrSelf(input.first) == element &&
+                         layout.width == layout.padded &&
+                         layout.run * bytesOf(element) == kAccessBytes;
+    if (isInWholeRuns && !input.first.getDefiningOp<LookupOp>() && bytes <= spareSharedBytes) {
+      gathered.insert(input);
+      spareSharedBytes -= bytes;
+    }
+  }
+}
+
+int ChainPlan::countRegisters(const Sweep &sweep) const {
+  int registers = countRegistersBeforeLoads(sweep);
+  for (RowInput input : findEarlyLoads(sweep))
+    registers += loadRegisters(input, layoutOf(sweep.width).chunk);
+  return registers;
+}
+
 int ChainPlan::countRegisters() const {
   int most = 0;
-  for (const Sweep &sweep : sweeps.list) {
-    int own = countRegistersBeforeLoads(sweep);
-    for (RowInput input : findEarlyLoads(sweep))
-      own += registersFor(input.first, layoutOf(sweep.width).chunk);
-    most = std::max(most, own);
-  }
+  for (const Sweep &sweep : sweeps.list)
+    most = std::max(most, countRegisters(sweep));
   return most;
+}
+
+bool ChainPlan::loadsDuring(const Sweep &earlier) const {
+  const Sweep *next = &earlier + 1;
+  if (next == sweeps.list.end() || !earlier.products.empty() || !next->products.empty() ||
+      !unrolls(*next))
+    return false;
+  int registers = countRegisters(earlier);
+  for (RowInput input : findEarlyLoads(*next))
+    registers += loadRegisters(input, layoutOf(next->width).padded);
+  return registers <= countRegisters();
+}
+
+SmallVector<std::pair<Value, Value>> ChainPlan::findOverwrites() const {
+  // For each tensor from outside, the first sweep that stores after all of its reads.
+  llvm::MapVector<Value, size_t> freeFrom;
+  auto read = [&](RowInput input, size_t sweep) {
+    size_t &first = freeFrom[input.first];
+    first = std::max(first, input.second == Endpoint::Edge ? sweep : SIZE_MAX);
+  };
+  for (auto [index, sweep] : llvm::enumerate(sweeps.list)) {
+    for (RowInput input : sweep.loads)
+      read(input,
+           index + !(gathered.contains(input) || llvm::is_contained(findEarlyLoads(sweep), input)));
+    for (ProductOp product : sweep.products)
+      if (!sweeps.isInside(product.getFeatures()))
+        read(getRowInputs(product).front(), index + findPreloaded(sweep).empty());
+  }
+  SmallVector<std::pair<Value, Value>> pairs;
+  for (auto [index, sweep] : llvm::enumerate(sweeps.list))
+    for (const Task &task : sweep.tasks)
+      for (auto [tensor, first] : freeFrom)
+        if (task.kind == Task::Kind::Store && sweep.width > 1 && first <= index)
+          pairs.emplace_back(tensor, task.result);
+  return pairs;
 }
 
 int ChainPlan::leastSharedBytes() const {
@@ -212,6 +281,12 @@ int ChainPlan::leastSharedBytes() const {
   int bytes = 2 * (stages ? stages * blockSize : packedSize) + std::max(stages, 1) * kBarrierBytes;
   for (Value parameter : parameters)
     bytes += 4 * layoutOf(parameter).padded;
+  for (Value factor : sweeps.factors)
+    bytes += 2 * terms * layoutOf(factor).padded * kBand * schedule.getWarps();
+  if (schedule.getProducerWarps() > 0)
+    bytes += kGatheredTurns * kBarrierBytes;
+  if (!sweeps.outers.empty())
+    bytes += schedule.getWarps() / kGroupWarps * kBarrierBytes;
   // Each staged row also has its destination, and that node's degree.
   int stagedWords = stagedParts() ? stagedParts() * stagingStride() + 2 : 0;
   return bytes + schedule.getWarps() * kBand * 4 * stagedWords;

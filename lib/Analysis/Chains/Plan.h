@@ -59,8 +59,11 @@ public:
 
   RowLayout layoutOf(int64_t width) const;
   RowLayout layoutOf(mlir::Value tensor) const { return layoutOf(widthOf(tensor)); }
+  /// Without any producers'.
   int threads() const { return schedule.getWarps() * kWarpSize; }
   bool streams() const { return schedule.getStages() > 0; }
+  /// The blocks that pass through the ring in a turn, if it streams.
+  int countBlocks() const { return packedSize / blockSize; }
   /// The values of each edge that pass through shared memory: a message, and a softmax's score.
   int stagedParts() const {
     return llvm::any_of(sweeps.steps, llvm::IsaPred<AggregateOp>) +
@@ -75,8 +78,17 @@ public:
   llvm::SmallVector<mlir::Value> findPreloaded(const Sweep &sweep) const;
   /// The rows whose loads it starts before a chunk's products, so that those hide the wait.
   llvm::SmallVector<RowInput> findEarlyLoads(const Sweep &sweep) const;
+  /// Whether the next sweep's early loads all start before this one, as it has no products itself.
+  bool loadsDuring(const Sweep &earlier) const;
+  /// Of a lane's two rows. A typed chain's edges all have the same destination in a turn.
+  int countDistinctRows(RowInput input) const {
+    return sweeps.isTyped && input.second == Endpoint::Destination ? 1 : 2;
+  }
   /// About how many registers the rows take in the sweep that needs most.
   int countRegisters() const;
+  /// Each input and result such that a lane has read its features of the first, by the time that it
+  /// stores the same features of the second.
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> findOverwrites() const;
   /// The shared memory that it needs, with no slot.
   int leastSharedBytes() const;
 
@@ -92,6 +104,9 @@ public:
   llvm::SetVector<mlir::Value> parameters;
   llvm::MapVector<mlir::Value, Holding> held;
   llvm::SmallVector<Slot> slots;
+  /// The inputs that producer warps bring into shared memory, and the turns that it has room for.
+  llvm::SetVector<RowInput> gathered;
+  static constexpr int kGatheredTurns = 2;
   /// The shared memory that is left after those.
   int spareSharedBytes = 0;
 
@@ -99,7 +114,11 @@ private:
   void packWeights();
   void chooseRegisters();
   void assignSlots();
+  void chooseGathered();
   int registersFor(mlir::Value tensor, int features) const;
+  int loadRegisters(RowInput input, int features) const;
+  int sumRegisters(llvm::ArrayRef<ProductOp> products) const;
+  int countRegisters(const Sweep &sweep) const;
   int operandRegisters(mlir::Value tensor) const;
   bool hasRoomForOperands(llvm::ArrayRef<ProductOp> products) const;
   int countRegistersBeforeLoads(const Sweep &sweep) const;

@@ -16,7 +16,7 @@ int countWarps(const ChainPlan &plan) {
   return std::clamp(threads / (4 * kWarpSize) * 4, 8, 16);
 }
 
-ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
+ChainAttr fitConsumers(ArrayRef<Operation *> steps, const Target &target) {
   constexpr int kMostStages = 6;
   // Wide rows are read again for each chunk, so their chunks are larger.
   bool isWide = target.hasWgmma && llvm::any_of(steps, [](Operation *op) {
@@ -24,13 +24,21 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
                   return product && widthOf(product.getFeatures()) > 128 &&
                          widthOf(product.getResult()) > 128;
                 });
-  int depth = isWide || getProductType(steps).isF32() ? 64 : 128;
+  bool isF32 = getProductType(steps).isF32();
+  // Floats in several blocks need a second set of sums, which leaves room for only 64 inputs.
+  bool isShort = target.hasWgmma && llvm::all_of(steps, [](Operation *op) {
+                   return !isa<ProductOp>(op) || widthOf(cast<ProductOp>(op).getFeatures()) <= 128;
+                 });
+  int depth = isWide || (isF32 && !isShort) ? 64 : 128;
+  // Two large blocks keep as many bytes on their way as three of the others.
+  int fewestStages = isF32 && depth == 128 ? 2 : 3;
   auto planFor = [&](int warps, int stages) {
     return ChainPlan(steps, ChainAttr::get(steps.front()->getContext(), warps, isWide ? 128 : 64,
-                                           depth, stages));
+                                           depth, stages, /*producer_warps=*/0));
   };
   // A typed chain's weights change from turn to turn, so they can't stay.
-  int most = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>) ? 0 : countWarps(planFor(8, 0));
+  bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
+  int most = isTyped ? 0 : countWarps(planFor(8, 0));
   // A row that waits in shared memory is worth more than weights that stay there.
   for (bool needsSlot : {true, false}) {
     auto fits = [&](const ChainPlan &plan) {
@@ -40,11 +48,27 @@ ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
     for (int warps = most; warps >= 8; warps -= 4)
       if (ChainPlan plan = planFor(warps, 0); fits(plan))
         return plan.schedule;
-    for (int stages = kMostStages; stages >= (needsSlot ? 3 : 2); --stages)
+    // Its ring still keeps them while the type is the same, if each block has the same stages.
+    int blocks = planFor(8, 2).countBlocks();
+    for (int stages = kMostStages / blocks * blocks; isTyped && stages >= 2; stages -= blocks)
+      if (ChainPlan plan = planFor(8, stages); fits(plan))
+        return plan.schedule;
+    for (int stages = kMostStages; stages >= (needsSlot ? fewestStages : 2); --stages)
       if (ChainPlan plan = planFor(8, stages); fits(plan))
         return plan.schedule;
   }
   return nullptr;
+}
+
+ChainAttr fitSchedule(ArrayRef<Operation *> steps, const Target &target) {
+  ChainAttr alone = fitConsumers(steps, target);
+  if (!alone || !target.hasWgmma || llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>) ||
+      getForced(steps.front(), Technique::Producers) != true)
+    return alone;
+  ChainPlan plan(
+      steps, ChainAttr::get(alone.getContext(), std::max(alone.getWarps() - kGroupWarps, 8),
+                            alone.getColumns(), alone.getDepth(), alone.getStages(), kGroupWarps));
+  return plan.gathered.empty() ? alone : plan.schedule;
 }
 
 /// Where the steps may be cut: before each product, before the first map of whole rows after it,
@@ -76,11 +100,12 @@ bool hidesWidestRows(ArrayRef<Operation *> steps) {
 }
 
 SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &target,
-                                   std::optional<int64_t> rows) {
-  // The other kernels are more finely tuned, so a tie goes to them.
-  constexpr double kLeastGain = 1.15;
+                                   ChainRows kind, std::optional<int64_t> rows) {
+  // The other kernels are more finely tuned, so a tie goes to them. Nodes are fewer than edges, so
+  // the time that a chain takes to start counts for more there.
+  double leastGain = kind == ChainRows::Edges ? 1.1 : 1.35;
   // Unless the chain saves the memory of the widest rows.
-  constexpr double kLeastGainWithMemory = 0.8;
+  constexpr double kLeastGainWithMemory = 0.95;
   SmallVector<size_t> cuts = findCuts(steps);
   // For the steps before each cut, their least time and the chains that give it.
   SmallVector<std::pair<double, SmallVector<Chain>>> best(cuts.size(), {INFINITY, {}});
@@ -96,7 +121,7 @@ SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &ta
       if (!schedule)
         continue;
       chains.push_back({llvm::to_vector(part), schedule});
-      double time = before + (hidesWidestRows(part) ? kLeastGainWithMemory : kLeastGain) *
+      double time = before + (hidesWidestRows(part) ? kLeastGainWithMemory : leastGain) *
                                  estimateChain(ChainPlan(part, schedule), target, rows);
       if (time < best[end].first)
         best[end] = {time, chains};
@@ -106,7 +131,21 @@ SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &ta
 
 } // namespace
 
-SmallVector<Chain> chooseChains(ArrayRef<Operation *> steps, std::optional<int64_t> rows) {
+ChainAttr scheduleIfQuicker(ArrayRef<Operation *> steps, double time, std::optional<int64_t> rows) {
+  constexpr int kMostOuters = 2;
+  if (llvm::any_of(steps, [](Operation *step) { return !getStepObstacle(step).empty(); }) ||
+      !getChainObstacle(steps).empty() ||
+      llvm::count_if(steps, llvm::IsaPred<OuterOp>) > kMostOuters)
+    return nullptr;
+  Target target = Target::of(steps.front());
+  ChainAttr schedule = fitSchedule(steps, target);
+  bool isWanted = schedule && (getForced(steps.front(), Technique::Chains) == true ||
+                               estimateChain(ChainPlan(steps, schedule), target, rows) <= time);
+  return isWanted ? schedule : nullptr;
+}
+
+SmallVector<Chain> chooseChains(ArrayRef<Operation *> steps, ChainRows kind,
+                                std::optional<int64_t> rows) {
   if (!hasTensorCores(steps.front()))
     return {};
   Target target = Target::of(steps.front());
@@ -114,7 +153,7 @@ SmallVector<Chain> chooseChains(ArrayRef<Operation *> steps, std::optional<int64
   bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
   if (!forced && !isTyped)
     return target.splitsFloats || !getProductType(steps).isF32()
-               ? cutIntoQuickest(steps, target, rows)
+               ? cutIntoQuickest(steps, target, kind, rows)
                : SmallVector<Chain>();
   if (ChainAttr schedule = forced == false ? nullptr : fitSchedule(steps, target))
     return {{llvm::to_vector(steps), schedule}};

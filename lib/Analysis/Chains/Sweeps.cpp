@@ -36,6 +36,18 @@ bool Sweeps::isStored(Value tensor) const {
   return llvm::any_of(tensor.getUsers(), [&](Operation *user) { return !steps.contains(user); });
 }
 
+llvm::SetVector<RowInput> Sweeps::findInputs() const {
+  llvm::SetVector<RowInput> inputs;
+  for (const Sweep &sweep : list) {
+    for (ProductOp product : sweep.products)
+      if (!isInside(product.getFeatures()))
+        inputs.insert(getRowInputs(product).front());
+    inputs.insert_range(llvm::make_filter_range(
+        sweep.loads, [](RowInput input) { return input.second != Endpoint::Parameter; }));
+  }
+  return inputs;
+}
+
 int64_t Sweeps::widthOfValue(Value value) const {
   return isa<TensorType>(value.getType()) ? widthOf(value) : formulaWidths.at(value);
 }
@@ -72,6 +84,13 @@ void Sweeps::addTasksOf(Operation *step) {
   Value result = step->getResult(0);
   if (isa<SumRowsOp>(step))
     return add({SumRows, step->getOperand(0), result}, widthOf(result));
+  if (auto outer = dyn_cast<OuterOp>(step)) {
+    outers.push_back(outer);
+    for (Value factor : step->getOperands())
+      if (factors.insert(factor))
+        add({Factor, factor, {}}, widthOf(factor));
+    return;
+  }
   if (auto product = dyn_cast<ProductOp>(step)) {
     Value operand = product.getFeatures();
     if (isInside(operand) && !isScalar(operand) && !lifetimes.contains(operand))

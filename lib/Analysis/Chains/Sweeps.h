@@ -21,6 +21,8 @@ struct Task {
     /// Adds it to the tensor `result`, of a `gnn.sum_rows` or a `gnn.aggregate`.
     SumRows,
     Aggregate,
+    /// Puts it in shared memory, for the `gnn.outer`s that read it.
+    Factor,
   };
 
   Kind kind;
@@ -68,6 +70,8 @@ public:
   bool isInside(mlir::Value tensor) const { return steps.contains(tensor.getDefiningOp()); }
   /// Whether anything but the steps reads it.
   bool isStored(mlir::Value tensor) const;
+  /// The rows from outside the chain, in the order that they are first needed.
+  llvm::SetVector<RowInput> findInputs() const;
   /// The elements in a row of a tensor or of a formula's value.
   int64_t widthOfValue(mlir::Value value) const;
   /// What a formula's argument stands for. Its ends are those of `graph`.
@@ -85,6 +89,8 @@ public:
   bool isTyped = false;
   /// Which row each product's operand is read at.
   llvm::DenseMap<mlir::Value, Endpoint> operandRows;
+  llvm::SmallVector<OuterOp> outers;
+  llvm::SetVector<mlir::Value> factors;
   llvm::SmallVector<Sweep, 0> list;
   llvm::MapVector<mlir::Value, Lifetime> lifetimes;
 

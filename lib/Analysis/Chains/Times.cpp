@@ -13,16 +13,17 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-// These follow an H100's times for the kernels of some 30 chains, and for the same steps apart.
+// These follow an H100's times for the kernels of some 60 chains, and for the same steps apart.
 // Those for mma.sync are wgmma's, scaled by the two peak rates.
 
 /// A 16-bit multiply-add, where nothing else takes time.
 constexpr double kWgmma = 4e-9, kMma = 6e-9, kLibraryHalves = 3e-9;
 /// An instruction on one element.
 constexpr double kInstruction = 5e-8;
-/// A chain has too few warps to overlap much, so its times add up. Tensor Cores count for this
-/// share of theirs, and bytes move this much faster than through memory, as some are in L2.
-constexpr double kTensorShare = 0.55, kChainSpeed = 1.15;
+/// A chain has too few warps to overlap much, so its times add up. Each counts for this share.
+constexpr double kTensorShare = 0.53, kMemoryShare = 0.72, kInstructionShare = 0.75;
+/// The instructions that each feature of a sum of rows takes as long as.
+constexpr double kSumInstructions = 18;
 /// The share of its bytes that a gathered row costs, since edges share their ends.
 constexpr double kGatheredShare = 0.5;
 /// A longer kernel outgrows the instruction cache, and takes this many times as long.
@@ -70,7 +71,7 @@ double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
     for (RowInput input : getRowInputs(op))
       if (isOutside(input.first.getDefiningOp()))
         moved.insert(input);
-    if (!isa<AggregateOp, SumRowsOp>(op) && llvm::any_of(op->getUsers(), isOutside))
+    if (!isa<AggregateOp, SumRowsOp, OuterOp>(op) && llvm::any_of(op->getUsers(), isOutside))
       moved.insert({op->getResult(0), Endpoint::Edge});
     if (op->getNumRegions() == 0)
       continue;
@@ -94,14 +95,16 @@ double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
 /// What a sweep does for one row.
 struct SweepWork {
   SweepWork(const ChainPlan &plan, const Sweep &sweep) {
-    constexpr int kAggregateInstructions = 8, kSumInstructions = 4;
+    constexpr int kAggregateInstructions = 8, kShuffleInstructions = 4;
     RowLayout layout = plan.layoutOf(sweep.width);
     for (Value value : sweep.used)
       instructions += plan.sweeps.isScalar(value) ? 0 : layout.padded * countInstructions(value);
     for (const Task &task : sweep.tasks) {
       instructions += layout.padded * (task.kind == Task::Kind::Aggregate ? kAggregateInstructions
-                                       : task.kind == Task::Kind::SumRows ? kSumInstructions
+                                       : task.kind == Task::Kind::SumRows ? kShuffleInstructions
                                                                           : 1);
+      instructions += task.kind == Task::Kind::Factor ? layout.padded * plan.terms * plan.terms : 0;
+      summed += task.kind == Task::Kind::SumRows ? layout.padded : 0;
       bytes += task.kind == Task::Kind::Store ? rowBytes(task.result) : 0;
     }
     auto reread = [&](Value tensor) {
@@ -120,12 +123,12 @@ struct SweepWork {
              llvm::sum_of(llvm::map_range(sweep.earlier, reread), 0.0);
   }
 
-  double bytes = 0, instructions = 0;
+  double bytes = 0, instructions = 0, summed = 0;
 };
 
 /// About how many machine instructions a sweep has, as counted in ptxas's output for 30 chains.
 double estimateCode(const ChainPlan &plan, const Sweep &sweep, const SweepWork &work) {
-  constexpr double kPerInstruction = 0.6, kPerSplit = 6.5, kPerMma = 6;
+  constexpr double kPerInstruction = 0.6, kPerSplit = 6.5, kPerMma = 3;
   int chunks = plan.layoutOf(sweep.width).chunks(), written = plan.unrolls(sweep) ? chunks : 1;
   SmallVector<Value> preloaded = plan.findPreloaded(sweep);
   double splits = 0, mmas = 0;
@@ -148,8 +151,11 @@ double estimateApart(ArrayRef<Operation *> steps, const Target &target) {
   SmallVector<Operation *> left(steps);
   while (!left.empty()) {
     SmallVector<Operation *> kernel;
+    // An edge map doesn't wait for other kernels.
+    bool isClosed = false;
     llvm::erase_if(left, [&](Operation *op) {
-      bool joins = kernel.empty() || getFusingObstacle(kernel, op).empty();
+      bool joins = kernel.empty() || (!isClosed && getFusingObstacle(kernel, op).empty());
+      isClosed |= !joins && isa<EdgeMapOp>(kernel.front());
       if (joins)
         kernel.push_back(op);
       return joins;
@@ -163,6 +169,8 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
   double products = 0, rest = 0, code = 0;
   for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
     products += weight.inputs.padded * weight.outputs.padded;
+  for (OuterOp outer : plan.sweeps.outers)
+    products += kGroupWarps * kBand * plan.layoutOf(outer.getRight()).padded;
   products *= productsFor(plan.element, plan.terms) * (target.hasWgmma ? kWgmma : kMma);
   // With few rows, some SMs have none.
   int64_t together = int64_t{target.gpu.sms} * plan.schedule.getWarps() * kBand;
@@ -170,8 +178,11 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
     products *= static_cast<double>(llvm::alignTo(*rows, together)) / static_cast<double>(*rows);
   for (const Sweep &sweep : plan.sweeps.list) {
     SweepWork work(plan, sweep);
-    rest +=
-        work.bytes / (target.costs.streamingRate * kChainSpeed) + work.instructions * kInstruction;
+    // Rows that aren't whole runs are moved in smaller pieces.
+    RowLayout layout = plan.layoutOf(sweep.width);
+    double bytes = work.bytes * (layout.width % layout.run == 0 ? 1 : 2);
+    rest += bytes / target.costs.streamingRate * kMemoryShare +
+            (work.instructions + work.summed * kSumInstructions) * kInstruction * kInstructionShare;
     code += estimateCode(plan, sweep, work);
   }
   bool stalls = code > kMostCode || llvm::any_of(plan.sweeps.list, [](const Sweep &sweep) {

@@ -1,6 +1,7 @@
 // The kernel of a chain of products and maps. docs/internals/chains.md explains it.
 
 #include "lib/Conversion/Chains/ColumnSums.h"
+#include "lib/Conversion/Chains/Outers.h"
 #include "lib/Conversion/Chains/Segments.h"
 #include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Chains/Values.h"
@@ -18,7 +19,27 @@ using Kind = Task::Kind;
 class ChainKernel {
 public:
   ChainKernel(const ChainPlan &plan, const Ranges &ranges, const Buffer &packed)
-      : plan(plan), walk(plan, ranges), values(walk), weights(walk, packed) {
+      : plan(plan), walk(plan, ranges), values(walk),
+        outers(plan.sweeps.outers.empty() ? std::nullopt : std::optional<Outers>(walk)),
+        weights(walk, packed) {}
+
+  void build(KernelBuilder &kernel) {
+    SmallVector<PartialSum> sums;
+    if (const std::optional<Producers> &producers = values.producers)
+      splitRoles(
+          shuffle(threadIndex(), 0, kWarpSize), plan.schedule.getWarps(), [&] { sums = consume(); },
+          [&](Expr thread) { producers->produce(thread); });
+    else
+      sums = consume();
+    kernel.launch(walk.ranges.blocks, 1);
+    for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
+      reduction.join(kernel.program);
+    for (const PartialSum &sum : sums)
+      addPartials(kernel.program, sum);
+  }
+
+private:
+  void declareReductions() {
     int spareSharedBytes = plan.spareSharedBytes;
     if (plan.stagedParts() > 0)
       segments.emplace(walk);
@@ -30,41 +51,40 @@ public:
           reductions.try_emplace(&task, *segments, sweep, task.result, spareSharedBytes);
   }
 
-  void build(KernelBuilder &kernel) {
+  SmallVector<PartialSum> consume() {
+    declareReductions();
+    walk.forEachTurn([&] { buildTurn(); });
+    SmallVector<PartialSum> sums = outers ? outers->store() : SmallVector<PartialSum>();
+    for (const ColumnSums &sum : llvm::make_second_range(columnSums))
+      sums.push_back(sum.store());
+    return sums;
+  }
+
+  void buildTurn() {
     const auto &sweeps = plan.sweeps.list;
     auto lastToMultiply = llvm::find_if(llvm::reverse(sweeps),
                                         [](const Sweep &sweep) { return !sweep.products.empty(); });
-    walk.forEachTurn([&] {
-      if (segments)
-        segments->lookUpRows();
-      for (auto [index, sweep] : llvm::enumerate(sweeps))
-        buildSweep(sweep, static_cast<int>(index), &sweep == &*lastToMultiply);
-      for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
-        reduction.finishTurn();
-    });
-    SmallVector<PartialSum> sums;
-    for (const ColumnSums &sum : llvm::make_second_range(columnSums))
-      sums.push_back(sum.store());
-    kernel.launch(walk.ranges.blocks, 1);
+    if (segments)
+      segments->lookUpRows();
+    if (outers)
+      outers->startTurn();
+    if (values.producers)
+      values.producers->startTurn();
+    for (auto [index, sweep] : llvm::enumerate(sweeps))
+      buildSweep(sweep, static_cast<int>(index), &sweep == &*lastToMultiply);
+    if (values.producers)
+      values.producers->finishTurn();
     for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
-      reduction.join(kernel.program);
-    for (const PartialSum &sum : sums)
-      addPartials(kernel.program, sum);
+      reduction.finishTurn();
+    if (outers)
+      outers->finishTurn();
   }
 
-private:
   void prefetchNextTurn() const {
     // Longer rows would push each other out of L2.
     constexpr int kMostBytes = 1024;
-    llvm::SetVector<RowInput> inputs;
-    for (const Sweep &sweep : plan.sweeps.list) {
-      inputs.insert_range(sweep.loads);
-      for (ProductOp product : sweep.products)
-        if (!plan.sweeps.isInside(product.getFeatures()))
-          inputs.insert(getRowInputs(product).front());
-    }
-    for (auto [tensor, endpoint] : inputs)
-      if (endpoint != Endpoint::Parameter && !findLookupInPlace(tensor) &&
+    for (auto [tensor, endpoint] : plan.sweeps.findInputs())
+      if (!plan.gathered.contains({tensor, endpoint}) && !findLookupInPlace(tensor) &&
           widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)) <= kMostBytes)
         for (const Piece &piece : findStorage(tensor))
           walk.prefetch(piece, endpoint);
@@ -75,13 +95,16 @@ private:
     comment("Sweep " + Twine(index + 1) + ", over " + Twine(sweep.width) + " features.");
     for (Value scalar : sweep.scalars)
       values.scalarOf(scalar);
+    EarlyLoads started = std::exchange(startedForNext, EarlyLoads());
+    if (const Sweep *next = &sweep + 1; plan.loadsDuring(sweep))
+      startedForNext = startLoads(*next, 0, plan.layoutOf(next->width).chunks());
     llvm::DenseMap<Value, Fragments> kept;
     kept.swap(preloaded);
     for (Value operand : plan.findPreloaded(sweep))
-      preloaded.try_emplace(
-          operand, kept.contains(operand)
-                       ? kept.at(operand)
-                       : values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
+      preloaded.try_emplace(operand,
+                            kept.contains(operand)
+                                ? kept.at(operand)
+                                : values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
     for (const Task &task : sweep.tasks)
       if (task.kind == Kind::Total)
         collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : -0.0));
@@ -89,7 +112,7 @@ private:
     bool findsEnds = sweep.aggregates() && !std::exchange(hasEnds, true);
     int spans = layout.chunk / layout.span();
     for (Expr chunk : Loop("chunk", 0, layout.chunks(), 1, !plan.unrolls(sweep))) {
-      ChunkValues ready = prepareChunk(sweep, layout, chunk);
+      ChunkValues ready = prepareChunk(sweep, chunk, started);
       // By now the indices have come, which the turn began to read.
       when(prefetches ? chunk == 0 : 0, [&] { prefetchNextTurn(); });
       when(findsEnds ? chunk == 0 : 0, [&] { segments->findEnds(); });
@@ -105,18 +128,30 @@ private:
         }));
   }
 
-  ChunkValues prepareChunk(const Sweep &sweep, const RowLayout &layout, Expr chunk) const {
-    ChunkValues ready;
-    int runs = layout.chunk / layout.stride();
+  /// Starts a sweep's early loads, for `chunks` from number `first` on.
+  EarlyLoads startLoads(const Sweep &sweep, Expr first, int chunks) const {
+    EarlyLoads loads;
+    RowLayout layout = plan.layoutOf(sweep.width);
+    int runs = chunks * layout.chunk / layout.stride();
     for (RowInput input : plan.findEarlyLoads(sweep)) {
-      Run loaded("early", getElementTypeOrSelf(input.first), 2 * runs * layout.run);
+      int rows = plan.countDistinctRows(input);
+      Run loaded("early", getElementTypeOrSelf(input.first), rows * runs * layout.run);
       for (Expr run : unrolled("run", runs))
-        for (Expr half : unrolled("half", 2)) {
-          Array own = values.read(input, chunk * runs + run, half, Run::Load::Ahead).registers;
-          loaded.part(run * 2 + half, layout.run).registers.fill([&](Expr i) { return own[i]; });
+        for (Expr half : unrolled("half", rows)) {
+          Array own = values.read(input, first * runs + run, half, Run::Load::Ahead).registers;
+          loaded.part(run * rows + half, layout.run).registers.fill([&](Expr i) { return own[i]; });
         }
-      ready.loaded[input] = loaded;
+      loads[input] = loaded;
     }
+    return loads;
+  }
+
+  ChunkValues prepareChunk(const Sweep &sweep, Expr chunk, const EarlyLoads &started) const {
+    ChunkValues ready;
+    for (const auto &[input, row] : started)
+      ready.loaded[input] = row.part(chunk, row.count() / plan.layoutOf(sweep.width).chunks());
+    if (started.empty())
+      ready.loaded = startLoads(sweep, chunk, 1);
     for (ProductOp product : sweep.products) {
       Value rows = product.getFeatures();
       RowLayout inputs = plan.layoutOf(rows);
@@ -176,6 +211,8 @@ private:
       return;
     case Kind::SumRows:
       return into.addAll([&](Expr i) { return select(walk.exists(own.half), elements(i), 0); });
+    case Kind::Factor:
+      return outers->stage(task.value, own.run, own.half, elements);
     case Kind::Aggregate:
       segments->stage(0, own.layout, runInSpan, own.half, elements);
       if (task.score)
@@ -191,9 +228,11 @@ private:
   const ChainPlan &plan;
   Walk walk;
   TurnValues values;
+  std::optional<Outers> outers;
   SharedWeights weights;
   std::optional<Segments> segments;
   bool hasEnds = false;
+  EarlyLoads startedForNext;
   /// The operands that the sweep has in registers. The next sweep may take them over.
   llvm::DenseMap<Value, Fragments> preloaded;
   llvm::MapVector<const Task *, ColumnSums> columnSums;
@@ -221,6 +260,9 @@ mlir::LogicalResult verifyChain(ProgramBuilder &program, FusionOp chain,
     obstacle = "it has no product, or an op that nothing uses";
   if (llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>) && !chain.getScheduleAttr().getStages())
     obstacle = "its weights are typed, and so need stages";
+  if (chain.getScheduleAttr().getProducerWarps() > 0 &&
+      (!Target::of(chain).hasWgmma || llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>)))
+    obstacle = "it has producer warps, which need sm_90a and weights that aren't typed";
   return obstacle.empty() ? mlir::success() : chain.emitOpError("is no chain: ") << obstacle;
 }
 
@@ -237,10 +279,14 @@ mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain) {
                                        << getArch(chain) << " has " << most;
   Ranges ranges(program, plan);
   Buffer packed = packWeights(program, plan);
-  KernelBuilder kernel(program, "chain", plan.threads(),
+  KernelBuilder kernel(program, "chain",
+                       plan.threads() + plan.schedule.getProducerWarps() * kWarpSize,
                        "Takes each " + Twine(plan.sweeps.graph ? "edge" : "row") + " through " +
                            Twine(plan.weights.size()) + " of the weights, on Tensor Cores.");
   kernel.function.setMinBlocks(1);
+  for (auto [input, result] : plan.findOverwrites())
+    if (findStorage(result).front().tensor == result)
+      storeOver(input, result);
   ChainKernel(plan, ranges, packed).build(kernel);
   return mlir::success();
 }

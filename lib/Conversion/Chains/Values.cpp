@@ -1,5 +1,6 @@
 #include "lib/Conversion/Chains/Values.h"
 
+#include "dialects/GNN/Formula.h"
 #include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Rows/Tables.h"
@@ -19,6 +20,8 @@ static SmallVector<Value> findLeaves(Value value, function_ref<bool(Value)> isLe
 }
 
 TurnValues::TurnValues(const Walk &walk) : walk(walk), plan(walk.plan) {
+  if (plan.schedule.getProducerWarps() > 0)
+    producers.emplace(walk);
   for (Value tensor : plan.parameters) {
     RowLayout layout = plan.layoutOf(tensor);
     Expr vector = parameters[tensor] = sharedArray("vector", f32(), layout.padded);
@@ -80,6 +83,8 @@ Run TurnValues::read(RowInput input, Expr run, Expr half, Run::Load load) const 
   if (endpoint == Endpoint::Parameter)
     return {floats("parameters", layout.run).load(parameters.at(tensor) + place.own + place.common),
             f32()};
+  if (plan.gathered.contains(input))
+    return producers->read(input, run, half);
   if (held.contains(tensor))
     return {held.at(tensor).load(run * 2 + half), element};
   bool isInside = plan.sweeps.isInside(tensor);
@@ -132,7 +137,8 @@ Run RunValues::sumsOf(Value product) const {
 
 Run RunValues::compute(Value tensor) {
   Run values = tensor.getDefiningOp<ProductOp>() ? sumsOf(tensor) : of(getYielded(tensor));
-  if (!turn.plan.held.contains(tensor) && !turn.plan.sweeps.isStored(tensor))
+  if (!turn.plan.held.contains(tensor) && !turn.plan.sweeps.isStored(tensor) &&
+      llvm::none_of(tensor.getUsers(), rounds))
     return values;
   // Every reader gets the same bits. Padding is 0, since it may be multiplied by a weight's.
   Run rounded = Run("rounded", getElementTypeOrSelf(tensor), layout.run).fill([&](Expr i) {
@@ -147,8 +153,9 @@ Run RunValues::ofTensor(RowInput input) {
     return known.at(input);
   const Sweeps &sweeps = turn.plan.sweeps;
   Run values;
+  int rows = turn.plan.countDistinctRows(input);
   if (chunk.loaded.contains(input))
-    values = chunk.loaded.at(input).part(runInChunk * 2 + half, layout.run);
+    values = chunk.loaded.lookup(input).part(runInChunk * rows + half % rows, layout.run);
   else if (sweeps.isInside(input.first) && sweeps.lifetimes.lookup(input.first).first == sweep)
     values = compute(input.first);
   else
@@ -163,15 +170,17 @@ Run RunValues::of(Value value) {
     return ofTensor({value, Endpoint::Edge});
   if (isa<BlockArgument>(value) && !isScalar(value))
     return ofTensor(sweeps.inputOf(cast<BlockArgument>(value)));
-  bool isNarrow = !isa<mlir::TensorType>(value.getType()) &&
-                  llvm::none_of(value.getParentBlock()->getParentOp()->getResultTypes(),
-                                [](Type type) { return getElementTypeOrSelf(type).isF32(); });
+  Operation *step = value.getParentBlock()->getParentOp();
+  bool mayApproximate = !isa<mlir::TensorType>(value.getType()) && !rounds(step);
+  bool isNarrow = mayApproximate && llvm::none_of(step->getResultTypes(), [](Type type) {
+                    return getElementTypeOrSelf(type).isF32();
+                  });
   SmallVector<std::pair<Value, Run>> leaves;
   for (Value leaf : findLeaves(value, isScalar))
     leaves.emplace_back(leaf, isScalar(leaf) ? Run() : of(leaf));
   return Run("results", f32(), layout.run).fill([&](Expr i) {
     Evaluation formula{turn.walk.edgeAt(half), 0,       turn.walk.featureOf(layout, run) + i, 1,
-                       /*dividesFast=*/true,   isNarrow};
+                       mayApproximate,         isNarrow};
     for (auto [leaf, values] : leaves)
       formula.known[leaf] = isScalar(leaf) ? turn.findScalar(leaf)[half] : values(i);
     return formula.evaluate(value);

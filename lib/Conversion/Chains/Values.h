@@ -2,7 +2,7 @@
 #ifndef GNN_LIB_CONVERSION_CHAINS_VALUES_H
 #define GNN_LIB_CONVERSION_CHAINS_VALUES_H
 
-#include "lib/Conversion/Chains/Walk.h"
+#include "lib/Conversion/Chains/Producers.h"
 #include "lib/Conversion/Tile/RegisterTile.h"
 
 namespace gnn {
@@ -26,6 +26,7 @@ public:
 
   const Walk &walk;
   const ChainPlan &plan;
+  std::optional<Producers> producers;
 
 private:
   llvm::DenseMap<Value, Array> scalars;
@@ -33,11 +34,13 @@ private:
   llvm::DenseMap<Value, OwnArrays> held;
 };
 
+/// For each run, those of the lane's distinct rows.
+using EarlyLoads = llvm::MapVector<RowInput, Run>;
+
 /// What a sweep has ready for one chunk, whose runs are counted from its start.
 struct ChunkValues {
   llvm::DenseMap<Value, RegisterTile> products;
-  /// For each run, those of both halves.
-  llvm::DenseMap<RowInput, Run> loaded;
+  EarlyLoads loaded;
 };
 
 /// Computes values for one run of one row, each tensor's only once.

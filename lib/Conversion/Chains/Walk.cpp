@@ -1,27 +1,11 @@
 #include "lib/Conversion/Chains/Walk.h"
 
-#include "lib/Conversion/Rows/Chunks.h"
+#include "lib/Conversion/Lowerings.h"
 
 namespace gnn {
 
 // Each range leaves partial results for an aggregation, so its ranges are long and few.
 constexpr int kLeastTurnsInWave = 4, kMostWaves = 16;
-
-/// It depends only on the graph, so it is listed once, when that is bound.
-static Value listDestinations(ProgramBuilder &program, Value graph, Value edges) {
-  Value &list = program.edgeDestinations[program.plan(graph, "csr")];
-  if (list)
-    return list;
-  list = program.allocate(edges, 1, program.getBuilder().getI32Type()).data;
-  list.getDefiningOp<host::AllocOp>().setKept(true);
-  KernelBuilder kernel(program, "destinations", kChunkThreads, "Finds each edge's destination.");
-  Expr offsets = csrArray(graph, "offsets"), out = parameter("out", list);
-  Expr nodes = parameter("node_count", program.destinationsOf(graph));
-  forEachChunk(edges, 1, 1, [&](Expr edge, Expr) {
-    out.store(edge, *findLast(nodes, [&](Expr node) { return edge >= offsets[node]; }));
-  });
-  return list;
-}
 
 Ranges::Ranges(ProgramBuilder &program, const ChainPlan &plan)
     : aggregates(plan.stagedParts() > 0) {
@@ -69,9 +53,7 @@ Walk::Walk(const ChainPlan &plan, const Ranges &ranges) : plan(plan), ranges(ran
   }
   SmallVector<Endpoint> endpoints{Endpoint::Edge};
   if (graph) {
-    comment("Edges with a bad index come last, and are left out.");
-    Expr nodes = parameter("node_count", KernelBuilder::current().program.destinationsOf(graph));
-    rowCount = let("edge_count", csrArray(graph, "offsets")[nodes]);
+    rowCount = countGoodEdges(graph);
     turns = let("taken_turns", select(rowCount > 0, turns, 0));
     endpoints.append({Endpoint::Source, Endpoint::Destination});
   }
@@ -103,6 +85,20 @@ void Walk::lookUp(Expr first, Expr type) const {
       rowOf(Endpoint::Edge).set(place);
     }
   }
+}
+
+llvm::SmallDenseMap<Endpoint, Expr> Walk::findRows(Expr turn, Expr thread, Expr half) const {
+  Expr start = waves->startOf(turn / waves->length,
+                              blockIndex() * plan.schedule.getWarps() + thread / kWarpSize);
+  Expr place =
+      let("place", minimum(start + turn % waves->length * kBand + lane / kRowLanes + half * 8,
+                           rowCount - 1));
+  if (!ranges.order)
+    return {{Endpoint::Edge, place}};
+  return {{Endpoint::Edge, let("edge", edgeIdAt(csrArray(ranges.order, "edge_ids"), place))},
+          {Endpoint::Source, let("source", csrArray(ranges.order, "columns")[place])},
+          {Endpoint::Destination,
+           let("destination", parameter("edge_destinations", ranges.destinations)[place])}};
 }
 
 void Walk::takeNextRows() const {
@@ -194,7 +190,8 @@ Edge Walk::edgeAt(Expr half) const {
 
 OwnArrays::OwnArrays(StringRef name, Type element, int size, int count, Space space,
                      const Walk &walk)
-    : size(size), count(count), stride(space == Space::Registers ? size : size * blockThreads()) {
+    : size(size), count(count),
+      stride(space == Space::Registers ? size : size * walk.plan.threads()) {
   if (space == Space::Registers) {
     first = Array(name, element, count * size);
     return;
@@ -211,7 +208,7 @@ OwnArrays::OwnArrays(StringRef name, Type element, int size, int count, Space sp
 
 OwnArrays OwnArrays::forSums(StringRef name, int size, int count, const Sweep &sweep,
                              const Walk &walk, int &spareSharedBytes) {
-  int bytes = 4 * size * count * blockThreads();
+  int bytes = 4 * size * count * walk.plan.threads();
   Space space = walk.plan.unrolls(sweep) && count * size <= 8 ? Space::Registers
                 : bytes <= spareSharedBytes                   ? Space::Shared
                                                               : Space::Global;

@@ -48,6 +48,8 @@ public:
 
   /// The row to read in a tensor. Past the last row, it is the last again.
   Expr rowAt(Endpoint endpoint, Expr half) const { return current.lookup(endpoint)[half]; }
+  /// The same rows, of any turn and any of the block's threads that has this lane. Not if typed.
+  llvm::SmallDenseMap<Endpoint, Expr> findRows(Expr turn, Expr thread, Expr half) const;
   Edge edgeAt(Expr half) const;
   /// The row of the aggregations' results that an edge goes into.
   Expr segmentAt(Expr half) const { return rowAt(tiles ? kPair : Endpoint::Destination, half); }

@@ -49,25 +49,32 @@ static Expr readWeight(ProductOp product, Expr input, Expr output) {
   return *value;
 }
 
-/// A thread packs two adjacent inputs' weights for one output.
-static void packPair(const ChainPlan &plan, ProductOp product, Expr packed, Expr index) {
+/// A thread packs this many adjacent inputs' weights for one output, which is one access.
+constexpr int kPackedTogether = 8;
+
+static int countPieces(const PackedWeight &weight) {
+  return weight.outputs.padded * weight.inputs.padded / kPackedTogether;
+}
+
+static void packPiece(const ChainPlan &plan, ProductOp product, Expr packed, Expr index) {
   const auto &[inputs, outputs, start, depthStride, chunkStride] = plan.weights.lookup(product);
-  Expr row = let("row", index / (inputs.padded / 2)),
-       pair = let("pair", index % (inputs.padded / 2));
+  // A block takes a square of the weight, and so whole lines of memory whichever way that lies.
+  int together = std::min(inputs.padded / kPackedTogether, 8);
+  Expr row = let("row", index / together % outputs.padded);
+  Expr column = let("column", (index / together / outputs.padded * together + index % together) *
+                                  kPackedTogether);
   Expr output = let("output", featureAt(outputs, row));
-  Array values = zeros("weights", 2);
-  for (Expr i : unrolled("i", 2)) {
-    Expr input = let("input", featureAt(inputs, pair * 2 + i));
+  Array values = zeros("weights", kPackedTogether);
+  for (Expr i : unrolled("i", values.size)) {
+    Expr input = let("input", featureAt(inputs, column + i));
     when(output < outputs.width && input < inputs.width,
          [&] { values.store(i, readWeight(product, input, output)); });
   }
-  int pairs = inputs.depth / 2;
-  Expr block = packed + (start + row / outputs.chunk * chunkStride + pair / pairs * depthStride);
-  Expr word = SharedTile::at(block, outputs.chunk, inputs.depth, plan.terms)
-                  .wordOf(row % outputs.chunk, pair % pairs);
-  Array terms = Fragments::of(plan.element, plan.terms, values);
-  for (Expr term : unrolled("term", plan.terms))
-    viewAs(i32(), block).store(word + term * (outputs.chunk * pairs), terms[term]);
+  Expr block =
+      packed + (start + row / outputs.chunk * chunkStride + column / inputs.depth * depthStride);
+  SharedTile::at(block, outputs.chunk, inputs.depth, plan.terms)
+      .store(row % outputs.chunk, column % inputs.depth / 2,
+             Fragments::of(plan.element, plan.terms, values));
 }
 
 Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan) {
@@ -76,19 +83,19 @@ Buffer packWeights(ProgramBuilder &program, const ChainPlan &plan) {
   bool isTyped = plan.sweeps.isTyped;
   Value rows = isTyped ? program.destinationsOf(plan.sweeps.graph) : program.constant(1);
   Buffer buffer = program.allocate(rows, plan.packedSize, plan.terms > 1 ? bf16() : plan.element);
-  int pairs = 0;
+  int pieces = 0;
   for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
-    pairs += weight.outputs.padded * weight.inputs.padded / 2;
+    pieces += countPieces(weight);
   constexpr int kMostSlabs = 1024;
-  int slabs = std::min(llvm::divideCeilSigned(pairs, kChunkThreads), kMostSlabs);
+  int slabs = std::min(llvm::divideCeilSigned(pieces, kChunkThreads), kMostSlabs);
   Expr packed = let("own_packed", Matrix("packed", buffer).at(blockIndex()));
-  for (Expr index : Loop("index", slabIndex(slabs) * kChunkThreads + threadIndex(), pairs,
+  for (Expr index : Loop("index", slabIndex(slabs) * kChunkThreads + threadIndex(), pieces,
                          slabs * kChunkThreads)) {
     int first = 0;
     for (const auto &[product, weight] : plan.weights) {
-      int end = first + weight.outputs.padded * weight.inputs.padded / 2;
+      int end = first + countPieces(weight);
       when(index >= first && index < end,
-           [&] { packPair(plan, cast<ProductOp>(product), packed, index - first); });
+           [&] { packPiece(plan, cast<ProductOp>(product), packed, index - first); });
       first = end;
     }
   }
@@ -104,7 +111,7 @@ SharedWeights::SharedWeights(const Walk &walk, const Buffer &buffer)
                                               : minimum(walk.turns, 1))) {
   shared =
       sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
-  ring.start(copiesInBulk() ? 1 : blockThreads(), blockThreads());
+  ring.start(copiesInBulk() ? 1 : blockThreads(), plan.threads());
   exposeToTensorCores(instruction);
   syncBlock();
   if (plan.streams())
@@ -116,26 +123,37 @@ SharedWeights::SharedWeights(const Walk &walk, const Buffer &buffer)
 }
 
 void SharedWeights::fill(Expr blockStep) const {
-  constexpr int kMostUnrolled = 12;
   when(blockStep < steps && (copiesInBulk() ? threadIndex() == 0 : 1), [&] {
     Stage stage = ring.stageOf(blockStep);
     ring.awaitFree(stage);
-    Expr to = let("to", shared + stage.index * stageSize);
     int blocks = plan.packedSize / stageSize;
-    if (cursor)
-      cursor->moveTo(stage.step / blocks);
-    Expr all = cursor ? Matrix(packed, plan.packedSize).at(cursor->type()) : packed;
-    Expr from = let("from", all + stage.step % blocks * stageSize);
-    if (copiesInBulk())
-      return (void)emit<kernel::CopyBulkOp>(to, from, ring.filled + stage.index, stageSize);
-    int piece = elementsPerAccess(packed.elementType()), round = blockThreads() * piece;
-    int rounds = llvm::divideCeilSigned(stageSize, round);
-    for (Expr i : Loop("i", 0, rounds, 1, /*unroll=*/rounds > kMostUnrolled)) {
-      Expr offset = i * round + threadIndex() * piece;
-      when(isWithin(offset, stageSize, round), [&] { copyAsync(to + offset, from + offset); });
+    Expr isThere = 0;
+    if (cursor) {
+      Expr turn = let("filled_turn", stage.step / blocks);
+      cursor->moveTo(turn);
+      if (ring.stages % blocks == 0)
+        isThere = cursor->countAlike(turn) >= ring.stages / blocks;
     }
-    ring.publishAfterCopies(stage);
+    auto copyBlock = [&] {
+      Expr all = cursor ? Matrix(packed, plan.packedSize).at(cursor->type()) : packed;
+      copy(stage, let("from", all + stage.step % blocks * stageSize));
+    };
+    when(isThere, [&] { ring.publish(stage); }, copyBlock);
   });
+}
+
+void SharedWeights::copy(const Stage &stage, Expr from) const {
+  constexpr int kMostUnrolled = 12;
+  Expr to = let("to", shared + stage.index * stageSize);
+  if (copiesInBulk())
+    return (void)emit<kernel::CopyBulkOp>(to, from, ring.filled + stage.index, stageSize);
+  int piece = elementsPerAccess(packed.elementType()), round = blockThreads() * piece;
+  int rounds = llvm::divideCeilSigned(stageSize, round);
+  for (Expr i : Loop("i", 0, rounds, 1, /*unroll=*/rounds > kMostUnrolled)) {
+    Expr offset = i * round + threadIndex() * piece;
+    when(isWithin(offset, stageSize, round), [&] { copyAsync(to + offset, from + offset); });
+  }
+  ring.publishAfterCopies(stage);
 }
 
 RegisterTile SharedWeights::multiply(ProductOp product, Expr chunk,
@@ -152,7 +170,7 @@ RegisterTile SharedWeights::multiply(ProductOp product, Expr chunk,
     Expr place = plan.streams() ? stage.index * stageSize
                                 : start + chunk * chunkStride + block * depthStride;
     SharedOperand weights(SharedTile::at(shared + place, outputs.chunk, inputs.depth, plan.terms),
-                          SharedOperand::Use::Transposed, instruction);
+                          SharedOperand::Use::Transposed, instruction, 0, {}, plan.streams());
     // Tensor Cores truncate as they add, so each block of floats starts from zero.
     bool startsAfresh = plan.terms > 1 && blocks > 1;
     RegisterTile products = startsAfresh ? RegisterTile("products", outputs.chunk) : sums;

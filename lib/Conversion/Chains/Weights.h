@@ -29,7 +29,9 @@ public:
 
 private:
   bool copiesInBulk() const { return instruction == Instruction::Wgmma; }
+  /// Copies a block, unless its stage still has it from an earlier tile of the same type.
   void fill(Expr blockStep) const;
+  void copy(const Stage &stage, Expr from) const;
   /// How many blocks are copied before they are needed. The ring's other stages let warps drift.
   int lead() const { return ring.stages / 2 + ring.stages % 2; }
 

@@ -248,9 +248,11 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
   if (gather.groups() > 1)
     accumulator.joinTeam();
   Expr isFirst = gather.team >= 2;
-  if (fused.hasProducts())
-    fused.takeSlot(gather.groups(), threadIndex() / gather.place.lanes, gather.place.lane == 0,
+  if (fused.hasProducts()) {
+    fused.declareSlots(gather.groups());
+    fused.takeSlot(threadIndex() / gather.place.lanes, gather.place.lane == 0,
                    select(isFirst, gather.target, -1));
+  }
   when(isFirst, [&] {
     for (auto [result, epilogue] : llvm::zip(accumulator.messages(), epilogues))
       accumulator.finish(result, epilogue,

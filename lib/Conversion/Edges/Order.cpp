@@ -4,6 +4,21 @@
 
 namespace gnn {
 
+Value listDestinations(ProgramBuilder &program, Value graph, Value edges) {
+  Value &list = program.edgeDestinations[program.plan(graph, "csr")];
+  if (list)
+    return list;
+  list = program.allocate(edges, 1, program.getBuilder().getI32Type()).data;
+  list.getDefiningOp<host::AllocOp>().setKept(true);
+  KernelBuilder kernel(program, "destinations", kChunkThreads, "Finds each edge's destination.");
+  Expr offsets = csrArray(graph, "offsets"), out = parameter("out", list);
+  Expr nodes = parameter("node_count", program.destinationsOf(graph));
+  forEachChunk(edges, 1, 1, [&](Expr edge, Expr) {
+    out.store(edge, *findLast(nodes, [&](Expr node) { return edge >= offsets[node]; }));
+  });
+  return list;
+}
+
 Buffer orderEdgeValues(ProgramBuilder &program, Value values, Value graph, Value plan) {
   // Adjacent lanes take adjacent edges, whose values are often in one cache line.
   constexpr int kPerThread = 8, kPerBlock = kPerThread * kChunkThreads;

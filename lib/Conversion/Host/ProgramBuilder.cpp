@@ -77,8 +77,34 @@ Value ProgramBuilder::bufferOf(Value tensor) {
   if (Value buffer = buffers.lookup(tensor))
     return buffer;
   Value buffer = allocate(rowsOf(tensor), widthOf(tensor), getElementTypeOrSelf(tensor)).data;
-  buffer.getDefiningOp<host::AllocOp>().setKept(dependsOnlyOnGraph(tensor));
+  if (dependsOnlyOnGraph(tensor))
+    buffer.getDefiningOp<host::AllocOp>().setKept(true);
+  else
+    owners.insert(tensor);
   return buffers[tensor] = buffer;
+}
+
+/// Whether a kernel after this one may read it. A chain may read a `gnn.concat`'s pieces in place.
+static bool isReadAfter(Value tensor, Operation *kernel) {
+  return llvm::any_of(tensor.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<OutputOp>(user))
+      return isReadAfter(user->getParentOp()->getResult(use.getOperandNumber()), kernel);
+    return isa<ConcatOp>(user) || kernel->isBeforeInBlock(getKernelOp(user));
+  });
+}
+
+bool ProgramBuilder::handOverBuffer(Value input, Value result) {
+  input = lookThroughFusion(input);
+  if (!owners.contains(input) || buffers.contains(result) || input.getType() != result.getType() ||
+      !hasDynamicRows(cast<RankedTensorType>(input.getType())) || rowsOf(input) != rowsOf(result) ||
+      isReadAfter(input, getKernelOp(result.getDefiningOp())))
+    return false;
+  owners.erase(input);
+  owners.insert(result);
+  Value buffer = buffers.lookup(input);
+  buffers[result] = buffer;
+  return true;
 }
 
 Value ProgramBuilder::rowsOf(Value tensor) {

@@ -37,6 +37,8 @@ public:
   /// Whether it has a buffer already, which is kept.
   bool isKept(mlir::Value tensor) const;
   void setBuffer(mlir::Value tensor, const Buffer &buffer) { buffers[tensor] = buffer.data; }
+  /// Gives `result` the scratch buffer of `input`, if it fits and no later kernel reads that.
+  bool handOverBuffer(mlir::Value input, mlir::Value result);
   mlir::Value resultBuffer(unsigned index) const { return results[index]; }
   /// The number of rows that a tensor has. A `tensor<WIDTH>` has one.
   mlir::Value rowsOf(mlir::Value tensor);
@@ -74,6 +76,8 @@ private:
   mlir::ImplicitLocOpBuilder builder;
   host::ProgramOp program;
   llvm::DenseMap<mlir::Value, mlir::Value> buffers;
+  /// The tensors whose buffers are scratch, and still their own.
+  llvm::DenseSet<mlir::Value> owners;
   llvm::SmallVector<mlir::Value> results;
   /// The ops that `createOnce` has made.
   llvm::SmallVector<mlir::Operation *> distinctOps;

@@ -7,15 +7,27 @@ namespace gnn {
 FusedOps::FusedOps(Value result) : result(result) {
   if (cast<mlir::OpResult>(result).getResultNumber() == 0)
     ops = getFusedOps(result.getDefiningOp());
+  // The last map reads a chunk of each input just before the same thread stores that chunk.
+  if (auto last = ops.empty() ? nullptr : dyn_cast<MapOp>(ops.back()); last && !sumsHeads(last))
+    for (Value input : last.getInputs())
+      if (llvm::all_of(input.getUsers(),
+                       [&](Operation *user) {
+                         return user == last || getKernelOp(user) != getKernelOp(last);
+                       }) &&
+          input.getParentBlock() != last->getBlock())
+        storeOver(input, last);
   llvm::erase_if(ops, sumsHeads);
 }
 
-void FusedOps::takeSlot(int slots, Expr slot, Expr isOwner, Expr row) {
-  ownSlot = let("slot", slot);
+void FusedOps::declareSlots(int slots) {
   slotRows = sharedArray("slot_rows", i32(), slots);
   for (auto [index, op] : llvm::enumerate(ops))
     if (auto combine = dyn_cast<CombineOp>(op))
       products.try_emplace(index, combine, slots);
+}
+
+void FusedOps::takeSlot(Expr slot, Expr isOwner, Expr row) {
+  ownSlot = let("slot", slot);
   when(isOwner, [&] { slotRows.store(ownSlot, row); });
 }
 

@@ -14,9 +14,11 @@ public:
   explicit FusedOps(Value result);
 
   bool hasProducts() const { return llvm::any_of(ops, llvm::IsaPred<CombineOp>); }
-  /// Comes before `finish`, outside any branch, if there are products. One `isOwner` thread for
-  /// each slot says which `row` it holds; a negative one is none.
-  void takeSlot(int slots, Expr slot, Expr isOwner, Expr row);
+  /// Comes first, outside any branch, if there are products.
+  void declareSlots(int slots);
+  /// Comes before `finish`, which then uses this slot. One `isOwner` thread for each slot says
+  /// which `row` it holds; a negative one is none.
+  void takeSlot(Expr slot, Expr isOwner, Expr row);
   /// Takes `count` of the result's features from `feature` on.
   void finish(Expr row, Expr feature, int count, Elements elements) {
     runMaps(0, ownSlot, row, feature, count, elements);

@@ -160,8 +160,9 @@ void joinPartials(ProgramBuilder &program, const Reduction &reduction) {
   if (epilogue.fused.hasProducts()) {
     Expr row = variable("slot_row", integer(-1));
     when(chunk.isActive, [&] { row.set(*splitRows.at(chunk.row)); });
-    epilogue.fused.takeSlot(chunk.rowsPerBlock, chunk.row % chunk.rowsPerBlock,
-                            chunk.feature == 0 && chunk.isInBlock, *row);
+    epilogue.fused.declareSlots(chunk.rowsPerBlock);
+    epilogue.fused.takeSlot(chunk.row % chunk.rowsPerBlock, chunk.feature == 0 && chunk.isInBlock,
+                            *row);
   }
   std::optional<LongRows> longRows;
   if (reduction.isTiled() && chunk.rowsPerBlock > 1)

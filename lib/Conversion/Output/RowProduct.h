@@ -35,8 +35,7 @@ private:
   int perAccess = elementsPerAccess(weight.element());
   /// The bands of 16 slots that a warp takes at once, and how many such sets there are.
   int bands = slots > kBand ? 2 : 1, sets = llvm::divideCeilSigned(slots, bands *kBand);
-  /// Two rows' steps of 64 bytes must fall in different banks.
-  int stride = static_cast<int>(weight.width) | 4 * perAccess;
+  int stride = productStride(weight.width, bytesOf(weight.element()));
   Expr staged = sharedArray("staged_rows", weight.element(), sets * bands * kBand * stride);
 };
 

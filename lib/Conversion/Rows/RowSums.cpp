@@ -84,8 +84,8 @@ void finishSums(ProgramBuilder &program) {
 Value partsForMatrix(ProgramBuilder &program, Value tensor, int64_t size) {
   // Short parts keep a GPU busy and each running sum accurate, but every part is a whole result.
   constexpr int kRowsPerPart = 512;
-  constexpr int64_t kPartialElements = 1 << 23;
-  auto most = static_cast<int>(std::clamp<int64_t>(kPartialElements / size, 1, kMostParts));
+  int64_t elements = getElementTypeOrSelf(tensor).isF32() ? 1 << 23 : 1 << 22;
+  auto most = static_cast<int>(std::clamp<int64_t>(elements / size, 1, kMostParts));
   return program.partsOf(tensor, kRowsPerPart, most);
 }
 

@@ -34,6 +34,13 @@ inline void fetchEdgeId(Array id, Expr edgeIds, Expr position) {
   when(!emit<kernel::IsNullOp>(edgeIds), [&] { id.fetchAhead(edgeIds + position); });
 }
 
+/// Of a `csr` plan's edges.
+inline Expr countGoodEdges(Value graph) {
+  comment("Edges with a bad index come last, and are left out.");
+  Expr nodes = parameter("node_count", KernelBuilder::current().program.destinationsOf(graph));
+  return let("edge_count", csrArray(graph, "offsets")[nodes]);
+}
+
 /// What a formula may ask about its edge. Each is unset if it doesn't.
 struct Edge {
   Expr source, destination, id;

@@ -49,6 +49,19 @@ Expr pointerTo(StringRef name, Value tensor) {
   return tensor ? parameter(name, innermost->program.bufferOf(tensor)) : Expr();
 }
 
+void storeOver(Value input, Value result) {
+  if (innermost->program.handOverBuffer(input, result))
+    innermost->overwritten.push_back(pointerTo("in_out", input).as({}));
+}
+
+static bool isOverwritten(Value pointer) {
+  if (Operation *step = pointer.getDefiningOp())
+    return llvm::any_of(step->getOperands(), [](Value operand) {
+      return isa<PointerType>(operand.getType()) && isOverwritten(operand);
+    });
+  return llvm::is_contained(innermost->overwritten, pointer);
+}
+
 Expr planArray(Value plan, StringRef name, StringRef prefix) {
   auto format = plan.getDefiningOp<host::PlanOp>();
   innermost->plans.set(format.getKind(), format.getParameters());
@@ -85,6 +98,11 @@ Expr variable(StringRef name, Expr initial) {
 }
 
 Expr sharedArray(StringRef name, Type element, int size, int alignment) {
+  // It is declared outside any branch or loop.
+  OpBuilder::InsertionGuard guard(currentBuilder());
+  if (Block *own = currentBuilder().getBlock(); own != innermost->function.getBody())
+    currentBuilder().setInsertionPoint(
+        innermost->function.getBody()->findAncestorOpInBlock(*own->getParentOp()));
   return emit<kernel::SharedOp>(PointerType::get(element, MemorySpace::Shared), name, size,
                                 alignment, IntegerAttr());
 }
@@ -155,6 +173,10 @@ Array Array::load(Expr from) const {
 }
 
 Array Array::fetch(Expr from, Expr valid) const {
+  if (isOverwritten(from.as({}))) {
+    when(valid, [&] { fetchAhead(from); });
+    return *this;
+  }
   int piece = std::min(size, kAccessBytes / bytesOf(elementType()));
   for (Expr i : unrolled("piece", size / piece))
     emit<kernel::FetchOp>(*this + i * piece, from + i * piece, boolean(valid), piece);

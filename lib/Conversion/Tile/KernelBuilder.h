@@ -28,6 +28,8 @@ struct KernelBuilder {
   mlir::ImplicitLocOpBuilder builder;
   kernel::FuncOp function;
   SmallVector<Value> arguments;
+  /// The parameters that it both reads and writes.
+  SmallVector<Value> overwritten;
   mlir::NamedAttrList plans;
   KernelBuilder *outer;
   Value thread, lane;
@@ -37,6 +39,9 @@ struct KernelBuilder {
 Expr parameter(StringRef name, Value hostValue);
 /// Unset if the tensor is null.
 Expr pointerTo(StringRef name, Value tensor);
+/// Has the kernel store `result` in the buffer of `input`, if nothing else needs that. Each thread
+/// must write only elements that it alone uses, and that it has read for the last time.
+void storeOver(Value input, Value result);
 Expr planArray(Value plan, StringRef name, StringRef prefix = "");
 Expr csrArray(Value graph, StringRef name, StringRef prefix = "");
 

@@ -13,7 +13,7 @@ void exposeToTensorCores(Instruction instruction) {
 }
 
 SharedOperand::SharedOperand(const SharedTile &tile, Use use, Instruction instruction,
-                             Expr firstFeature, Expr nextPanel)
+                             Expr firstFeature, Expr nextPanel, bool isUniform)
     : tile(tile), isTransposed(use == Use::Transposed), instruction(instruction),
       firstFeature(firstFeature) {
   if (instruction != Instruction::Wgmma)
@@ -34,7 +34,11 @@ SharedOperand::SharedOperand(const SharedTile &tile, Use use, Instruction instru
   }
   // Transposed, one instruction never leaves its panel.
   int stride = (isTransposed ? 1 : tile.rows * rowChunks) * kPanelStrideUnit;
-  if (tile.terms > 1)
+  // After a shuffle, ptxas knows that all lanes agree. It then adds up each descriptor in uniform
+  // registers, rather than keep dozens of them in the others.
+  if (isUniform)
+    low = let("descriptor", shuffle(low | stride, 0, kWarpSize));
+  else if (tile.terms > 1)
     high |= stride;
   else
     low = let("descriptor", low | stride);

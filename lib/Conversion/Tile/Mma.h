@@ -18,9 +18,10 @@ public:
   /// As given, a product sums over the tile's rows. Transposed, it sums over their features.
   enum class Use : uint8_t { AsGiven, Transposed };
 
-  /// With a `nextPanel`, `wgmma` takes the columns that follow any panel from there.
+  /// With a `nextPanel`, `wgmma` takes the columns that follow any panel from there. `isUniform`
+  /// saves registers where the tile's address varies, and the whole warp must then be here.
   SharedOperand(const SharedTile &tile, Use use, Instruction instruction, Expr firstFeature = 0,
-                Expr nextPanel = {});
+                Expr nextPanel = {}, bool isUniform = false);
 
   /// The fragments of one instruction's depth, for run `span` of `blocks` times 8 columns.
   Fragments read(Expr depth, Expr column, Expr span, int blocks, bool isSparse = false) const;

@@ -46,6 +46,18 @@ Fragments SharedTile::readOperand(Expr row) const {
   });
 }
 
+Fragments SharedTile::readTransposed(Expr feature) const {
+  Fragments a(data.elementType(), rows / kBand * kFragment, terms);
+  Expr lane = laneIndex();
+  Expr first = chunkAt(lane / kBand * 8 + lane % 8, feature / 8 + lane / 8 % 2);
+  for (Expr term : unrolled("term", terms))
+    for (Expr k : unrolled("k", rows / kBand))
+      emit<kernel::LoadMatricesTransposedOp>(
+          a.term(term).part(k, kFragment),
+          first + (term * (rows * features) + k * (kBand * panelFeatures)));
+  return a;
+}
+
 TileLoader::TileLoader(const SharedTile &tile, Expr loader, int threads)
     : loader(loader), threadsPerRow(std::min(tile.features / tile.chunkFeatures(), threads)),
       ownRows(std::max(tile.rows * threadsPerRow / threads, 1)),

@@ -48,6 +48,8 @@ struct SharedTile {
   void store(Expr row, Expr pair, const Fragments &values) const;
   /// A left operand, of 16 rows from `row` on. The whole warp must be here.
   Fragments readOperand(Expr row) const;
+  /// A left operand whose rows are 16 of the tile's features. The whole warp must be here.
+  Fragments readTransposed(Expr feature) const;
 
   Expr data;
   int rows;

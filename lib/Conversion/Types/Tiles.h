@@ -29,6 +29,10 @@ public:
     /// The places of the tile's first edge, and of the end of its type's edges.
     Expr begin(Expr turn) const;
     Expr end() const { return bounds[1]; }
+    /// How many of the block's tiles before this one have its type.
+    Expr countAlike(Expr turn) const {
+      return minimum(turn, first + turn - type() - bounds[0] / tiles.rows);
+    }
 
   private:
     const TypeTiles &tiles;

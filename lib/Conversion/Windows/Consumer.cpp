@@ -109,6 +109,9 @@ void WindowKernel::storeBand(int band, RegisterTile sums,
       if (addMore)
         addMore(bandRow, isStaged && isWithin(firstFeature + warpFeature, width, shape.features),
                 part.feature, values);
+      if (FusedOps &fused = epilogue->fused; fused.hasProducts())
+        fused.takeSlot((firstBand + band) * kBand + bandRow, isStaged && warpFeature + offset == 0,
+                       select(firstPartial < 0, row, -1));
       when(isStaged && row >= 0 && part.isInRow, [&] {
         epilogue->finishOrDefer(targetOf(row, (firstBand + band) * kBand + bandRow), factors,
                                 part.feature, values);

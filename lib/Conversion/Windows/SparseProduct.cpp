@@ -38,6 +38,10 @@ private:
         storeWithRest(band);
       else
         storeBand(band, sumsOf(band));
+    if (epilogue->fused.hasProducts()) {
+      epilogue->fused.multiply();
+      syncBlock();
+    }
   }
 
   /// The lane's words for each of the warp's bands.
@@ -219,6 +223,9 @@ private:
 
 mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) {
   TileShape shape(op);
+  if (shape.productBytes > 0 &&
+      (shape.producerWarps > 0 || shape.features < widthOf(op.getResult())))
+    return op.emitOpError("has a fused product, which needs tiles of whole rows and no producers");
   mlir::FailureOr<Value> plan = planTiles(program, op, shape);
   if (failed(plan))
     return plan;
@@ -235,6 +242,8 @@ mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) 
                            Twine(shape.columns) + " tiles.");
   ProductKernel tiles(op, *plan, weights);
   tiles.epilogue.emplace(reduction);
+  if (shape.productBytes > 0)
+    tiles.epilogue->fused.declareSlots(shape.rows);
   tiles.operands.push_back({{"prepared", operand}});
   tiles.build();
   joinPartials(program, reduction);

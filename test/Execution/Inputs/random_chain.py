@@ -204,7 +204,9 @@ def with_schedules(model, rng):
     def draw(_):
         sizes = rng.choice(["columns = 64, depth = 64", "columns = 128, depth = 64"])
         sizes = rng.choice([sizes, "columns = 64, depth = 128"])
-        return f"#gnn.chain<warps = 4, {sizes}, stages = {rng.choice([0, 2, 3, 5])}>"
+        producers = rng.choice([0, 4]) if "sm_90a" in model else 0
+        stages = rng.choice([0, 2, 3, 5])
+        return f"#gnn.chain<warps = 4, {sizes}, stages = {stages}, producer_warps = {producers}>"
 
     for _ in range(5):
         drawn = re.sub(r"#gnn\.chain<.*?>", draw, model)
