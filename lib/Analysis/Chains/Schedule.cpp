@@ -105,7 +105,7 @@ SmallVector<Chain> cutIntoQuickest(ArrayRef<Operation *> steps, const Target &ta
   // the time that a chain takes to start counts for more there.
   double leastGain = kind == ChainRows::Edges ? 1.1 : 1.35;
   // Unless the chain saves the memory of the widest rows.
-  constexpr double kLeastGainWithMemory = 0.95;
+  constexpr double kLeastGainWithMemory = 0.8;
   SmallVector<size_t> cuts = findCuts(steps);
   // For the steps before each cut, their least time and the chains that give it.
   SmallVector<std::pair<double, SmallVector<Chain>>> best(cuts.size(), {INFINITY, {}});
