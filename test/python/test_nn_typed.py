@@ -365,7 +365,7 @@ def test_a_plan_for_joined_relations_follows_each_batch(device):
 def test_large_relations_that_gather_and_that_spread_run_apart(
     make, calls, aggr, device, monkeypatch
 ):
-    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 1)
+    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 0.01)
     layer, inputs = pyg.HeteroConv({each: make() for each in META[1]}, aggr), dictionaries()
     assert_like_pyg(layer, inputs, device)
     assert count_calls(layer, *tree_map(lambda each: each.to(device), inputs)) == calls
@@ -373,7 +373,7 @@ def test_large_relations_that_gather_and_that_spread_run_apart(
 
 @pytest.mark.parametrize("used", ["a", "b"])
 def test_a_pass_that_the_loss_does_not_use_gets_no_gradient(used, device, monkeypatch):
-    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 1)
+    monkeypatch.setattr(_joined, "_LEAST_SAVED_BYTES", 0.01)
     layer = pyg.HeteroConv({each: pyg.SAGEConv(8, 6) for each in META[1]})
     layer.register_forward_hook(lambda _, __, out: out[used])
     assert_like_pyg(layer, dictionaries(), device)

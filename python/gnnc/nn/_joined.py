@@ -13,6 +13,8 @@ from gnnc.nn._typed import join_rows, typed_linear
 
 # What a second pass must save, in the products of each of the two, to pay for its launches.
 _LEAST_SAVED_BYTES = 2**25
+# With autograd, a pass takes the host this many times as long.
+_TRAINING_COST = 16
 _NO_ROWS = Span(0, 0)
 
 
@@ -135,7 +137,9 @@ class JoinedRelations:
         self._own = _Rows(owners) if reads_own and not is_shared else None
         self._last: tuple[object, list[_Pass], dict[int, Span]] = None, [], {}
 
-    def _split(self, shapes: Sequence[torch.Size], itemsize: int) -> dict[bool | None, list[int]]:
+    def _split(
+        self, shapes: Sequence[torch.Size], itemsize: int, trains: bool
+    ) -> dict[bool | None, list[int]]:
         """The parts of each pass. Those that many sources feed should be summed before they are
         multiplied, and the others after. A graph has one order, so large ones of both kinds part."""
         saved_bytes = dict.fromkeys(range(len(self._owners)), 0)
@@ -148,14 +152,15 @@ class JoinedRelations:
             for side in (True, False)
         }
         gains = [abs(sum(saved_bytes[part] for part in parts)) for parts in sides.values()]
-        return sides if min(gains) >= _LEAST_SAVED_BYTES else {None: [*saved_bytes]}
+        least = _LEAST_SAVED_BYTES * (_TRAINING_COST if trains else 1)
+        return sides if min(gains) >= least else {None: [*saved_bytes]}
 
     def _plan(self, tensors: Sequence[Tensor]) -> tuple[list[_Pass], dict[int, Span]]:
         """The passes, and where each destination tensor's rows are once they are joined."""
-        shapes, last = [each.shape for each in tensors], self._last
-        if shapes != last[0]:
+        shapes, trains, last = [each.shape for each in tensors], torch.is_grad_enabled(), self._last
+        if (shapes, trains) != last[0]:
             spans = self._sent.spans(shapes), (self._own or self._sent).spans(shapes)
-            sides = self._split(shapes, tensors[self.relations[0].sent].itemsize)
+            sides = self._split(shapes, tensors[self.relations[0].sent].itemsize, trains)
             passes = [
                 _Pass(
                     {part: shapes[self._owners[part]][0] for part in parts},
@@ -165,7 +170,7 @@ class JoinedRelations:
                 )
                 for sums_first, parts in sides.items()
             ]
-            last = self._last = shapes, passes, spans[1]
+            last = self._last = (shapes, trains), passes, spans[1]
         return last[1:]
 
     def run(self, tensors: Sequence[Any]) -> Sequence[Tensor]:
