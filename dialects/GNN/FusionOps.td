@@ -28,10 +28,12 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
 
     Any run of primitives is valid, and `--gnn-lower` reports one that it has no kernel for.
 
-    With a `schedule`, the fusion is a *chain*: products, maps, edge maps, aggregations and sums of
-    rows in any order, all on the rows of one tensor. It may also slice and cast its weights. Its
-    products have one element type, and its aggregations one graph and no scales. Its formulas
-    have one head, except that a softmax may have a score for each feature. Rows have at most 1024 features.
+    With a `schedule`, the fusion is a *chain*: products, maps, edge maps, aggregations, sums of
+    rows and `gnn.outer`s in any order, all on the rows of one tensor. It may also slice and cast
+    its weights. Its products have one element type, and its aggregations one graph and no scales.
+    Its formulas have one head, except that a softmax may have a score for each feature. Rows have
+    at most 1024 features, and an outer product's factors have 2 to 64.
+
     A chain with a `gnn.typed_combine` has only such products, maps and edge maps, all on one graph,
     and its weights stream. Its products may be wider. It may aggregate over the `gnn.into_pairs` of
     the same edges, with no softmax, and reading nothing at the destination.
@@ -40,8 +42,9 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
 
     | First op | Followed by |
     |---|---|
-    | `gnn.aggregate` | Maps, each of the result before it. After a gather, `gnn.combine`s too. After a plain sum, a map may also read its results that have one value for each head |
+    | `gnn.aggregate` | Maps, each of the result before it. `gnn.combine`s too, except after a softmax on tiles. After a plain sum, a map may also read its results that have one value for each head |
     | A `gnn.aggregate` that reads features of its edges, and is no softmax | One `gnn.edge_map` of some of its inputs, on the same graph and of the same width |
+    | A `gnn.edge_map` with one head, no schedule and no added loops, whose rows have from 128 bytes to 1024 features | Up to seven maps and edge maps of its rows. If one has a `gnn.head_sum`, also `gnn.sum_rows` |
     | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it. First may come more products of the same shape, with 256 features between them, if the first map only adds them all up |
     | The same, into heads of 16, 32, 64 or 128 features | Maps that sum its heads, and otherwise read only parameters |
     | An `f32` `gnn.outer` on sm_90a, whose widths are even and from 32 to 256, or 384 or 512 | A `gnn.sum_rows` of its left factor |

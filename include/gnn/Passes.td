@@ -63,9 +63,9 @@ def FusePass : Pass<"gnn-fuse", "mlir::ModuleOp"> {
   let description = [{
     Needs primitives. Moves maps into maps, edge maps into the ops that read them, and each
     `gnn.edge_softmax` into the sums that it weights; any other is expanded. Merges aggregations
-    that read the same wide rows, and writes a message that is linear in the source as a sparse
-    product, which may use tiles. Drops repeated and unused ops. An op that has a schedule, or is in
-    a `gnn.fusion`, is kept.
+    that read the same wide rows, and makes one sum of two that are only added to each other. Writes
+    a message that is linear in the source as a sparse product, which may use tiles. Drops repeated
+    and unused ops. An op that has a schedule, or is in a `gnn.fusion`, is kept.
 
     Work on one end of an edge moves to the nodes. So a product of `[e, x_j, x_i]` becomes three, of
     which only the first has a row for each edge. A product that is only summed moves after the sum.
@@ -120,6 +120,7 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
   let description = [{
     Needs primitives. First finds the chains of products and maps on edges, with the aggregations
     that end them, and schedules the parts that the cost model or the `chains` technique accepts.
+    A chain then takes in the weights' gradients and other maps of its rows, if that saves time.
     A typed product takes in the gather before it. If it pays, or `destination_pairs` is forced, its
     chain also reduces each pair of a destination and a type, and a second aggregation finishes.
 
@@ -130,10 +131,13 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
 
     A sum's `column_scale` moves into the product that makes its features, where it costs nothing.
 
-    Chains on nodes come next. Of what is left, maps that sum the heads of one tensor share a
-    kernel, a map joins an `f32` product that has a kernel of its own, such products join each other
-    if they are only added up, and a sum of rows joins a kernel that has those rows. `gnn.fusion`
-    lists what may follow what.
+    Chains on nodes come next. Of what is left, an edge map takes in the maps of its rows, maps that
+    sum the heads of one tensor share a kernel, a map joins an `f32` product that has a kernel of
+    its own, such products join each other if they are only added up, and a sum of rows joins a
+    kernel that has those rows. `gnn.fusion` lists what may follow what.
+
+    To save memory, a cheap product on edges is computed again for a reader that comes much later,
+    and each `gnn.outer` moves up to follow its factors.
   }];
 }
 

@@ -75,6 +75,22 @@ def test_is_a_chain_and_as_accurate_as_torch(build, precision, device):
         assert error(ours, expected) <= max(2 * error(theirs, expected), 1e-5)
 
 
+@pytest.mark.parametrize("aggr", ["max", "min", "sum"])
+def test_recomputing_keeps_ties_and_ignores_a_node_without_edges(aggr, device):
+    def layer(inputs):
+        network = nn.Sequential(nn.Linear(2 * inputs, 64), nn.Tanh(), nn.Linear(64, 32))
+        return pyg.EdgeConv(network, aggr), "x, edges -> x"
+
+    model = pyg.Sequential("x, edges", [layer(16), layer(32)]).to(device)
+    x, edges = torch.randn(41, 16, device=device), random_edges(40, 40, 200, device).repeat(1, 2)
+    x[40] = torch.inf
+    exact = results(copy.deepcopy(model).double(), (x.double(), edges))
+    gnnc.accelerate(model, strict=True)
+    with gnnc.scheduling(chains=True):
+        for ours, expected in zip(results(model, (x, edges)), exact, strict=True):
+            assert error(ours, expected) < 1e-5
+
+
 class Energy(nn.Module):
     def __init__(self):
         super().__init__()

@@ -141,7 +141,7 @@ class JoinedRelations:
         self, shapes: Sequence[torch.Size], itemsize: int, trains: bool
     ) -> dict[bool | None, list[int]]:
         """The parts of each pass. Those that many sources feed should be summed before they are
-        multiplied, and the others after. A graph has one order, so large ones of both kinds part."""
+        multiplied, and the others after. One pass can do only one of these."""
         saved_bytes = dict.fromkeys(range(len(self._owners)), 0)
         for each, part in () if self._copies else self._fed:
             (sources, width), edges = shapes[each.sent], shapes[each.edge_index][1]
