@@ -15,6 +15,10 @@ llvm::DenseSet<mlir::Value> findDependents(mlir::func::FuncOp model, mlir::Value
 /// The sum of another message, with the graph and the heads of `softmax`.
 mlir::Value weighLike(AggregateOp softmax, mlir::Type type, Term message, Term score);
 
+/// Whether the backward pass finds this maximum or minimum again, among messages that it computes
+/// again. The forward pass then needn't store a product for each edge.
+bool isFoundAgain(AggregateOp op);
+
 /// The message with each step rounded, so that every kernel gets the same bits for it.
 mlir::FailureOr<Term> makeRepeatable(AggregateOp op, Term message);
 

@@ -34,13 +34,20 @@ EdgeMapOp findMapOfNodes(Value rows) {
   return map && !isDecided(map) && llvm::none_of(getRowInputs(map), isWideOnEdges) ? map : nullptr;
 }
 
+/// Whether its result may be compared with the rows, which a copy of them might not equal.
+bool mayCompare(Operation *user) {
+  auto aggregate = dyn_cast<AggregateOp>(user);
+  return rounds(user) ||
+         (aggregate && (aggregate.getOtherReducers() || isExtreme(aggregate.getReducer())));
+}
+
 void repeatProduct(CombineOp product) {
   Value rows = product.getFeatures();
   EdgeMapOp map = findMapOfNodes(rows);
   auto users = llvm::to_vector(product->getUsers());
   if (!(map || 2 * widthOf(rows) < widthOf(product)) || !paysToRecompute(product.getOperation()) ||
       llvm::any_of(users, [](Operation *user) {
-        return isa<func::ReturnOp>(user) || isDecided(user) || rounds(user);
+        return isa<func::ReturnOp>(user) || isDecided(user) || mayCompare(user);
       }))
     return;
   llvm::sort(users, kIsBefore);

@@ -11,17 +11,6 @@ using namespace mlir;
 namespace gnn {
 namespace {
 
-/// Whether the backward pass finds the extreme again, among messages that it computes again. The
-/// forward pass then needn't store a product for each edge.
-bool isFoundAgain(AggregateOp op) {
-  return !getSelfLoops(op.getGraph()) && !rounds(op) &&
-         llvm::any_of(getRowInputs(op), [](RowInput input) {
-           auto product = input.first.getDefiningOp<CombineOp>();
-           return product && input.second == Endpoint::Edge && product->hasOneUse() &&
-                  paysToRecompute(product.getOperation());
-         });
-}
-
 /// Whether the result holds the winning message itself.
 bool isExact(AggregateOp op, Term message) {
   Type element = op.getType().getElementType();
@@ -91,6 +80,15 @@ void addCorrection(AggregateOp op) {
 }
 
 } // namespace
+
+bool isFoundAgain(AggregateOp op) {
+  return !getSelfLoops(op.getGraph()) && !rounds(op) &&
+         llvm::any_of(getRowInputs(op), [](RowInput input) {
+           auto product = input.first.getDefiningOp<CombineOp>();
+           return product && input.second == Endpoint::Edge && product->hasOneUse() &&
+                  paysToRecompute(product.getOperation());
+         });
+}
 
 FailureOr<Term> makeRepeatable(AggregateOp op, Term message) {
   FormulaBuilder &formula = *message.owner;

@@ -162,6 +162,7 @@ Recomputation::Recomputation(func::FuncOp model, const RowExtents &extents, Valu
       forward(llvm::from_range, llvm::make_pointer_range(model.front().without_terminator())) {
   if (addChains(extents))
     addNodeOps(extents);
+  saveInputsOfExtremes();
   for (LookupOp lookup : model.getOps<LookupOp>())
     recomputed.insert(lookup);
   addParameterOps();
@@ -219,6 +220,18 @@ void Recomputation::addNodeOps(const RowExtents &extents) {
       cheapMaps.insert(&op);
     else
       recomputed.insert(&op);
+  }
+}
+
+/// A message that was computed again may differ in its last bit, and not equal the saved extreme.
+void Recomputation::saveInputsOfExtremes() {
+  for (AggregateOp op : model.getOps<AggregateOp>()) {
+    if (!isExtreme(op.getReducer()) || isFoundAgain(op))
+      continue;
+    for (Value input : op->getOperands()) {
+      recomputed.remove(input.getDefiningOp());
+      cheapMaps.erase(input.getDefiningOp());
+    }
   }
 }
 

@@ -29,6 +29,7 @@ private:
   /// Returns whether one of a chain's products feeds another.
   bool addChains(const RowExtents &extents);
   void addNodeOps(const RowExtents &extents);
+  void saveInputsOfExtremes();
   void addParameterOps();
   void multiplyUnguardedRows() const;
 

@@ -22,16 +22,16 @@ func.func @early_outer(%g: !gnn.graph, %x: !x, %w: !w) -> (!x, !w) {
 // CHECK-NEXT: gnn.combine %arg2, %arg3
 // CHECK-COUNT-5: gnn.aggregate
 // CHECK:      %[[AGAIN:.+]] = gnn.combine %arg2, %arg3
-// CHECK-NEXT: gnn.aggregate max %arg0 (%{{.+}} = edge %[[AGAIN]]
+// CHECK-NEXT: gnn.aggregate mean %arg0 (%{{.+}} = edge %[[AGAIN]]
 !x = tensor<?x64xf16>
 func.func @repeated_product(%g: !gnn.graph, %x: !x, %e: tensor<?x4xf16>, %w: tensor<64x4xf16>) -> !x {
   %filter = gnn.combine %e, %w : tensor<?x4xf16>, tensor<64x4xf16> -> !x
-  %a = gnn.aggregate max %g (%f = edge %filter : !x) -> !x { gnn.yield %f }
+  %a = gnn.aggregate mean %g (%f = edge %filter : !x) -> !x { gnn.yield %f }
   %b = gnn.aggregate max %g (%j = source %a : !x) -> !x { gnn.yield %j }
   %c = gnn.aggregate max %g (%j = source %b : !x) -> !x { gnn.yield %j }
   %d = gnn.aggregate max %g (%j = source %c : !x) -> !x { gnn.yield %j }
   %h = gnn.aggregate max %g (%j = source %d : !x) -> !x { gnn.yield %j }
-  %y = gnn.aggregate max %g (%f = edge %filter : !x, %j = source %h : !x) -> !x {
+  %y = gnn.aggregate mean %g (%f = edge %filter : !x, %j = source %h : !x) -> !x {
     %message = arith.mulf %f, %j : f32
     gnn.yield %message
   }
