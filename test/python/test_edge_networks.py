@@ -75,7 +75,7 @@ def test_is_a_chain_and_as_accurate_as_torch(build, precision, device):
         assert error(ours, expected) <= max(2 * error(theirs, expected), 1e-5)
 
 
-@pytest.mark.parametrize("aggr", ["max", "min", "sum"])
+@pytest.mark.parametrize("aggr", ["max", "min", "mean"])
 def test_recomputing_keeps_ties_and_ignores_a_node_without_edges(aggr, device):
     def layer(inputs):
         network = nn.Sequential(nn.Linear(2 * inputs, 64), nn.Tanh(), nn.Linear(64, 32))

@@ -107,7 +107,7 @@ private:
                                 : values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
     for (const Task &task : sweep.tasks)
       if (task.kind == Kind::Total)
-        collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : -0.0));
+        collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : 0.0));
 
     bool findsEnds = sweep.aggregates() && !std::exchange(hasEnds, true);
     int spans = layout.chunk / layout.span();

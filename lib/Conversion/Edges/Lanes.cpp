@@ -90,7 +90,8 @@ Expr LaneFormula::reduceHead(HeadOp op) {
 
 Expr LaneFormula::reduceInLane(HeadOp op) {
   bool isSum = isa<HeadSumOp>(*op);
-  Expr own = variable(isSum ? "own_sum" : "own_peak", number(isSum ? -0.0 : -INFINITY));
+  // As in torch, negative zeros add up to +0. atan2 tells the two apart.
+  Expr own = variable(isSum ? "own_sum" : "own_peak", number(isSum ? 0.0 : -INFINITY));
   for (Expr v : unrolled("v", place.vectors))
     when(place.isInRow(v), [&] {
       for (Expr i : unrolled("i", place.vector)) {

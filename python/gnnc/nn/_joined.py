@@ -183,7 +183,8 @@ class JoinedRelations:
         for work in passes:
             out = work.reduce(joins, tensors, sent, own)
             if not results:  # Only now, when the GPU has work.
-                bias, roots = (each and each.compute(joins) for each in (self._biases, self._roots))
+                bias = self._biases.compute(joins) if self._biases else None
+                roots = self._roots.compute(joins) if self._roots else None
             if roots is not None:
                 spans = [
                     own_spans[position] if part in work.parts else _NO_ROWS
