@@ -80,7 +80,7 @@ bool hasWideReuse(const Workload &work) {
 SmallVector<Group> listHeadGroups(const Workload &work) {
   // The backward pass of a maximum computes each message again, and compares it with the result.
   // Both passes must add a head's features in the same order, so there is only one choice.
-  if (EdgeOp op = work.op; !op.getFormula().getOps<RoundOp>().empty() && work.formula.joinsFeatures)
+  if (rounds(work.op) && work.formula.joinsFeatures)
     return {headGroup(work, 1, 8)};
   // With few lanes for each row, even a small block has enough rows to be worth loading a fused
   // product's weight.

@@ -11,6 +11,10 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kAccessBytes = 16;
 /// The rows of one Tensor Core instruction in one warp, and the columns of its A fragment.
 inline constexpr int kBand = 16;
+/// The warps that multiply together, as `wgmma` needs them to, and their threads and rows.
+inline constexpr int kGroupWarps = 4;
+inline constexpr int kGroupThreads = kGroupWarps * kWarpSize;
+inline constexpr int kGroupRows = kGroupWarps * kBand;
 /// The rows of sums that a consumer warp passes through shared memory at a time.
 inline constexpr int kStagedRows = 8;
 

@@ -166,7 +166,7 @@ SmallVector<Steps> findChainGroups(func::FuncOp model, const RowExtents &extents
 }
 
 FusionOp fuseChain(ArrayRef<Operation *> ops, ChainAttr schedule) {
-  Steps steps = llvm::filter_to_vector(ops, std::not_fn(rearrangesParameters)), members;
+  Steps steps = findSteps(ops), members;
   IRMapping copies;
   for (Operation *step : steps)
     adoptParameters(step, steps.front(), copies, members);

@@ -5,8 +5,6 @@
 #include "lib/Transforms/Fuse.h"
 #include "lib/Transforms/FuseChains.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
-
 using namespace mlir;
 
 namespace gnn {
@@ -91,14 +89,11 @@ public:
   }
 
 private:
-  static SmallVector<Operation *> stepsOf(ArrayRef<Operation *> ops) {
-    return llvm::filter_to_vector(ops, std::not_fn(rearrangesParameters));
-  }
   double estimate(ArrayRef<Operation *> ops) const {
-    return estimateChain(ChainPlan(stepsOf(ops), schedule), Target::of(ops.front()), rows);
+    return estimateChain(ChainPlan(findSteps(ops), schedule), Target::of(ops.front()), rows);
   }
   bool accept(ArrayRef<Operation *> grown, double timeApart) {
-    ChainAttr found = scheduleIfQuicker(stepsOf(grown), timeApart, rows);
+    ChainAttr found = scheduleIfQuicker(findSteps(grown), timeApart, rows);
     if (found) {
       members.assign(grown.begin(), grown.end());
       schedule = found;

@@ -54,13 +54,17 @@ Type getProductType(ArrayRef<Operation *> steps) {
   return getElementTypeOrSelf((*llvm::find_if(steps, llvm::IsaPred<ProductOp>))->getResult(0));
 }
 
+SmallVector<Operation *> findSteps(ArrayRef<Operation *> members) {
+  return llvm::filter_to_vector(members, std::not_fn(rearrangesParameters));
+}
+
 StringRef getStepObstacle(Operation *op) {
   constexpr int64_t kMostFeatures = 1024;
   if (isa<TypedCombineOp>(op))
     return "";
   if (isa<OuterOp>(op)) {
     auto fits = [](Value factor) {
-      return hasRows(factor) && widthOf(factor) > 1 && widthOf(factor) <= kGroupWarps * kBand;
+      return hasRows(factor) && widthOf(factor) > 1 && widthOf(factor) <= kGroupRows;
     };
     return llvm::all_of(op->getOperands(), fits) ? "" : "a factor doesn't have 2 to 64 features";
   }

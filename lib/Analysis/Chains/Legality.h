@@ -6,9 +6,6 @@
 
 namespace gnn {
 
-/// The warps that multiply together, as `wgmma` needs them to.
-inline constexpr int kGroupWarps = 4;
-
 /// A tensor that an op reads, and which of its rows. `Edge` is the op's own row, on nodes too.
 using RowInput = std::pair<mlir::Value, Endpoint>;
 
@@ -23,6 +20,8 @@ mlir::Value getOwnRows(mlir::Operation *op);
 
 /// Whether `op` only slices, joins or casts parameters, which a chain does as it reads them.
 bool rearrangesParameters(mlir::Operation *op);
+/// A chain's members without those.
+llvm::SmallVector<mlir::Operation *> findSteps(llvm::ArrayRef<mlir::Operation *> members);
 
 /// The element type of the first product among these ops, which must have one.
 mlir::Type getProductType(llvm::ArrayRef<mlir::Operation *> steps);

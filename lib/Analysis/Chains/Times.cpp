@@ -170,7 +170,7 @@ double estimateChain(const ChainPlan &plan, const Target &target, std::optional<
   for (const PackedWeight &weight : llvm::make_second_range(plan.weights))
     products += weight.inputs.padded * weight.outputs.padded;
   for (OuterOp outer : plan.sweeps.outers)
-    products += kGroupWarps * kBand * plan.layoutOf(outer.getRight()).padded;
+    products += kGroupRows * plan.layoutOf(outer.getRight()).padded;
   products *= productsFor(plan.element, plan.terms) * (target.hasWgmma ? kWgmma : kMma);
   // With few rows, some SMs have none.
   int64_t together = int64_t{target.gpu.sms} * plan.schedule.getWarps() * kBand;

@@ -270,7 +270,7 @@ mlir::LogicalResult verifyChain(ProgramBuilder &program, FusionOp chain,
 
 mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain) {
   program.getBuilder().setLoc(chain.getLoc());
-  auto steps = llvm::filter_to_vector(getMembers(chain), std::not_fn(rearrangesParameters));
+  auto steps = findSteps(getMembers(chain));
   if (failed(verifyChain(program, chain, steps)))
     return mlir::failure();
   ChainPlan plan(steps, chain.getScheduleAttr());

@@ -2,11 +2,9 @@
 
 namespace gnn {
 
-constexpr int kGroupRows = kGroupWarps * kBand;
-
 Outers::Outers(const Walk &walk) : walk(walk), ring{walk.plan.schedule.getWarps() / kGroupWarps} {
   const ChainPlan &plan = walk.plan;
-  ring.start(kGroupWarps * kWarpSize, kGroupWarps * kWarpSize);
+  ring.start(kGroupThreads, kGroupThreads);
   for (Value factor : plan.sweeps.factors)
     tiles[factor] = SharedTile::allocate("factor", plan.element, kGroupRows,
                                          plan.layoutOf(factor).padded, plan.terms, ring.stages)

@@ -5,8 +5,6 @@
 
 namespace gnn {
 
-constexpr int kGroupThreads = kGroupWarps * kWarpSize;
-
 Producers::Producers(const Walk &walk) : walk(walk), plan(walk.plan) {
   ring.start(kGroupThreads, plan.threads());
   for (RowInput input : plan.gathered)

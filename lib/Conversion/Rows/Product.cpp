@@ -14,8 +14,6 @@ namespace {
 
 /// A warpgroup keeps its rows' terms, their sums and its next rows in registers: half an SM's.
 constexpr int kGroups = 2;
-constexpr int kGroupThreads = 4 * kWarpSize;
-constexpr int kGroupRows = 4 * kBand;
 /// The adjacent features that a lane reads and writes. The weight is permuted to match.
 constexpr int kRun = 4;
 
