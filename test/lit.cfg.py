@@ -89,7 +89,8 @@ config.substitutions += [
     ("%soak", shlex.join([*soak, "--folder=%t.soak", "--targets", *targets])),
     ("%python", shlex.quote(python)),
     ("%examples", shlex.quote(str(root / "examples"))),
-    (r"%run\b", runner),
+    (r"%run_ill_conditioned\b", runner),
+    (r"%run\b", f"{runner} --fail-inconclusive"),
 ]
 
 config.environment["PATH"] = os.pathsep.join([str(tools), str(llvm_tools), os.environ["PATH"]])

@@ -153,6 +153,8 @@ Options Options::parse(int argc, char **argv) {
                                      cl::desc("Where the results go: .safetensors or .npy"));
   static cl::opt<bool> check("check", ours,
                              cl::desc("Fail unless the results match the interpreter's"));
+  static cl::opt<bool> failsInconclusive("fail-inconclusive", ours,
+                                         cl::desc("Have --check excuse no ill-conditioned result"));
   static cl::opt<int> replays("replays", cl::value_desc("N"), ours,
                               cl::desc("Run the model as one CUDA graph, and time N replays"));
   static cl::opt<Device> device(
@@ -229,6 +231,7 @@ Options Options::parse(int argc, char **argv) {
     options.tunedSchedules.reset();
   options.output = output;
   options.check = check;
+  options.failsInconclusive = failsInconclusive;
   options.replays = replays;
   options.autotune = autotune;
   options.explain = explain;

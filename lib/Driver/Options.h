@@ -47,6 +47,7 @@ struct Options {
   std::optional<uint32_t> seed;
   std::string output;
   bool check = false;
+  bool failsInconclusive = false;
   /// How often to replay the model as a CUDA graph; 0 launches its steps directly.
   int replays = 0;
   Device device = Device::Auto;

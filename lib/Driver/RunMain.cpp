@@ -93,22 +93,25 @@ std::vector<TensorView> viewsOf(const std::vector<HostTensor> &tensors) {
   return views;
 }
 
-void checkResults(ModelFile &model, std::span<const EdgeList> graphs,
+void checkResults(const Options &options, ModelFile &model, std::span<const EdgeList> graphs,
                   const std::vector<HostTensor> &inputs, const std::vector<HostTensor> &results) {
   std::vector<HostTensor> expected = model.interpret(graphs, viewsOf(inputs));
   std::vector<std::vector<HostTensor>> ifNudged;
   std::mt19937 directions;
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
+    std::function<TensorView(size_t)> probeNoise = [&](size_t probe) {
+      if (probe == ifNudged.size()) {
+        std::vector<HostTensor> others = inputs;
+        auto disturb = [&](HostTensor &tensor) { nudge(tensor, directions); };
+        std::ranges::for_each(others, disturb);
+        ifNudged.push_back(model.interpret(graphs, viewsOf(others), disturb));
+      }
+      return ifNudged[probe][i].view();
+    };
     checkResult(model.signature().outputs[i].name, results[i].view(), expected[i].view(),
-                model.precisionOf(i), model.allowsTf32(), [&](size_t probe) {
-                  if (probe == ifNudged.size()) {
-                    std::vector<HostTensor> others = inputs;
-                    auto disturb = [&](HostTensor &tensor) { nudge(tensor, directions); };
-                    std::ranges::for_each(others, disturb);
-                    ifNudged.push_back(model.interpret(graphs, viewsOf(others), disturb));
-                  }
-                  return ifNudged[probe][i].view();
-                });
+                model.precisionOf(i), model.allowsTf32(),
+                options.failsInconclusive ? nullptr : probeNoise);
+  }
 }
 
 void deliver(const Options &options, const Signature &signature,
@@ -227,7 +230,7 @@ void run(const Options &options, const OpenAccelerator &open) {
   costs.hostBytes = audit::peakHostBytes();
 
   if (options.check && accelerator) {
-    checkResults(model, graphs.edges, tensors, results);
+    checkResults(options, model, graphs.edges, tensors, results);
   } else if (options.check) {
     cli::report("check: there was nothing to compare, as the interpreter itself ran the model");
   }

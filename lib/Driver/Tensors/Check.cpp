@@ -98,11 +98,12 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
   if (error > tolerance) {
     verdict = "inconclusive";
     double noise = 0;
-    for (size_t probe = 0; probe < kProbes; ++probe)
+    for (size_t probe = 0; expectedIfNudged && probe < kProbes; ++probe)
       noise = std::max(noise, distance(toDoubles(expectedIfNudged(probe)), reference));
     // Not as ratios, since the reference may be exactly zero.
     double norm = std::sqrt(squaredNorm);
-    if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
+    if (!expectedIfNudged || !std::isfinite(noise) ||
+        noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
         std::sqrt(squaredError) > kMostNoiseRatio * noise ||
         (error > kGrossError && noise < kGrossError * norm))
       reject(failure, measure, "; the worst element is ", describeElement(worst));

@@ -14,7 +14,7 @@ namespace gnn::driver {
 ///
 /// A result whose terms cancel, such as the gradient of attention's key bias, is mostly rounding
 /// noise. `expectedIfNudged` samples that noise, which then bounds the error instead. Its
-/// probes are asked for in order.
+/// probes are asked for in order. Without it, no noise is excused.
 void checkResult(const std::string &name, const runtime::TensorView &found,
                  const runtime::TensorView &expected, runtime::ElementType precision,
                  bool allowsTf32,
