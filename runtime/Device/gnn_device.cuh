@@ -363,27 +363,19 @@ GNN_DEVICE void mma_sparse(float *sums, const int *a, const int *b, int pattern)
 }
 
 // Truncation leaves an exact remainder, so three calls take all of a float's 24 bits.
-GNN_DEVICE int peel_from(float *pair, float first, float second) {
-  unsigned low = bit_cast<unsigned>(first), high = bit_cast<unsigned>(second);
+GNN_DEVICE int peel(float *pair) {
+  unsigned low = bit_cast<unsigned>(pair[0]), high = bit_cast<unsigned>(pair[1]);
   pair[0] -= bit_cast<float>(low & 0xFFFF0000);
   pair[1] -= bit_cast<float>(high & 0xFFFF0000);
   return __byte_perm(low, high, 0x7632);
 }
 
-GNN_DEVICE int peel(float *pair) { return peel_from(pair, pair[0], pair[1]); }
-
-// A NaN becomes the largest float too.
-GNN_DEVICE float nearest_finite(float value) {
-#if __CUDA_ARCH__ >= 860
-  asm("min.xorsign.abs.f32 %0, %0, 0f7F7FFFFF;" : "+f"(value));
-  return value;
-#else
-  return fminf(fmaxf(value, -0x1.FFFFFEp127f), 0x1.FFFFFEp127f);
-#endif
-}
-
 GNN_DEVICE int peel_finite(float *pair) {
-  return peel_from(pair, nearest_finite(pair[0]), nearest_finite(pair[1]));
+  int terms;
+  asm("cvt.rz.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(terms) : "f"(pair[1]), "f"(pair[0]));
+  pair[0] -= unpack<bf16>(terms, 0);
+  pair[1] -= unpack<bf16>(terms, 1);
+  return terms;
 }
 
 // Tensor Cores, four warps at a time: sm_90a only

@@ -247,7 +247,7 @@ static int peelFrom(float *pair, std::array<float, 2> leading) {
 int peel(float *pair) { return peelFrom(pair, {pair[0], pair[1]}); }
 
 int peel_finite(float *pair) {
-  auto finite = [](float x) { return std::copysign(std::fmin(std::fabs(x), FLT_MAX), x); };
+  auto finite = [](float x) { return std::isnan(x) ? NAN : std::clamp(x, -FLT_MAX, FLT_MAX); };
   return peelFrom(pair, {finite(pair[0]), finite(pair[1])});
 }
 

@@ -13,7 +13,7 @@ Fragments Fragments::split(Array values) const {
 }
 
 Fragments Fragments::splitAny(Array values) const {
-  // An infinity or a NaN ends up in the last term. That is multiplied only by the other factor's
+  // An infinity ends up in the last term. That is multiplied only by the other factor's
   // first term, which is 0 only if the factor is.
   for (Expr index : unrolled("term", terms - 1))
     term(index).fill([&](Expr j) { return emit<kernel::PeelFiniteOp>(values + j * 2); });
