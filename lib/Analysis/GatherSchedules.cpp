@@ -76,6 +76,12 @@ bool hasWideReuse(const Workload &work) {
   return !hasCloseReuse(work) && work.edges > 1.4 * work.columns(128);
 }
 
+/// Whether most rows of floats have too few edges to keep several loads in flight, even if a few
+/// rows are long. More rows in flight serve better then.
+bool hasTinyRows(const Workload &work) {
+  return work.isMeasured && work.elementBytes == 4 && work.meanDegree() < 4 && !work.fitsL2();
+}
+
 /// The best guess first.
 SmallVector<Group> listHeadGroups(const Workload &work) {
   // The backward pass of a maximum computes each message again, and compares it with the result.
@@ -92,7 +98,7 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   bool isCrowded =
       (isSoftmax(work.op) || EdgeOp(work.op)->getNumResults() > 1) && work.gatheredRows == 1;
   bool scoresHalves = isa<EdgeMapOp>(work.op) && work.hasDot() && work.elementBytes == 2;
-  int loads = isCrowded || (scoresHalves && !work.fitsL2()) ? 4 : 8;
+  int loads = isCrowded || hasTinyRows(work) || (scoresHalves && !work.fitsL2()) ? 4 : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
   // A small graph has too few rows to fill the GPU, so each needs more edges in flight.
@@ -152,7 +158,7 @@ SmallVector<Group> listGroups(const Workload &work) {
   if (isSoftmax(work.op))
     return {wideGroup(work, 1, 4), narrow, wideGroup(work, 2, 2)};
   SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
-  if (hasShortRows && work.maxDegree < 32)
+  if ((hasShortRows && work.maxDegree < 32) || hasTinyRows(work))
     std::swap(groups[0], groups[1]);
   bool takesMoreLines = work.isMeasured && work.elementBytes == 4 && !hasShortRows &&
                         (work.meanDegree() < 24 || hasCloseReuse(work));

@@ -30,7 +30,7 @@ ProfileAttr toAttribute(MLIRContext *context, const Profile &profile) {
                           profile.destinationPairs);
 }
 
-/// Rows that are near each other are taken to share no neighbours.
+/// In the given order, rows that are near each other are taken to share no neighbours.
 Profile estimateDerived(Operation *op, Profile profile) {
   int64_t pairs = profile.destinationPairs;
   if (isa<ByTypeOp>(op)) {
@@ -44,8 +44,18 @@ Profile estimateDerived(Operation *op, Profile profile) {
   }
   profile.repeats = 0;
   profile.windowColumns.fill(profile.edges);
-  profile.clusteredColumns.fill(profile.edges);
   return profile;
+}
+
+/// On any graph, clustering can put a row beside the others that share one of its sources. It is
+/// taken to do so for half of the rows, unless sources have so many edges that L2 keeps them
+/// anyway.
+int64_t estimateClusteredColumns(const Profile &profile) {
+  constexpr int64_t kMostEdgesPerSource = 4;
+  if (profile.edges > kMostEdgesPerSource * profile.sources)
+    return profile.edges;
+  return profile.edges -
+         std::clamp<int64_t>(profile.edges - profile.sources, 0, profile.destinations) / 2;
 }
 
 std::optional<Profile> findProfile(Value graph) {
@@ -65,6 +75,8 @@ std::optional<Profile> findProfile(Value graph) {
     std::swap(profile->sources, profile->destinations);
     std::swap(profile->sourcePairs, profile->destinationPairs);
   }
+  if (profile && !isa<BlockArgument>(base))
+    profile->clusteredColumns.fill(estimateClusteredColumns(*profile));
   return profile;
 }
 
