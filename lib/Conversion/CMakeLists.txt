@@ -1,7 +1,7 @@
 gnn_compiler_library(GNNConversion
   Lower.cpp
-  Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Outers.cpp Chains/Producers.cpp Chains/Segments.cpp
-  Chains/Storage.cpp Chains/Values.cpp Chains/Walk.cpp Chains/Weights.cpp
+  Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Loads.cpp Chains/Outers.cpp Chains/Producers.cpp
+  Chains/Segments.cpp Chains/Storage.cpp Chains/Values.cpp Chains/Walk.cpp Chains/Weights.cpp
   Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/EdgeRound.cpp Edges/Gather.cpp Edges/Lanes.cpp
   Edges/Order.cpp
   Host/ProgramBuilder.cpp

@@ -8,8 +8,6 @@ using namespace mlir;
 
 namespace gnn {
 
-/// Of a thread's 255 registers, those that any one kind of row data may take, and all kinds.
-constexpr int kRowRegisters = 128, kMostRegisters = 176;
 /// A swizzled block must start at a multiple of this many 16-bit elements.
 constexpr int kBlockAlignment = 512;
 
@@ -35,6 +33,7 @@ ChainPlan::ChainPlan(ArrayRef<Operation *> steps, ChainAttr schedule)
   assignSlots();
   if (schedule.getProducerWarps() > 0)
     chooseGathered();
+  chooseAhead();
 }
 
 RowLayout ChainPlan::layoutOf(int64_t width) const {
@@ -82,10 +81,6 @@ int ChainPlan::registersFor(Value tensor, int features) const {
   return 2 * features / kRowLanes * bytesOf(getElementTypeOrSelf(tensor)) / 4;
 }
 
-int ChainPlan::loadRegisters(RowInput input, int features) const {
-  return registersFor(input.first, features) / 2 * countDistinctRows(input);
-}
-
 int ChainPlan::operandRegisters(Value tensor) const { return layoutOf(tensor).padded / 4 * terms; }
 
 bool ChainPlan::unrolls(const Sweep &sweep) const {
@@ -123,32 +118,6 @@ bool ChainPlan::hasRoomForOperands(ArrayRef<ProductOp> products) const {
 SmallVector<Value> ChainPlan::findPreloaded(const Sweep &sweep) const {
   bool preloads = !sweep.products.empty() && hasRoomForOperands(sweep.products) && unrolls(sweep);
   return preloads ? findOperands(sweep.products) : SmallVector<Value>();
-}
-
-int ChainPlan::countRegistersBeforeLoads(const Sweep &sweep) const {
-  int registers = heldRegisters[&sweep - sweeps.list.data()];
-  if (sweep.products.empty())
-    return registers;
-  registers += sumRegisters(sweep.products);
-  SmallVector<Value> preloaded = findPreloaded(sweep);
-  for (Value operand : preloaded)
-    if (terms > 1 || !held.contains(operand) ||
-        held.lookup(operand).place != Holding::Place::Registers)
-      registers += operandRegisters(operand);
-  return registers + (preloaded.empty() ? schedule.getDepth() / 4 * terms : 0);
-}
-
-SmallVector<RowInput> ChainPlan::findEarlyLoads(const Sweep &sweep) const {
-  RowLayout layout = layoutOf(sweep.width);
-  int room = std::min(kMostRegisters - countRegistersBeforeLoads(sweep), kRowRegisters / 2);
-  SmallVector<RowInput> loads;
-  for (RowInput input : sweep.loads)
-    if (input.second != Endpoint::Parameter && !gathered.contains(input) &&
-        loadRegisters(input, layout.chunk) <= room) {
-      room -= loadRegisters(input, layout.chunk);
-      loads.push_back(input);
-    }
-  return loads;
 }
 
 void ChainPlan::chooseRegisters() {
@@ -226,55 +195,6 @@ void ChainPlan::chooseGathered() {
   }
 }
 
-int ChainPlan::countRegisters(const Sweep &sweep) const {
-  int registers = countRegistersBeforeLoads(sweep);
-  for (RowInput input : findEarlyLoads(sweep))
-    registers += loadRegisters(input, layoutOf(sweep.width).chunk);
-  return registers;
-}
-
-int ChainPlan::countRegisters() const {
-  int most = 0;
-  for (const Sweep &sweep : sweeps.list)
-    most = std::max(most, countRegisters(sweep));
-  return most;
-}
-
-bool ChainPlan::loadsDuring(const Sweep &earlier) const {
-  const Sweep *next = &earlier + 1;
-  if (next == sweeps.list.end() || !earlier.products.empty() || !next->products.empty() ||
-      !unrolls(*next))
-    return false;
-  int registers = countRegisters(earlier);
-  for (RowInput input : findEarlyLoads(*next))
-    registers += loadRegisters(input, layoutOf(next->width).padded);
-  return registers <= countRegisters();
-}
-
-SmallVector<std::pair<Value, Value>> ChainPlan::findOverwrites() const {
-  // For each tensor from outside, the first sweep that stores after all of its reads.
-  llvm::MapVector<Value, size_t> freeFrom;
-  auto read = [&](RowInput input, size_t sweep) {
-    size_t &first = freeFrom[input.first];
-    first = std::max(first, input.second == Endpoint::Edge ? sweep : SIZE_MAX);
-  };
-  for (auto [index, sweep] : llvm::enumerate(sweeps.list)) {
-    for (RowInput input : sweep.loads)
-      read(input,
-           index + !(gathered.contains(input) || llvm::is_contained(findEarlyLoads(sweep), input)));
-    for (ProductOp product : sweep.products)
-      if (!sweeps.isInside(product.getFeatures()))
-        read(getRowInputs(product).front(), index + findPreloaded(sweep).empty());
-  }
-  SmallVector<std::pair<Value, Value>> pairs;
-  for (auto [index, sweep] : llvm::enumerate(sweeps.list))
-    for (const Task &task : sweep.tasks)
-      for (auto [tensor, first] : freeFrom)
-        if (task.kind == Task::Kind::Store && sweep.width > 1 && first <= index)
-          pairs.emplace_back(tensor, task.result);
-  return pairs;
-}
-
 int ChainPlan::leastSharedBytes() const {
   constexpr int kBarrierBytes = 16;
   int stages = schedule.getStages();
@@ -285,6 +205,8 @@ int ChainPlan::leastSharedBytes() const {
     bytes += 2 * terms * layoutOf(factor).padded * kBand * schedule.getWarps();
   if (schedule.getProducerWarps() > 0)
     bytes += kGatheredTurns * kBarrierBytes;
+  if (multipliesTypedFloats())
+    bytes += kBarrierBytes;
   if (!sweeps.outers.empty())
     bytes += schedule.getWarps() / kGroupWarps * kBarrierBytes;
   // Each staged row also has its destination, and that node's degree.

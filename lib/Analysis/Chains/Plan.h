@@ -9,6 +9,8 @@ namespace gnn {
 
 /// The lanes that share a row, as they do in the sums of an `mma`.
 inline constexpr int kRowLanes = 4;
+/// Of a thread's 255 registers, those that any one kind of row data may take, and all kinds.
+inline constexpr int kRowRegisters = 128, kMostRegisters = 176;
 
 /// How rows of one width are divided. A row's four lanes take turns to have a *run* of adjacent
 /// features, which is one access. A sweep takes a *chunk* of the features at a time.
@@ -62,6 +64,11 @@ public:
   /// Without any producers'.
   int threads() const { return schedule.getWarps() * kWarpSize; }
   bool streams() const { return schedule.getStages() > 0; }
+  /// Such a chain has one or two long products in a turn, and little other work to hide its waits.
+  /// So it loads rows sooner, and its two warpgroups take turns on the Tensor Cores.
+  bool multipliesTypedFloats() const {
+    return sweeps.isTyped && terms > 1 && schedule.getWarps() == 2 * kGroupWarps;
+  }
   /// The blocks that pass through the ring in a turn, if it streams.
   int countBlocks() const { return packedSize / blockSize; }
   /// The values of each edge that pass through shared memory: a message, and a softmax's score.
@@ -78,6 +85,9 @@ public:
   llvm::SmallVector<mlir::Value> findPreloaded(const Sweep &sweep) const;
   /// The rows whose loads it starts before a chunk's products, so that those hide the wait.
   llvm::SmallVector<RowInput> findEarlyLoads(const Sweep &sweep) const;
+  /// Those of the others that it starts all at once, when the products are done.
+  llvm::SmallVector<RowInput> findLateLoads(const Sweep &sweep) const;
+  const Sweep &lastToMultiply() const;
   /// Whether the next sweep's early loads all start before this one, as it has no products itself.
   bool loadsDuring(const Sweep &earlier) const;
   /// Of a lane's two rows. A typed chain's edges all have the same destination in a turn.
@@ -107,6 +117,8 @@ public:
   /// The inputs that producer warps bring into shared memory, and the turns that it has room for.
   llvm::SetVector<RowInput> gathered;
   static constexpr int kGatheredTurns = 2;
+  /// An input of the first sweep, which each turn loads for the next after its last products.
+  std::optional<RowInput> ahead;
   /// The shared memory that is left after those.
   int spareSharedBytes = 0;
 
@@ -115,6 +127,12 @@ private:
   void chooseRegisters();
   void assignSlots();
   void chooseGathered();
+  void chooseAhead();
+  /// The registers that `ahead` takes during a sweep.
+  int aheadRegisters(const Sweep &sweep) const;
+  /// Those of its rows that fit in so many registers, for a chunk, and that aren't `taken`.
+  llvm::SmallVector<RowInput> fitLoads(const Sweep &sweep, int room,
+                                       llvm::ArrayRef<RowInput> taken) const;
   int registersFor(mlir::Value tensor, int features) const;
   int loadRegisters(RowInput input, int features) const;
   int sumRegisters(llvm::ArrayRef<ProductOp> products) const;

@@ -32,12 +32,21 @@ ChainAttr fitConsumers(ArrayRef<Operation *> steps, const Target &target) {
   int depth = isWide || (isF32 && !isShort) ? 64 : 128;
   // Two large blocks keep as many bytes on their way as three of the others.
   int fewestStages = isF32 && depth == 128 ? 2 : 3;
-  auto planFor = [&](int warps, int stages) {
-    return ChainPlan(steps, ChainAttr::get(steps.front()->getContext(), warps, isWide ? 128 : 64,
-                                           depth, stages, /*producer_warps=*/0));
-  };
-  // A typed chain's weights change from turn to turn, so they can't stay.
   bool isTyped = llvm::any_of(steps, llvm::IsaPred<TypedCombineOp>);
+  int columns = isWide ? 128 : 64;
+  auto planFor = [&](int warps, int stages) {
+    return ChainPlan(steps, ChainAttr::get(steps.front()->getContext(), warps, columns, depth,
+                                           stages, /*producer_warps=*/0));
+  };
+  // Typed products that share an operand are quickest one after the other, each with whole rows.
+  if (isTyped && isShort && llvm::count_if(steps, llvm::IsaPred<ProductOp>) > 1) {
+    columns = 128;
+    if (ChainPlan whole = planFor(8, 2); !whole.held.empty() ||
+                                         whole.sweeps.operandRows.size() > 1 ||
+                                         whole.leastSharedBytes() > target.sharedBytes)
+      columns = 64;
+  }
+  // A typed chain's weights change from turn to turn, so they can't stay.
   int most = isTyped ? 0 : countWarps(planFor(8, 0));
   // A row that waits in shared memory is worth more than weights that stay there.
   for (bool needsSlot : {true, false}) {

@@ -1,13 +1,13 @@
 // The kernel of a chain of products and maps. docs/internals/chains.md explains it.
 
 #include "lib/Conversion/Chains/ColumnSums.h"
+#include "lib/Conversion/Chains/Loads.h"
 #include "lib/Conversion/Chains/Outers.h"
 #include "lib/Conversion/Chains/Segments.h"
 #include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Chains/Values.h"
 #include "lib/Conversion/Chains/Weights.h"
 #include "lib/Conversion/Lowerings.h"
-#include "lib/Conversion/Rows/Tables.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -19,7 +19,7 @@ using Kind = Task::Kind;
 class ChainKernel {
 public:
   ChainKernel(const ChainPlan &plan, const Ranges &ranges, const Buffer &packed)
-      : plan(plan), walk(plan, ranges), values(walk),
+      : plan(plan), walk(plan, ranges), values(walk), loads(values),
         outers(plan.sweeps.outers.empty() ? std::nullopt : std::optional<Outers>(walk)),
         weights(walk, packed) {}
 
@@ -53,7 +53,7 @@ private:
 
   SmallVector<PartialSum> consume() {
     declareReductions();
-    walk.forEachTurn([&] { buildTurn(); });
+    walk.forEachTurn([&] { loads.loadAhead(); }, [&] { buildTurn(); });
     SmallVector<PartialSum> sums = outers ? outers->store() : SmallVector<PartialSum>();
     for (const ColumnSums &sum : llvm::make_second_range(columnSums))
       sums.push_back(sum.store());
@@ -61,17 +61,15 @@ private:
   }
 
   void buildTurn() {
-    const auto &sweeps = plan.sweeps.list;
-    auto lastToMultiply = llvm::find_if(llvm::reverse(sweeps),
-                                        [](const Sweep &sweep) { return !sweep.products.empty(); });
+    loads.startTurn();
     if (segments)
       segments->lookUpRows();
     if (outers)
       outers->startTurn();
     if (values.producers)
       values.producers->startTurn();
-    for (auto [index, sweep] : llvm::enumerate(sweeps))
-      buildSweep(sweep, static_cast<int>(index), &sweep == &*lastToMultiply);
+    for (auto [index, sweep] : llvm::enumerate(plan.sweeps.list))
+      buildSweep(sweep, static_cast<int>(index));
     if (values.producers)
       values.producers->finishTurn();
     for (const SegmentReduction &reduction : llvm::make_second_range(reductions))
@@ -80,31 +78,17 @@ private:
       outers->finishTurn();
   }
 
-  void prefetchNextTurn() const {
-    // Longer rows would push each other out of L2.
-    constexpr int kMostBytes = 1024;
-    for (auto [tensor, endpoint] : plan.sweeps.findInputs())
-      if (!plan.gathered.contains({tensor, endpoint}) && !findLookupInPlace(tensor) &&
-          widthOf(tensor) * bytesOf(getElementTypeOrSelf(tensor)) <= kMostBytes)
-        for (const Piece &piece : findStorage(tensor))
-          walk.prefetch(piece, endpoint);
-  }
-
-  void buildSweep(const Sweep &sweep, int index, bool prefetches) {
+  void buildSweep(const Sweep &sweep, int index) {
     RowLayout layout = plan.layoutOf(sweep.width);
     comment("Sweep " + Twine(index + 1) + ", over " + Twine(sweep.width) + " features.");
     for (Value scalar : sweep.scalars)
       values.scalarOf(scalar);
-    EarlyLoads started = std::exchange(startedForNext, EarlyLoads());
-    if (const Sweep *next = &sweep + 1; plan.loadsDuring(sweep))
-      startedForNext = startLoads(*next, 0, plan.layoutOf(next->width).chunks());
+    loads.startSweep(sweep);
     llvm::DenseMap<Value, Fragments> kept;
     kept.swap(preloaded);
     for (Value operand : plan.findPreloaded(sweep))
-      preloaded.try_emplace(operand,
-                            kept.contains(operand)
-                                ? kept.at(operand)
-                                : values.readOperand(operand, 0, plan.layoutOf(operand).blocks()));
+      preloaded.try_emplace(operand, kept.contains(operand) ? kept.at(operand)
+                                                            : loads.readOperand(sweep, operand));
     for (const Task &task : sweep.tasks)
       if (task.kind == Kind::Total)
         collected[&task] = floats("totals", 2).setAll(number(isPeak(task) ? -INFINITY : 0.0));
@@ -112,9 +96,9 @@ private:
     bool findsEnds = sweep.aggregates() && !std::exchange(hasEnds, true);
     int spans = layout.chunk / layout.span();
     for (Expr chunk : Loop("chunk", 0, layout.chunks(), 1, !plan.unrolls(sweep))) {
-      ChunkValues ready = prepareChunk(sweep, chunk, started);
-      // By now the indices have come, which the turn began to read.
-      when(prefetches ? chunk == 0 : 0, [&] { prefetchNextTurn(); });
+      ChunkValues ready = prepareChunk(sweep, chunk);
+      // By now the next turn's indices have come, which this one began to read.
+      when(&sweep == &plan.lastToMultiply() ? chunk == 0 : 0, [&] { loads.startNextTurn(); });
       when(findsEnds ? chunk == 0 : 0, [&] { segments->findEnds(); });
       for (Expr span : unrolled("span", spans))
         buildSpan(sweep, index, ready, chunk * spans + span, span);
@@ -128,30 +112,8 @@ private:
         }));
   }
 
-  /// Starts a sweep's early loads, for `chunks` from number `first` on.
-  EarlyLoads startLoads(const Sweep &sweep, Expr first, int chunks) const {
-    EarlyLoads loads;
-    RowLayout layout = plan.layoutOf(sweep.width);
-    int runs = chunks * layout.chunk / layout.stride();
-    for (RowInput input : plan.findEarlyLoads(sweep)) {
-      int rows = plan.countDistinctRows(input);
-      Run loaded("early", getElementTypeOrSelf(input.first), rows * runs * layout.run);
-      for (Expr run : unrolled("run", runs))
-        for (Expr half : unrolled("half", rows)) {
-          Array own = values.read(input, first * runs + run, half, Run::Load::Ahead).registers;
-          loaded.part(run * rows + half, layout.run).registers.fill([&](Expr i) { return own[i]; });
-        }
-      loads[input] = loaded;
-    }
-    return loads;
-  }
-
-  ChunkValues prepareChunk(const Sweep &sweep, Expr chunk, const EarlyLoads &started) const {
-    ChunkValues ready;
-    for (const auto &[input, row] : started)
-      ready.loaded[input] = row.part(chunk, row.count() / plan.layoutOf(sweep.width).chunks());
-    if (started.empty())
-      ready.loaded = startLoads(sweep, chunk, 1);
+  ChunkValues prepareChunk(const Sweep &sweep, Expr chunk) const {
+    ChunkValues ready{.loaded = loads.startEarly(sweep, chunk)};
     for (ProductOp product : sweep.products) {
       Value rows = product.getFeatures();
       RowLayout inputs = plan.layoutOf(rows);
@@ -162,6 +124,7 @@ private:
       ready.products[product.getResult()] =
           weights.multiply(product, chunk, operand, preloaded.contains(rows) || inputs.isShort);
     }
+    loads.startLate(sweep, chunk, ready.loaded);
     return ready;
   }
 
@@ -228,11 +191,11 @@ private:
   const ChainPlan &plan;
   Walk walk;
   TurnValues values;
+  RowLoads loads;
   std::optional<Outers> outers;
   SharedWeights weights;
   std::optional<Segments> segments;
   bool hasEnds = false;
-  EarlyLoads startedForNext;
   /// The operands that the sweep has in registers. The next sweep may take them over.
   llvm::DenseMap<Value, Fragments> preloaded;
   llvm::MapVector<const Task *, ColumnSums> columnSums;

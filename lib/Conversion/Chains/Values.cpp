@@ -92,16 +92,27 @@ Run TurnValues::read(RowInput input, Expr run, Expr half, Run::Load load) const 
     return Run("values", element, layout.run).fill([&](Expr i) {
       return select(place.feature() + i == 0, findScalar(tensor)[half], 0);
     });
+  if (!isInside)
+    return readAt(tensor, walk.rowAt(endpoint, half), run, load);
   // A row that doesn't exist wasn't stored.
-  Run values("values", element, layout.run, /*zeroed=*/isInside || layout.width < layout.padded);
+  Run values("values", element, layout.run, /*zeroed=*/true);
   place.row = walk.rowAt(endpoint, half);
-  if (LookupOp lookup = findLookupInPlace(tensor))
-    place.row = tableRowOf(lookup, pointerTo("indices", lookup.getIndices())[place.row]);
-  when(isInside ? walk.exists(half) : 1, [&] {
-    accessRun(isInside ? "out" : "in", tensor, place, [&](const Matrix &from, const RunPlace &at) {
-      values.read(from, at, isInside ? Run::Load::Plain : load);
+  when(walk.exists(half), [&] {
+    accessRun("out", tensor, place, [&](const Matrix &from, const RunPlace &at) {
+      values.read(from, at, Run::Load::Plain);
     });
   });
+  return values;
+}
+
+Run TurnValues::readAt(Value tensor, Expr row, Expr run, Run::Load load) const {
+  RowLayout layout = plan.layoutOf(tensor);
+  Run values("values", getElementTypeOrSelf(tensor), layout.run,
+             /*zeroed=*/layout.width < layout.padded);
+  if (LookupOp lookup = findLookupInPlace(tensor))
+    row = tableRowOf(lookup, pointerTo("indices", lookup.getIndices())[row]);
+  accessRun("in", tensor, walk.placeOf(layout, run, row),
+            [&](const Matrix &from, const RunPlace &at) { values.read(from, at, load); });
   return values;
 }
 
@@ -112,14 +123,22 @@ void TurnValues::hold(Value tensor, Expr run, Expr half, const Run &values) cons
 
 Fragments TurnValues::readOperand(Value tensor, Expr block, int count) const {
   RowLayout layout = plan.layoutOf(tensor);
-  int runs = count * layout.depth / layout.stride(), pairs = layout.run / 2;
+  return toOperand(tensor, count, [&](Expr run, Expr half) {
+    return read({tensor, plan.sweeps.operandRows.at(tensor)},
+                block * (count * layout.depth / layout.stride()) + run, half);
+  });
+}
+
+Fragments TurnValues::toOperand(Value tensor, int blocks,
+                                function_ref<Run(Expr, Expr)> runOf) const {
+  RowLayout layout = plan.layoutOf(tensor);
+  int runs = blocks * layout.depth / layout.stride(), pairs = layout.run / 2;
   // A register has two adjacent features, and the two rows' registers alternate.
   int pairSize = Run::registersFor(plan.element, 2);
   Array arranged("operand", Run::registerType(plan.element), runs * pairs * 2 * pairSize);
   for (Expr run : unrolled("run", runs))
     for (Expr half : unrolled("half", 2)) {
-      Array own =
-          read({tensor, plan.sweeps.operandRows.at(tensor)}, block * runs + run, half).registers;
+      Array own = runOf(run, half).registers;
       for (Expr i : unrolled("i", own.size))
         arranged.store(((run * pairs + i / pairSize) * 2 + half) * pairSize + i % pairSize, own[i]);
     }

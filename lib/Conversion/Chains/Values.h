@@ -20,9 +20,13 @@ public:
 
   /// A run of a tensor from outside the chain, or of one that an earlier sweep has computed.
   Run read(RowInput input, Expr run, Expr half, Run::Load load = Run::Load::Constant) const;
+  /// A run of any row of a tensor in memory.
+  Run readAt(Value tensor, Expr row, Expr run, Run::Load load) const;
   void hold(Value tensor, Expr run, Expr half, const Run &values) const;
   /// `count` blocks of a tensor's rows, from number `block` on, as a product's left operand.
   Fragments readOperand(Value tensor, Expr block, int count) const;
+  /// The same, of the runs that `runOf` gives.
+  Fragments toOperand(Value tensor, int blocks, function_ref<Run(Expr run, Expr half)> runOf) const;
 
   const Walk &walk;
   const ChainPlan &plan;
@@ -35,12 +39,12 @@ private:
 };
 
 /// For each run, those of the lane's distinct rows.
-using EarlyLoads = llvm::MapVector<RowInput, Run>;
+using LoadedRows = llvm::MapVector<RowInput, Run>;
 
 /// What a sweep has ready for one chunk, whose runs are counted from its start.
 struct ChunkValues {
-  llvm::DenseMap<Value, RegisterTile> products;
-  EarlyLoads loaded;
+  llvm::DenseMap<Value, RegisterTile> products = llvm::DenseMap<Value, RegisterTile>();
+  LoadedRows loaded;
 };
 
 /// Computes values for one run of one row, each tensor's only once.

@@ -103,15 +103,18 @@ llvm::SmallDenseMap<Endpoint, Expr> Walk::findRows(Expr turn, Expr thread, Expr 
 
 void Walk::takeNextRows() const {
   for (const auto &[endpoint, rows] : current)
-    rows.fill([&](Expr half) { return next.lookup(endpoint)[half]; });
+    rows.fill([&](Expr half) { return rowAt(endpoint, half, Turn::Next); });
 }
 
-void Walk::forEachTile(Body body) {
+void Walk::forEachTile(Body start, Body body) {
   TypeTiles::Cursor cursor(*tiles);
   auto positionIn = [&](Expr turn) {
     return let("position", cursor.begin(turn) + warp * kBand + lane / kRowLanes);
   };
-  when(turns > 0, [&] { lookUp(positionIn(0), cursor.type()); });
+  when(turns > 0, [&] {
+    lookUp(positionIn(0), cursor.type());
+    start();
+  });
   for (Expr turn : Loop("turn", 0, turns)) {
     position = positionIn(turn);
     end = let("type_end", cursor.end());
@@ -129,9 +132,9 @@ void Walk::forEachTile(Body body) {
   }
 }
 
-void Walk::forEachTurn(Body body) {
+void Walk::forEachTurn(Body start, Body body) {
   if (tiles)
-    return forEachTile(body);
+    return forEachTile(start, body);
   Expr wave = variable("wave", integer(0)), rangeStart = variable("range_start", integer(0));
   Expr left = variable("turns_left", integer(0)), ownRow = variable("own_row", integer(0));
   auto startRange = [&] {
@@ -140,7 +143,10 @@ void Walk::forEachTurn(Body body) {
     ownRow.set(*rangeStart + lane / kRowLanes);
   };
   startRange();
-  when(turns > 0, [&] { lookUp(*ownRow); });
+  when(turns > 0, [&] {
+    lookUp(*ownRow);
+    start();
+  });
   for (Expr turn : Loop("turn", 0, turns)) {
     position = let("position", *ownRow);
     endsRange = ranges.aggregates ? let("ends_range", *left == 1) : 1;
@@ -162,10 +168,10 @@ void Walk::forEachTurn(Body body) {
   }
 }
 
-void Walk::prefetch(const Piece &piece, Endpoint endpoint) const {
+void Walk::prefetch(const Piece &piece, Endpoint endpoint, Turn turn) const {
   Matrix matrix("in", piece.tensor);
   for (Expr half : unrolled("half", 2))
-    matrix.prefetch(next.lookup(endpoint)[half], laneInRow, kRowLanes, piece.start, piece.count);
+    matrix.prefetch(rowAt(endpoint, half, turn), laneInRow, kRowLanes, piece.start, piece.count);
 }
 
 std::pair<Expr, Expr> Walk::findRanges(Expr begin, Expr last) const {

@@ -40,14 +40,19 @@ struct Waves {
 /// A lane's two rows in each turn, which are *half* 0 and half 1.
 class Walk {
 public:
+  enum class Turn : uint8_t { This, Next };
+
   Walk(const ChainPlan &plan, const Ranges &ranges);
 
-  void forEachTurn(Body body);
-  /// Starts to bring a piece's rows for the next turn into L2.
-  void prefetch(const Piece &piece, Endpoint endpoint) const;
+  /// `start` runs before the first turn, whose rows are then the next ones.
+  void forEachTurn(Body start, Body body);
+  /// Starts to bring a piece's rows into L2.
+  void prefetch(const Piece &piece, Endpoint endpoint, Turn turn) const;
 
   /// The row to read in a tensor. Past the last row, it is the last again.
-  Expr rowAt(Endpoint endpoint, Expr half) const { return current.lookup(endpoint)[half]; }
+  Expr rowAt(Endpoint endpoint, Expr half, Turn turn = Turn::This) const {
+    return (turn == Turn::This ? current : next).lookup(endpoint)[half];
+  }
   /// The same rows, of any turn and any of the block's threads that has this lane. Not if typed.
   llvm::SmallDenseMap<Endpoint, Expr> findRows(Expr turn, Expr thread, Expr half) const;
   Edge edgeAt(Expr half) const;
@@ -84,7 +89,7 @@ private:
   /// Stands for an edge's pair among the rows, since no parameter has any.
   static constexpr Endpoint kPair = Endpoint::Parameter;
 
-  void forEachTile(Body body);
+  void forEachTile(Body start, Body body);
   void lookUp(Expr first, Expr type = {}) const;
   void takeNextRows() const;
 

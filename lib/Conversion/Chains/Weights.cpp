@@ -112,6 +112,8 @@ SharedWeights::SharedWeights(const Walk &walk, const Buffer &buffer)
   shared =
       sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
   ring.start(copiesInBulk() ? 1 : blockThreads(), plan.threads());
+  if (plan.multipliesTypedFloats() && instruction == Instruction::Wgmma)
+    baton.emplace(1).start(kGroupThreads, kGroupThreads);
   exposeToTensorCores(instruction);
   syncBlock();
   if (plan.streams())
@@ -175,7 +177,13 @@ RegisterTile SharedWeights::multiply(ProductOp product, Expr chunk,
     bool startsAfresh = plan.terms > 1 && blocks > 1;
     RegisterTile products = startsAfresh ? RegisterTile("products", outputs.chunk) : sums;
     finishOperand(instruction, rows);
+    Expr isFirstGroup = baton ? threadIndex() < kGroupThreads : Expr();
+    Stage held{stage.step, 0};
+    if (baton)
+      when(isFirstGroup, [&] { baton->awaitFree(held); }, [&] { baton->awaitFilled(held); });
     startBatch(instruction, products, [&] { mma(products, rows, weights); });
+    if (baton)
+      when(isFirstGroup, [&] { baton->publish(held); }, [&] { baton->release(held); });
     if (plan.streams())
       fill(stage.step + lead());
     awaitBatch(instruction, products);

@@ -44,6 +44,9 @@ private:
   Expr steps;
   /// A pointer to the number of blocks that this thread has taken.
   Expr step;
+  /// Passes the Tensor Cores from the first warpgroup to the second, and back. One then multiplies
+  /// while the other loads and stores.
+  std::optional<Ring> baton;
   /// In a typed chain, the type whose blocks are being copied.
   std::optional<TypeTiles::Cursor> cursor;
 };

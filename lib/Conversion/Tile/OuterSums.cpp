@@ -14,8 +14,10 @@ OuterSums::OuterSums(const Shares &left, const Shares &right, int floatTerms, bo
       // Two tiles alternate, so one barrier keeps writers off the one that is being read.
       tiles(SharedTile::allocate("right_terms", rightRows.element(), kTurnRows, right.size,
                                  rightRows.element().isF32() ? floatTerms : 1, 2)) {
-  if (sumsLefts)
-    leftSums.emplace(zeros("left_sums", 2));
+  if (!sumsLefts)
+    return;
+  leftSums.emplace(zeros("left_sums", 2));
+  stagedLefts = floats("staged_lefts", 2);
 }
 
 void OuterSums::prefetch(const Turn &turn) const {
@@ -73,7 +75,7 @@ Fragments OuterSums::stage(const SharedTile &tile) const {
       Expr total = variable("total", lefts(half));
       for (Expr i : unrolled("i", lefts.size / 2 - 1))
         total.add(0, lefts(i * 2 + 2 + half));
-      leftSums->add(half, *total);
+      stagedLefts.store(half, *total);
     }
   // A register holds one feature of two adjacent rows.
   return toOperand(lefts.size, [&](Expr i) { return lefts((i / 4 * 2 + i % 2) * 2 + i / 2 % 2); });
@@ -81,30 +83,47 @@ Fragments OuterSums::stage(const SharedTile &tile) const {
 
 void OuterSums::forEachTurn(Expr turns, function_ref<void(Expr, const Turn &)> lookUp,
                             function_ref<void(Expr)> finish) const {
-  Turn prefetched, found;
-  auto advance = [&](Expr turn) {
-    fetch(prefetched);
-    prefetched.count.set(*found.count);
-    prefetched.rows.fill([&](Expr side) { return found.rows[side]; });
-    prefetch(prefetched);
-    lookUp(turn + 2, found);
+  // Everything has two sides, which alternate. A copy would wait for the load that fills it.
+  Array counts = words("counts", 2), rows = words("rows", 4).setAll(integer(0));
+  auto turnAt = [&](Expr side) { return Turn{counts + side, rows.part(side, 2)}; };
+  auto advance = [&](Expr turn, Expr side) {
+    fetch(turnAt(side));
+    prefetch(turnAt(1 - side));
+    lookUp(turn + 2, turnAt(side));
   };
-  lookUp(0, prefetched);
-  lookUp(1, found);
-  advance(0);
-  for (Expr turn : Loop("turn", 0, turns)) {
+  for (Expr side : unrolled("side", 2))
+    lookUp(side, turnAt(side));
+  advance(0, 0);
+  Fragments both(leftRows.element(), lefts.size, tiles.terms);
+  auto prepare = [&](Expr turn, Expr side) {
     clearMissing();
-    SharedTile tile = tiles.copy(turn % 2);
-    Fragments a = stage(tile);
+    Fragments staged = stage(tiles.copy(side));
+    for (int term = 0; term < staged.terms; ++term)
+      both.part(side, staged.size).term(term).fill([&](Expr i) { return staged.term(term)[i]; });
     exposeToTensorCores(instruction);
-    advance(turn + 1);
+    advance(turn + 1, 1 - side);
+  };
+  auto takeTurn = [&](Expr turn, Expr side) {
+    if (leftSums)
+      for (Expr half : unrolled("half", 2))
+        leftSums->add(half, stagedLefts[half]);
     syncBlock();
+    Fragments a = both.part(side, both.size / 2);
     finishOperand(instruction, a);
     // Tensor Cores truncate as they add, so each turn starts from zero.
-    sums.addAll(multiply(a, {tile, SharedOperand::Use::AsGiven, instruction}, right.size));
+    RegisterTile products("products", right.size);
+    SharedOperand b(tiles.copy(side), SharedOperand::Use::AsGiven, instruction);
+    startBatch(instruction, products, [&] { mma(products, a, b); });
+    prepare(turn + 1, 1 - side);
+    awaitBatch(instruction, products);
+    sums.addAll(products);
     if (finish)
       finish(turn);
-  }
+  };
+  prepare(0, 0);
+  for (Expr first : Loop("first_turn", 0, turns, 2))
+    for (Expr side : unrolled("side", 2))
+      when(first + side < turns, [&] { takeTurn(let("turn", first + side), side); });
 }
 
 void OuterSums::store(Expr matrix, int blocks) const {

@@ -23,15 +23,16 @@ struct Shares {
 };
 
 /// A block takes 32 pairs of rows in a turn. The right rows go through shared memory, and the left
-/// ones straight into fragments, in which a lane's two rows stand for adjacent features.
+/// ones straight into fragments, in which a lane's two rows stand for adjacent features. It
+/// stages a turn's rows while Tensor Cores multiply the last turn's.
 class OuterSums {
 public:
   /// The pairs of one turn.
   struct Turn {
     /// Points to their number, which is taken to be at least 0 and at most 32.
-    Expr count = variable("count", integer(0));
+    Expr count;
     /// The left and the right row of pair number `lane`, or of the last pair.
-    Array rows = words("rows", 2).setAll(integer(0));
+    Array rows;
   };
   static constexpr int kTurnRows = kWarpSize;
 
@@ -78,6 +79,8 @@ private:
   Array lefts{"lefts", leftRows.element(), kTurnRows / 2};
   Array rights{"rights", rightRows.element(), kTurnRows / rowsAtOnce * kQuad};
   std::optional<CompensatedSums> leftSums;
+  /// What the turn that was last staged adds to them.
+  Array stagedLefts;
   Expr fetchedCount = variable("fetched_count", integer(0));
 };
 

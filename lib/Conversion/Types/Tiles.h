@@ -6,7 +6,9 @@
 namespace gnn {
 
 /// Cuts a graph's edges, in the order of their destinations, into tiles that each have one
-/// destination: their type. Each thread block has an equal share of adjacent tiles.
+/// destination: their type. Each thread block has an equal share of adjacent tiles. The blocks
+/// that share a type take its edges in turns, so all types pass through their sources together, and
+/// find a source's row in L2.
 ///
 /// Type `t` starts at tile `offsets[t] / rows + t`. That leaves room for all its edges and needs no
 /// table, and the price is that its last tile may be empty.
@@ -35,10 +37,14 @@ public:
     }
 
   private:
+    void findSharers() const;
+
     const TypeTiles &tiles;
     Expr first, current;
     /// Where the type's edges begin and end. To read them in each turn would stall it.
     Array bounds = words("type_bounds", 2);
+    /// The block and the turn that have the type's first tile, and the next type's.
+    Array blocks = words("type_blocks", 2), turns = words("type_turns", 2);
   };
 
   int rows;
