@@ -79,6 +79,31 @@ def test_a_warm_call_asks_dynamo_nothing(build, device, monkeypatch):
     assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
 
 
+class Relational(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = pyg.RGCNConv(4, 4, 3)
+
+    def forward(self, x, edge_index, edge_type):
+        return self.conv(x, edge_index, edge_type).relu()
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_warm_call_on_typed_edges_reads_their_types(trains, device, monkeypatch):
+    with torch.set_grad_enabled(trains):
+        kinds = torch.randint(3, (20,), device=device)
+        layers = warm_twins(Relational, *inputs(device), kinds)
+        with monkeypatch.context() as patched:
+            patched.setattr(Capture, "repeat", None)
+            given = *inputs(device), kinds.flip(0)
+            assert_same(layers, *given)
+            given[2].data.zero_()
+            assert_same(layers, *given)
+        given[2][7] = 3
+        with pytest.raises(ValueError, match="edge 7 has type 3"):
+            layers[0](*given)
+
+
 def test_a_call_on_a_graph_is_warm_for_that_graph_alone(device, monkeypatch):
     x, edges = inputs(device)
     graph, other = (gnnc.Graph.from_edge_index(each, 6) for each in (edges, edges.flip(0)))

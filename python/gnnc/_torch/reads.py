@@ -25,7 +25,10 @@ _CONSTANTS = (
 _IS_HEAP_TYPE = 1 << 9
 LIBRARIES = "torch", "torch_geometric", "gnnc"
 # What the trace may ask of an argument: a repeated call compares these.
-_OF_ARGUMENTS = {"size", "stride", "storage_offset", "_base", "dim", "numel", "dtype", "device"}
+_OF_ARGUMENTS = {
+    *("size", "shape", "stride", "storage_offset", "_base", "dim", "numel"),
+    *("dtype", "device"),
+}
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 # Dynamo's way into a class's dictionary. The class itself is read too.
 _COPY = re.compile(r"dict\(.*\.__dict__\)")

@@ -5,6 +5,7 @@ import functools
 import torch
 
 from gnnc._torch.constants import is_intercepted
+from gnnc._torch.tensors import current_stream
 
 
 def draw_seed(device: torch.device) -> torch.Tensor:
@@ -35,7 +36,7 @@ def is_kept_scalar(tensor: torch.Tensor) -> bool:
 def scalar(name: str, value: float, device: torch.device) -> torch.Tensor:
     if is_intercepted() or torch._C._are_functorch_transforms_active():
         return _filled(value, device)
-    stream = torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else 0
+    stream = current_stream(device)
     # What a capture fills holds nothing until a replay, and what it reads must outlive the cache.
     if stream and torch.cuda.is_current_stream_capturing():
         return _filled(value, device)

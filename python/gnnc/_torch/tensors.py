@@ -129,6 +129,10 @@ def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
+def current_stream(device: torch.device) -> int:
+    return torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else 0
+
+
 def current_capture(gpu: int | None) -> int:
     """A number for the CUDA graph capture that the current stream is in, or 0."""
     if gpu is None or not (stream := torch._C._cuda_getCurrentRawStream(gpu)):
@@ -257,7 +261,7 @@ _for_batches: dict[tuple[torch.device, int], GraphMemory] = {}
 
 def batch_memory(device: torch.device) -> GraphMemory:
     """For a quick graph. Every mini-batch makes some, so those of one stream share this."""
-    key = device, 0 if device.type != "cuda" else torch._C._cuda_getCurrentRawStream(device.index)
+    key = device, current_stream(device)
     memory = _for_batches.get(key)
     # Freeing is slower once a graph has been used on a second stream.
     if memory is None or len(memory._streams) > 1:

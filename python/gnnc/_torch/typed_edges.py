@@ -26,6 +26,7 @@ from gnnc._torch.recognition import (
     must_repeat,
     seen,
 )
+from gnnc._torch.tensors import current_stream
 
 # A typed product moves a few rows for each edge, where a gather moves one.
 _ROWS_PER_EDGE = 3
@@ -74,6 +75,14 @@ def with_types(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int) 
         return Graph._from_typed_edges(edge_index, edge_type, sizes, count, quick)
 
     return TypedEdges(edge_index, (edge_index, edge_type), ("types", sizes, count), build)
+
+
+def undo_with_types(edges: TypedEdges) -> tuple[Tensor, Tensor, int]:
+    """The edges, their types and the number of types."""
+    match edges:
+        case TypedEdges(_, (edge_index, edge_type), ("types", _, int(count))):
+            return edge_index, edge_type, count
+    raise ValueError("these edges have no tensor of types")
 
 
 def into_tables(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int) -> TypedEdges:
@@ -155,8 +164,8 @@ seen.caches.append(_spans_to_types.cache_clear)
 def spans_to_types(spans: Sequence[Span], x: Tensor, rows: int | None = None) -> Graph:
     """An edge for each row of each span, from that row to the span's number. The spans are of `x`,
     or of so many `rows` on its device."""
-    stream = torch._C._cuda_getCurrentRawStream(x.get_device()) if x.is_cuda else 0
-    return _spans_to_types(tuple(spans), x.shape[0] if rows is None else rows, x.device, stream)
+    rows = x.shape[0] if rows is None else rows
+    return _spans_to_types(tuple(spans), rows, x.device, current_stream(x.device))
 
 
 def build_checked(edges: TypedEdges, quick: bool) -> Graph:
@@ -197,9 +206,7 @@ def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
 
 
 def _run(uses: dict[Any, Any], edges: TypedEdges, shape: history.Shape, launch: Launch) -> Launched:
-    gpu = edges.owner.get_device()
-    stream = 0 if gpu < 0 else torch._C._cuda_getCurrentRawStream(gpu)
-    is_repeatable = must_repeat()
+    stream, is_repeatable = current_stream(edges.device), must_repeat()
     use = stream, is_repeatable, edges.key
     guess = uses.get(use)
     early: list[Launched] = []

@@ -23,6 +23,7 @@ from gnnc._torch.graph import Graph
 from gnnc._torch.reads import Watched
 from gnnc._torch.scheduling import current_scheduling
 from gnnc._torch.tensors import guard_for
+from gnnc._torch.typed_edges import TypedEdges, is_capturing, undo_with_types, with_types
 from gnnc._torch.watching import current_watch, interprets
 
 _PLAIN = Tensor, torch.nn.Parameter
@@ -46,7 +47,12 @@ class _Warm:
         self._sizes, self._watched = run.sizes, watched
         self._places = [i for i, each in enumerate(given) if type(each) in _PLAIN]
         self._scalars = [(i, each) for i, each in enumerate(given) if type(each) in _SCALARS]
-        self._edges = [*map(id, given)].index(id(run.adjacency))
+        place_of, edges = [*map(id, given)].index, run.adjacency
+        self._types: tuple[int, int] | None = None
+        if isinstance(edges, TypedEdges):
+            edges, types, count = undo_with_types(edges)
+            self._types = place_of(id(types)), count
+        self._edges = place_of(id(edges))
         self._graph = weakref.ref(run.adjacency) if type(run.adjacency) is Graph else None
         tensors = [*map(given.__getitem__, self._places), *watched.tensors]
         self._tensors_of = _picker(self._places)
@@ -81,6 +87,10 @@ class _Warm:
             return None
         inputs = self._inputs_of(tensors)
         launch, sizes = self._model.launch, self._sizes
+        if self._types:
+            if is_capturing(edges):
+                return None
+            edges = with_types(edges, given[self._types[0]], sizes, self._types[1])
         try:
             if wrt:
                 found = record(partial(launch, edges, sizes, False, wrt, inputs, device), inputs)

@@ -1,8 +1,9 @@
 """Attention layers that take a dictionary of relations, and run them all as one graph."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -74,14 +75,17 @@ def _folded_hgt(options: tuple[int], types: Any) -> str:
     return _attend(model, options[0], *sent)
 
 
-def _fold(matrices: Tensor, maps: Sequence[Tensor], senders: list[int]) -> tuple[Tensor, Tensor]:
-    """For each relation, the linear map of its type of `senders` and then its own matrices."""
-    weights, biases = maps
-    affine = torch.cat([weights, biases[..., None]], -1).unbind()
+def _fold(matrices: Tensor, weights: Tensor, biases: Tensor, senders: list[int]) -> list[Tensor]:
+    """For each relation, the linear map of its type of `senders` and then its own matrices.
+
+    The arguments' first axis has the keys' and the values'. Each gets a weight and a bias.
+    """
+    affine = torch.cat([weights, biases[..., None]], -1).unbind(1)
     # Unlike an index's, the gradient of a stack is always added in one order.
-    sent = torch.stack([affine[kind] for kind in senders]).unflatten(1, (matrices.shape[1], -1))
-    folded = (matrices.mT @ sent).flatten(1, 2)
-    return folded[..., :-1].contiguous(), folded[..., -1].contiguous()
+    sent = torch.stack([affine[kind] for kind in senders], 1).unflatten(2, (matrices.shape[2], -1))
+    folded = (matrices.mT @ sent).flatten(2, 3)
+    maps = folded[..., :-1].contiguous().unbind(), folded[..., -1].contiguous().unbind()
+    return [*chain(*zip(*maps, strict=True))]
 
 
 def _han(_options: tuple[()], types: Any) -> str:
@@ -153,12 +157,12 @@ class HGTConv(TypedLayer, pyg.HGTConv):
             k, q, v = map(join_rows, thirds)
         else:
             parts = [each.unflatten(1, (3, -1)).transpose(0, 1).contiguous() for each in stacks]
-            to_keys, to_queries, to_values = zip(*parts, strict=True)
             # Then no node needs a key or a value of its own, and the edges' products don't grow.
             if stacks[0].shape[-1] <= self.out_channels:
-                (q,), to_sent = nodes.project(*to_queries), (to_keys, to_values)
+                (q,) = nodes.project(*[each[1] for each in parts])
+                to_sent = parts[0][::2], parts[1][::2]
             else:
-                k, q, v = nodes.project(*to_keys, *to_queries, *to_values)
+                k, q, v = nodes.project(*chain(*zip(*parts, strict=True)))
 
         numbers = [self.edge_types_map[relation] for relation in relations]
         keys, values = (self._gnnc_matrices(lin, numbers) for lin in (self.k_rel, self.v_rel))
@@ -168,7 +172,7 @@ class HGTConv(TypedLayer, pyg.HGTConv):
         graph = joined([edges[each] for each in relations], ends, (len(q), len(q)), relations)
         if to_sent:
             senders = [[*spans].index(relation[0]) for relation in relations]
-            maps = *_fold(keys, to_sent[0], senders), *_fold(values, to_sent[1], senders)
+            maps = _fold(torch.stack([keys, values]), *to_sent, senders)
             out = run(
                 _folded_hgt, (self.heads,), graph, (0, 0), q, nodes.x, *maps, roles=_FOLDED_ROLES
             )

@@ -1,5 +1,6 @@
 """Runs alike relations as one typed graph, in a few launches."""
 
+import functools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gnnc._torch.joins import Joins
+from gnnc._torch.tensors import current_stream
 from gnnc._torch.typed_edges import Span, spans_of, spans_to_types
 from gnnc.nn._joinable import Batch, Maps, Rows
 from gnnc.nn._typed import join_rows, typed_linear
@@ -49,8 +51,13 @@ class _Rows:
         return joins.join(join_rows, chosen, [*self._readers.values()])
 
 
+@functools.lru_cache(maxsize=16)
+def _zeros(shape: torch.Size, dtype: torch.dtype, device: torch.device, _stream: int) -> Tensor:
+    return torch.zeros(shape, dtype=dtype, device=device)
+
+
 class _Sums:
-    """The sum of each group of parameters, in three launches, however many groups there are."""
+    """The sum of each group of parameters, in two launches, however many groups there are."""
 
     def __init__(self, groups: Sequence[Sequence[Any]]) -> None:
         self._longest = longest = max(map(len, groups))
@@ -62,7 +69,8 @@ class _Sums:
     def compute(self, joins: Joins) -> Tensor:
         if self._longest == 1:
             return joins.join(torch.stack, self._terms, self._parts)
-        zero = torch.zeros_like(self._terms[0])
+        first = self._terms[0]
+        zero = _zeros(first.shape, first.dtype, first.device, current_stream(first.device))
         terms = [zero if term is None else term for term in self._terms]
         padded = joins.join(torch.stack, terms, self._parts)
         return torch.unflatten(padded, 0, (-1, self._longest)).sum(1)
