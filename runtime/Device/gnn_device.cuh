@@ -371,8 +371,14 @@ GNN_DEVICE int peel(float *pair) {
 }
 
 GNN_DEVICE int peel_finite(float *pair) {
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0 // It lacks the instruction.
+  auto finite = [](float value) { return maximum(minimum(value, 0x1.FEp127f), -0x1.FEp127f); };
+  float clamped[] = {finite(pair[0]), finite(pair[1])};
+  int terms = peel(clamped);
+#else
   int terms;
   asm("cvt.rz.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(terms) : "f"(pair[1]), "f"(pair[0]));
+#endif
   pair[0] -= unpack<bf16>(terms, 0);
   pair[1] -= unpack<bf16>(terms, 1);
   return terms;
