@@ -241,7 +241,7 @@ class Kernel_PeelingOp<string mnemonic, string text> : Kernel_PrimitiveOp<mnemon
 def Kernel_PeelOp : Kernel_PeelingOp<"peel",
     "Subtracts from two floats their leading `bf16` terms, and returns those as a register">;
 def Kernel_PeelFiniteOp : Kernel_PeelingOp<"peel_finite",
-    "As `peel`, but the term of an infinity is finite, so that the float stays as it is">;
+    "As `peel`, but an infinity's term is finite, so that the float stays infinite. A NaN's is NaN">;
 
 // Tensor Cores, four warps at a time: sm_90a only.
 

@@ -47,9 +47,8 @@ Profile estimateDerived(Operation *op, Profile profile) {
   return profile;
 }
 
-/// On any graph, clustering can put a row beside the others that share one of its sources. It is
-/// taken to do so for half of the rows, unless sources have so many edges that L2 keeps them
-/// anyway.
+/// On any graph, clustering can put a row beside the others that share one of its sources. Assume
+/// that it does so for half of the rows, unless sources have so many edges that L2 keeps them.
 int64_t estimateClusteredColumns(const Profile &profile) {
   constexpr int64_t kMostEdgesPerSource = 4;
   if (profile.edges > kMostEdgesPerSource * profile.sources)

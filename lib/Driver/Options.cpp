@@ -154,7 +154,7 @@ Options Options::parse(int argc, char **argv) {
   static cl::opt<bool> check("check", ours,
                              cl::desc("Fail unless the results match the interpreter's"));
   static cl::opt<bool> failsInconclusive("fail-inconclusive", ours,
-                                         cl::desc("Have --check excuse no ill-conditioned result"));
+                                         cl::desc("Make an inconclusive --check fail"));
   static cl::opt<int> replays("replays", cl::value_desc("N"), ours,
                               cl::desc("Run the model as one CUDA graph, and time N replays"));
   static cl::opt<Device> device(

@@ -8,8 +8,8 @@ using namespace mlir;
 
 namespace gnn {
 
-/// Beside the products, rows may take this many registers, since nothing else is being computed.
-constexpr int kMostBesideProducts = 224;
+/// While products run, no formula needs registers, so rows may take this many.
+constexpr int kMostDuringProducts = 224;
 
 int ChainPlan::loadRegisters(RowInput input, int features) const {
   return registersFor(input.first, features) / 2 * countDistinctRows(input);
@@ -49,7 +49,7 @@ void ChainPlan::chooseAhead() {
   bool fits = llvm::all_of(ArrayRef<Sweep>(&last + 1, sweeps.list.end()), [&](const Sweep &later) {
     return countRegisters(later) + registers <= kMostRegisters;
   });
-  if (fits && countRegistersBeforeLoads(last) + registers <= kMostBesideProducts)
+  if (fits && countRegistersBeforeLoads(last) + registers <= kMostDuringProducts)
     ahead = inputs.front();
 }
 
@@ -79,7 +79,7 @@ SmallVector<RowInput> ChainPlan::findEarlyLoads(const Sweep &sweep) const {
 SmallVector<RowInput> ChainPlan::findLateLoads(const Sweep &sweep) const {
   if (!multipliesTypedFloats() || sweep.products.empty())
     return {};
-  int room = kMostBesideProducts - countRegisters(sweep) - aheadRegisters(sweep);
+  int room = kMostDuringProducts - countRegisters(sweep) - aheadRegisters(sweep);
   if (&sweep == &lastToMultiply() && layoutOf(sweep.width).chunks() == 1)
     for (Value operand : findPreloaded(sweep))
       room += operandRegisters(operand);

@@ -65,7 +65,7 @@ public:
   int threads() const { return schedule.getWarps() * kWarpSize; }
   bool streams() const { return schedule.getStages() > 0; }
   /// Such a chain has one or two long products in a turn, and little other work to hide its waits.
-  /// So it loads rows sooner, and its two warpgroups take turns on the Tensor Cores.
+  /// So it loads rows sooner, and its two warpgroups alternate on the Tensor Cores.
   bool multipliesTypedFloats() const {
     return sweeps.isTyped && terms > 1 && schedule.getWarps() == 2 * kGroupWarps;
   }
@@ -85,8 +85,9 @@ public:
   llvm::SmallVector<mlir::Value> findPreloaded(const Sweep &sweep) const;
   /// The rows whose loads it starts before a chunk's products, so that those hide the wait.
   llvm::SmallVector<RowInput> findEarlyLoads(const Sweep &sweep) const;
-  /// Those of the others that it starts all at once, when the products are done.
+  /// The remaining rows whose loads it starts together, after the products.
   llvm::SmallVector<RowInput> findLateLoads(const Sweep &sweep) const;
+  /// Every chain has a product.
   const Sweep &lastToMultiply() const;
   /// Whether the next sweep's early loads all start before this one, as it has no products itself.
   bool loadsDuring(const Sweep &earlier) const;

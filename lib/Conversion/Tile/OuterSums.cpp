@@ -83,7 +83,8 @@ Fragments OuterSums::stage(const SharedTile &tile) const {
 
 void OuterSums::forEachTurn(Expr turns, function_ref<void(Expr, const Turn &)> lookUp,
                             function_ref<void(Expr)> finish) const {
-  // Everything has two sides, which alternate. A copy would wait for the load that fills it.
+  // The counts, rows, fragments and tiles each have two sides, which alternate. To copy one side to
+  // the other would wait for the load or the product that uses it.
   Array counts = words("counts", 2), rows = words("rows", 4).setAll(integer(0));
   auto turnAt = [&](Expr side) { return Turn{counts + side, rows.part(side, 2)}; };
   auto advance = [&](Expr turn, Expr side) {

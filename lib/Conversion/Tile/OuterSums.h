@@ -24,7 +24,7 @@ struct Shares {
 
 /// A block takes 32 pairs of rows in a turn. The right rows go through shared memory, and the left
 /// ones straight into fragments, in which a lane's two rows stand for adjacent features. It
-/// stages a turn's rows while Tensor Cores multiply the last turn's.
+/// stages a turn's rows while Tensor Cores multiply the previous turn's.
 class OuterSums {
 public:
   /// The pairs of one turn.

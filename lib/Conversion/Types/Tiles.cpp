@@ -35,6 +35,7 @@ void TypeTiles::Cursor::moveTo(Expr turn) const {
 }
 
 Expr TypeTiles::Cursor::begin(Expr turn) const {
+  // The type's tiles get its edges in the order of their turns, and then of their blocks.
   Expr inEarlierTurns =
       (blocks[1] - blocks[0]) * turn + minimum(turns[1], turn) - minimum(turns[0], turn);
   Expr inEarlierBlocks = blockIndex() - blocks[0] - select(turn < turns[0], integer(1), 0);

@@ -6,9 +6,9 @@
 namespace gnn {
 
 /// Cuts a graph's edges, in the order of their destinations, into tiles that each have one
-/// destination: their type. Each thread block has an equal share of adjacent tiles. The blocks
-/// that share a type take its edges in turns, so all types pass through their sources together, and
-/// find a source's row in L2.
+/// destination: their type. Each thread block has an equal run of the tiles' numbers. The blocks
+/// that share a type take its edges round-robin, so all types pass through their sources at one
+/// pace, and find a source's row in L2.
 ///
 /// Type `t` starts at tile `offsets[t] / rows + t`. That leaves room for all its edges and needs no
 /// table, and the price is that its last tile may be empty.

@@ -78,7 +78,7 @@ def _folded_hgt(options: tuple[int], types: Any) -> str:
 def _fold(matrices: Tensor, weights: Tensor, biases: Tensor, senders: list[int]) -> list[Tensor]:
     """For each relation, the linear map of its type of `senders` and then its own matrices.
 
-    The arguments' first axis has the keys' and the values'. Each gets a weight and a bias.
+    Axis 0 is (keys, values). Returns the keys' weights and biases, and then the values'.
     """
     affine = torch.cat([weights, biases[..., None]], -1).unbind(1)
     # Unlike an index's, the gradient of a stack is always added in one order.
