@@ -23,6 +23,9 @@ mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, Roles
 mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain);
 void lowerCombine(ProgramBuilder &program, CombineOp op);
 mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op);
+/// A chain multiplies by the zeros around a matrix's blocks, so an infinity or a NaN makes the
+/// other blocks of its row NaN. This computes such rows again.
+void redoBlocks(ProgramBuilder &program, TypedCombineOp op);
 void lowerTypedOuter(ProgramBuilder &program, TypedOuterOp op);
 /// `leader` is a sum, or a map with fused sums and maps after it.
 void lowerSumRows(ProgramBuilder &program, mlir::Operation *leader);

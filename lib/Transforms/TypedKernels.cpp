@@ -66,7 +66,7 @@ void gatherFeatures(TypedCombineOp op) {
     return op.setRows(Endpoint::Source);
   // An edge map that needs no destination gives the same rows on the graph of the product's chain.
   auto map = op.getFeatures().getDefiningOp<EdgeMapOp>();
-  if (map && map->hasOneUse() && !isDecided(map) &&
+  if (map && map->hasOneUse() && !isBlockDiagonal(op) && !isDecided(map) &&
       isSameGraph(map.getGraph(), byType.getGraph()) && !needsDestination(map) &&
       getStepObstacle(map).empty()) {
     map->moveBefore(op);
@@ -77,7 +77,8 @@ void gatherFeatures(TypedCombineOp op) {
 /// Whether `rows` come from a product by the types of `graph`, and nothing else needs them.
 bool comesFromProduct(Value rows, Value graph) {
   Operation *maker = rows.getDefiningOp();
-  if (!isa_and_present<TypedCombineOp, EdgeMapOp>(maker) || isDecided(maker) || !rows.hasOneUse())
+  if (!isa_and_present<TypedCombineOp, EdgeMapOp>(maker) || isDecided(maker) ||
+      isBlockDiagonal(maker) || !rows.hasOneUse())
     return false;
   auto byType = maker->getOperand(0).getDefiningOp<ByTypeOp>();
   return byType && isSameGraph(byType.getGraph(), graph) &&

@@ -50,6 +50,11 @@ bool rearrangesParameters(Operation *op) {
           cast<ShapedType>(op->getOperand(0).getType()).getShape() == map.getType().getShape());
 }
 
+bool isBlockDiagonal(Operation *op) {
+  auto product = dyn_cast_if_present<TypedCombineOp>(op);
+  return product && product.getBlocks() > 1;
+}
+
 Type getProductType(ArrayRef<Operation *> steps) {
   return getElementTypeOrSelf((*llvm::find_if(steps, llvm::IsaPred<ProductOp>))->getResult(0));
 }
@@ -109,6 +114,8 @@ static bool reducesPairs(AggregateOp op, Value types) {
 }
 
 StringRef getChainObstacle(ArrayRef<Operation *> steps) {
+  if (steps.size() > 1 && llvm::any_of(steps, isBlockDiagonal))
+    return "it has a block-diagonal product beside other ops";
   SmallVector<Type> elements;
   SmallVector<bool> directions;
   SmallVector<Value> graphs;

@@ -35,6 +35,10 @@ llvm::StringRef getChainObstacle(llvm::ArrayRef<mlir::Operation *> steps);
 /// Whether its formula would change if the same edges ended at other nodes.
 bool needsDestination(EdgeOp op);
 
+/// Such a product has a chain to itself, and buffers of its own for its operand and its result. A
+/// second kernel needs those to mend the rows that have an infinity or a NaN.
+bool isBlockDiagonal(mlir::Operation *op);
+
 } // namespace gnn
 
 #endif

@@ -248,9 +248,11 @@ mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain) {
                            Twine(plan.weights.size()) + " of the weights, on Tensor Cores.");
   kernel.function.setMinBlocks(1);
   for (auto [input, result] : plan.findOverwrites())
-    if (findStorage(result).front().tensor == result)
+    if (findStorage(result).front().tensor == result && !isBlockDiagonal(steps.front()))
       storeOver(input, result);
   ChainKernel(plan, ranges, packed).build(kernel);
+  if (isBlockDiagonal(steps.front()))
+    redoBlocks(program, cast<TypedCombineOp>(steps.front()));
   return mlir::success();
 }
 

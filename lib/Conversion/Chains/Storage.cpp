@@ -1,6 +1,7 @@
 #include "lib/Conversion/Chains/Storage.h"
 
 #include "dialects/GNN/Fusion.h"
+#include "lib/Analysis/Chains/Legality.h"
 
 namespace gnn {
 namespace {
@@ -17,7 +18,8 @@ bool isAligned(ConcatOp op) {
 bool isReadInPlace(ConcatOp op) {
   return isAligned(op) && llvm::all_of(op->getUsers(), [&](Operation *user) {
            auto typed = dyn_cast<TypedCombineOp>(user);
-           return getChainSchedule(user) && !(typed && typed.getWeight() == op.getResult());
+           return getChainSchedule(user) && !isBlockDiagonal(user) &&
+                  !(typed && typed.getWeight() == op.getResult());
          });
 }
 
@@ -26,7 +28,8 @@ bool isWrittenInPlace(ConcatOp op) {
            Value inner = lookThroughFusion(piece.tensor);
            Operation *maker = inner.getDefiningOp();
            return isa_and_present<ProductOp, MapOp, EdgeMapOp>(maker) && getChainSchedule(maker) &&
-                  piece.tensor.hasOneUse() && piece.count == widthOf(piece.tensor) &&
+                  !isBlockDiagonal(maker) && piece.tensor.hasOneUse() &&
+                  piece.count == widthOf(piece.tensor) &&
                   llvm::count_if(inner.getUsers(), llvm::IsaPred<OutputOp>) == 1;
          });
 }

@@ -23,7 +23,7 @@ LookupOp findLookupInPlace(Value tensor) {
   auto op = tensor.getDefiningOp<LookupOp>();
   auto readsInPlace = [&](Operation *user) {
     auto edges = dyn_cast<EdgeOp>(user);
-    return (getChainSchedule(user) ||
+    return ((getChainSchedule(user) && !isBlockDiagonal(user)) ||
             (edges && llvm::isa_and_present<GatherAttr>(edges.getScheduleAttr()))) &&
            llvm::all_of(getRowInputs(user), [&](RowInput input) {
              return input.first != tensor || input.second == Endpoint::Edge;
