@@ -160,3 +160,19 @@ module attributes {gnn.arch = "sm_90a"} {
     return %y : !x
   }
 }
+
+// -----
+
+!x = tensor<?x64xf16>
+func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<64x64xf16>) -> !x {
+  %tiles = gnn.condense %g <rows = 16, columns = 16, features = 64, task_tiles = 4>
+  %y = gnn.fusion -> !x {
+    // expected-error @below {{has a fused product, which needs tiles of whole rows and no producers}}
+    %sum = gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : !x)
+        schedule #gnn.roles<instruction = mma, stages = 2, producer_warps = 1, row_warps = 1,
+                            feature_warps = 1> -> !x { gnn.yield %xj }
+    %product = gnn.combine %sum, %w : !x, tensor<64x64xf16> -> !x
+    gnn.output %product : !x
+  }
+  return %y : !x
+}
