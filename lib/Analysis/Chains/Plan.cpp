@@ -48,6 +48,12 @@ RowLayout ChainPlan::layoutOf(int64_t width) const {
           .isShort = padded * bytesOf(element) <= kMostShortBytes};
 }
 
+bool ChainPlan::multipliesTypedFloats() const {
+  // `mma.sync` needs the spare registers for the weights.
+  return sweeps.isTyped && terms > 1 && schedule.getWarps() == 2 * kGroupWarps &&
+         Target::of(sweeps.steps.front()).hasWgmma;
+}
+
 int ChainPlan::stagingStride() const {
   // The padding keeps the runs that are written together in different banks.
   return 64 + (element.isF32() ? 16 : 4);

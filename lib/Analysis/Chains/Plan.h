@@ -64,11 +64,9 @@ public:
   /// Without any producers'.
   int threads() const { return schedule.getWarps() * kWarpSize; }
   bool streams() const { return schedule.getStages() > 0; }
-  /// Such a chain has one or two long products in a turn, and little other work to hide its waits.
-  /// So it loads rows sooner, and its two warpgroups alternate on the Tensor Cores.
-  bool multipliesTypedFloats() const {
-    return sweeps.isTyped && terms > 1 && schedule.getWarps() == 2 * kGroupWarps;
-  }
+  /// On sm_90a, such a chain has a few long products in a turn, and little other work to hide its
+  /// waits. So it loads rows sooner, and its two warpgroups alternate on the Tensor Cores.
+  bool multipliesTypedFloats() const;
   /// The blocks that pass through the ring in a turn, if it streams.
   int countBlocks() const { return packedSize / blockSize; }
   /// The values of each edge that pass through shared memory: a message, and a softmax's score.

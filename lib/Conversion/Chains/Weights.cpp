@@ -112,7 +112,7 @@ SharedWeights::SharedWeights(const Walk &walk, const Buffer &buffer)
   shared =
       sharedArray("weights", packed.elementType(), ring.stages * stageSize, SharedTile::kAlignment);
   ring.start(copiesInBulk() ? 1 : blockThreads(), plan.threads());
-  if (plan.multipliesTypedFloats() && instruction == Instruction::Wgmma)
+  if (plan.multipliesTypedFloats())
     baton.emplace(1).start(kGroupThreads, kGroupThreads);
   exposeToTensorCores(instruction);
   syncBlock();
