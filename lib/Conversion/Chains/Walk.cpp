@@ -180,10 +180,8 @@ std::pair<Expr, Expr> Walk::findRanges(Expr begin, Expr last) const {
     return {all.rangeOf(begin), all.rangeOf(last)};
   }
   Value graph = plan.sweeps.graph;
-  Expr offsets = csrArray(graph, "offsets");
-  Expr types = parameter("type_count", KernelBuilder::current().program.destinationsOf(graph));
-  Expr type = *findLast(types, [&](Expr each) { return begin >= offsets[each]; });
-  Expr shift = let("shift", offsets[type] % kBand);
+  Expr type = findDestination(graph, begin);
+  Expr shift = let("shift", csrArray(graph, "offsets")[type] % kBand);
   return {(begin - shift) / kBand, (last - shift) / kBand};
 }
 

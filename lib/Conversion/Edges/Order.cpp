@@ -11,11 +11,9 @@ Value listDestinations(ProgramBuilder &program, Value graph, Value edges) {
   list = program.allocate(edges, 1, program.getBuilder().getI32Type()).data;
   list.getDefiningOp<host::AllocOp>().setKept(true);
   KernelBuilder kernel(program, "destinations", kChunkThreads, "Finds each edge's destination.");
-  Expr offsets = csrArray(graph, "offsets"), out = parameter("out", list);
-  Expr nodes = parameter("node_count", program.destinationsOf(graph));
-  forEachChunk(edges, 1, 1, [&](Expr edge, Expr) {
-    out.store(edge, *findLast(nodes, [&](Expr node) { return edge >= offsets[node]; }));
-  });
+  Expr out = parameter("out", list);
+  forEachChunk(edges, 1, 1,
+               [&](Expr edge, Expr) { out.store(edge, findDestination(graph, edge)); });
   return list;
 }
 

@@ -34,6 +34,13 @@ inline void fetchEdgeId(Array id, Expr edgeIds, Expr position) {
   when(!emit<kernel::IsNullOp>(edgeIds), [&] { id.fetchAhead(edgeIds + position); });
 }
 
+/// The destination of the edge at a position in a graph's `csr` plan. It takes a search.
+inline Expr findDestination(Value graph, Expr position) {
+  Expr offsets = csrArray(graph, "offsets");
+  Expr nodes = parameter("node_count", KernelBuilder::current().program.destinationsOf(graph));
+  return *findLast(nodes, [&](Expr node) { return position >= offsets[node]; });
+}
+
 /// Of a `csr` plan's edges.
 inline Expr countGoodEdges(Value graph) {
   comment("Edges with a bad index come last, and are left out.");

@@ -12,9 +12,7 @@ void redoBlocks(ProgramBuilder &program, TypedCombineOp op) {
       out("out", op.getResult());
   int64_t inputs = in.width / op.getBlocks(), outputs = out.width / op.getBlocks();
   auto redo = [&](Expr position, Expr edge) {
-    Expr types = parameter("type_count", program.destinationsOf(graph));
-    Expr offsets = csrArray(graph, "offsets");
-    Expr type = *findLast(types, [&](Expr each) { return position >= offsets[each]; });
+    Expr type = findDestination(graph, position);
     Expr row = op.getRows() == Endpoint::Source ? csrArray(graph, "columns")[position] : edge;
     Expr features = let("features", in.at(row)), matrix = let("matrix", weights.at(type));
     for (Expr output : Loop("output", 0, out.width)) {
