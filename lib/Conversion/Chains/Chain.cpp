@@ -113,7 +113,8 @@ private:
   }
 
   ChunkValues prepareChunk(const Sweep &sweep, Expr chunk) const {
-    ChunkValues ready{.loaded = loads.startEarly(sweep, chunk)};
+    ChunkValues ready;
+    ready.loaded = loads.startEarly(sweep, chunk);
     for (ProductOp product : sweep.products) {
       Value rows = product.getFeatures();
       RowLayout inputs = plan.layoutOf(rows);

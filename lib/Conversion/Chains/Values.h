@@ -43,7 +43,7 @@ using LoadedRows = llvm::MapVector<RowInput, Run>;
 
 /// What a sweep has ready for one chunk, whose runs are counted from its start.
 struct ChunkValues {
-  llvm::DenseMap<Value, RegisterTile> products = llvm::DenseMap<Value, RegisterTile>();
+  llvm::DenseMap<Value, RegisterTile> products;
   LoadedRows loaded;
 };
 

@@ -96,17 +96,21 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
              " allows ", scientific(tolerance, 0), ")");
   const char *verdict = "passed";
   if (error > tolerance) {
+    auto fail = [&] {
+      reject(failure, measure, "; the worst element is ", describeElement(worst));
+    };
+    if (!expectedIfNudged)
+      fail();
     verdict = "inconclusive";
     double noise = 0;
-    for (size_t probe = 0; expectedIfNudged && probe < kProbes; ++probe)
+    for (size_t probe = 0; probe < kProbes; ++probe)
       noise = std::max(noise, distance(toDoubles(expectedIfNudged(probe)), reference));
     // Not as ratios, since the reference may be exactly zero.
     double norm = std::sqrt(squaredNorm);
-    if (!expectedIfNudged || !std::isfinite(noise) ||
-        noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
+    if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
         std::sqrt(squaredError) > kMostNoiseRatio * noise ||
         (error > kGrossError && noise < kGrossError * norm))
-      reject(failure, measure, "; the worst element is ", describeElement(worst));
+      fail();
     measure = concat("has relative error ", scientific(error, 2),
                      ", but is ill-conditioned: ", "rounding alone changes it by ",
                      scientific(noise / norm, 2));
