@@ -1,4 +1,5 @@
 #include "dialects/GNN/GNNOps.h"
+#include "runtime/Graph/LockstepLayout.h"
 #include "runtime/Graph/Profile.h"
 
 using namespace mlir;
@@ -15,12 +16,11 @@ static LogicalResult verifyPowerOfTwo(ErrorEmitter emitError, StringRef name, in
                      << ", but is " << value;
 }
 
-static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int value, int least = 1) {
-  constexpr int kMost = 1 << 24;
-  if (value >= least && value <= kMost)
+static LogicalResult verifyCount(ErrorEmitter emitError, StringRef name, int value, int least = 1,
+                                 int most = 1 << 24) {
+  if (value >= least && value <= most)
     return success();
-  return emitError() << name << " must be from " << least << " to " << kMost << ", but is "
-                     << value;
+  return emitError() << name << " must be from " << least << " to " << most << ", but is " << value;
 }
 
 LogicalResult ProfileAttr::verify(ErrorEmitter emitError, int64_t destinations, int64_t sources,
@@ -52,6 +52,18 @@ LogicalResult GatherAttr::verify(ErrorEmitter emitError, int lanes, int features
       failed(verifyCount(emitError, "split", split)))
     return failure();
   return verifyCount(emitError, "sort_span", sortSpan);
+}
+
+LogicalResult LockstepAttr::verify(ErrorEmitter emitError, int lanes, int features, int unroll,
+                                   int warps, int slots, int piece, int blocks) {
+  if (failed(verifyPowerOfTwo(emitError, "lanes", lanes, 1, 32)) ||
+      failed(verifyPowerOfTwo(emitError, "features", features, lanes, lanes * 32)) ||
+      failed(verifyPowerOfTwo(emitError, "unroll", unroll, 4, runtime::kSlotRun)) ||
+      failed(verifyCount(emitError, "warps", warps, 1, 32)) ||
+      failed(verifyCount(emitError, "slots", slots, 1, runtime::kMostSlots)) ||
+      failed(verifyCount(emitError, "piece", piece, 1, 1024)))
+    return failure();
+  return verifyCount(emitError, "blocks", blocks, 1, 1024);
 }
 
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, int rows, int columns, int features,

@@ -66,6 +66,33 @@ def GNN_GatherAttr : GNN_Attr<"Gather", "gather"> {
       GNN_RowOrderParameter:$order);
 }
 
+def GNN_LockstepAttr : GNN_Attr<"Lockstep", "lockstep"> {
+  let summary = "Schedules a sum on CUDA cores, in the order of its sources";
+  let description = [{
+    A group of lanes keeps several rows' sums in shared memory, and takes all their edges in the
+    order of the sources. All groups move at the same pace, so they find each other's rows in L2.
+    The message may read sources, parameters and single values of edges.
+
+    ```mlir
+    #gnn.lockstep<lanes = 8, features = 32, unroll = 8, warps = 24, slots = 16, piece = 64,
+                  blocks = 132>
+    ```
+  }];
+  let parameters = (ins
+      AttrParameter<"int", "lanes in a group: a power of two up to 32">:$lanes,
+      AttrParameter<"int", "features a group sums, a power of two: wider rows are cut into slabs">
+          :$features,
+      AttrParameter<"int", "edges whose loads are in flight together: 4, 8 or 16">:$unroll,
+      AttrParameter<"int", "warps in a block: up to 32">:$warps,
+      AttrParameter<"int", "rows that a group keeps: up to 256">:$slots,
+      AttrParameter<"int", "a row with more edges is shared between groups: up to 1024">:$piece,
+      AttrParameter<"int", "blocks that the GPU runs at once: up to 1024">:$blocks);
+  let extraClassDeclaration = [{
+    /// In a block.
+    int getGroups() const { return getWarps() * 32 / getLanes(); }
+  }];
+}
+
 def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {
   let summary = "Schedules an aggregation on Tensor Cores";
   let description = [{

@@ -128,7 +128,7 @@ def GNN_Technique : GNN_Enum<"Technique", "technique", [
     I32EnumCase<"Tf32", 10, "tf32">, I32EnumCase<"FuseCombine", 11, "fuse_combine">,
     I32EnumCase<"Chains", 12, "chains">, I32EnumCase<"SourcePairs", 13, "source_pairs">,
     I32EnumCase<"DestinationPairs", 14, "destination_pairs">,
-    I32EnumCase<"Producers", 15, "producers">]>;
+    I32EnumCase<"Producers", 15, "producers">, I32EnumCase<"Lockstep", 16, "lockstep">]>;
 
 def GNN_Instruction : GNN_Enum<"Instruction", "Tensor Core instruction", [
     I32EnumCase<"Mma", 0, "mma">, I32EnumCase<"Wgmma", 1, "wgmma">]>;

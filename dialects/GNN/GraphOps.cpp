@@ -89,7 +89,7 @@ static LogicalResult verifyEdgeOp(EdgeOp op) {
              << index << " is " << type << ", but is marked '"
              << stringifyEndpoint(op.getEndpoint(index)) << "'; only a parameter has no `?` rows";
   bool isCondensed = isa<TilesType>(op.getGraph().getType());
-  if (isCondensed && isa_and_present<GatherAttr, TilingAttr>(op.getScheduleAttr()))
+  if (isCondensed && isa_and_present<GatherAttr, LockstepAttr, TilingAttr>(op.getScheduleAttr()))
     return op.emitOpError("takes its schedule from the condensed graph, and can't have another");
   if (!isCondensed && isa_and_present<RolesAttr>(op.getScheduleAttr()))
     return op.emitOpError("has warp roles, but its graph is not condensed");

@@ -71,7 +71,8 @@ class GNN_EdgeOp<string mnemonic, list<Trait> traits = []> : GNN_Op<mnemonic, tr
                            Variadic<AnyTypeOf<[GNN_Rows, GNN_Bias]>>:$inputs,
                            TypedArrayAttrBase<GNN_EndpointAttr, "endpoints">:$endpoints);
   dag scheduleArgument =
-      (ins OptionalAttr<AnyAttrOf<[GNN_GatherAttr, GNN_TilingAttr, GNN_RolesAttr]>>:$schedule);
+      (ins OptionalAttr<AnyAttrOf<[GNN_GatherAttr, GNN_LockstepAttr, GNN_TilingAttr,
+                                   GNN_RolesAttr]>>:$schedule);
   let regions = (region SizedRegion<1>:$message);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

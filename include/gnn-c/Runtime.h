@@ -161,6 +161,12 @@ GNNC_API GnncError *gnncEdgeCheckCreate(DLDevice device, GnncEdgeCheck **check);
  *  by this check alone, so discard its results if finishing fails. */
 GNNC_API GnncError *gnncEdgeCheckStart(const GnncPlace *place, GnncEdgeCheck *check,
                                        const GnncEdges *edges, GnncGraph **quick);
+/** Notes the work that the place's stream has been given so far. It can't be captured. */
+GNNC_API GnncError *gnncEdgeCheckMark(const GnncPlace *place, GnncEdgeCheck *check);
+/** Starts one check of several lists, on a stream of its own. It follows the work before the last
+ *  mark, and runs beside what was enqueued since, which must not write to the lists. */
+GNNC_API GnncError *gnncEdgeCheckStartAtMark(GnncEdgeCheck *check, const GnncEdges *lists,
+                                             size_t count);
 /** Waits for the check, but not for work that was enqueued after it. Fails if an index is out of
  *  range. The fingerprint is 128 bits that depend on every edge and on their order, but not on the
  *  type of the indices or on the device. */

@@ -108,6 +108,27 @@ bool mayGainFromTiles(const Workload &work) {
          work.sources * work.rowBytes() > work.target.gpu.l2Bytes;
 }
 
+/// Unless it is forced, only where the sources are whole cache lines and too many for L2, where the
+/// rows are long enough to repay their slots, and where no other technique asks for something else.
+bool mayRunInLockstep(const Workload &work) {
+  constexpr double kLeastDegree = 6;
+  if (!getLockstepObstacle(work.op).empty())
+    return false;
+  if (std::optional<bool> forced = work.forced(Technique::Lockstep))
+    return *forced;
+  return work.isMeasured && work.meanDegree() >= kLeastDegree && areTilesForced(work.op) != true &&
+         work.forced(Technique::Reorder) != true && work.forced(Technique::Balance) != false &&
+         !work.forced(Technique::Slabs) && work.width * work.elementBytes % kLineBytes == 0 &&
+         work.sources * work.rowBytes() > 2 * work.target.gpu.l2Bytes;
+}
+
+SmallVector<Ranked> sorted(SmallVector<Ranked> ranking) {
+  llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {
+    return std::pair(a.time, a.listed) < std::pair(b.time, b.listed);
+  });
+  return ranking;
+}
+
 /// Fastest first.
 SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProduct = false) {
   bool multiplies = addsProduct || hasFusedProduct(op);
@@ -124,6 +145,12 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
     reorder = reorder.value_or(false);
   }
   SmallVector<Ranked> ranking;
+  if (Workload work(op, profile, RowOrder::Given); !multiplies && mayRunInLockstep(work)) {
+    for (LockstepAttr schedule : listLocksteps(work))
+      ranking.push_back({schedule, work.order, estimateTime(work, schedule), ranking.size()});
+    if (work.forced(Technique::Lockstep))
+      return sorted(ranking);
+  }
   for (RowOrder order : {RowOrder::Given, RowOrder::Clustered}) {
     bool reorders = order != RowOrder::Given;
     if (reorder.value_or(reorders) != reorders)
@@ -141,21 +168,24 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
       add(listGathers(work).front());
     llvm::for_each(tilings, add);
   }
-  llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {
-    return std::pair(a.time, a.listed) < std::pair(b.time, b.listed);
-  });
-  return ranking;
+  return sorted(ranking);
+}
+
+StringRef kindOf(const Ranked &ranked) {
+  return isa<TilingAttr>(ranked.schedule)     ? "tiles"
+         : isa<LockstepAttr>(ranked.schedule) ? "lockstep"
+                                              : "gather";
 }
 
 std::string describe(const Ranked &ranked) {
-  std::string kind = "gather";
+  std::string kind = kindOf(ranked).str();
   if (auto tiling = dyn_cast<TilingAttr>(ranked.schedule))
     kind = llvm::formatv("{0}-row {1}tiles", tiling.getRows(), tiling.isHybrid() ? "hybrid " : "");
   return llvm::formatv("{0} in the {1} order, an estimated {2:F0} us", kind,
                        stringifyRowOrder(ranked.order), ranked.time);
 }
 
-/// Compares the choice with the best schedule of the other kind, and with the best one in the other
+/// Compares the choice with the best schedule of another kind, and with the best one in the other
 /// row order.
 std::string explain(EdgeOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
   const Ranked &best = ranking.front();
@@ -165,7 +195,7 @@ std::string explain(EdgeOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
                     work.meanDegree(), work.edges / work.columns(64));
   for (bool changesKind : {true, false}) {
     const Ranked *rival = llvm::find_if(ranking, [&](const Ranked &other) {
-      bool isOtherKind = isa<GatherAttr>(other.schedule) != isa<GatherAttr>(best.schedule);
+      bool isOtherKind = kindOf(other) != kindOf(best);
       return isOtherKind == changesKind && (changesKind || other.order != best.order);
     });
     if (rival != ranking.end())
@@ -227,7 +257,7 @@ SmallVector<Attribute> listCandidates(EdgeOp op, ProfileAttr profile) {
       continue;
     if (auto tiling = dyn_cast<TilingAttr>(ranked.schedule))
       candidates.insert_range(varyTasks(tiling));
-    else
+    else if (isa<GatherAttr>(ranked.schedule))
       candidates.insert_range(listGathers(Workload(op, profile, ranked.order)));
   }
   return llvm::to_vector(candidates);

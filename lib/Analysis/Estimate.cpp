@@ -1,6 +1,9 @@
 #include "lib/Analysis/Estimate.h"
 
+#include "lib/Analysis/Schedules.h"
 #include "lib/Analysis/WarpRoles.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
 
@@ -128,9 +131,7 @@ double estimateScores(const Workload &work, const TileShape &shape) {
   return demand.time();
 }
 
-} // namespace
-
-double estimateTime(const Workload &work, GatherAttr gather) {
+double estimate(const Workload &work, GatherAttr gather) {
   const Costs &costs = work.target.costs;
   Demand demand(work, gather.getFeatures(), gather.getPad());
   demand.reads = work.misses(work.target.gpu.l1FeatureBytes, gather.getFeatures());
@@ -140,7 +141,29 @@ double estimateTime(const Workload &work, GatherAttr gather) {
   return demand.time();
 }
 
-double estimateTime(const Workload &work, TilingAttr tiling) {
+double estimate(const Workload &work, LockstepAttr lockstep) {
+  const Costs &costs = work.target.costs;
+  double waves = countWaves(work, lockstep), edges = work.edges / waves;
+  double bytes = work.slabBytes(lockstep.getFeatures()) * work.gatheredRows;
+  // A wave fetches each of its sources once, if L2 holds all that lie between its first group and
+  // its last. Those drift apart as random walks do.
+  double distinct = std::max(-work.sources * std::expm1(-edges / work.sources),
+                             std::min(edges, work.sources / waves));
+  double spread = 2 / std::sqrt(std::max(edges / lockstep.getGroups() / lockstep.getBlocks(), 4.0));
+  double kept = std::min(work.target.gpu.l2FeatureBytes / (distinct * spread * bytes), 1.0);
+  double fetched = waves * std::lerp(edges, distinct, kept) * bytes;
+  double planBytes = work.edges * (5 + work.readsEdges * work.elementBytes);
+  double held = lockstep.getFeatures() * static_cast<double>(sizeof(float));
+  double slabs = work.slabs(lockstep.getFeatures());
+  double missed = (fetched + planBytes) * slabs + work.rows * work.rowBytes();
+  double hitting = work.edges * (bytes + held) * slabs / costs.lockstepRate;
+  return costs.launch + waves * slabs * costs.lockstepWave +
+         std::max(hitting + missed / costs.lockstepMissRate, missed / costs.dramRate) +
+         work.readsEdges * work.edges * costs.orderedEdge +
+         std::floor(work.maxDegree / lockstep.getPiece()) * costs.joinedPart;
+}
+
+double estimate(const Workload &work, TilingAttr tiling) {
   TileShape shape = chooseRoles(work.op, tiling);
   if (shape.hasScores())
     return estimateScores(work, shape);
@@ -172,6 +195,13 @@ double estimateTime(const Workload &work, TilingAttr tiling) {
       demand.issue += padded * shape.rows * shape.featureWarps * costs.weighedElement;
   }
   return demand.time();
+}
+
+} // namespace
+
+double estimateTime(const Workload &work, mlir::Attribute schedule) {
+  return llvm::TypeSwitch<mlir::Attribute, double>(schedule)
+      .Case<GatherAttr, LockstepAttr, TilingAttr>([&](auto each) { return estimate(work, each); });
 }
 
 double estimateProductTime(const Costs &costs, CombineOp op, double rows, bool isFused) {

@@ -6,8 +6,8 @@
 
 namespace gnn {
 
-double estimateTime(const Workload &work, GatherAttr gather);
-double estimateTime(const Workload &work, TilingAttr tiling);
+/// For a gather, a lockstep or a tiling.
+double estimateTime(const Workload &work, mlir::Attribute schedule);
 double estimateProductTime(const Costs &costs, CombineOp op, double rows, bool isFused);
 
 } // namespace gnn

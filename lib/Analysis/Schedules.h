@@ -14,6 +14,13 @@ llvm::SmallVector<GatherAttr> listGathers(const Workload &work);
 /// The positions of the inputs that a gather's `pack` interleaves, if there are several.
 llvm::SmallVector<unsigned> findPackable(EdgeOp op, const FormulaShape &formula);
 
+/// Why an op can't have a `#gnn.lockstep` schedule. Empty if it can.
+llvm::StringRef getLockstepObstacle(EdgeOp op);
+/// One for each width of slab.
+llvm::SmallVector<LockstepAttr> listLocksteps(const Workload &work);
+/// How many times each slab fills the GPU with rows, and so passes through the sources.
+double countWaves(const Workload &work, LockstepAttr schedule);
+
 /// One for each shape of tile that may be best. The aggregation must be a product.
 llvm::SmallVector<TilingAttr> listTilings(const Workload &work);
 

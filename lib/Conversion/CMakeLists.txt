@@ -3,7 +3,7 @@ gnn_compiler_library(GNNConversion
   Chains/Chain.cpp Chains/ColumnSums.cpp Chains/Loads.cpp Chains/Outers.cpp Chains/Producers.cpp
   Chains/Segments.cpp Chains/Storage.cpp Chains/Values.cpp Chains/Walk.cpp Chains/Weights.cpp
   Edges/Aggregate.cpp Edges/EdgeLoop.cpp Edges/EdgeRound.cpp Edges/Gather.cpp Edges/Lanes.cpp
-  Edges/Order.cpp
+  Edges/Lockstep.cpp Edges/Order.cpp
   Host/ProgramBuilder.cpp
   Output/Epilogue.cpp Output/FusedOps.cpp Output/Join.cpp Output/Redo.cpp Output/RowProduct.cpp
   Rows/Chunks.cpp Rows/Maps.cpp Rows/Moves.cpp Rows/Outer.cpp Rows/Product.cpp Rows/RowMaps.cpp

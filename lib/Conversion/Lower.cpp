@@ -65,6 +65,8 @@ LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
     return op.emitOpError("has no warp roles; run --gnn-assign-warp-roles first");
   if (!op.getScheduleAttr())
     return op.emitOpError("has no schedule; run --gnn-tile first");
+  if (auto lockstep = dyn_cast<LockstepAttr>(op.getScheduleAttr()))
+    return lowerLockstep(program, op, lockstep);
   auto schedule = dyn_cast<GatherAttr>(op.getScheduleAttr());
   if (!schedule)
     return op.emitOpError("has a tiling but no tiles; run --gnn-condense first");

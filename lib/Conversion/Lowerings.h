@@ -17,6 +17,7 @@ void lowerRowMaps(ProgramBuilder &program, mlir::Operation *leader);
 void lowerDegree(ProgramBuilder &program, DegreeOp op);
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule);
 void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
+mlir::LogicalResult lowerLockstep(ProgramBuilder &program, EdgeOp op, LockstepAttr schedule);
 mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op);
 mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles);
 
@@ -54,8 +55,9 @@ Buffer prepareRows(ProgramBuilder &program, mlir::Value tensor, int bytes,
 /// The destination of each of the `edges` in a graph's `csr` plan. It depends only on the graph, so
 /// it is listed once, when that is bound.
 mlir::Value listDestinations(ProgramBuilder &program, mlir::Value graph, mlir::Value edges);
-/// Copies one value for each edge into the order of a gather's edges, or of the tiles' bits. To
-/// read the original in that order would cost a whole sector of memory for each edge.
+/// Copies one value for each edge into the order of a plan's edges, or of the tiles' bits. To
+/// read the original in that order would cost a whole sector of memory for each edge. Nothing is
+/// copied if the plan's `edge_ids` is null.
 Buffer orderEdgeValues(ProgramBuilder &program, mlir::Value values, mlir::Value graph,
                        mlir::Value plan);
 

@@ -104,7 +104,7 @@ Json gatherInfo(const std::string &path, const io::GraphFile &file, const Sum &s
            {{"width", sum.width},
             {"type", sum.type},
             {"arch", sum.arch},
-            {"kind", schedule.usesTiles ? "tiles" : "gather"},
+            {"kind", schedule.kind},
             {"order", schedule.reorders ? "clustered" : "given"},
             {"tiled_edges", schedule.usesTiles ? Layout(*graph, schedule).tiledEdges() : 0},
             {"attribute", schedule.attribute},

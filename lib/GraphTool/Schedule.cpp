@@ -38,14 +38,16 @@ Schedule scheduleSum(const runtime::Graph &graph, const Sum &sum) {
   module->walk([&](EdgeOp op) { choice = chooseSchedule(op, getProfile(op.getGraph())); });
   Schedule schedule{llvm::to_string(choice.schedule), choice.reason};
   if (auto tiling = dyn_cast<TilingAttr>(choice.schedule)) {
+    schedule.kind = "tiles";
     schedule.usesTiles = true;
     schedule.reorders = tiling.getOrder() != RowOrder::Given;
     schedule.tileRows = tiling.getRows();
     schedule.tileColumns = tiling.getColumns();
     schedule.minEdges = tiling.getMinEdges();
     schedule.sparse = tiling.getSparse();
-  } else {
-    schedule.reorders = cast<GatherAttr>(choice.schedule).getOrder() != RowOrder::Given;
+  } else if (auto gather = dyn_cast<GatherAttr>(choice.schedule)) {
+    schedule.kind = "gather";
+    schedule.reorders = gather.getOrder() != RowOrder::Given;
   }
   return schedule;
 }

@@ -22,6 +22,8 @@ struct Schedule {
   /// As it is written in MLIR.
   std::string attribute;
   std::string reason;
+  /// "gather", "lockstep" or "tiles".
+  std::string kind = "lockstep";
   bool usesTiles = false;
   bool reorders = false;
   /// A gather has no tiles of its own, and is described in those of the cost model's reuse.

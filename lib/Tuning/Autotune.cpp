@@ -109,7 +109,7 @@ std::string describe(const Result &result) {
 /// Null unless the text is a schedule that the op compiles with. It needn't be among today's
 /// candidates, as the rules that list those change from release to release.
 Attribute readSchedule(const std::string &text, Trial &trial, MLIRContext *context) {
-  if (!llvm::Regex("^#gnn\\.(gather|tiling)<[a-z0-9_ =,]*>$").match(text))
+  if (!llvm::Regex("^#gnn\\.(gather|lockstep|tiling)<[a-z0-9_ =,]*>$").match(text))
     return {};
   ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
   Candidate stored{parseAttribute(text, context)};

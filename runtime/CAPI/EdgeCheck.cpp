@@ -22,6 +22,12 @@ static TensorView viewOf(const GnncEdges &edges, const void *ends, const char *n
           {edges.edgeCount}};
 }
 
+static EdgeCheck::Edges toEdges(const GnncEdges &given) {
+  return {viewOf(given, given.sources, "sources"),
+          viewOf(given, given.destinations, "destinations"), given.sourceCount,
+          given.destinationCount};
+}
+
 GnncError *gnncEdgeCheckCreate(DLDevice device, GnncEdgeCheck **check) {
   return guarded([&] {
     GnncEdgeCheck *&result = required(check, "check");
@@ -34,14 +40,22 @@ GnncError *gnncEdgeCheckStart(const GnncPlace *place, GnncEdgeCheck *check, cons
                               GnncGraph **quick) {
   return guarded([&] {
     Place where = toPlace(place);
-    const GnncEdges &given = required(edges, "edges");
     std::optional<QuickEdges> copy =
-        required(check, "check")
-            .check.start(where, viewOf(given, given.sources, "sources"),
-                         viewOf(given, given.destinations, "destinations"), given.sourceCount,
-                         given.destinationCount, quick != nullptr);
+        required(check, "check").check.start(where, toEdges(required(edges, "edges")), quick);
     if (copy)
       *quick = new GnncGraph{Graph::fromQuickEdges(where, *copy)};
+  });
+}
+
+GnncError *gnncEdgeCheckMark(const GnncPlace *place, GnncEdgeCheck *check) {
+  return guarded([&] { required(check, "check").check.mark(toPlace(place)); });
+}
+
+GnncError *gnncEdgeCheckStartAtMark(GnncEdgeCheck *check, const GnncEdges *lists, size_t count) {
+  return guarded([&] {
+    std::vector<EdgeCheck::Edges> given(count);
+    std::ranges::transform(std::span(&required(lists, "lists"), count), given.begin(), toEdges);
+    required(check, "check").check.startAtMark(given);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include <cub/block/block_reduce.cuh>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 #include <utility>
@@ -17,7 +18,11 @@ constexpr const char *kAction = "checking the edges";
 constexpr int kThreads = 256;
 /// The edges that a thread loads at once, to keep enough bytes in flight.
 constexpr int kBatch = 4;
+constexpr int kChunk = kThreads * kBatch;
 constexpr int64_t kMostBlocks = 512;
+/// As many as fit a kernel's parameters.
+constexpr int kMostLists = 120;
+constexpr int64_t kNoEdge = INT64_MAX;
 /// How often a waiting thread looks for the report, between asking whether the GPU has failed.
 constexpr int kLooks = 1 << 14;
 
@@ -30,41 +35,81 @@ struct Finding {
 
   uint64_t sum;
   uint64_t weightedSum;
+  /// Its list's number, times 2^32, plus its own.
   int64_t firstBad;
 };
 
-GNN_ANYWHERE constexpr Finding nothingFound() { return {0, 0, kMostElements}; }
+GNN_ANYWHERE constexpr Finding nothingFound() { return {0, 0, kNoEdge}; }
 
-struct Reader {
-  GNN_ANYWHERE static bool isBelow(int64_t index, int64_t count) {
-    return static_cast<uint64_t>(index) < static_cast<uint64_t>(count);
+GNN_ANYWHERE bool isBelow(int64_t index, int64_t count) {
+  return static_cast<uint64_t>(index) < static_cast<uint64_t>(count);
+}
+
+struct List {
+  static List of(const EdgeCheck::Edges &edges) {
+    IndexArray sources(edges.sources, "sources"), destinations(edges.destinations, "destinations");
+    checkCounts(sources, destinations, edges.sourceCount, edges.destinationCount);
+    if (sources.isWide != destinations.isWide)
+      reject("the sources are ", nameOf(edges.sources.type), ", but the destinations are ",
+             nameOf(edges.destinations.type));
+    return {sources.data,
+            destinations.data,
+            static_cast<uint32_t>(sources.size),
+            static_cast<int32_t>(edges.sourceCount),
+            static_cast<int32_t>(edges.destinationCount),
+            sources.isWide};
   }
 
-  GNN_ANYWHERE Finding examine(uint32_t edge, int64_t source, int64_t destination) const {
-    bool isGood = isBelow(source, sourceCount) && isBelow(destination, destinationCount);
-    if (copiedSources) {
-      copiedSources[edge] = isGood ? static_cast<int32_t>(source) : -1;
-      copiedDestinations[edge] = isGood ? static_cast<int32_t>(destination) : -1;
-    }
-    uint64_t ends = static_cast<uint64_t>(source) << 32 | static_cast<uint32_t>(destination);
-    uint64_t hash = scramble(ends + edge * uint64_t{0xD1342543DE82EF95});
-    return {hash, (hash ^ hash >> 32) * (2 * edge + 1), isGood ? kMostElements : edge};
+  GNN_ANYWHERE uint32_t chunks() const { return divideRoundingUp<uint32_t>(count, kChunk); }
+
+  int64_t fetch(const Place &place, const void *ends, int64_t edge) const {
+    return isWide ? read(place, static_cast<const int64_t *>(ends) + edge)
+                  : read(place, static_cast<const int32_t *>(ends) + edge);
   }
 
   BadIndex fetchBadIndex(const Place &place, int64_t edge) const {
-    int64_t source = sources.fetch(place, edge);
+    int64_t source = fetch(place, sources, edge);
     return isBelow(source, sourceCount)
-               ? BadIndex{edge, destinations.fetch(place, edge), destinationCount, false}
+               ? BadIndex{edge, fetch(place, destinations, edge), destinationCount, false}
                : BadIndex{edge, source, sourceCount, true};
   }
 
-  IndexArray sources;
-  IndexArray destinations;
-  int64_t sourceCount;
-  int64_t destinationCount;
-  int32_t *copiedSources = nullptr;
-  int32_t *copiedDestinations = nullptr;
+  const void *sources;
+  const void *destinations;
+  uint32_t count;
+  int32_t sourceCount;
+  int32_t destinationCount;
+  bool isWide;
 };
+
+/// Where a single list is copied to, if it is.
+struct Copy {
+  int32_t *sources = nullptr;
+  int32_t *destinations = nullptr;
+};
+
+GNN_ANYWHERE Finding examine(const List &list, int64_t number, Copy copy, uint32_t edge,
+                             int64_t source, int64_t destination) {
+  bool isGood = isBelow(source, list.sourceCount) && isBelow(destination, list.destinationCount);
+  if (copy.sources) {
+    copy.sources[edge] = isGood ? static_cast<int32_t>(source) : -1;
+    copy.destinations[edge] = isGood ? static_cast<int32_t>(destination) : -1;
+  }
+  int64_t position = number << 32 | edge;
+  uint64_t ends = static_cast<uint64_t>(source) << 32 | static_cast<uint32_t>(destination);
+  uint64_t hash = scramble(ends + position * uint64_t{0xD1342543DE82EF95});
+  return {hash, (hash ^ hash >> 32) * (2 * edge + 1), isGood ? kNoEdge : position};
+}
+
+template <typename Index>
+Finding examineOnHost(const List &list, int64_t number, Copy copy) {
+  Finding found = nothingFound();
+  for (uint32_t edge = 0; edge < list.count; ++edge)
+    found =
+        found + examine(list, number, copy, edge, static_cast<const Index *>(list.sources)[edge],
+                        static_cast<const Index *>(list.destinations)[edge]);
+  return found;
+}
 
 /// In GPU memory: what the blocks that have finished have found.
 struct Tally {
@@ -80,45 +125,66 @@ struct Report {
   int32_t isReady;
 };
 
-/// The last block to finish reports, and leaves the tally ready for the next check.
+/// The last block to finish makes any `report`, and leaves the tally ready for the next check.
 __device__ void join(const Finding &found, Tally *tally, Report *report) {
   atomicAdd(&tally->sum, found.sum);
   atomicAdd(&tally->weightedSum, found.weightedSum);
-  if (found.firstBad < kMostElements)
+  if (found.firstBad != kNoEdge)
     atomicMin(&tally->firstBad, found.firstBad);
   __threadfence();
-  if (atomicInc(&tally->blocks, gridDim.x - 1) != gridDim.x - 1)
+  if (!report || atomicInc(&tally->blocks, gridDim.x - 1) != gridDim.x - 1)
     return;
   __threadfence();
   auto *firstBad = reinterpret_cast<unsigned long long *>(&tally->firstBad);
   report->found = {atomicExch(&tally->sum, 0), atomicExch(&tally->weightedSum, 0),
-                   static_cast<int64_t>(atomicExch(firstBad, kMostElements))};
+                   static_cast<int64_t>(atomicExch(firstBad, kNoEdge))};
   __threadfence_system();
   *static_cast<volatile int32_t *>(&report->isReady) = 1;
 }
 
 template <typename Index>
-__global__ void __launch_bounds__(kThreads)
-    checkEdges(Reader reader, Tally *tally, Report *report) {
-  const auto *sources = static_cast<const Index *>(reader.sources.data);
-  const auto *destinations = static_cast<const Index *>(reader.destinations.data);
-  auto count = static_cast<uint32_t>(reader.sources.size);
+__device__ Finding examineChunks(const List &list, int64_t number, Copy copy, uint32_t firstChunk) {
+  const auto *sources = static_cast<const Index *>(list.sources);
+  const auto *destinations = static_cast<const Index *>(list.destinations);
   Finding found = nothingFound();
-  for (uint32_t first = blockIdx.x * kThreads * kBatch + threadIdx.x; first < count;
-       first += gridDim.x * kThreads * kBatch) {
+  for (uint32_t first = firstChunk * kChunk + threadIdx.x; first < list.count;
+       first += gridDim.x * kChunk) {
     Index from[kBatch];
     Index to[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       // Streaming loads, so that the edges don't push the features out of the cache.
-      uint32_t edge = min(first + i * kThreads, count - 1);
+      uint32_t edge = min(first + i * kThreads, list.count - 1);
       from[i] = __ldcs(sources + edge);
       to[i] = __ldcs(destinations + edge);
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i)
-      if (uint32_t edge = first + i * kThreads; edge < count)
-        found = found + reader.examine(edge, from[i], to[i]);
+      if (uint32_t edge = first + i * kThreads; edge < list.count)
+        found = found + examine(list, number, copy, edge, from[i], to[i]);
+  }
+  return found;
+}
+
+template <int Capacity>
+struct Lists {
+  List lists[Capacity];
+  int32_t first;
+  int32_t count;
+};
+
+/// The blocks take the chunks of all the lists in turn.
+template <int Capacity>
+__global__ void __launch_bounds__(kThreads)
+    checkEdges(const __grid_constant__ Lists<Capacity> given, Copy copy, Tally *tally,
+               Report *report) {
+  Finding found = nothingFound();
+  uint32_t chunk = blockIdx.x;
+  for (int i = 0; i < (Capacity > 1 ? given.count : 1); ++i) {
+    const List &list = given.lists[i];
+    found = found + (list.isWide ? examineChunks<int64_t>(list, given.first + i, copy, chunk)
+                                 : examineChunks<int32_t>(list, given.first + i, copy, chunk));
+    chunk = (chunk + gridDim.x - list.chunks() % gridDim.x) % gridDim.x;
   }
   using Reduce = cub::BlockReduce<Finding, kThreads>;
   __shared__ typename Reduce::TempStorage scratch;
@@ -136,9 +202,18 @@ struct EdgeCheck::State {
     OutsideCapture scope;
     (void)cudaFree(tally);
     (void)cudaFreeHost(report);
+    if (mark)
+      (void)cudaEventDestroy(mark);
+    if (sideStream)
+      (void)cudaStreamDestroy(sideStream);
   }
 
-  void read(const Reader &edges);
+  void checkPlace(const Place &given) const;
+  /// Replaces the lists, once any unfinished check has stopped writing its report.
+  void take(std::span<const Edges> given);
+  void read(Copy copy);
+  template <int Capacity>
+  void launch(Copy copy) const;
   void wait() const;
 
   /// Where the last check was started.
@@ -146,22 +221,51 @@ struct EdgeCheck::State {
   Report hostReport{};
   Report *report = &hostReport;
   Tally *tally = nullptr;
-  /// Set between a start and its finish.
-  std::optional<Reader> reader;
+  std::vector<List> lists;
+  bool isStarted = false;
+  /// Made by the first mark on a GPU.
+  cudaEvent_t mark = nullptr;
+  cudaStream_t sideStream = nullptr;
 };
 
-void EdgeCheck::State::read(const Reader &edges) {
-  int64_t count = edges.sources.size;
-  *report = {nothingFound(), !place.isGpu() || count == 0};
-  for (int64_t edge = 0; edge < count && !place.isGpu(); ++edge)
-    report->found = report->found + edges.examine(static_cast<uint32_t>(edge), edges.sources[edge],
-                                                  edges.destinations[edge]);
-  if (report->isReady)
-    return;
-  int64_t blocks = std::min(divideRoundingUp<int64_t>(count, kThreads * kBatch), kMostBlocks);
-  auto *kernel = edges.sources.isWide ? checkEdges<int64_t> : checkEdges<int32_t>;
-  kernel<<<blocks, kThreads, 0, place.stream>>>(edges, tally, report);
-  checkCuda(cudaGetLastError(), kAction);
+void EdgeCheck::State::checkPlace(const Place &given) const {
+  if (given.device != place.device)
+    reject("the edge check was made for another device than the place's");
+  if (captureOn(given.stream))
+    reject("edges can't be checked while a CUDA graph is being captured: make a quick graph");
+  rejectReported(given.isGpu() ? threadMailbox() : nullptr);
+}
+
+void EdgeCheck::State::take(std::span<const Edges> given) {
+  if (std::exchange(isStarted, false))
+    wait();
+  lists.resize(given.size());
+  std::ranges::transform(given, lists.begin(), List::of);
+}
+
+template <int Capacity>
+void EdgeCheck::State::launch(Copy copy) const {
+  auto total = static_cast<int32_t>(lists.size());
+  for (int32_t first = 0; first < total; first += Capacity) {
+    Lists<Capacity> some{{}, first, std::min(total - first, Capacity)};
+    std::copy_n(lists.begin() + first, some.count, some.lists);
+    int64_t chunks = 0;
+    for (const List &list : some.lists)
+      chunks += list.chunks();
+    checkEdges<<<std::clamp<int64_t>(chunks, 1, kMostBlocks), kThreads, 0, place.stream>>>(
+        some, copy, tally, first + some.count == total ? report : nullptr);
+    checkCuda(cudaGetLastError(), kAction);
+  }
+}
+
+void EdgeCheck::State::read(Copy copy) {
+  *report = {nothingFound(), !place.isGpu() || std::ranges::none_of(lists, &List::count)};
+  for (int64_t i = 0; i < std::ssize(lists) && !place.isGpu(); ++i)
+    report->found = report->found + (lists[i].isWide ? examineOnHost<int64_t>(lists[i], i, copy)
+                                                     : examineOnHost<int32_t>(lists[i], i, copy));
+  if (!report->isReady)
+    lists.size() == 1 ? launch<1>(copy) : launch<kMostLists>(copy);
+  isStarted = true;
 }
 
 void EdgeCheck::State::wait() const {
@@ -189,7 +293,7 @@ EdgeCheck::EdgeCheck(int device) : state(new State{{.device = device}}) {
   checkCuda(cudaHostAlloc(&state->report, sizeof(Report), cudaHostAllocMapped),
             "allocating pinned memory");
   checkCuda(cudaMalloc(&state->tally, sizeof(Tally)), kAction);
-  Tally empty{0, 0, kMostElements, 0};
+  Tally empty{0, 0, kNoEdge, 0};
   checkCuda(cudaMemcpyAsync(state->tally, &empty, sizeof(Tally), cudaMemcpyHostToDevice,
                             cudaStreamPerThread),
             kAction);
@@ -198,39 +302,20 @@ EdgeCheck::EdgeCheck(int device) : state(new State{{.device = device}}) {
 
 EdgeCheck::~EdgeCheck() = default;
 
-std::optional<QuickEdges> EdgeCheck::start(const Place &place, const TensorView &sources,
-                                           const TensorView &destinations, int64_t sourceCount,
-                                           int64_t destinationCount, bool copies) {
-  if (place.device != state->place.device)
-    reject("the edge check was made for another device than the place's");
-  Reader reader{
-      {sources, "sources"}, {destinations, "destinations"}, sourceCount, destinationCount};
-  checkCounts(reader.sources, reader.destinations, sourceCount, destinationCount);
-  if (sources.type != destinations.type)
-    reject("the sources are ", nameOf(sources.type), ", but the destinations are ",
-           nameOf(destinations.type));
+std::optional<QuickEdges> EdgeCheck::start(const Place &place, const Edges &edges, bool copies) {
   DeviceScope scope(place);
-  if (captureOn(place.stream))
-    reject("edges can't be checked while a CUDA graph is being captured: make a quick graph");
-  rejectReported(place.isGpu() ? threadMailbox() : nullptr);
-  // A check that was never finished may still be writing its report.
-  if (std::exchange(state->reader, std::nullopt))
-    state->wait();
-
-  std::vector<Buffer> copy;
-  if (copies) {
-    size_t bytes = reader.sources.size * sizeof(int32_t);
-    copy = Buffer::several(place, {bytes, bytes});
-    reader.copiedSources = static_cast<int32_t *>(copy[0].data());
-    reader.copiedDestinations = static_cast<int32_t *>(copy[1].data());
-  }
+  state->checkPlace(place);
+  state->take({&edges, 1});
   state->place.stream = place.stream;
-  state->read(reader);
-  state->reader = reader;
-  if (!copies)
+  if (!copies) {
+    state->read({});
     return std::nullopt;
-  return QuickEdges{sourceCount,
-                    destinationCount,
+  }
+  size_t bytes = state->lists.front().count * sizeof(int32_t);
+  std::vector<Buffer> copy = Buffer::several(place, {bytes, bytes});
+  state->read({static_cast<int32_t *>(copy[0].data()), static_cast<int32_t *>(copy[1].data())});
+  return QuickEdges{edges.sourceCount,
+                    edges.destinationCount,
                     copy[0],
                     copy[1],
                     {},
@@ -238,15 +323,45 @@ std::optional<QuickEdges> EdgeCheck::start(const Place &place, const TensorView 
                     std::make_shared<Completion>(place)};
 }
 
+void EdgeCheck::mark(const Place &place) {
+  DeviceScope scope(place);
+  state->checkPlace(place);
+  if (!place.isGpu())
+    return;
+  if (!state->sideStream) {
+    // Its blocks go ahead of those that the marked stream has waiting.
+    constexpr int kHighPriority = -1;
+    OutsideCapture outside;
+    checkCuda(
+        cudaStreamCreateWithPriority(&state->sideStream, cudaStreamNonBlocking, kHighPriority),
+        kAction);
+  }
+  if (!state->mark)
+    checkCuda(cudaEventCreateWithFlags(&state->mark, cudaEventDisableTiming), kAction);
+  checkCuda(cudaEventRecord(state->mark, place.stream), kAction);
+}
+
+void EdgeCheck::startAtMark(std::span<const Edges> lists) {
+  if (state->place.isGpu() && !state->mark)
+    reject("the edge check has no mark to start at");
+  DeviceScope scope(state->place);
+  state->take(lists);
+  state->place.stream = state->sideStream;
+  if (state->mark)
+    checkCuda(cudaStreamWaitEvent(state->sideStream, state->mark), kAction);
+  state->read({});
+}
+
 Fingerprint EdgeCheck::finish() {
-  std::optional<Reader> reader = std::exchange(state->reader, std::nullopt);
-  if (!reader)
+  if (!std::exchange(state->isStarted, false))
     reject("the edge check hasn't been started");
   state->wait();
   Finding found = state->report->found;
-  if (found.firstBad < kMostElements) {
+  if (found.firstBad != kNoEdge) {
     DeviceScope scope(state->place);
-    reject(reader->fetchBadIndex(state->place, found.firstBad).describe());
+    int64_t list = found.firstBad >> 32, edge = found.firstBad & UINT32_MAX;
+    reject(state->lists.size() > 1 ? concat("in list ", list, ", ") : "",
+           state->lists[list].fetchBadIndex(state->place, edge).describe());
   }
   return {found.sum, found.weightedSum};
 }

@@ -129,7 +129,8 @@ Plan planGather(const Place &place, const Adjacency &adjacency, const Array<int3
            {"split_rows", splitArray.buffer()}},
           {{"items", spanItems.total},
            {"split_rows", rowSplits.total},
-           {"partials", rowPartials.total}}};
+           {"partials", rowPartials.total},
+           {"edge_ids", adjacency.edgeIds.size()}}};
 }
 
 } // namespace gnn::runtime

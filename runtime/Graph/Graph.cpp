@@ -84,6 +84,8 @@ struct Graph::State {
     const Adjacency &graph = direction.adjacencyFor(place, format.selfLoops);
     if (format.gather)
       return planGather(place, graph, direction.rowsIn(place, format.order), *format.gather);
+    if (format.lockstep)
+      return planLockstep(place, graph, *format.lockstep);
     if (format.tiles)
       return planTiles(place, graph, direction.rowsIn(place, format.order), *format.tiles);
     return {{{"offsets", graph.offsets.buffer()},
@@ -296,7 +298,7 @@ std::shared_ptr<const Plan> Graph::plan(const Place &place, const PlanFormat &fo
   DeviceScope scope(place);
   std::scoped_lock lock(state->mutex);
   CheckedFormat checked(format);
-  if (isQuick() && !checked.tiles && checked.order == RowOrder::Given)
+  if (isQuick() && !checked.tiles && !checked.lockstep && checked.order == RowOrder::Given)
     return state->quickPlan(place, checked);
   std::shared_ptr<const Plan> &plan = state->plans[format];
   if (!plan) {

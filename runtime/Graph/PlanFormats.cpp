@@ -61,6 +61,9 @@ CheckedFormat::CheckedFormat(const PlanFormat &format) {
   if (format.kind == "gather") {
     gather = {reader.powerOfTwo("groups", 1, 1024), reader.count("piece"), reader.count("split"),
               reader.count("sort_span")};
+  } else if (format.kind == "lockstep") {
+    lockstep = {reader.count("groups", 1, 1024), reader.count("slots", 1, kMostSlots),
+                reader.count("piece"), reader.count("blocks", 1, 1024)};
   } else if (format.kind == "tiles") {
     tiles = {reader.powerOfTwo("rows", 16, 256),
              reader.powerOfTwo("columns", 16, 128),

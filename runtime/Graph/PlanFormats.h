@@ -15,8 +15,9 @@ struct CheckedFormat {
   bool reversed = false;
   bool selfLoops = false;
   RowOrder order = RowOrder::Given;
-  /// Neither is set for `csr`.
+  /// None is set for `csr`.
   std::optional<GatherFormat> gather;
+  std::optional<LockstepFormat> lockstep;
   std::optional<TileFormat> tiles;
 };
 

@@ -3,6 +3,7 @@
 #define GNN_RUNTIME_GRAPH_PLANNERS_H
 
 #include "runtime/Graph/Adjacency.h"
+#include "runtime/Graph/LockstepLayout.h"
 #include "runtime/Graph/Plan.h"
 #include "runtime/Graph/Profile.h"
 
@@ -34,6 +35,13 @@ struct GatherFormat {
   int32_t sortSpan;
 };
 
+struct LockstepFormat {
+  int32_t groups;
+  int32_t slots;
+  int32_t piece;
+  int32_t blocks;
+};
+
 struct TileFormat {
   int32_t rows;
   int32_t columns;
@@ -43,6 +51,8 @@ struct TileFormat {
   bool sparse;
   bool weighted;
 };
+
+Plan planLockstep(const Place &place, const Adjacency &graph, const LockstepFormat &format);
 
 // `order` lists every row once, in the order in which they are to be worked on.
 

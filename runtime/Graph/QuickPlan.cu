@@ -151,7 +151,10 @@ Writer layOut(const Place &place, const QuickEdges &edges, int64_t loopCount, Pl
            {"items", memory[3]},
            {"partial_rows", memory[4]},
            {"split_rows", memory[5]}},
-          {{"items", slotCount + rowCount}, {"split_rows", splitCount}, {"partials", slotCount}},
+          {{"items", slotCount + rowCount},
+           {"split_rows", splitCount},
+           {"partials", slotCount},
+           {"edge_ids", edgeCount}},
           nullptr,
           {edges.sources, edges.destinations}};
   return {static_cast<int32_t>(rowCount),

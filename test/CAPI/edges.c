@@ -46,6 +46,31 @@ static void testBadEdges(GnncEdgeCheck *check) {
                  "'check' is null");
 }
 
+static void takeFingerprintOfLists(GnncEdgeCheck *check, const GnncEdges *lists, size_t count,
+                                   uint64_t fingerprint[2]) {
+  CHECK_OK(gnncEdgeCheckMark(&kCpu, check));
+  CHECK_OK(gnncEdgeCheckStartAtMark(check, lists, count));
+  CHECK_OK(gnncEdgeCheckFinish(check, fingerprint));
+}
+
+static void testSeveralLists(GnncEdgeCheck *check) {
+  GnncEdges narrow = {(int32_t[]){0, 1}, (int32_t[]){1, 2}, 4, 2, 3, 3};
+  GnncEdges wide = {(int64_t[]){2, 0}, (int64_t[]){0, 3}, 8, 2, 3, 4};
+  uint64_t first[2];
+  uint64_t other[2];
+  takeFingerprint(check, narrow, first);
+  takeFingerprintOfLists(check, &narrow, 1, other);
+  CHECK(isSame(first, other));
+  takeFingerprintOfLists(check, (GnncEdges[]){narrow, wide}, 2, first);
+  takeFingerprintOfLists(check, (GnncEdges[]){wide, narrow}, 2, other);
+  CHECK(!isSame(first, other));
+
+  wide.destinationCount = 3;
+  CHECK_OK(gnncEdgeCheckStartAtMark(check, (GnncEdges[]){narrow, wide}, 2));
+  CHECK_REJECTED(gnncEdgeCheckFinish(check, first), "in list 1, edge 1 has destination 3");
+  CHECK_REJECTED(gnncEdgeCheckStartAtMark(check, NULL, 1), "'lists' is null");
+}
+
 static void testCopying(GnncEdgeCheck *check) {
   GnncEdges edges = {(int32_t[]){4, 0, 1}, (int32_t[]){2, 1, 0}, 4, 3, 5, 3};
   GnncGraph *graph = NULL;
@@ -73,6 +98,7 @@ int main(void) {
   CHECK_OK(gnncEdgeCheckCreate(kCpu.device, &check));
   testFingerprints(check);
   testBadEdges(check);
+  testSeveralLists(check);
   testCopying(check);
   gnncEdgeCheckDestroy(check);
   gnncEdgeCheckDestroy(NULL);

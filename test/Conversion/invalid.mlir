@@ -176,3 +176,29 @@ func.func @model(%g: !gnn.graph, %x: !x, %w: tensor<64x64xf16>) -> !x {
   }
   return %y : !x
 }
+
+// -----
+
+#lockstep = #gnn.lockstep<lanes = 4, features = 16, unroll = 4, warps = 2, slots = 3, piece = 16,
+                          blocks = 2>
+!x = tensor<?x16xf32>
+func.func @model(%g: !gnn.graph, %x: !x) -> !x {
+  // expected-error @below {{can't run in lockstep: its message depends on the destination}}
+  %y = gnn.aggregate sum %g (%xj = source %x : !x, %xi = destination %x : !x)
+      schedule #lockstep -> !x {
+    %step = arith.subf %xj, %xi : f32
+    gnn.yield %step
+  }
+  return %y : !x
+}
+
+// -----
+
+#lockstep = #gnn.lockstep<lanes = 4, features = 16, unroll = 4, warps = 32, slots = 64, piece = 16,
+                          blocks = 2>
+!x = tensor<?x16xf32>
+func.func @model(%g: !gnn.graph, %x: !x) -> !x {
+  // expected-error @below {{bytes of shared memory}}
+  %y = gnn.aggregate sum %g (%xj = source %x : !x) schedule #lockstep -> !x { gnn.yield %xj }
+  return %y : !x
+}

@@ -69,7 +69,7 @@ void expectRecoveryAtEachAllocation(Effort effort, const PlanFormat &format) {
 TEST(PlanningFaults, AGraphThatRanOutOfMemoryLaterGivesTheSamePlan) {
   PlanFormat hybrid = with(tileFormat(RowOrder::Clustered), "min_edges", 2);
   for (Effort effort : {Effort::Full, Effort::Quick})
-    for (const PlanFormat &format : {gatherFormat(), hybrid})
+    for (const PlanFormat &format : {gatherFormat(), lockstepFormat(), hybrid})
       expectRecoveryAtEachAllocation(effort, with(with(format, "self_loops", 1), "reversed", 1));
 }
 

@@ -56,11 +56,14 @@ func.func @repeats_share_nothing(%g: !gnn.graph {gnn.profile = #repeated}, %x: !
   return
 }
 
-// Slabs of one cache line, and no reordering.
+// Slabs of one cache line, and no reordering. A maximum can't run in lockstep.
 // CHECK-LABEL: @no_locality
+// CHECK: schedule #gnn.lockstep<lanes = 8, features = 32, {{.*}} blocks = 132>
 // CHECK: schedule #gnn.gather<lanes = 8, features = 32, {{.*}} sort_span = {{[0-9]+}}>
+// WHY: remark: lockstep in the given order, {{.*}}; against
 func.func @no_locality(%g: !gnn.graph {gnn.profile = #random}, %x: !float) {
   gnn.aggregate sum %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
+  gnn.aggregate max %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
   return
 }
 

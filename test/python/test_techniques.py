@@ -25,6 +25,7 @@ SETTINGS = [
     *({"tiles": on} for on in (True, False)),
     *({"tiles": True, name: on} for name in ON_TILES + ON_BOTH for on in (True, False)),
     *({"tiles": False, name: on} for name in ON_BOTH for on in (True, False)),
+    {"lockstep": True},
 ]
 
 

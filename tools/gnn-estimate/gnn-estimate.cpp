@@ -121,10 +121,7 @@ public:
 
   double estimate(const Costs &costs) {
     work.target.costs = costs;
-    auto tiling = dyn_cast<TilingAttr>(op.getScheduleAttr());
-    double time = tiling ? estimateTime(work, tiling)
-                         : estimateTime(work, cast<GatherAttr>(op.getScheduleAttr()));
-    return time +
+    return estimateTime(work, op.getScheduleAttr()) +
            (product ? estimateProductTime(costs, product, work.rows, hasFusedProduct(op)) : 0);
   }
 
@@ -134,7 +131,9 @@ private:
       return tiling.getOrder();
     if (auto gather = dyn_cast_if_present<GatherAttr>(schedule))
       return gather.getOrder();
-    reject("a sample needs a #gnn.gather or a #gnn.tiling as its schedule");
+    if (isa_and_present<LockstepAttr>(schedule))
+      return RowOrder::Given;
+    reject("a sample needs a #gnn.gather, a #gnn.lockstep or a #gnn.tiling as its schedule");
   }
 
   OwningOpRef<ModuleOp> module;

@@ -38,6 +38,8 @@ public:
 
   // Within a step, whose edges are counted from 0.
   Expr isValid(Expr edge) const { return edge < left; }
+  /// The edges before the step.
+  Expr taken() const { return done + step; }
   int rounds() const { return unroll / dealt; }
   Expr dealtEdge(Expr round) const {
     return dealt == 1 ? round : round * dealt + place.lane % dealt;

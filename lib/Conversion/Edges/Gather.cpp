@@ -63,15 +63,15 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
     for (unsigned index : narrow)
       buffers[index] = packed;
   }
-  // A graph with no profile may be used only once.
-  if (!getProfile(op.getGraph()) || edges.loops.exist())
-    return;
+  // A graph with no profile may be used only once. Values that change are worth copying if several
+  // slabs read them, and if there are enough to repay a launch.
+  constexpr int64_t kFewestOrdered = 1 << 20;
+  ProfileAttr profile = getProfile(op.getGraph());
   for (auto [index, tensor] : llvm::enumerate(op.getInputs()))
-    if (op.getEndpoint(index) == Endpoint::Edge && widthOf(tensor) == 1 &&
-        widthOf(op->getResult(0)) > 1 && program.isKept(tensor)) {
-      buffers[index] = orderEdgeValues(program, tensor, op.getGraph(), plan);
-      orderedInputs.insert(index);
-    }
+    if (profile && op.getEndpoint(index) == Endpoint::Edge && widthOf(tensor) == 1 &&
+        widthOf(op->getResult(0)) > 1 &&
+        (program.isKept(tensor) || (place.slabs() > 1 && profile.getEdges() >= kFewestOrdered)))
+      orderedInputs[index] = orderEdgeValues(program, tensor, op.getGraph(), plan);
 }
 
 void Gather::addParameters() {
@@ -82,7 +82,10 @@ void Gather::addParameters() {
   for (auto [index, buffer] : llvm::enumerate(buffers)) {
     Matrix values((stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer);
     if (orderedInputs.contains(index))
-      edges.addOrderedInput(values);
+      edges.addOrderedInput(
+          {let("ordered_values", select(emit<kernel::IsNullOp>(edges.ids.global), values.data,
+                                        parameter("copied_values", orderedInputs.at(index).data))),
+           1});
     else if (const auto *packed = llvm::find(packedInputs, index); packed != packedInputs.end())
       edges.addPackedInput(values, static_cast<int>(packed - packedInputs.begin()),
                            static_cast<int>(buffer.width / formula.heads));

@@ -24,9 +24,9 @@ struct Gather {
   EdgeOp op;
   GatherAttr schedule;
   FormulaShape formula;
-  /// Each input as the kernel reads it, and those that are in the order of the plan's edges.
+  /// Each input as the kernel reads it, and the copies of some in the order of the plan's edges.
   SmallVector<Buffer> buffers;
-  llvm::SmallDenseSet<size_t> orderedInputs;
+  llvm::SmallDenseMap<size_t, Buffer> orderedInputs;
   /// Those that share one buffer, in their order there.
   SmallVector<unsigned> packedInputs;
   LanePlace place;

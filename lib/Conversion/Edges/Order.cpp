@@ -21,7 +21,7 @@ Buffer orderEdgeValues(ProgramBuilder &program, Value values, Value graph, Value
   // Adjacent lanes take adjacent edges, whose values are often in one cache line.
   constexpr int kPerThread = 8, kPerBlock = kPerThread * kChunkThreads;
   bool isTiled = isa<TilesType>(graph.getType());
-  Value total = isTiled ? program.count(plan, "tile_edges") : program.rowsOf(values);
+  Value total = program.count(plan, isTiled ? "tile_edges" : "edge_ids");
   Buffer ordered = program.allocate(total, 1, getElementTypeOrSelf(values));
   ordered.data.getDefiningOp<host::AllocOp>().setKept(program.isKept(values));
   KernelBuilder kernel(program, "order_edges", kChunkThreads,

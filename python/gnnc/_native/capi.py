@@ -128,6 +128,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "gnncGraphDestroy": (None, _HANDLE),
     "gnncEdgeCheckCreate": (_ERROR, DLDevice, _RESULT),
     "gnncEdgeCheckStart": (_ERROR, _PLACE, _HANDLE, c_void_p, _RESULT),
+    "gnncEdgeCheckMark": (_ERROR, _PLACE, _HANDLE),
+    "gnncEdgeCheckStartAtMark": (_ERROR, _HANDLE, c_void_p, c_size_t),
     "gnncEdgeCheckFinish": (_ERROR, _HANDLE, c_void_p),
     "gnncEdgeCheckDestroy": (None, _HANDLE),
     "gnncGraphFileReadTable": (

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import struct
 import threading
+from collections.abc import Sequence
 
 import torch
 
@@ -45,11 +46,23 @@ class EdgeCheck:
         """A cudaStream_t whose work goes ahead of what other streams have queued."""
         return int(torch.cuda.Stream(self.device, priority=-1).cuda_stream)
 
+    def _place_of(self, stream: int) -> object:
+        place = ctypes.byref(Place(describe_device(self.device), stream, None))
+        return self._places.setdefault(stream, place)
+
     def start(self, edges: bytes, stream: int) -> None:
-        if (place := self._places.get(stream)) is None:
-            place = ctypes.byref(Place(describe_device(self.device), stream, None))
-            self._places[stream] = place
+        place = self._places.get(stream) or self._place_of(stream)
         if error := library.gnncEdgeCheckStart(place, self._pointer, edges, None):
+            check(error)
+
+    def mark(self, stream: int) -> None:
+        place = self._places.get(stream) or self._place_of(stream)
+        if error := library.gnncEdgeCheckMark(place, self._pointer):
+            check(error)
+
+    def start_at_mark(self, lists: Sequence[bytes]) -> None:
+        """The pass runs beside what has been enqueued since the mark."""
+        if error := library.gnncEdgeCheckStartAtMark(self._pointer, b"".join(lists), len(lists)):
             check(error)
 
     def start_copying(self, edges: bytes, counts: tuple[int, int, int]) -> Graph:
@@ -68,13 +81,13 @@ class EdgeCheck:
 
 class _Checks(threading.local):
     def __init__(self) -> None:
-        self.by_gpu: dict[object, EdgeCheck] = {}
+        self.by_gpu: dict[int, EdgeCheck] = {}
 
 
 _checks = _Checks()
 
 
-def edge_check(edges: torch.Tensor, gpu: int, number: int = 0) -> EdgeCheck:
-    """This thread's own. `gpu` is the edges' GPU, or -1. Checks that overlap differ in `number`."""
-    known, key = _checks.by_gpu, (gpu, number) if number else gpu
-    return known.get(key) or known.setdefault(key, EdgeCheck(edges.device))
+def edge_check(edges: torch.Tensor, gpu: int) -> EdgeCheck:
+    """This thread's own. `gpu` is the edges' GPU, or -1."""
+    known = _checks.by_gpu
+    return known.get(gpu) or known.setdefault(gpu, EdgeCheck(edges.device))

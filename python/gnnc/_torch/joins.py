@@ -42,6 +42,10 @@ class Joins:
             joined.grad_fn.register_hook(partial(_drop_unused, self._used, parts))
         return joined
 
+    def stack(self, tensors: list[Tensor], parts: Sequence[Collection[int]]) -> Tensor:
+        """For tensors of one shape. `torch.stack` would first make a view of each."""
+        return self.join(torch.cat, tensors, parts).view(len(tensors), *tensors[0].shape)
+
     def split(self, x: Tensor, sizes: Sequence[int], parts: Sequence[int] = ()) -> Sequence[Tensor]:
         """`x` has all the parts, or else those `parts`. The caller may change them in place, unlike
         those of torch's `split`, so `x` must not be kept."""

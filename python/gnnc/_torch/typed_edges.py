@@ -1,7 +1,7 @@
 """Runs a model on a graph that is built from several tensors, such as edges and their types.
 
-As in `recognition`, every call reads the tensors for their fingerprints, and launches on the graph
-that it expects before it waits for them.
+As in `recognition`, every call reads the tensors for their fingerprint, and launches on the graph
+that it expects before it waits for that.
 """
 
 import functools
@@ -31,6 +31,7 @@ from gnnc._torch.tensors import current_stream
 # A typed product moves a few rows for each edge, where a gather moves one.
 _ROWS_PER_EDGE = 3
 _MOST_USES = 8
+_ANY_SIZES = MAX_NODES, MAX_NODES
 
 
 class TypedEdges(NamedTuple):
@@ -38,10 +39,11 @@ class TypedEdges(NamedTuple):
 
     # The caller's own tensor. What is known of the graph is kept while it lives.
     owner: Tensor
-    # Integer vectors, or matrices of two rows, with a column for each edge.
+    # Integer vectors, or matrices of two rows, all on one device.
     indices: tuple[Tensor, ...]
     key: tuple[object, ...]
     build: Callable[[bool], Graph]
+    edge_count: int
 
     @property
     def device(self) -> torch.device:
@@ -74,7 +76,9 @@ def with_types(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int) 
     def build(quick: bool) -> Graph:
         return Graph._from_typed_edges(edge_index, edge_type, sizes, count, quick)
 
-    return TypedEdges(edge_index, (edge_index, edge_type), ("types", sizes, count), build)
+    return TypedEdges(
+        edge_index, (edge_index, edge_type), ("types", sizes, count), build, len(edge_type)
+    )
 
 
 def undo_with_types(edges: TypedEdges) -> tuple[Tensor, Tensor, int]:
@@ -93,7 +97,9 @@ def into_tables(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int)
         edges = torch.stack([edge_type.long() * sizes[0] + edge_index[0], edge_index[1].long()])
         return Graph._from_typed_edges(edges, edge_type, (count * sizes[0], sizes[1]), count, quick)
 
-    return TypedEdges(edge_index, (edge_index, edge_type), ("tables", sizes, count), build)
+    return TypedEdges(
+        edge_index, (edge_index, edge_type), ("tables", sizes, count), build, len(edge_type)
+    )
 
 
 def rows_to_types(row_types: Tensor, count: int) -> TypedEdges:
@@ -108,7 +114,7 @@ def rows_to_types(row_types: Tensor, count: int) -> TypedEdges:
         edges = torch.stack([torch.zeros_like(row_types), row_types])
         return Graph._from_edges(edges, (1, count), quick)
 
-    return TypedEdges(row_types, (row_types,), ("rows", count), build)
+    return TypedEdges(row_types, (row_types,), ("rows", count), build, len(row_types))
 
 
 def _repeated(rows: Sequence[Sequence[int]], counts: Sequence[int], device: torch.device) -> Tensor:
@@ -127,10 +133,10 @@ def joined(
 
     `names[i]` is how an error speaks of relation `i`.
     """
-    local = torch.cat(list(edge_indices), 1)
     counts = tuple([edges.shape[1] for edges in edge_indices])
 
     def build(quick: bool) -> Graph:
+        local = torch.cat(list(edge_indices), 1)
         rows = [(i, a.start, b.start, a.size, b.size) for i, (a, b) in enumerate(ends)]
         table = _repeated(rows, counts, local.device).T
         if len(bad := ((local < 0) | (local >= table[3:])).T.nonzero()):
@@ -142,7 +148,9 @@ def joined(
             )
         return Graph._from_typed_edges(local + table[1:3], table[0], sizes, len(ends), quick)
 
-    return TypedEdges(edge_indices[0], (local,), (counts, tuple(ends), sizes), build)
+    return TypedEdges(
+        edge_indices[0], tuple(edge_indices), (counts, tuple(ends), sizes), build, sum(counts)
+    )
 
 
 @functools.lru_cache(maxsize=32)
@@ -155,7 +163,11 @@ def _spans_to_types(
     ]
     edges = _repeated(shifts, sizes, device).T.contiguous()
     edges[0] += torch.arange(sum(sizes), device=device)
-    return Graph._from_edges(edges, (rows, len(spans)), quick=True)
+    # Unlike any other quick graph, one that a check has made costs its runs no further launch.
+    check, counts = edge_check(edges, edges.get_device()), (rows, len(spans))
+    graph = check.start_copying(describe_edges(edges, counts, False), (*counts, edges.shape[1]))
+    check.finish()
+    return graph
 
 
 seen.caches.append(_spans_to_types.cache_clear)
@@ -176,27 +188,21 @@ def build_checked(edges: TypedEdges, quick: bool) -> Graph:
 
 
 def _read(edges: TypedEdges, stream: int, meanwhile: Callable[[], object]) -> bytes:
-    gpu = edges.owner.get_device()
-    matrices = [each.contiguous() for each in edges.indices]
-    checks = [edge_check(each, gpu, i) for i, each in enumerate(matrices)]
-    for check, matrix in zip(checks, matrices, strict=True):
-        check.start(describe_edges(matrix, (MAX_NODES, MAX_NODES), False), stream)
-    parts = []
+    lists = [each if each.stride(-1) == 1 else each.contiguous() for each in edges.indices]
+    check = edge_check(edges.owner, edges.owner.get_device())
+    check.mark(stream)
+    meanwhile()
+    check.start_at_mark([describe_edges(each, _ANY_SIZES, False) for each in lists])
     try:
-        meanwhile()
-    finally:
-        for check in checks:
-            try:
-                parts.append(check.finish())
-            except NodeIndexError:
-                parts.append(b"bad")  # No graph has this, and building one names the index.
-    return b"".join(parts)
+        return check.finish()
+    except NodeIndexError:
+        return b"bad"  # No graph has this, and building one names the index.
 
 
 def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
     """`launch` may be called twice, and must have no effects."""
     uses = seen.uses_of(edges.owner, edges.owner, edges.owner.get_device(), check=None)
-    shape = edges.device, (0, 0), edges.indices[0].shape[-1]
+    shape = edges.device, (0, 0), edges.edge_count
     try:
         return _run(uses, edges, shape, launch)
     except MemoryError:

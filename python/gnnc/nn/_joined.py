@@ -68,12 +68,12 @@ class _Sums:
 
     def compute(self, joins: Joins) -> Tensor:
         if self._longest == 1:
-            return joins.join(torch.stack, self._terms, self._parts)
+            return joins.stack(self._terms, self._parts)
         first = self._terms[0]
         zero = _zeros(first.shape, first.dtype, first.device, current_stream(first.device))
         terms = [zero if term is None else term for term in self._terms]
-        padded = joins.join(torch.stack, terms, self._parts)
-        return torch.unflatten(padded, 0, (-1, self._longest)).sum(1)
+        padded = joins.join(torch.cat, terms, self._parts)
+        return padded.view(len(terms) // self._longest, self._longest, *first.shape).sum(1)
 
 
 class _Pass:
@@ -112,10 +112,7 @@ class _Pass:
             sum(self.sizes),
             self._sums_first,
         )
-        stacks = [
-            None if each[0] is None else joins.join(torch.stack, each, parts)
-            for each in self._weights
-        ]
+        stacks = [None if each[0] is None else joins.stack(each, parts) for each in self._weights]
         return maps.reduce(batch, maps.options, *stacks)
 
 

@@ -142,3 +142,13 @@ module attributes {gnn.techniques = {tiles = 1}} {}
 
 // expected-error @below {{sparse tiles need 32 columns or more, but have 16}}
 #a = #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1, sparse = true>
+
+// -----
+
+// expected-error @below {{unroll must be a power of two from 4 to 16, but is 2}}
+#a = #gnn.lockstep<lanes = 4, features = 16, unroll = 2, warps = 3, slots = 1, piece = 1, blocks = 1>
+
+// -----
+
+// expected-error @below {{slots must be from 1 to 256, but is 257}}
+#a = #gnn.lockstep<lanes = 4, features = 16, unroll = 4, warps = 3, slots = 257, piece = 1, blocks = 1>

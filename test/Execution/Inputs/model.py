@@ -2,15 +2,18 @@
 
     AGGREGATE: mean 41xf16 mma weighted rows=32 warps=2x1
 
-The third word is `gather`, `mma` or `wgmma`. Each KEY=VALUE replaces a default below. The other
-words are `weighted`, `scaled` (by rows and by columns), `looped`, `skip_zeros` and `tf32`.
+The third word is `gather`, `lockstep`, `mma` or `wgmma`. Each KEY=VALUE replaces a default below.
+The other words are `weighted`, `scaled` (by rows and by columns), `looped`, `skip_zeros` and `tf32`.
 """
 
 import re
 import sys
 from pathlib import Path
 
-GATHER = "lanes=4 features=32 unroll=2 warps=2 piece=16 split=512 sort_span=64"
+ON_CUDA_CORES = {
+    "gather": "lanes=4 features=32 unroll=2 warps=2 piece=16 split=512 sort_span=64",
+    "lockstep": "lanes=4 features=16 unroll=4 warps=3 slots=3 piece=16 blocks=2",
+}
 TILING = "rows=32 columns=32 features=16 task_tiles=8"
 ROLES = "stages=2 producers=1 warps=1x1"
 
@@ -52,9 +55,9 @@ class Aggregation:
             {self.scale("row_scale")} {self.scale("column_scale")}
             schedule {schedule} -> {self.type} {{ {message} }}"""
 
-    def gather(self):
-        schedule = parameters(settings(GATHER.split() + self.words))
-        return self.aggregate(self.graph, f"#gnn.gather{schedule}")
+    def on_cuda_cores(self):
+        schedule = parameters(settings(ON_CUDA_CORES[self.kind].split() + self.words))
+        return self.aggregate(self.graph, f"#gnn.{self.kind}{schedule}")
 
     def pipeline(self):
         tiling = settings(f"{TILING} {ROLES}".split() + self.words)
@@ -80,7 +83,7 @@ def model_of(aggregations):
         for name in each.inputs:
             arguments.append(f'{each.typed(name)} {{gnn.name = "{name}{each.index}"}}')
         results.append(f'{each.type} {{gnn.name = "y{each.index}"}}')
-        body.append(each.gather() if each.kind == "gather" else each.pipeline())
+        body.append(each.on_cuda_cores() if each.kind in ON_CUDA_CORES else each.pipeline())
     names = ", ".join(f"%y{each.index}" for each in aggregations)
     types = ", ".join(each.type for each in aggregations)
     header = f"func.func @model({', '.join(arguments)}) -> ({', '.join(results)}) {{"

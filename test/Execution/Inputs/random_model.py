@@ -8,7 +8,7 @@ from random_program import Program
 from soak_case import Case, optimize, random_graph
 
 ORDERS = ["given", "given", "clustered", "clustered", "rcm", "components"]
-TECHNIQUES = ["tiles", "tiles", "fuse_combine", "reorder", "balance", "slabs"]
+TECHNIQUES = ["tiles", "tiles", "fuse_combine", "reorder", "balance", "slabs", "lockstep"]
 TILE_TECHNIQUES = [
     "hybrid",
     "sparse",

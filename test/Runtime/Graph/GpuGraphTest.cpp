@@ -61,8 +61,8 @@ TEST_F(GpuGraphTest, Plans) {
   PlanFormat hybrid = with(tiles, "min_edges", 2);
   onEachGraph([&](const Graph &onHost, const Graph &onGpu) {
     for (const PlanFormat &format :
-         {gatherFormat(), gatherFormat(RowOrder::Clustered), tileFormat(), tiles, hybrid,
-          with(with(tiles, "rows", 16), "columns", 128), with(tiles, "task_tiles", 0),
+         {gatherFormat(), gatherFormat(RowOrder::Clustered), lockstepFormat(), tileFormat(), tiles,
+          hybrid, with(with(tiles, "rows", 16), "columns", 128), with(tiles, "task_tiles", 0),
           with(hybrid, "sparse", 1), with(hybrid, "weighted", 1)}) {
       expectEqualPlans(onHost, onGpu, format);
       if (onHost.sourceCount() == onHost.destinationCount())

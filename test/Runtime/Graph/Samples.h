@@ -90,6 +90,10 @@ inline PlanFormat gatherFormat(RowOrder order = RowOrder::Given) {
               "order", static_cast<int64_t>(order));
 }
 
+inline PlanFormat lockstepFormat() {
+  return {"lockstep", {{"groups", 6}, {"slots", 5}, {"piece", 16}, {"blocks", 3}}};
+}
+
 inline PlanFormat tileFormat(RowOrder order = RowOrder::Given) {
   return with({"tiles", {{"rows", 64}, {"columns", 64}, {"task_tiles", 4}}}, "order",
               static_cast<int64_t>(order));
