@@ -32,7 +32,7 @@ Use = tuple[int, Sizes, bool, bool]
 # After a wrong guess, this many calls on the same tensor wait for the fingerprint first.
 WARY_CALLS = 64
 # From this many edges on, reading them beside the model's kernels saves more than a stream costs.
-_LONG_LIST = 2**20
+_LONG_LIST = 2**21
 
 
 class Guess:
@@ -208,19 +208,18 @@ def _run(
         launched, guess = _Call(edges, use, check, launch).run_new(may_skip_queue=use not in uses)
         uses[use] = guess
     else:
-        early, is_long = None, edges.shape[1] >= _LONG_LIST
-        if is_long:
-            check.mark(stream)
-        else:
+        if edges.shape[1] < _LONG_LIST:
             check.start(describe_edges(edges, sizes, reverse), stream)
+        else:
+            check.mark(stream)
+            check.start_at_mark([describe_edges(edges, sizes, reverse)])
+        early = None
         try:
             if guess.wary_calls:
                 guess.wary_calls -= 1
             else:
                 early = launch(guess.graph)
         finally:
-            if is_long:
-                check.start_at_mark([describe_edges(edges, sizes, reverse)])
             fingerprint = check.finish()
         if fingerprint != guess.history.fingerprint:
             early, seen.has_hidden_writes = None, True

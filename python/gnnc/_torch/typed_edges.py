@@ -44,6 +44,9 @@ class TypedEdges(NamedTuple):
     key: tuple[object, ...]
     build: Callable[[bool], Graph]
     edge_count: int
+    # The GPU then starts sooner, but the check may have to wait for a kernel that fills it. That
+    # suits a model with more kernels after its first product.
+    is_launched_first: bool = False
 
     @property
     def device(self) -> torch.device:
@@ -76,9 +79,8 @@ def with_types(edge_index: Tensor, edge_type: Tensor, sizes: Sizes, count: int) 
     def build(quick: bool) -> Graph:
         return Graph._from_typed_edges(edge_index, edge_type, sizes, count, quick)
 
-    return TypedEdges(
-        edge_index, (edge_index, edge_type), ("types", sizes, count), build, len(edge_type)
-    )
+    indices, key = (edge_index, edge_type), ("types", sizes, count)
+    return TypedEdges(edge_index, indices, key, build, len(edge_type), is_launched_first=True)
 
 
 def undo_with_types(edges: TypedEdges) -> tuple[Tensor, Tensor, int]:
@@ -187,16 +189,22 @@ def build_checked(edges: TypedEdges, quick: bool) -> Graph:
         raise NodeIndexError(*bad_index.args) from None
 
 
-def _read(edges: TypedEdges, stream: int, meanwhile: Callable[[], object]) -> bytes:
+def _read(edges: TypedEdges, stream: int, launch: Callable[[], object]) -> bytes:
     lists = [each if each.stride(-1) == 1 else each.contiguous() for each in edges.indices]
     check = edge_check(edges.owner, edges.owner.get_device())
     check.mark(stream)
-    meanwhile()
+    if edges.is_launched_first:
+        launch()
     check.start_at_mark([describe_edges(each, _ANY_SIZES, False) for each in lists])
     try:
-        return check.finish()
-    except NodeIndexError:
-        return b"bad"  # No graph has this, and building one names the index.
+        if not edges.is_launched_first:
+            launch()
+    finally:
+        try:
+            fingerprint = check.finish()
+        except NodeIndexError:
+            fingerprint = b"bad"  # No graph has this, and building one names the index.
+    return fingerprint
 
 
 def on_typed_edges(edges: TypedEdges, launch: Launch) -> Launched:
