@@ -504,6 +504,21 @@ def test_edges_and_types_that_were_written_unseen(device):
         changed.data.copy_(changed.flip(-1))
 
 
+@pytest.mark.parametrize("changed", [0, 119, 129])
+def test_one_of_many_relations_that_was_written_unseen(changed, device):
+    dtypes = torch.int32, torch.int64
+    lists = [torch.randint(9, (2, 1 + i), dtype=dtypes[i % 2], device=device) for i in range(130)]
+    edges = {("a", f"r{i}", "a"): each for i, each in enumerate(lists)}
+    reference = pyg.HeteroConv({each: pyg.SAGEConv(4, 4) for each in edges}).to(device)
+    layer, x = copy.deepcopy(reference), {"a": torch.randn(9, 4, device=device)}
+    gnnc.accelerate(layer)
+    for _ in range(2):
+        layer(x, edges)
+    lists[changed].data[0, -1].add_(1).remainder_(9)
+    expected = reference(x, {name: each.long() for name, each in edges.items()})
+    torch.testing.assert_close(layer(x, edges), expected, rtol=1e-4, atol=1e-4)
+
+
 def test_a_graph_that_comes_back_is_prepared(device, monkeypatch):
     monkeypatch.setattr("gnnc._torch.history.PRICE", 0)
     inputs = [each.to(device) for each in (torch.randn(NODES, 64), *typed_edges())]
@@ -547,6 +562,20 @@ def test_second_and_batched_derivatives(device):
     torch.testing.assert_close(
         derivatives(layer, x), expected, rtol=1e-4, atol=1e-4, check_dtype=False
     )
+
+
+def test_second_derivatives_by_the_weights_of_joined_relations(device):
+    def derivatives(layer, x):
+        loss = sum(out.tanh().sum() for out in layer(x, edges).values())
+        first = torch.autograd.grad(loss, [*layer.parameters()], create_graph=True)
+        return torch.autograd.grad(sum(g.square().sum() for g in first), [*layer.parameters()])
+
+    x, edges = tree_map(lambda each: each.to(device), dictionaries())
+    layer = pyg.HeteroConv({each: pyg.SAGEConv(8, 4) for each in RELATIONS}).to(device)
+    expected = derivatives(copy.deepcopy(layer).double(), tree_map(torch.Tensor.double, x))
+    gnnc.accelerate(layer)
+    found = derivatives(layer, x)
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3, check_dtype=False)
 
 
 def test_results_may_be_changed_in_place(device):

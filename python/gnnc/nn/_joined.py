@@ -1,6 +1,5 @@
 """Runs alike relations as one typed graph, in a few launches."""
 
-import functools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gnnc._torch.joins import Joins
-from gnnc._torch.tensors import current_stream
+from gnnc._torch.parameter_sums import ParameterSums
 from gnnc._torch.typed_edges import Span, spans_of, spans_to_types
 from gnnc.nn._joinable import Batch, Maps, Rows
 from gnnc.nn._typed import join_rows, typed_linear
@@ -49,31 +48,6 @@ class _Rows:
     def join(self, joins: Joins, tensors: Sequence[Any]) -> Tensor:
         chosen = [tensors[position] for position in self._readers]
         return joins.join(join_rows, chosen, [*self._readers.values()])
-
-
-@functools.lru_cache(maxsize=16)
-def _zeros(shape: torch.Size, dtype: torch.dtype, device: torch.device, _stream: int) -> Tensor:
-    return torch.zeros(shape, dtype=dtype, device=device)
-
-
-class _Sums:
-    """The sum of each group of parameters, in two launches, however many groups there are."""
-
-    def __init__(self, groups: Sequence[Sequence[Any]]) -> None:
-        self._longest = longest = max(map(len, groups))
-        self._terms: list[Any] = [
-            term for each in groups for term in [*each, *[None] * longest][:longest]
-        ]
-        self._parts = [(i // longest,) for i in range(len(self._terms))]
-
-    def compute(self, joins: Joins) -> Tensor:
-        if self._longest == 1:
-            return joins.stack(self._terms, self._parts)
-        first = self._terms[0]
-        zero = _zeros(first.shape, first.dtype, first.device, current_stream(first.device))
-        terms = [zero if term is None else term for term in self._terms]
-        padded = joins.join(torch.cat, terms, self._parts)
-        return padded.view(len(terms) // self._longest, self._longest, *first.shape).sum(1)
 
 
 class _Pass:
@@ -131,7 +105,9 @@ class JoinedRelations:
         self._owners, self._fed = [own for _, own in numbers], [*zip(relations, parts, strict=True)]
         biases = [[each.maps.bias for each in group] for group in groups]
         roots = [[each.maps.root for each in group] for group in groups]
-        self._biases, self._roots = (None if g[0][0] is None else _Sums(g) for g in (biases, roots))
+        self._biases, self._roots = (
+            None if g[0][0] is None else ParameterSums(g) for g in (biases, roots)
+        )
 
         owners = [(own, part) for part, own in enumerate(self._owners)]
         senders = [(each.sent, part) for each, part in self._fed]
