@@ -16,18 +16,12 @@ def _zeros(shape: torch.Size, dtype: torch.dtype, device: torch.device, _stream:
     return torch.zeros(shape, dtype=dtype, device=device)
 
 
-@functools.lru_cache(maxsize=16)
-def _numbers(values: tuple[int, ...], device: torch.device, _stream: int) -> Tensor:
-    return torch.tensor(values, device=device)
-
-
 class ParameterSums:
     """The parameters all have one shape. Each group is a part of a `Joins`."""
 
     def __init__(self, groups: Sequence[Sequence[Any]]) -> None:
         self._terms = [term for group in groups for term in group]
-        self.group_of_term = tuple([i for i, group in enumerate(groups) for _ in group])
-        self._parts = [(i,) for i in self.group_of_term]
+        self._parts = [(i,) for i, group in enumerate(groups) for _ in group]
         self._longest = longest = max(map(len, groups))
         self._padded = [term for group in groups for term in [*group, *[None] * longest][:longest]]
 
@@ -44,18 +38,20 @@ class ParameterSums:
         padded = torch.cat([zero if term is None else term for term in self._padded])
         return padded.view(len(self._padded) // self._longest, self._longest, *first.shape).sum(1)
 
+    def hand_out(self, gradient: Tensor) -> list[Tensor]:
+        """Each parameter gets a copy of its own, which autograd can keep as its `grad`."""
+        copies = torch.stack([gradient] * self._longest, 1).flatten(0, 1).unbind()
+        return [copy for copy, term in zip(copies, self._padded, strict=True) if term is not None]
+
 
 class _Recorded(torch.autograd.Function):
-    """One step for autograd, which would otherwise give the padding gradients too."""
+    """One step for autograd, which would otherwise spend time on the padding's gradients too."""
 
     @staticmethod
     def forward(context: Any, sums: ParameterSums, *_terms: Tensor) -> Tensor:
-        context.groups = sums.group_of_term
+        context.sums = sums
         return sums.add_up()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():  # An index's own gradient is added in no fixed order.
-            return None, *[gradient[group] for group in context.groups]
-        groups = _numbers(context.groups, gradient.device, current_stream(gradient.device))
-        return None, *gradient.index_select(0, groups).unbind()
+        return None, *context.sums.hand_out(gradient)
