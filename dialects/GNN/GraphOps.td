@@ -103,8 +103,9 @@ def GNN_AggregateOp : GNN_EdgeOp<"aggregate", [AttrSizedOperandSegments]> {
     It may then yield further messages after the score, which get the same weights. Each has one
     more result, as wide as the first or the second.
 
-    `schedule` is a `#gnn.gather` or a `#gnn.tiling`; on tiles, it is a `#gnn.roles`. With those, a
-    `column_scale` is applied to a copy of the features, which is rounded to their element type.
+    `schedule` is a `#gnn.gather`, a `#gnn.lockstep` or a `#gnn.tiling`; on tiles, it is a
+    `#gnn.roles`. With those, a `column_scale` is applied to a copy of the features, which is
+    rounded to their element type.
 
     ```mlir
     %y = gnn.aggregate sum %graph (%xj = source %x : tensor<?x16xf16>,

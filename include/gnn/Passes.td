@@ -144,10 +144,10 @@ def FoldEpiloguesPass : Pass<"gnn-fold-epilogues", "mlir::ModuleOp"> {
 def TilePass : Pass<"gnn-tile", "mlir::ModuleOp"> {
   let summary = "Chooses each aggregation's schedule from the graph's profile";
   let description = [{
-    Needs primitives. Gives each `gnn.aggregate` that has no `schedule` the `#gnn.tiling` or
-    `#gnn.gather` that the cost model expects to be fastest, among those that `gnn.techniques`
-    allows. With no profile, it assumes a large graph with no locality. The schedule decides the
-    order of the additions, and so the last bits of the result.
+    Needs primitives. Gives each `gnn.aggregate` that has no `schedule` the `#gnn.tiling`,
+    `#gnn.gather` or `#gnn.lockstep` that the cost model expects to be fastest, among those that
+    `gnn.techniques` allows. With no profile, it assumes a large graph with no locality. The
+    schedule decides the order of the additions, and so the last bits of the result.
   }];
   let options = [Option<"explain", "explain", "bool", "false", "Give each reason as a remark">];
 }

@@ -171,14 +171,8 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
   return sorted(ranking);
 }
 
-StringRef kindOf(const Ranked &ranked) {
-  return isa<TilingAttr>(ranked.schedule)     ? "tiles"
-         : isa<LockstepAttr>(ranked.schedule) ? "lockstep"
-                                              : "gather";
-}
-
 std::string describe(const Ranked &ranked) {
-  std::string kind = kindOf(ranked).str();
+  std::string kind = kindOf(ranked.schedule).str();
   if (auto tiling = dyn_cast<TilingAttr>(ranked.schedule))
     kind = llvm::formatv("{0}-row {1}tiles", tiling.getRows(), tiling.isHybrid() ? "hybrid " : "");
   return llvm::formatv("{0} in the {1} order, an estimated {2:F0} us", kind,
@@ -195,7 +189,7 @@ std::string explain(EdgeOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
                     work.meanDegree(), work.edges / work.columns(64));
   for (bool changesKind : {true, false}) {
     const Ranked *rival = llvm::find_if(ranking, [&](const Ranked &other) {
-      bool isOtherKind = kindOf(other) != kindOf(best);
+      bool isOtherKind = kindOf(other.schedule) != kindOf(best.schedule);
       return isOtherKind == changesKind && (changesKind || other.order != best.order);
     });
     if (rival != ranking.end())
@@ -206,6 +200,10 @@ std::string explain(EdgeOp op, ProfileAttr profile, ArrayRef<Ranked> ranking) {
 
 } // namespace
 
+StringRef kindOf(Attribute schedule) {
+  return isa<TilingAttr>(schedule) ? "tiles" : isa<LockstepAttr>(schedule) ? "lockstep" : "gather";
+}
+
 ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile) {
   SmallVector<Ranked> ranking = rankSchedules(op, profile);
   ScheduleChoice choice{ranking.front().schedule,
@@ -213,11 +211,16 @@ ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile) {
                                 : "the graph has no profile, so a large one is assumed"};
   if (StringRef obstacle = getTilingObstacle(op); !obstacle.empty()) {
     choice.reason += ("; tiles can't be used, as " + obstacle).str();
-    choice.declinesTiles = areTilesForced(op) == true;
+    choice.declinesTechnique = areTilesForced(op) == true;
   } else if (!areTilesForced(op) && mayUnderflowOnTiles(op)) {
     choice.reason += "; tiles aren't used, as the column scale might underflow f16";
   } else if (!areTilesForced(op) && hasUnknownFactor(op)) {
     choice.reason += "; tiles aren't used, as the message's factor might underflow f16";
+  }
+  if (StringRef obstacle = getLockstepObstacle(op);
+      !obstacle.empty() && getForced(op, Technique::Lockstep) == true) {
+    choice.reason += ("; it can't run in lockstep, as " + obstacle).str();
+    choice.declinesTechnique = true;
   }
   return choice;
 }
@@ -226,7 +229,8 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
   std::optional<bool> forced = getForced(op, Technique::FuseCombine);
   if (areTilesForced(op) == true && getTilingObstacle(op).empty() && isSoftmax(op))
     return false;
-  if (forced || (areTilesForced(op) == true && getTilingObstacle(op).empty()))
+  if (forced || (areTilesForced(op) == true && getTilingObstacle(op).empty()) ||
+      (getForced(op, Technique::Lockstep) == true && getLockstepObstacle(op).empty()))
     return forced == true;
   ProfileAttr known = profile ? profile : assumeProfile(op.getContext());
   // A fused product slows the gather on every edge, because it needs registers and whole rows. It

@@ -13,9 +13,12 @@ inline constexpr std::array kTileTechniques{Technique::Hybrid,      Technique::S
 struct ScheduleChoice {
   mlir::Attribute schedule;
   std::string reason;
-  /// Tiles were forced on an aggregation that they can't compute.
-  bool declinesTiles = false;
+  /// Tiles or lockstep were forced on an op that they can't compute.
+  bool declinesTechnique = false;
 };
+
+/// "gather", "lockstep" or "tiles".
+llvm::StringRef kindOf(mlir::Attribute schedule);
 
 /// The schedule expected to be fastest. `profile` may be null.
 ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile);

@@ -36,9 +36,8 @@ Schedule scheduleSum(const runtime::Graph &graph, const Sum &sum) {
 
   ScheduleChoice choice;
   module->walk([&](EdgeOp op) { choice = chooseSchedule(op, getProfile(op.getGraph())); });
-  Schedule schedule{llvm::to_string(choice.schedule), choice.reason};
+  Schedule schedule{llvm::to_string(choice.schedule), choice.reason, kindOf(choice.schedule).str()};
   if (auto tiling = dyn_cast<TilingAttr>(choice.schedule)) {
-    schedule.kind = "tiles";
     schedule.usesTiles = true;
     schedule.reorders = tiling.getOrder() != RowOrder::Given;
     schedule.tileRows = tiling.getRows();
@@ -46,7 +45,6 @@ Schedule scheduleSum(const runtime::Graph &graph, const Sum &sum) {
     schedule.minEdges = tiling.getMinEdges();
     schedule.sparse = tiling.getSparse();
   } else if (auto gather = dyn_cast<GatherAttr>(choice.schedule)) {
-    schedule.kind = "gather";
     schedule.reorders = gather.getOrder() != RowOrder::Given;
   }
   return schedule;

@@ -23,7 +23,7 @@ struct Schedule {
   std::string attribute;
   std::string reason;
   /// "gather", "lockstep" or "tiles".
-  std::string kind = "lockstep";
+  std::string kind = {};
   bool usesTiles = false;
   bool reorders = false;
   /// A gather has no tiles of its own, and is described in those of the cost model's reuse.

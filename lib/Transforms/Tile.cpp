@@ -24,7 +24,7 @@ struct Tile : impl::TilePassBase<Tile> {
         return;
       ScheduleChoice choice = chooseSchedule(op, getProfile(op.getGraph()));
       op.setScheduleAttr(choice.schedule);
-      if (explain || choice.declinesTiles)
+      if (explain || choice.declinesTechnique)
         emitRemark(op.getLoc(), choice.reason);
     });
   }

@@ -222,6 +222,7 @@ struct EdgeCheck::State {
   Report *report = &hostReport;
   Tally *tally = nullptr;
   std::vector<List> lists;
+  bool isMarked = false;
   bool isStarted = false;
   /// Made by the first mark on a GPU.
   cudaEvent_t mark = nullptr;
@@ -326,7 +327,8 @@ std::optional<QuickEdges> EdgeCheck::start(const Place &place, const Edges &edge
 void EdgeCheck::mark(const Place &place) {
   DeviceScope scope(place);
   state->checkPlace(place);
-  if (!place.isGpu())
+  state->isMarked = !place.isGpu();
+  if (state->isMarked)
     return;
   if (!state->sideStream) {
     // Its blocks go ahead of those that the marked stream has waiting.
@@ -339,10 +341,11 @@ void EdgeCheck::mark(const Place &place) {
   if (!state->mark)
     checkCuda(cudaEventCreateWithFlags(&state->mark, cudaEventDisableTiming), kAction);
   checkCuda(cudaEventRecord(state->mark, place.stream), kAction);
+  state->isMarked = true;
 }
 
 void EdgeCheck::startAtMark(std::span<const Edges> lists) {
-  if (state->place.isGpu() && !state->mark)
+  if (!state->isMarked)
     reject("the edge check has no mark to start at");
   DeviceScope scope(state->place);
   state->take(lists);

@@ -58,6 +58,7 @@ static void testSeveralLists(GnncEdgeCheck *check) {
   GnncEdges wide = {(int64_t[]){2, 0}, (int64_t[]){0, 3}, 8, 2, 3, 4};
   uint64_t first[2];
   uint64_t other[2];
+  CHECK_REJECTED(gnncEdgeCheckStartAtMark(check, &narrow, 1), "no mark");
   takeFingerprint(check, narrow, first);
   takeFingerprintOfLists(check, &narrow, 1, other);
   CHECK(isSame(first, other));

@@ -74,6 +74,15 @@ Gather::Gather(ProgramBuilder &program, EdgeOp op, GatherAttr schedule)
       orderedInputs[index] = orderEdgeValues(program, tensor, op.getGraph(), plan);
 }
 
+/// Edges that are in the plan's order already have no ids, and no copy. Added loops never are.
+static Matrix findOrdered(const EdgeLoop &edges, const Matrix &given, const Buffer &copy) {
+  Matrix copied("copied_values", copy);
+  if (edges.loops.exist())
+    return copied;
+  Expr isInOrder = emit<kernel::IsNullOp>(edges.ids.global);
+  return {let("ordered_values", select(isInOrder, given.data, copied.data)), 1};
+}
+
 void Gather::addParameters() {
   planArray(plan, "items");
   edges.sources.global = planArray(plan, "columns");
@@ -82,10 +91,7 @@ void Gather::addParameters() {
   for (auto [index, buffer] : llvm::enumerate(buffers)) {
     Matrix values((stringifyEndpoint(op.getEndpoint(index)) + "_values").str(), buffer);
     if (orderedInputs.contains(index))
-      edges.addOrderedInput(
-          {let("ordered_values", select(emit<kernel::IsNullOp>(edges.ids.global), values.data,
-                                        parameter("copied_values", orderedInputs.at(index).data))),
-           1});
+      edges.addOrderedInput(findOrdered(edges, values, orderedInputs.at(index)));
     else if (const auto *packed = llvm::find(packedInputs, index); packed != packedInputs.end())
       edges.addPackedInput(values, static_cast<int>(packed - packedInputs.begin()),
                            static_cast<int>(buffer.width / formula.heads));

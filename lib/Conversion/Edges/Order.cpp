@@ -22,7 +22,10 @@ Buffer orderEdgeValues(ProgramBuilder &program, Value values, Value graph, Value
   constexpr int kPerThread = 8, kPerBlock = kPerThread * kChunkThreads;
   bool isTiled = isa<TilesType>(graph.getType());
   Value total = program.count(plan, isTiled ? "tile_edges" : "edge_ids");
-  Buffer ordered = program.allocate(total, 1, getElementTypeOrSelf(values));
+  // A loop's value may not fit 16 bits. Only Tensor Cores need it in those.
+  AddedLoops loops(graph);
+  Buffer ordered = program.allocate(
+      total, 1, loops.exist() && !isTiled ? nullptr : getElementTypeOrSelf(values));
   ordered.data.getDefiningOp<host::AllocOp>().setKept(program.isKept(values));
   KernelBuilder kernel(program, "order_edges", kChunkThreads,
                        "Copies the edges' values into the order of a plan.");
@@ -32,8 +35,7 @@ Buffer orderEdgeValues(ProgramBuilder &program, Value values, Value graph, Value
   Expr left = let("left", parameter("count", total) - first);
   auto placeOf = [&](Expr i) { return first + minimum(i * kChunkThreads, left - 1); };
   Array ids = words("ids", kPerThread).fill([&](Expr i) { return edgeIdAt(edgeIds, placeOf(i)); });
-  AddedLoops loops(graph);
-  Array found("found", out.elementType(), kPerThread);
+  Array found("found", in.elementType(), kPerThread);
   for (Expr i : unrolled("i", kPerThread))
     found.part(i, 1).fetch(in + ids[i], loops.hasRow(ids[i]));
   for (Expr i : unrolled("i", kPerThread))

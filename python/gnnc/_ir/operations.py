@@ -1,4 +1,4 @@
-"""Each operation as a model. A `schedule` is a `#gnn.gather<...>` or a `#gnn.tiling<...>`."""
+"""Each operation as a model. A `schedule` is an attribute, such as `#gnn.gather<...>`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

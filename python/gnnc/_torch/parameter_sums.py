@@ -39,7 +39,7 @@ class ParameterSums:
         return padded.view(len(self._padded) // self._longest, self._longest, *first.shape).sum(1)
 
     def hand_out(self, gradient: Tensor) -> list[Tensor]:
-        """Each parameter gets a copy of its own, which autograd can keep as its `grad`."""
+        """No two of the parameters' gradients overlap, so autograd can keep each as a `grad`."""
         copies = torch.stack([gradient] * self._longest, 1).flatten(0, 1).unbind()
         return [copy for copy, term in zip(copies, self._padded, strict=True) if term is not None]
 

@@ -166,6 +166,7 @@ def _spans_to_types(
     edges = _repeated(shifts, sizes, device).T.contiguous()
     edges[0] += torch.arange(sum(sizes), device=device)
     # Unlike any other quick graph, one that a check has made costs its runs no further launch.
+    # The thread has one check, so this can't be called from within `_read`.
     check, counts = edge_check(edges, edges.get_device()), (rows, len(spans))
     graph = check.start_copying(describe_edges(edges, counts, False), (*counts, edges.shape[1]))
     check.finish()
