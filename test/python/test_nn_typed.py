@@ -17,6 +17,7 @@ import train_hetero
 from gnnc._torch import history
 from gnnc._torch.model import Model
 from gnnc.nn import _joined, _relation_calls
+from test_cuda_training import LONG_DELAY_CYCLES
 
 NODES, EDGES, TYPES = 23, 150, 5
 SIZES = {"a": 17, "b": 9, "empty": 0}
@@ -501,6 +502,8 @@ def test_edges_and_types_that_were_written_unseen(device):
     gnnc.accelerate(layer)
     for changed in types, edges, types:
         torch.testing.assert_close(layer(x, edges, types), reference(x, edges, types))
+        if device == "cuda":  # The check has a stream of its own, which must wait for the write.
+            torch.cuda._sleep(LONG_DELAY_CYCLES)
         changed.data.copy_(changed.flip(-1))
 
 

@@ -303,17 +303,6 @@ def test_a_bad_index_in_a_replay_gives_nan_and_the_next_call_raises(on_gpu):
 
 
 @needs_gpu
-def test_a_check_beside_the_model_sees_a_write_that_is_queued(on_gpu, monkeypatch):
-    monkeypatch.setattr("gnnc._torch.recognition._LONG_LIST", 0)
-    edges, x = on_gpu
-    flipped = edges.flip(0)
-    assert [sums(edges, x) for _ in range(2)] == [G_SUMS] * 2
-    torch.cuda._sleep(LONG_DELAY_CYCLES)
-    edges.data.copy_(flipped)
-    assert sums(edges, x) == REVERSED_SUMS
-
-
-@needs_gpu
 def test_a_slice_of_checked_edges_does_not_wait_for_the_queue(on_gpu):
     edges, x = on_gpu
     for _ in range(2):  # These load the kernels, and leave torch's allocator enough blocks.

@@ -31,8 +31,6 @@ Use = tuple[int, Sizes, bool, bool]
 
 # After a wrong guess, this many calls on the same tensor wait for the fingerprint first.
 WARY_CALLS = 64
-# From this many edges on, reading them beside the model's kernels saves more than a stream costs.
-_LONG_LIST = 2**21
 
 
 class Guess:
@@ -208,11 +206,7 @@ def _run(
         launched, guess = _Call(edges, use, check, launch).run_new(may_skip_queue=use not in uses)
         uses[use] = guess
     else:
-        if edges.shape[1] < _LONG_LIST:
-            check.start(describe_edges(edges, sizes, reverse), stream)
-        else:
-            check.mark(stream)
-            check.start_at_mark([describe_edges(edges, sizes, reverse)])
+        check.start(describe_edges(edges, sizes, reverse), stream)
         early = None
         try:
             if guess.wary_calls:
