@@ -13,6 +13,7 @@ from cost_models import models
 from fit_costs import open_cost_model
 
 CHANGES = {"launch": 0.5, "dramRate": 0.7, "gatherEdge": 2, "tileColumn": 1.5, "fusedHalves": 3}
+GRAPHS = (4000, 8, 256), (200_000, 200, 512), (10**6, 12, 10**6), (10**6, 60, 10**6)
 HEIGHTS = [16, 32, 64, 128, 256, 2048, 16384, 131072]
 
 
@@ -28,7 +29,7 @@ def profile(nodes, degree, community):
 
 
 folder, samples = Path(sys.argv[2]), []
-for graph in (4000, 8, 256), (200_000, 200, 512), (1_000_000, 12, 1_000_000):
+for graph in GRAPHS:
     for name, text in models().items():
         profiled = f"!gnn.graph {{gnn.profile = {profile(*graph)}}}"
         (folder / f"{name}.mlir").write_text(text.replace("!gnn.graph", profiled))
