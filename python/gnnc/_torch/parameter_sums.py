@@ -30,7 +30,7 @@ class ParameterSums:
             return joins.stack(self._terms, self._parts)
         if not torch.is_grad_enabled():
             return self.add_up()
-        return joins.join(lambda terms: _Recorded.apply(self, *terms), self._terms, self._parts)
+        return joins.join(lambda terms: _record(self, *terms), self._terms, self._parts)
 
     def add_up(self) -> Tensor:
         first = self._terms[0]
@@ -55,3 +55,6 @@ class _Recorded(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return None, *context.sums.hand_out(gradient)
+
+
+_record: Any = _Recorded.apply
