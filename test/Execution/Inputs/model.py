@@ -3,7 +3,8 @@
     AGGREGATE: mean 41xf16 mma weighted rows=32 warps=2x1
 
 The third word is `gather`, `lockstep`, `mma` or `wgmma`. Each KEY=VALUE replaces a default below.
-The other words are `weighted`, `scaled` (by rows and by columns), `looped`, `skip_zeros` and `tf32`.
+The other words are `weighted`, `scaled` (by rows and by columns), `looped`, `skip_zeros` and
+`tf32`.
 """
 
 import re
