@@ -32,7 +32,7 @@ double countWaves(const Workload &work, LockstepAttr schedule) {
 SmallVector<LockstepAttr> listLocksteps(const Workload &work) {
   // The rest of an SM's memory is L1, which holds the loads in flight.
   constexpr double kHeldShare = 0.85;
-  constexpr int kWarps = 24, kUnroll = 8, kLongestPlainSum = 1024;
+  constexpr int kWarps = 24, kUnroll = 8;
   int perLane = kAccessBytes / work.elementBytes, blocks = work.target.gpu.sms;
   int slots = static_cast<int>(work.target.sharedBytes * kHeldShare) /
               (kWarps * kWarpSize * perLane * static_cast<int>(sizeof(float)));

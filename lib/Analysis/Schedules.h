@@ -8,6 +8,9 @@
 
 namespace gnn {
 
+/// The most edges that are added one after another, without compensation.
+inline constexpr int kLongestPlainSum = 1024;
+
 /// The first is the best guess, and the others are for autotuning.
 llvm::SmallVector<GatherAttr> listGathers(const Workload &work);
 

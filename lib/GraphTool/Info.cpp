@@ -106,7 +106,7 @@ Json gatherInfo(const std::string &path, const io::GraphFile &file, const Sum &s
             {"arch", sum.arch},
             {"kind", schedule.kind},
             {"order", schedule.reorders ? "clustered" : "given"},
-            {"tiled_edges", schedule.usesTiles ? Layout(*graph, schedule).tiledEdges() : 0},
+            {"tiled_edges", schedule.usesTiles() ? Layout(*graph, schedule).tiledEdges() : 0},
             {"attribute", schedule.attribute},
             {"reason", schedule.reason}}}};
 }

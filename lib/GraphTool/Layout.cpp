@@ -36,7 +36,7 @@ Layout::Layout(const Graph &graph, const Schedule &schedule)
       isTiled(graph.edgeCount(), true) {
   PlanFormat format = tileFormat(schedule, schedule.reorders);
   // No column has more edges than its window has rows, so a gather leaves them all out.
-  format.parameters["min_edges"] = schedule.usesTiles ? schedule.minEdges : schedule.tileRows + 1;
+  format.parameters["min_edges"] = schedule.usesTiles() ? schedule.minEdges : schedule.tileRows + 1;
   format.parameters["sparse"] = schedule.sparse;
   format.parameters["weighted"] = 1;
   std::shared_ptr plan = graph.plan(Place(), format);

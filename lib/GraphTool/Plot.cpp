@@ -125,7 +125,7 @@ std::vector<Panel> fillPanels(const EdgeList &edges, const Schedule &schedule, c
   Panel before("Before: as given", rows, columns, cells, kPlainColor);
   Panel ordered(schedule.reorders ? "Clustered" : "Order kept", rows, columns, cells,
                 kGatheredColor);
-  Panel after(concat(schedule.usesTiles ? "After: " : "Not chosen: ", schedule.tileRows,
+  Panel after(concat(schedule.usesTiles() ? "After: " : "Not chosen: ", schedule.tileRows,
                      "-row windows condensed"),
               rows, widest, cells, kGatheredColor);
   for (size_t edge = 0; edge < edges.sources.size(); ++edge) {

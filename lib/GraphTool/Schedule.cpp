@@ -38,7 +38,6 @@ Schedule scheduleSum(const runtime::Graph &graph, const Sum &sum) {
   module->walk([&](EdgeOp op) { choice = chooseSchedule(op, getProfile(op.getGraph())); });
   Schedule schedule{llvm::to_string(choice.schedule), choice.reason, kindOf(choice.schedule).str()};
   if (auto tiling = dyn_cast<TilingAttr>(choice.schedule)) {
-    schedule.usesTiles = true;
     schedule.reorders = tiling.getOrder() != RowOrder::Given;
     schedule.tileRows = tiling.getRows();
     schedule.tileColumns = tiling.getColumns();

@@ -19,12 +19,13 @@ struct Sum {
 };
 
 struct Schedule {
+  bool usesTiles() const { return kind == "tiles"; }
+
   /// As it is written in MLIR.
   std::string attribute;
   std::string reason;
   /// "gather", "lockstep" or "tiles".
   std::string kind = {};
-  bool usesTiles = false;
   bool reorders = false;
   /// A gather has no tiles of its own, and is described in those of the cost model's reuse.
   int tileRows = 64;

@@ -62,15 +62,15 @@ struct List {
 
   GNN_ANYWHERE uint32_t chunks() const { return divideRoundingUp<uint32_t>(count, kChunk); }
 
-  int64_t fetch(const Place &place, const void *ends, int64_t edge) const {
-    return isWide ? read(place, static_cast<const int64_t *>(ends) + edge)
-                  : read(place, static_cast<const int32_t *>(ends) + edge);
+  IndexArray arrayAt(const void *ends) const {
+    return {{const_cast<void *>(ends), isWide ? ElementType::I64 : ElementType::I32, {count}},
+            "ends"};
   }
 
   BadIndex fetchBadIndex(const Place &place, int64_t edge) const {
-    int64_t source = fetch(place, sources, edge);
+    int64_t source = arrayAt(sources).fetch(place, edge);
     return isBelow(source, sourceCount)
-               ? BadIndex{edge, fetch(place, destinations, edge), destinationCount, false}
+               ? BadIndex{edge, arrayAt(destinations).fetch(place, edge), destinationCount, false}
                : BadIndex{edge, source, sourceCount, true};
   }
 
@@ -101,13 +101,11 @@ GNN_ANYWHERE Finding examine(const List &list, int64_t number, Copy copy, uint32
   return {hash, (hash ^ hash >> 32) * (2 * edge + 1), isGood ? kNoEdge : position};
 }
 
-template <typename Index>
 Finding examineOnHost(const List &list, int64_t number, Copy copy) {
+  IndexArray sources = list.arrayAt(list.sources), destinations = list.arrayAt(list.destinations);
   Finding found = nothingFound();
   for (uint32_t edge = 0; edge < list.count; ++edge)
-    found =
-        found + examine(list, number, copy, edge, static_cast<const Index *>(list.sources)[edge],
-                        static_cast<const Index *>(list.destinations)[edge]);
+    found = found + examine(list, number, copy, edge, sources[edge], destinations[edge]);
   return found;
 }
 
@@ -262,8 +260,7 @@ void EdgeCheck::State::launch(Copy copy) const {
 void EdgeCheck::State::read(Copy copy) {
   *report = {nothingFound(), !place.isGpu() || std::ranges::none_of(lists, &List::count)};
   for (int64_t i = 0; i < std::ssize(lists) && !place.isGpu(); ++i)
-    report->found = report->found + (lists[i].isWide ? examineOnHost<int64_t>(lists[i], i, copy)
-                                                     : examineOnHost<int32_t>(lists[i], i, copy));
+    report->found = report->found + examineOnHost(lists[i], i, copy);
   if (!report->isReady)
     lists.size() == 1 ? launch<1>(copy) : launch<kMostLists>(copy);
   isStarted = true;

@@ -516,7 +516,7 @@ def test_one_of_many_relations_that_was_written_unseen(changed, device):
     layer, x = copy.deepcopy(reference), {"a": torch.randn(9, 4, device=device)}
     gnnc.accelerate(layer)
     for _ in range(2):
-        layer(x, edges)
+        assert count_calls(layer, x, edges) == 2, "the relations don't run together"
     lists[changed].data[0, -1].add_(1).remainder_(9)
     expected = reference(x, {name: each.long() for name, each in edges.items()})
     torch.testing.assert_close(layer(x, edges), expected, rtol=1e-4, atol=1e-4)
@@ -577,6 +577,7 @@ def test_second_derivatives_by_the_weights_of_joined_relations(device):
     layer = pyg.HeteroConv({each: pyg.SAGEConv(8, 4) for each in RELATIONS}).to(device)
     expected = derivatives(copy.deepcopy(layer).double(), tree_map(torch.Tensor.double, x))
     gnnc.accelerate(layer)
+    assert count_calls(layer, x, edges) == 2, "the relations don't run together"
     found = derivatives(layer, x)
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3, check_dtype=False)
 

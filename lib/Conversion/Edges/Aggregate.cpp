@@ -1,5 +1,6 @@
 #include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/Epilogues.h"
+#include "lib/Analysis/Schedules.h"
 #include "lib/Conversion/Edges/Gather.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Output/Epilogue.h"
@@ -45,7 +46,6 @@ struct Accumulator {
   }
 
   void addEdges() {
-    constexpr int kLongestPlainSum = 1024;
     int longest =
         std::max(gather.schedule.getPiece(), gather.schedule.getSplit() / gather.groups());
     bool isPlain = longest <= kLongestPlainSum || (isExtreme(reducer) && yielded.size() == 1);

@@ -47,17 +47,17 @@ class EdgeCheck:
         return int(torch.cuda.Stream(self.device, priority=-1).cuda_stream)
 
     def _place_of(self, stream: int) -> object:
-        place = ctypes.byref(Place(describe_device(self.device), stream, None))
-        return self._places.setdefault(stream, place)
+        if (place := self._places.get(stream)) is None:
+            place = ctypes.byref(Place(describe_device(self.device), stream, None))
+            self._places[stream] = place
+        return place
 
     def start(self, edges: bytes, stream: int) -> None:
-        place = self._places.get(stream) or self._place_of(stream)
-        if error := library.gnncEdgeCheckStart(place, self._pointer, edges, None):
+        if error := library.gnncEdgeCheckStart(self._place_of(stream), self._pointer, edges, None):
             check(error)
 
     def mark(self, stream: int) -> None:
-        place = self._places.get(stream) or self._place_of(stream)
-        if error := library.gnncEdgeCheckMark(place, self._pointer):
+        if error := library.gnncEdgeCheckMark(self._place_of(stream), self._pointer):
             check(error)
 
     def start_at_mark(self, lists: Sequence[bytes]) -> None:
