@@ -10,6 +10,8 @@ DROPOUT = """%draw = gnn.random %seed stream 0 width {heads}
     %half = arith.constant 0.5 : f32 %zero = arith.constant 0.0 : f32
     %drops = arith.cmpf olt, %draw, %half : f32 %kept = arith.divf %v, %half : f32
     %message = arith.select %drops, %zero, %kept : f32"""
+BACKWARD = """%sum = arith.addf %b, %a : f32 %weight = math.exp %sum : f32
+    %message = arith.mulf %k, %weight : f32 %change = arith.mulf %score, %weight : f32"""
 
 # By name, a formula's inputs: what each has a row for, and its type.
 Inputs = dict[str, tuple[str, str]]
@@ -22,23 +24,26 @@ def model(
     result: str,
     weight: str = "",
     techniques: str = "",
-    statistic: str = "",
+    second: str = "",
 ) -> str:
     """A `weight` is the type of a square matrix, by which the op's result is multiplied.
 
-    A `statistic` is the type of a softmax's second result.
+    `second` is the type of the op's second result, if it has one.
     """
     arguments = [f"%{name}_all: {type_}" for name, (_, type_) in inputs.items()]
     bound = [f"%{name} = {end} %{name}_all : {type_}" for name, (end, type_) in inputs.items()]
-    names, types = ("%y, %statistic", f"{result}, {statistic}") if statistic else ("%y", result)
+    names, types = ("%y, %second", f"{result}, {second}") if second else ("%y", result)
     body = [f"{names} = gnn.{op} %graph ({', '.join(bound)}) -> {types} {{ {formula} }}"]
+    if op != "aggregate sum":  # Only a sum's second result would be dropped if nothing read it.
+        names, types = "%y", result
     if weight:
+        names = "%z"
         arguments.append(f"%w: {weight}")
         body.append(f"%z = gnn.combine %y, %w : {result}, {weight} -> {result}")
     return f"""module attributes {{gnn.techniques = {{{techniques}}}}} {{
-    func.func @model(%graph: !gnn.graph, {", ".join(arguments)}) -> {result} {{
+    func.func @model(%graph: !gnn.graph, {", ".join(arguments)}) -> ({types}) {{
       {" ".join(body)}
-      return {"%z" if weight else "%y"} : {result}
+      return {names} : {types}
     }}}}"""
 
 
@@ -61,19 +66,23 @@ def sums(width: int, element: str) -> dict[str, str]:
     return found
 
 
-def attentions(heads: int, head_width: int) -> dict[str, str]:
-    rows, scores = f"tensor<?x{heads * head_width}xf16>", f"tensor<?x{heads}xf16>"
+def attentions(heads: int, head_width: int, element: str) -> dict[str, str]:
+    rows, scores = (f"tensor<?x{width}x{element}>" for width in (heads * head_width, heads))
     values = {"v": ("source", rows)}
     keys = {"k": ("source", rows), "q": ("destination", rows)}
-    halves = values | {"a": ("source", scores), "b": ("destination", scores)}
+    ends = {"a": ("source", scores), "b": ("destination", scores)}
+    halves = values | ends
     seeded = halves | {"seed": ("parameter", "tensor<1xf32>")}
     dot, dropout = (text.format(heads=heads, head_width=head_width) for text in (DOT, DROPOUT))
-    softmax = partial(model, "aggregate softmax", statistic=f"tensor<?x{heads}xf32>")
+    sums = f"tensor<?x{heads}xf32>"
+    softmax = partial(model, "aggregate softmax", second=sums)
+    backward = f"{dot} {BACKWARD} gnn.yield %message, %change"
     return {
         "gat": softmax(halves, f"{GAT} gnn.yield %v, %score", rows),
         "dropout": softmax(seeded, f"{GAT} {dropout} gnn.yield %message, %score", rows),
         "transformer": softmax(values | keys, f"{dot} gnn.yield %v, %score", rows),
         "sddmm": model("edge_map", keys, f"{dot} gnn.yield %score", scores),
+        "backward": model("aggregate sum", keys | ends, backward, rows, second=sums),
     }
 
 
@@ -82,8 +91,7 @@ def models() -> dict[str, str]:
     found: dict[str, str] = {}
     for width, element in product((16, 32, 41, 64, 128, 256), ("f16", "f32")):
         found |= {f"{name}_{width}x{element}": text for name, text in sums(width, element).items()}
-    for heads, width in (1, 64), (1, 128), (4, 32), (8, 16):
-        found |= {
-            f"{name}_{heads}x{width}": text for name, text in attentions(heads, width).items()
-        }
+    for (heads, width), element in product([(1, 64), (1, 128), (4, 32), (8, 16)], ("f16", "f32")):
+        for name, text in attentions(heads, width, element).items():
+            found[f"{name}_{heads}x{width}x{element}"] = text
     return found

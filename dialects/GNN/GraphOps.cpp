@@ -105,9 +105,12 @@ static LogicalResult verifyMessage(EdgeOp op) {
   auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr());
   if (!roles)
     return success();
-  if (!ScoreForm::match(op))
-    return verifyProductRoles(cast<AggregateOp>(*op), roles);
-  return roles.getTf32() ? op.emitOpError("has tf32, but the features are not f32") : success();
+  std::optional<ScoreForm> form = ScoreForm::match(op);
+  auto sum = dyn_cast<AggregateOp>(*op);
+  Type element = form ? form->element() : getElementTypeOrSelf(sum.matchProduct().features);
+  if (roles.getTf32() && !element.isF32())
+    return op.emitOpError("has tf32, but the features are not f32");
+  return form ? success() : verifyProductRoles(sum, roles);
 }
 
 static LogicalResult verifyReducerList(AggregateOp op) {

@@ -10,9 +10,7 @@ namespace gnn {
 /// A thread's accumulators must leave room for its other registers.
 constexpr int kMostSumsPerThread = 128;
 
-static LogicalResult verifyWgmma(Operation *op, RolesAttr roles, TilingAttr tiling, bool isF32) {
-  if (isF32)
-    return op->emitOpError("needs mma for f32 features");
+static LogicalResult verifyWgmma(Operation *op, RolesAttr roles, TilingAttr tiling) {
   if (tiling.getSparse())
     return op->emitOpError("needs mma for sparse tiles");
   if (roles.getSkipZeros())
@@ -48,10 +46,8 @@ LogicalResult verifyProductRoles(AggregateOp op, RolesAttr roles) {
   if (!tiles)
     return op.emitOpError("needs tiles that come from gnn.condense");
   bool isF32 = getElementTypeOrSelf(op.matchProduct().features).isF32();
-  if (roles.getTf32() && !isF32)
-    return op.emitOpError("has tf32, but the features are not f32");
   if (roles.getInstruction() == Instruction::Wgmma &&
-      failed(verifyWgmma(op, roles, tiles.getTiling(), isF32)))
+      failed(verifyWgmma(op, roles, tiles.getTiling())))
     return failure();
   return verifyWarps(op, roles, tiles.getTiling(), isF32);
 }

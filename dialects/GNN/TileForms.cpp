@@ -9,6 +9,8 @@ using namespace mlir;
 
 namespace gnn {
 
+constexpr StringLiteral kMixedTypes = "its rows of features don't share a type";
+
 bool dependsOn(Value value, function_ref<bool(Value)> matches) {
   llvm::SetVector<Value> reached;
   reached.insert(value);
@@ -84,29 +86,61 @@ std::optional<AdditiveScore> ScoreForm::matchAdditive() const {
   auto sum = operand.getDefiningOp<arith::AddFOp>();
   auto sources = narrowInputs(Endpoint::Source);
   auto destinations = narrowInputs(Endpoint::Destination);
-  if (!sum || (slope && !isSlope(slope)) || key || hasFactor() || sources.size() != 1 ||
-      destinations.size() != 1 || !llvm::is_contained(sum->getOperands(), sources.front()) ||
+  if (!sum || (slope && !isSlope(slope)) || key || hasFactor() || messages.size() > 1 ||
+      sources.size() != 1 || destinations.size() != 1 ||
+      !llvm::is_contained(sum->getOperands(), sources.front()) ||
       !llvm::is_contained(sum->getOperands(), destinations.front()))
     return std::nullopt;
   return AdditiveScore{sources.front(), destinations.front(), slope};
 }
 
 std::optional<ScoreForm> ScoreForm::match(EdgeOp op) {
-  if (!isSoftmax(op) && !isa<EdgeMapOp>(*op))
+  auto sum = dyn_cast<AggregateOp>(*op);
+  if (sum && !isSoftmax(op) &&
+      (!isLinear(sum.getReducer()) || sum.getOtherReducers() || sum.matchProduct().features))
     return std::nullopt;
   ScoreForm form(op);
   form.obstacle = form.analyze();
   return form;
 }
 
+StringRef ScoreForm::analyzeMessages() {
+  constexpr size_t kMostMessages = 4;
+  auto isWideOnEdges = [&](BlockArgument input) {
+    return shape.isWide(input) && endpointOf(input) == Endpoint::Edge;
+  };
+  if (cast<AggregateOp>(*op).getColumnScale())
+    return "it has a column scale, but is no sparse product";
+  for (auto [index, message, result] :
+       llvm::enumerate(op.getFormula().back().getOperands(), getYieldedResults(op))) {
+    if (isSoftmax(op) && index == 1)
+      continue;
+    messages.push_back(message);
+    if (!shape.isWide(message) && widthOf(result) == shape.heads && (key || value))
+      continue;
+    SmallVector<BlockArgument> rows;
+    if (!findFactors(shape, message, rows) || rows.size() != 1 ||
+        endpointOf(rows.front()) != Endpoint::Source ||
+        dependsOn(message, [](Value used) { return used.getDefiningOp<HeadSumOp>(); }))
+      return "the message is not a source's row, alone or times factors that have no dot product";
+    if (value && value != rows.front())
+      return "its messages are the rows of several tensors";
+    value = rows.front();
+    if (getElementTypeOrSelf(result) != element())
+      return kMixedTypes;
+  }
+  if (!isSoftmax(op) && llvm::any_of(op.getFormula().getArguments(), isWideOnEdges))
+    return "it takes a whole row for each edge";
+  return messages.size() > kMostMessages ? "it has more than four messages" : "";
+}
+
 StringRef ScoreForm::analyze() {
   constexpr int64_t kWidestHead = 128;
-  OperandRange yielded = op.getFormula().getTerminator()->getOperands();
-  if (yielded.size() > 2)
-    return "it has several messages";
-  score = yielded.back();
+  bool isMap = isa<EdgeMapOp>(*op);
+  if (isMap || isSoftmax(op))
+    score = op.getFormula().back().getOperand(isMap ? 0 : 1);
   auto dots = op.getFormula().getOps<HeadSumOp>();
-  if (!isSoftmax(op) && (dots.empty() || widthOf(op->getResult(0)) != shape.heads))
+  if (isMap && (dots.empty() || widthOf(op->getResult(0)) != shape.heads))
     return "the result is not a dot product's, with one value for each head";
   if (!op.getFormula().getOps<HeadPeakOp>().empty())
     return "the formula has a gnn.head_peak";
@@ -122,25 +156,13 @@ StringRef ScoreForm::analyze() {
     if (!query || !key)
       return "the formula's head sums are not one dot product of a destination and a source";
   }
-  if (isSoftmax(op)) {
-    message = yielded.front();
-    SmallVector<BlockArgument> rows;
-    if (!findFactors(shape, message, rows) || rows.size() != 1 ||
-        endpointOf(rows.front()) != Endpoint::Source ||
-        dependsOn(message, [](Value used) { return used.getDefiningOp<HeadSumOp>(); }))
-      return "the message is not a source's row, alone or times factors that have no dot product";
-    value = rows.front();
+  if (StringRef found = isMap ? "" : analyzeMessages(); !found.empty())
+    return found;
+  if (isSoftmax(op) && !element().isF32())
     additive = matchAdditive();
-  }
-
-  SmallVector<Value> tensors = stagedTensors();
-  if (query)
-    tensors.push_back(tensorOf(query));
-  if (value)
-    tensors.push_back(op->getResult(0));
-  if (element().isF32() ||
-      llvm::any_of(tensors, [&](Value rows) { return getElementTypeOrSelf(rows) != element(); }))
-    return "its rows of features don't share a 16-bit type";
+  for (BlockArgument rows : {query, value})
+    if (rows && getElementTypeOrSelf(tensorOf(rows)) != element())
+      return kMixedTypes;
   return "";
 }
 
@@ -173,6 +195,13 @@ Type ScoreForm::element() const { return getElementTypeOrSelf(tensorOf(key ? key
 bool ScoreForm::needsEdgeIds() const {
   return !narrowInputs(Endpoint::Edge).empty() ||
          !EdgeOp(op).getFormula().getOps<RandomOp>().empty();
+}
+
+StringRef getSkippingObstacle(const ScoreForm &form) {
+  if (form.key)
+    return "its scores have a dot product";
+  bool fits = isSoftmax(form.op) && form.messages.size() == 1 && !form.element().isF32();
+  return fits ? "" : "it is no softmax of one 16-bit message";
 }
 
 StringRef getTilingObstacle(const SparseProduct &product) {

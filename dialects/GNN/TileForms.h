@@ -13,11 +13,11 @@ struct AdditiveScore {
   mlir::Value slope;
 };
 
-/// Attention or an edge map, as tiles compute it. A formula's whole rows may appear only in the dot
-/// product `head_sum(query * key)` and in attention's message, `value`, each times any per-head
-/// factors. All else is evaluated on one head of one edge at a time.
+/// Attention, an edge map or a sum with computed weights, as tiles compute it. A formula's whole
+/// rows may appear only in the dot product `head_sum(query * key)` and as the `value` in messages,
+/// each times any per-head factors. All else is evaluated on one head of one edge at a time.
 struct ScoreForm {
-  /// Nothing for an aggregation that is no softmax.
+  /// Nothing for a sparse product, or for a reducer that is no softmax, sum or mean.
   static std::optional<ScoreForm> match(EdgeOp op);
 
   mlir::Value tensorOf(mlir::BlockArgument input) const;
@@ -30,19 +30,20 @@ struct ScoreForm {
   mlir::Type element() const;
   /// Whether the formula has edge inputs or random numbers.
   bool needsEdgeIds() const;
-  /// Whether the message is more than the value itself.
-  bool hasFactor() const { return message != value; }
+  /// Whether any message is more than the value itself.
+  bool hasFactor() const { return llvm::count(messages, value) < std::ssize(messages); }
 
   EdgeOp op;
   FormulaShape shape;
   /// Why tiles can't compute the op; if it isn't empty, nothing below may be used.
   llvm::StringRef obstacle;
-  /// What an edge map yields, or attention's score.
+  /// What an edge map yields, or attention's score. A sum has none.
   mlir::Value score;
   /// Null without a dot product.
   mlir::BlockArgument query, key;
-  /// Null for an edge map.
-  mlir::Value message;
+  /// What an aggregation adds up: each is the value times a factor, or has one value for each head.
+  llvm::SmallVector<mlir::Value, 1> messages;
+  /// Null unless a message is a whole row.
   mlir::BlockArgument value;
   /// Set if attention has such a score, and nothing else in its formula.
   std::optional<AdditiveScore> additive;
@@ -50,9 +51,13 @@ struct ScoreForm {
 private:
   explicit ScoreForm(EdgeOp op) : op(op), shape(op) {}
   llvm::StringRef analyze();
+  llvm::StringRef analyzeMessages();
   bool isSlope(mlir::Value factor) const;
   std::optional<AdditiveScore> matchAdditive() const;
 };
+
+/// Why a ScoreForm can't visit only its tiles' edges; empty if it can.
+llvm::StringRef getSkippingObstacle(const ScoreForm &form);
 
 /// Why tiles can't compute an op; empty if they can.
 llvm::StringRef getTilingObstacle(EdgeOp op);

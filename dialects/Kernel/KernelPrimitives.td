@@ -140,7 +140,7 @@ def Kernel_CopyOp : Kernel_PrimitiveOp<"copy", "Moves `count` elements in one ac
 }
 
 def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
-    "Reads `count` read-only elements in one access if `valid`, and is undefined otherwise",
+    "Reads `count` read-only elements in one access if `valid`. Otherwise, zeros stay zeros",
     [Kernel_SameElementType<"to", "from">]> {
   let arguments = (ins Arg<Kernel_PointerIn<"Local">, "", [MemWrite]>:$to,
                        Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid,

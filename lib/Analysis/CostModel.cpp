@@ -93,17 +93,21 @@ bool isPartOfDropout(Value input) {
 /// factor flushes them to zero in f16. Only dropout's factor is known to be safe.
 bool hasUnknownFactor(EdgeOp op) {
   std::optional<ScoreForm> form = ScoreForm::match(op);
+  auto isUnknown = [&](Value used) {
+    auto input = dyn_cast<BlockArgument>(used);
+    return input && input != form->value &&
+           !(form->endpointOf(input) == Endpoint::Parameter && isPartOfDropout(input));
+  };
   return form && form->obstacle.empty() && form->value && form->element().isF16() &&
-         dependsOn(form->message, [&](Value used) {
-           auto input = dyn_cast<BlockArgument>(used);
-           return input && input != form->value &&
-                  !(form->endpointOf(input) == Endpoint::Parameter && isPartOfDropout(input));
-         });
+         llvm::any_of(form->messages, [&](Value message) { return dependsOn(message, isUnknown); });
 }
 
 /// If the features fit in L2, tiles load a row no faster than a gather does. They can then win only
 /// by loading fewer rows.
 bool mayGainFromTiles(const Workload &work) {
+  // Scores of f32 rows take six products each, which only `wgmma` is quick enough for.
+  if (work.elementBytes == 4 && !work.target.hasWgmma && ScoreForm::match(work.op))
+    return false;
   return work.edges > 1.3 * work.columns(64) ||
          work.sources * work.rowBytes() > work.target.gpu.l2Bytes;
 }
@@ -132,8 +136,11 @@ SmallVector<Ranked> sorted(SmallVector<Ranked> ranking) {
 /// Fastest first.
 SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProduct = false) {
   bool multiplies = addsProduct || hasFusedProduct(op);
+  // A formula that rounds must give the same bits as its twin, which may be in a gather.
   std::optional<bool> tiles =
-      getTilingObstacle(op).empty() && !(multiplies && isSoftmax(op)) ? areTilesForced(op) : false;
+      getTilingObstacle(op).empty() && !((multiplies || rounds(op)) && ScoreForm::match(op))
+          ? areTilesForced(op)
+          : false;
   if (!tiles && (mayUnderflowOnTiles(op) || hasUnknownFactor(op)))
     tiles = false;
   std::optional<bool> reorder = getForced(op, Technique::Reorder);
@@ -227,7 +234,7 @@ ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile) {
 
 bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
   std::optional<bool> forced = getForced(op, Technique::FuseCombine);
-  if (areTilesForced(op) == true && getTilingObstacle(op).empty() && isSoftmax(op))
+  if (areTilesForced(op) == true && getTilingObstacle(op).empty() && ScoreForm::match(op))
     return false;
   if (forced || (areTilesForced(op) == true && getTilingObstacle(op).empty()) ||
       (getForced(op, Technique::Lockstep) == true && getLockstepObstacle(op).empty()))

@@ -28,13 +28,14 @@ bool hasOwnKernel(CombineOp op) {
 }
 
 bool hasOwnKernel(OuterOp op) {
-  // Each factor is cut into at most four shares, of up to 128 features, and is read in pairs.
-  auto fits = [](Value factor) {
+  // Each factor is cut into at most four shares, of up to 128 features, and is read in pairs. In 16
+  // bits, cuBLASLt is quicker wherever there would be several shares.
+  int64_t widest = op.getType().getElementType().isF32() ? 512 : 128;
+  auto fits = [&](Value factor) {
     int64_t width = widthOf(factor);
-    return width >= 32 && width <= 512 && width % (width <= 256 ? 2 : 128) == 0;
+    return width >= 32 && width <= widest && width % (width <= 256 ? 2 : 128) == 0;
   };
-  return Target::of(op).hasWgmma && op.getType().getElementType().isF32() && fits(op.getLeft()) &&
-         fits(op.getRight());
+  return Target::of(op).hasWgmma && fits(op.getLeft()) && fits(op.getRight());
 }
 
 Value findWholeSum(Value term) {
@@ -94,9 +95,9 @@ StringRef getProductObstacle(Operation *aggregation, CombineOp op) {
   auto aggregate = dyn_cast<AggregateOp>(aggregation);
   if (!aggregate)
     return "a product can follow only an aggregation";
-  if (isSoftmax(aggregate) && (isa<TilesType>(aggregate.getGraph().getType()) ||
-                               isa_and_present<TilingAttr>(aggregate.getScheduleAttr())))
-    return "a product can't follow a softmax on tiles";
+  if (ScoreForm::match(aggregate) && (isa<TilesType>(aggregate.getGraph().getType()) ||
+                                      isa_and_present<TilingAttr>(aggregate.getScheduleAttr())))
+    return "on tiles, a product can follow only a sparse product";
   if (FormulaShape formula(aggregate);
       formula.heads > kWarpSize || formula.width != widthOf(aggregate.getResult()))
     return "the aggregation has more than 32 heads, or a formula wider than its result";

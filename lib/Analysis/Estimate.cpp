@@ -81,6 +81,10 @@ double loneShare(const Workload &work, int height) {
 double multiplyTime(const Costs &costs, const TileShape &shape) {
   if (!shape.isF32())
     return (shape.instruction == Instruction::Wgmma ? costs.wgmma : costs.mma) * shape.rows;
+  if (!shape.stagesFloats())
+    return (costs.wgmmaOfTerms * shape.rows * (shape.isWeighted ? costs.weighedTerms : 1) +
+            costs.stagedValue) *
+           (shape.terms + 3) / 6;
   return (costs.mmaOfTerms * shape.rows + costs.splitValue) * (shape.terms + 3) / 6 *
          (1 + shape.isWeighted);
 }
@@ -89,16 +93,23 @@ double multiplyTime(const Costs &costs, const TileShape &shape) {
 double scoringTime(const Demand &demand) {
   const Costs &costs = demand.costs;
   EdgeOp op = demand.work.op;
-  double time = demand.work.hasDot() ? costs.dotAccess * demand.accesses() : 0;
+  bool isF32 = demand.work.elementBytes == 4;
+  double time = demand.work.hasDot()
+                    ? (isF32 ? costs.floatDotAccess : costs.dotAccess) * demand.accesses()
+                    : 0;
+  if (isa<AggregateOp>(*op) && !isSoftmax(op) && demand.work.hasDot())
+    time +=
+        costs.summedDotFeature * demand.accesses() * demand.accessBytes / demand.work.elementBytes;
   if (isSoftmax(op))
-    time += costs.softmaxEdge + costs.softmaxAccess * demand.accesses();
+    time += isF32 ? costs.floatSoftmaxAccess * demand.accesses()
+                  : costs.softmaxEdge + costs.softmaxAccess * demand.accesses();
   else if (isa<EdgeMapOp>(*op) && demand.work.hasDot())
     time += costs.gatherResult * demand.slabHeads();
   return time +
          (op.getFormula().getOps<RandomOp>().empty() ? 0 : costs.gatherDraw * demand.slabHeads());
 }
 
-/// Attention or an edge map, on tiles.
+/// A ScoreForm, on tiles.
 double estimateScores(const Workload &work, const TileShape &shape) {
   const Costs &costs = work.target.costs;
   Demand demand(work, shape.slabHeads() * shape.headWidth, /*copiesRows=*/false);
@@ -110,7 +121,7 @@ double estimateScores(const Workload &work, const TileShape &shape) {
 
   double element = costs.scoredElement;
   double edge = shape.findsEdges ? costs.foundEdge * demand.slabHeads() : 0;
-  if (!shape.hasValues) {
+  if (shape.isEdgeMap()) {
     element = costs.storedElement;
     edge = costs.storedEdge;
   } else if (shape.isFactored) {
@@ -121,13 +132,31 @@ double estimateScores(const Workload &work, const TileShape &shape) {
   } else if (shape.findsEdges) {
     element += costs.foundEdge / 2; // Paid for every element, even if it is no edge.
   }
-  double products = (shape.instruction == Instruction::Wgmma ? costs.wgmma : costs.scoreMma) *
-                    shape.features * (shape.hasKeys + shape.hasValues);
+  // A softmax's first message and its score are counted above.
+  if (!shape.isEdgeMap() && (!isSoftmax(work.op) || shape.wideSums + shape.narrowSums > 1)) {
+    size_t steps = EdgeOp(work.op).getFormula().getOperations().size();
+    element += costs.formulaStep * static_cast<double>(steps) -
+               (isSoftmax(work.op) ? 0 : costs.scoredElement / 2);
+  }
+  if (shape.isF32())
+    element += costs.splitElement * shape.wideSums;
+  double rate = shape.instruction == Instruction::Wgmma ? costs.wgmma : costs.scoreMma;
+  double products = rate * (shape.isF32() ? shape.terms * (shape.terms + 1) / 2 : 1) *
+                    shape.features * (shape.hasKeys + shape.wideSums);
   double staging =
       costs.scoreColumn * shape.operands * (1 + double{kWordColumns} / shape.columns) / 2;
-  demand.issue = padded * (staging + shape.rows * (products + demand.slabHeads() * element)) +
-                 work.edges * edge + work.rows * (costs.tileRow + shape.features * costs.scoreSum);
-  demand.fixed += costs.ringStart + (shape.hasValues && work.maxDegree > 256 ? costs.join : 0);
+  if (shape.isF32())
+    staging += costs.scoreValue * shape.features * shape.operands;
+  demand.issue =
+      padded * (staging + shape.rows * (products + demand.slabHeads() * element)) +
+      work.edges * edge +
+      work.rows *
+          (costs.tileRow +
+           shape.features * (shape.isF32() ? costs.floatScoreSum * (shape.wideSums + shape.hasKeys)
+                                           : costs.scoreSum));
+  if (shape.isF32() && shape.blocksPerSm(work.target) == 1)
+    demand.issue *= costs.loneBlock;
+  demand.fixed += costs.ringStart + (!shape.isEdgeMap() && work.maxDegree > 256 ? costs.join : 0);
   return demand.time();
 }
 
@@ -169,7 +198,9 @@ double estimate(const Workload &work, TilingAttr tiling) {
     return estimateScores(work, shape);
   const Costs &costs = work.target.costs;
   auto op = llvm::cast<AggregateOp>(work.op);
-  Demand demand(work, shape.features, work.alignment() < kAccessBytes || op.getColumnScale());
+  Demand demand(work, shape.features,
+                work.alignment() < kAccessBytes ||
+                    (op.getColumnScale() && !shape.scalesInStages()));
   double columns = work.columns(shape.rows);
   double rest = 0;
   if (tiling.getMinEdges() > 1) {

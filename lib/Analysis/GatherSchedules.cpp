@@ -98,7 +98,10 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
   bool isCrowded =
       (isSoftmax(work.op) || EdgeOp(work.op)->getNumResults() > 1) && work.gatheredRows == 1;
   bool scoresHalves = isa<EdgeMapOp>(work.op) && work.hasDot() && work.elementBytes == 2;
-  int loads = isCrowded || hasTinyRows(work) || (scoresHalves && !work.fitsL2()) ? 4 : 8;
+  int loads =
+      isCrowded || hasTinyRows(work) || (scoresHalves && !work.fitsL2() && work.meanDegree() < 32)
+          ? 4
+          : 8;
   SmallVector<Group> groups{headGroup(work, 2, loads), headGroup(work, 1, loads),
                             headGroup(work, 2, 12 - loads)};
   // A small graph has too few rows to fill the GPU, so each needs more edges in flight.
@@ -130,9 +133,10 @@ SmallVector<Group> listHeadGroups(const Workload &work) {
 bool slabsHelp(const Workload &work, const Group &narrow, const Group &wide) {
   // Each slab reads the edges' values again, which weighs most beside 16-bit features.
   if (work.isMeasured && work.readsEdges && work.elementBytes == 2)
-    return work.meanDegree() > 100;
+    return work.meanDegree() > (work.fitsL2() ? 50 : 100);
   // With many edges in a row, the fixed cost of another slab is small, so any saving in L1 pays.
-  int manyEdges = work.elementBytes == 2 && hasWideReuse(work) ? 28 : 100;
+  int manyEdges =
+      work.elementBytes == 2 && hasWideReuse(work) && work.slabs(narrow.features) <= 2 ? 28 : 100;
   const GpuModel &gpu = work.target.gpu;
   return work.sources * work.rowBytes() < (hasCloseReuse(work) ? gpu.l2SureBytes : gpu.l2Bytes) ||
          work.meanDegree() > manyEdges || slabsSaveMisses(work, narrow, wide);
@@ -160,9 +164,13 @@ SmallVector<Group> listGroups(const Workload &work) {
   SmallVector<Group> groups{wideGroup(work, 2, 4), wideGroup(work, work.elementBytes, 2)};
   if ((hasShortRows && work.maxDegree < 32) || hasTinyRows(work))
     std::swap(groups[0], groups[1]);
+  Group longer = wideGroup(work, 2, 4, 2);
+  bool needsNarrowerSlabs =
+      work.width > longer.features &&
+      work.sources * work.slabBytes(groups[0].features) < work.target.gpu.l2SureBytes;
   bool takesMoreLines = work.isMeasured && work.elementBytes == 4 && !hasShortRows &&
-                        (work.meanDegree() < 24 || hasCloseReuse(work));
-  groups.insert(takesMoreLines ? groups.begin() : groups.end(), wideGroup(work, 2, 4, 2));
+                        !needsNarrowerSlabs && (work.meanDegree() < 24 || hasCloseReuse(work));
+  groups.insert(takesMoreLines ? groups.begin() : groups.end(), longer);
   bool isOneLine = work.rowBytes() <= kLineBytes;
   bool prefersNarrow =
       !hasShortRows && (isOneLine || slabsHelp(work, narrow, wideGroup(work, 2, 4)));
@@ -252,9 +260,12 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   // So use a larger block, if that lets one block sum a whole hub.
   bool takesHubs = isSmall && (group.lanes <= 4 || !work.hasDot()) &&
                    work.maxDegree > kSmallestSplit && work.maxDegree <= kLargestHub;
-  // With too few groups in a block, a hub's long pieces are the last to finish.
-  bool waitsForHubs =
-      group.lanes > 8 && work.maxDegree > kSmallestSplit && (edgesPerGroup < 100 || isSmall);
+  // With too few groups in a block, a hub's long pieces are the last to finish. But few large
+  // blocks fit an SM if a score, such as GATv2's, takes many registers.
+  bool waitsForHubs = group.lanes > 8 && work.maxDegree > kSmallestSplit &&
+                      (edgesPerGroup < 100 || isSmall) &&
+                      !(isSoftmax(work.op) && work.hasDot() && work.gatheredRows == 1 &&
+                        countRegisters(work, group) > 64);
   int warps = takesHubs || waitsForHubs || group.lanes < 4 ? 8 : 4;
   if (hasManyWaves)
     warps = std::max(warps, warpsToShareL1(work, group));

@@ -20,7 +20,17 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   int narrow = std::min(wide, 64);
   if (work.elementBytes == 4) {
     int columns = wide > 16 ? 32 : 64;
-    return {{32, columns, wide}, {64, columns, wide}, {64, 32, narrow, /*minEdges=*/3}};
+    Tile tall{64, columns, wide}, hybrid{64, 32, narrow, /*minEdges=*/3}, forWgmma{64, 64, narrow};
+    SmallVector<Tile> shapes{{32, columns, wide}};
+    // `wgmma` beats the other two wherever there are weights, and the hybrid on a small graph.
+    bool takesWgmma = hasWgmma && wide > 16 && !work.needsWholeRows;
+    if (!takesWgmma || !work.readsEdges)
+      shapes.push_back(tall);
+    if (!takesWgmma || !(work.readsEdges || work.fitsL2()))
+      shapes.push_back(hybrid);
+    if (takesWgmma)
+      shapes.push_back(forWgmma);
+    return shapes;
   }
   if (!hasWgmma)
     return {{32, 32, wide}, {64, 64, wide}};
@@ -30,14 +40,15 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   return shapes;
 }
 
-/// Tile shapes for attention and edge maps. A warp computes whole heads, and has registers for at
-/// most four. Dot-product attention computes its heads one after another, so it gets fewer heads in
-/// each block, and more blocks to hide latency.
+/// Tile shapes for a ScoreForm. A warp computes whole heads, and has registers for at most four.
+/// Sums, dot-product attention and anything in f32 compute their heads one after another, so they
+/// get fewer heads in each block, and more blocks to hide latency.
 SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, bool hasWgmma) {
   int head = powerOfTwoFor(form.shape.headWidth(), kBand, kWidestWarp);
   int whole = powerOfTwoFor(head * form.shape.heads, head, 2 * kWidestWarp);
-  int features =
-      std::min({whole, form.key && form.value ? std::max(head, 32) : 4 * head, kWidestWarp});
+  bool isPlain = work.elementBytes == 2 && form.score && form.messages.size() < 2;
+  int features = std::min(
+      {whole, isPlain && !(form.key && form.value) ? 4 * head : std::max(head, 32), kWidestWarp});
   if (std::optional<bool> slabs = work.forced(Technique::Slabs))
     features = *slabs ? std::max(std::min(features, whole / 2), head) : whole;
   if (work.forced(Technique::CAllocation) == true)
@@ -45,9 +56,13 @@ SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, b
   int columns = !form.value && features > head ? 32 : kWordColumns;
   if (work.forced(Technique::KConcat) == false)
     columns = kBand;
+  int fewer = std::min(columns, 32);
+  if (!isPlain && (features > 32 || fewer == columns || form.messages.size() > 2))
+    return {{64, fewer, features}};
+  if (!isPlain)
+    return {{64, fewer, features}, {64, columns, features}};
   if (!form.key || !form.value)
     return {{64, columns, features}, {32, columns, features}};
-  int fewer = std::min(columns, 32);
   return {{64, hasWgmma ? columns : fewer, features}, {32, fewer, features}};
 }
 
@@ -78,7 +93,7 @@ double smallestTask(const Workload &work, const TileShape &shape, bool splitsWin
     return shape.isHybrid && splitsWindows ? 2048 : 512;
   double streaming = (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
   // A split window also writes its partial sums in f32 and reads them back.
-  return splitsWindows && shape.hasValues ? std::max(streaming, 24.0 * shape.rows) : streaming;
+  return splitsWindows && shape.wideSums > 0 ? std::max(streaming, 24.0 * shape.rows) : streaming;
 }
 
 /// How many tiles each block processes. A small graph is divided so that all blocks run at once. In
@@ -90,11 +105,17 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   double windows = std::ceil(work.rows / shape.rows);
   double windowColumns = work.columns(shape.rows) / windows + shape.columns;
   double perSm = windowColumns * windows * work.slabs(shape.features) / work.target.gpu.sms;
+  // These kernels are limited by arithmetic, so short tasks in several waves balance the SMs best.
+  if (shape.stagedTerms() > 1 || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op))) {
+    double task = std::clamp(1.5 * windowColumns, 1024.0, 8192.0);
+    return static_cast<int>(std::ceil((perSm < kWaves * task ? 768 : task) / shape.columns));
+  }
   double resident = std::clamp(shape.blocksPerSm(work.target), 1, 16);
   // Windows don't pack evenly into tasks, so the average task is well below this limit. Raising the
   // limit makes up for that.
   double slack = resident == 1 ? 1.7 : 1.5;
-  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the SMs better.
+  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the
+  // SMs better.
   if (shape.isF32())
     slack /= 2;
   // Attention with factored weights is also limited by arithmetic, but less than f32 is.
@@ -122,7 +143,7 @@ SmallVector<TilingAttr> listTilings(const Workload &work) {
     Tile tile = form ? shape : obey(work, shape, isSparse);
     auto tiling = TilingAttr::get(op.getContext(), tile.rows, tile.columns, tile.features, 0,
                                   work.order, tile.minEdges, isSparse);
-    if (work.needsWholeRows && chooseRoles(op, tiling).blocksPerSm(work.target) == 0)
+    if ((work.needsWholeRows || form) && chooseRoles(op, tiling).blocksPerSm(work.target) == 0)
       continue;
     bool isBalanced = work.forced(Technique::Balance).value_or(true);
     tilings.push_back(isBalanced ? withTasks(tiling, tilesPerTask(work, tiling)) : tiling);

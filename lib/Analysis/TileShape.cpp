@@ -23,10 +23,12 @@ TileShape::TileShape(TilingAttr tiling, AggregateOp op)
 TileShape::TileShape(TilingAttr tiling, const ScoreForm &form)
     : rows(tiling.getRows()), columns(tiling.getColumns()), features(tiling.getFeatures()),
       elementBytes(bytesOf(form.element())), isSparse(tiling.getSparse()),
-      isHybrid(tiling.isHybrid()), findsEdges(!form.value || form.needsEdgeIds()),
+      isHybrid(tiling.isHybrid()), findsEdges(form.messages.empty() || form.needsEdgeIds()),
       headWidth(static_cast<int>(form.shape.headWidth())),
       headFeatures(std::max(llvm::bit_ceil<unsigned>(headWidth), unsigned{kBand})),
-      hasKeys(form.key), hasValues(form.value), isFactored(form.additive),
+      hasKeys(form.key),
+      wideSums(llvm::count_if(form.messages, [&](Value each) { return form.shape.isWide(each); })),
+      narrowSums(static_cast<int>(form.messages.size()) - wideSums), isFactored(form.additive),
       operands(static_cast<int>(form.stagedTensors().size())) {
   for (BlockArgument input : form.narrowInputs(Endpoint::Source)) {
     Value tensor = form.tensorOf(input);
@@ -64,20 +66,20 @@ int64_t TileShape::slabs(int64_t width) const {
   return llvm::divideCeilSigned(hasScores() ? width / headWidth * headFeatures : width, features);
 }
 
-/// A consumer warp uses this buffer for three things in turn: to load 16 rows of 16-bit queries, to
-/// hold attention weights if it skips zeros, and to store 8 rows of f32 sums. The queries take as
-/// many bytes as the sums.
+/// A consumer warp uses this buffer for three things in turn: to load 16 rows of queries, to
+/// hold attention weights if it skips zeros, and to store 8 rows of f32 sums.
 int TileShape::stagingWords() const {
   int weights = hasScores() && skipsZeros ? warpHeads() * columns * kBand / 2 : 0;
-  return std::max(kStagedRows * stagingStride(), weights);
+  int queries = hasKeys ? terms * kBand * warpFeatures() / 2 : 0;
+  return std::max({kStagedRows * stagingStride(), weights, queries});
 }
 
 int TileShape::stageBytes() const {
   constexpr int kBarrierBytes = 2 * 8;
   int words =
       (1 + findsEdges) * bitmapWords() + patternWords() + 2 * columns + factorWords() + isFactored;
-  return operands * rowElements() * elementBytes + kWordColumns * sourceBytes + words * 4 +
-         kBarrierBytes;
+  return operands * rowElements() * stagedTerms() * stagedBytes() + kWordColumns * sourceBytes +
+         words * 4 + kBarrierBytes;
 }
 
 int TileShape::sharedBytes() const {
@@ -96,21 +98,29 @@ int TileShape::mostRegisters() const {
 }
 
 int TileShape::scoreRegisters() const {
-  int queries = hasKeys ? (instruction == Instruction::Mma ? warpFeatures() : headFeatures) / 4 : 0;
+  int queries = hasKeys ? terms * (keepsQueries() ? warpFeatures() : headFeatures) / 4 : 0;
   // An edge map holds one head's dot products, the edges' ids, and every head's results.
-  if (!hasValues)
+  if (isEdgeMap())
     return 48 + elementsPerLane() * (4 + warpHeads()) / 2 +
-           (instruction == Instruction::Mma ? queries : 0);
+           (keepsQueries() || isF32() ? queries : 0);
   if (skipsZeros)
     return sumsPerThread() + 64;
-  return sumsPerThread() + 32 + 8 * warpHeads() + elementsPerLane() + queries;
+  // In f32, the terms of a head's weights and their own sums follow the queries in the same ones.
+  int operand = std::max(queries, isF32() ? (terms * elementsPerLane() + headFeatures) / 2 : 0);
+  int elements = (wideSums > 0 ? wideSums : 2) * elementsPerLane();
+  return wideSums * sumsPerThread() + elements + 32 + (8 + 2 * narrowSums) * warpHeads() + operand;
 }
 
 int TileShape::blocksByRegisters() const {
   int besideSums = 48;
-  if (isF32())
+  if (stagesFloats())
     besideSums = isSparse || isWeighted ? 96 : 64;
+  else if (isF32())
+    besideSums = (isWeighted ? 72 : 48) + sumsPerBand();
   int registers = hasScores() ? scoreRegisters() : sumsPerThread() + besideSums;
+  // Without producers, consumers hold the next tile's floats meanwhile.
+  if (stagedTerms() > 1 && producerWarps == 0)
+    registers += operands * rowElements() / threads();
   int warps = std::max(kRegistersPerFile / registers, 1) * kRegisterFiles;
   return std::max(warps * kWarpSize / threads(), 1);
 }

@@ -57,10 +57,15 @@ struct TileShape {
   int sumsPerBand() const { return warpFeatures() * kBand / kWarpSize; }
   int sumsPerThread() const { return warpBands() * sumsPerBand(); }
 
-  /// Whether the kernel is attention or an edge map, and no sparse product.
+  /// Whether the kernel computes a ScoreForm, and no sparse product.
   bool hasScores() const { return headWidth != 0; }
+  bool isEdgeMap() const { return wideSums + narrowSums == 0; }
   int slabHeads() const { return std::max(features / headFeatures, 1); }
   int warpHeads() const { return warpFeatures() / headFeatures; }
+  /// Whether the queries stay in registers for a whole segment. They can't for `wgmma`: ptxas 13.0
+  /// may reuse the registers of one's left operand for the next one of the same shape, though the
+  /// loop's next iteration needs them.
+  bool keepsQueries() const { return instruction == Instruction::Mma && !isF32(); }
   /// A lane's share of one band of a tile.
   int elementsPerLane() const { return columns * kBand / kWarpSize; }
   /// The elements that a stage holds for each column, of a source input that is no whole row.
@@ -73,7 +78,13 @@ struct TileShape {
   int64_t slabs(int64_t width) const;
 
   bool isF32() const { return elementBytes == 4; }
-  /// The features in one 16-byte access.
+  /// A stage holds floats either as they are, for each consumer to split, or as terms already.
+  bool stagesFloats() const { return isF32() && !hasScores() && instruction == Instruction::Mma; }
+  int stagedTerms() const { return stagesFloats() ? 1 : terms; }
+  /// Whether the sources' scales can be applied as their rows are split.
+  bool scalesInStages() const { return stagedTerms() > 1 && !isHybrid; }
+  int stagedBytes() const { return stagesFloats() ? 4 : 2; }
+  /// The features in one 16-byte access to a tensor.
   int chunkFeatures() const { return kAccessBytes / elementBytes; }
   /// The columns that one instruction multiplies, and the instructions along a tile.
   int depth() const { return isSparse ? 2 * kBand : kBand; }
@@ -97,10 +108,10 @@ struct TileShape {
     if (appendsOnes())
       return headFeatures;
     return std::min(instruction == Instruction::Wgmma && !hasScores() ? warpFeatures() : features,
-                    128 / elementBytes);
+                    128 / stagedBytes());
   }
   /// The padding puts a fragment's rows in different banks.
-  int stagingStride() const { return warpFeatures() + (isF32() ? 4 : 8); }
+  int stagingStride() const { return warpFeatures() + (stagesFloats() ? 4 : 8); }
 
   /// The 32-bit words of shared memory that each consumer warp has to itself.
   int stagingWords() const;
@@ -108,7 +119,7 @@ struct TileShape {
   int sharedBytes() const;
   /// The registers that a thread can have, with one block on the SM.
   int mostRegisters() const;
-  /// About how many a thread of attention or an edge map needs.
+  /// About how many a thread needs for a ScoreForm.
   int scoreRegisters() const;
   /// As many as fit an SM's registers, without spilling.
   int blocksByRegisters() const;
@@ -125,12 +136,14 @@ struct TileShape {
   /// Whether stages say where their edges' ids or weights are.
   bool findsEdges = false;
 
-  // Of attention and edge maps.
+  // Of a ScoreForm.
   int headWidth = 0;
   /// A head's width in the tiles: a power of two.
   int headFeatures = 0;
   bool hasKeys = false;
-  bool hasValues = true;
+  /// The messages that are whole rows, and those that have one value for each head.
+  int wideSums = 1;
+  int narrowSums = 0;
   /// Whether the score is an AdditiveScore, whose weights come from factors.
   bool isFactored = false;
   /// The tensors that a stage has rows of, and its other inputs' bytes for each column.

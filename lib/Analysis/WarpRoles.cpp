@@ -35,8 +35,12 @@ void divideOutput(TileShape &shape, std::optional<bool> byFeatures) {
 }
 
 /// Gives one producer warp for each 8 KiB of a stage. Takes fewer if their registers would mean
-/// that fewer blocks fit on an SM.
+/// that fewer blocks fit on an SM. To split rows, each thread takes 32 floats of every operand.
 void addProducers(TileShape &shape) {
+  if (shape.stagedTerms() > 1) {
+    shape.producerWarps = std::clamp(shape.rowElements() / (32 * kWarpSize), 1, 4);
+    return;
+  }
   shape.producerWarps = 1;
   int blocks = shape.blocksByRegisters();
   shape.producerWarps =
@@ -60,7 +64,10 @@ void deepenRing(TileShape &shape, const Target &target) {
 TileShape chooseScoreRoles(const ScoreForm &form, TilingAttr tiling) {
   Target target = Target::of(form.op);
   TileShape shape(tiling, form);
-  shape.skipsZeros = !shape.hasKeys && getForced(form.op, Technique::SkipZeros).value_or(true);
+  if (shape.isF32())
+    shape.terms = floatTermsOf(form.op);
+  shape.skipsZeros =
+      getSkippingObstacle(form).empty() && getForced(form.op, Technique::SkipZeros).value_or(true);
   shape.rowWarps = shape.rows / kBand;
   shape.featureWarps = std::max(shape.features / kWidestWarp, 1);
   if (getForced(form.op, Technique::CAllocation) == true && shape.slabHeads() > 1)
@@ -80,17 +87,20 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
     return chooseScoreRoles(*form, tiling);
   Target target = Target::of(op);
   TileShape shape(tiling, cast<AggregateOp>(*op));
+  // In f32, `wgmma` needs a second set of sums, and a wide tile to repay the wait for them.
+  bool suitsWgmma = !shape.isF32() || (shape.columns >= 64 && shape.features <= 64 &&
+                                       shape.features > 16 && shape.productBytes == 0);
+  bool fitsRegisters = shape.rows * shape.features <= kMostConsumers * kWarpSize * kSumsPerThread;
+  std::optional<bool> skipsZeros = getForced(op, Technique::SkipZeros);
+  if (target.hasWgmma && shape.rows >= 64 && fitsRegisters && suitsWgmma && !shape.isSparse &&
+      skipsZeros != true)
+    shape.instruction = Instruction::Wgmma;
   // Testing for an empty fragment takes a warp vote. That pays only for f32, where skipping saves
   // three instructions.
-  shape.skipsZeros =
-      getForced(op, Technique::SkipZeros)
-          .value_or(shape.isF32() && !shape.isWeighted && !shape.isHybrid && shape.features >= 64);
+  shape.skipsZeros = skipsZeros.value_or(shape.stagesFloats() && !shape.isWeighted &&
+                                         !shape.isHybrid && shape.features >= 64);
   if (shape.isF32())
     shape.terms = floatTermsOf(op);
-  bool fitsRegisters = shape.rows * shape.features <= kMostConsumers * kWarpSize * kSumsPerThread;
-  if (target.hasWgmma && shape.rows >= 64 && fitsRegisters && !shape.isF32() && !shape.isSparse &&
-      !shape.skipsZeros)
-    shape.instruction = Instruction::Wgmma;
   divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 into bf16 terms is the bottleneck, so registers are better spent on more
   // consumers than on producers.

@@ -11,7 +11,7 @@ gnn_compiler_library(GNNConversion
   Tile/Evaluation.cpp Tile/Expr.cpp Tile/KernelBuilder.cpp Tile/Mma.cpp Tile/OuterSums.cpp
   Tile/RegisterTile.cpp Tile/Run.cpp Tile/SharedTile.cpp Tile/Sums.cpp
   Types/Blocks.cpp Types/Outer.cpp Types/Tiles.cpp
-  Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/Producer.cpp
-  Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp Windows/SparseProduct.cpp
-  Windows/WindowKernel.cpp
+  Windows/Attention.cpp Windows/Consumer.cpp Windows/Factors.cpp Windows/MessageSums.cpp
+  Windows/Producer.cpp Windows/RunningSoftmax.cpp Windows/ScoreKernel.cpp Windows/Scores.cpp
+  Windows/SparseProduct.cpp Windows/WindowKernel.cpp
   LINK GNNAnalysis GNNHostDialect MLIRPass MLIRSCFDialect)

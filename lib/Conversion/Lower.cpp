@@ -57,8 +57,8 @@ LogicalResult lowerEdgeOp(ProgramBuilder &program, EdgeOp op) {
     return success();
   }
   if (auto roles = dyn_cast_if_present<RolesAttr>(op.getScheduleAttr())) {
-    if (isSoftmax(op) || isa<EdgeMapOp>(*op))
-      return lowerScoresOnTiles(program, op, roles);
+    if (std::optional<ScoreForm> form = ScoreForm::match(op))
+      return lowerScoresOnTiles(program, *form, roles);
     return lowerSparseProduct(program, cast<AggregateOp>(*op));
   }
   if (isa<TilesType>(op.getGraph().getType()))

@@ -2,6 +2,7 @@
 #ifndef GNN_LIB_CONVERSION_LOWERINGS_H
 #define GNN_LIB_CONVERSION_LOWERINGS_H
 
+#include "dialects/GNN/TileForms.h"
 #include "lib/Conversion/Host/ProgramBuilder.h"
 
 namespace gnn {
@@ -19,7 +20,8 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
 void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule);
 mlir::LogicalResult lowerLockstep(ProgramBuilder &program, EdgeOp op, LockstepAttr schedule);
 mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op);
-mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles);
+mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, const ScoreForm &form,
+                                       RolesAttr roles);
 
 mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain);
 void lowerCombine(ProgramBuilder &program, CombineOp op);
@@ -41,6 +43,9 @@ mlir::Value partsForMatrix(ProgramBuilder &program, mlir::Value tensor, int64_t 
 /// A sum that is only returned waits, to share a launch with others, until `finishSums`.
 void addPartials(ProgramBuilder &program, const PartialSum &sum);
 void finishSums(ProgramBuilder &program);
+/// The map that changes the type of a weight's gradient, as autocast's does, if nothing else reads
+/// that. It needs no kernel of its own, as `finishSums` stores its result.
+MapOp findCastOf(mlir::Value sum);
 
 /// Sets every element of a tensor's buffer to zero.
 void clearBuffer(ProgramBuilder &program, mlir::Value tensor);

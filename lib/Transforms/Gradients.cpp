@@ -47,6 +47,20 @@ void Backward::joinPieces(Value tensor) {
   }
 }
 
+/// A part of a gradient that is made from narrower rows, such as a value for each head, costs less
+/// to compute where it is added than to store. Only in f32 may fusion do that.
+static Value withoutRounding(ImplicitLocOpBuilder &builder, Value part) {
+  auto map = part.getDefiningOp<MapOp>();
+  auto isWide = [&](Value input) {
+    return hasDynamicRows(typeOf(input)) && widthOf(input) >= widthOf(part);
+  };
+  if (!map || !hasDynamicRows(typeOf(part)) || typeOf(part).getElementType().isF32() ||
+      llvm::any_of(map.getInputs(), isWide))
+    return part;
+  FormulaBuilder formula(builder);
+  return formula.map(getF32Type(part), formula.inlineOp(map).front());
+}
+
 Value Backward::addTogether(ArrayRef<Value> addends) {
   // The parts of a bias's gradient often sum the rows of the parts of another gradient.
   auto rowsOf = [](Value addend) -> Value {
@@ -61,7 +75,7 @@ Value Backward::addTogether(ArrayRef<Value> addends) {
   FormulaBuilder formula(builder);
   Term sum;
   for (Value addend : addends)
-    sum += formula.read(addend);
+    sum += formula.read(withoutRounding(builder, addend));
   return totals[llvm::to_vector<4>(addends)] = formula.map(addends.front().getType(), sum);
 }
 

@@ -2,7 +2,9 @@
 #include "test/Emulator/Device.h"
 #include "test/Emulator/Report.h"
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 
 namespace gnn {
 inline namespace device {
@@ -29,7 +31,9 @@ void untyped::fetch(void *to, const void *from, bool valid, int bytes, int line)
   at("fetch", line);
   checkAccess(to, bytes, 1);
   if (!valid) {
-    std::memset(to, 0xFF, bytes);
+    std::span held(static_cast<uint8_t *>(to), bytes);
+    if (std::ranges::any_of(held, std::identity()))
+      std::ranges::fill(held, 0xFF);
     return;
   }
   checkAccess(from, bytes, bytes);

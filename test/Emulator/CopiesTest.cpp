@@ -23,6 +23,14 @@ TEST(Copies, AFetchThatIsOffReadsNothingAndLeavesNaN) {
   });
 }
 
+TEST(Copies, AFetchThatIsOffKeepsZeros) {
+  launch({.threads = 1}, [&] {
+    float to[4] = {};
+    fetch<4>(to, static_cast<const float *>(nullptr), false);
+    EXPECT_TRUE(to[0] == 0 && to[3] == 0);
+  });
+}
+
 TEST(Copies, ReportsMisalignment) {
   std::vector<float> data = counting(16);
   const char *report = "misaligned access: the address is 8 bytes past a multiple of 16";

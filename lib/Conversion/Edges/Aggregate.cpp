@@ -223,10 +223,7 @@ struct Accumulator {
 
 mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherAttr schedule) {
   Gather gather(program, op, schedule);
-  SmallVector<Reduction, 1> reductions;
-  reductions.emplace_back(program, op, gather.plan);
-  for (unsigned result = isSoftmax(op) ? 3 : 1; result < op.getNumResults(); ++result)
-    reductions.emplace_back(program, op, gather.plan, result, reductions.front().partialStatistics);
+  SmallVector<Reduction, 1> reductions = listReductions(program, op, gather.plan);
 
   KernelBuilder kernel(program, isSoftmax(op) ? "attention" : "gather", gather.threads(),
                        "Aggregates " + Twine(gather.formula.width) + " features, with " +
@@ -262,9 +259,7 @@ mlir::LogicalResult lowerGather(ProgramBuilder &program, AggregateOp op, GatherA
   });
   fused.multiply();
   gather.launch(kernel);
-  // The first result's maps may read the others.
-  for (const Reduction &reduction : llvm::reverse(reductions))
-    joinPartials(program, reduction);
+  joinPartials(program, reductions);
   return verifySharedBytes(op, kernel.sharedBytes());
 }
 

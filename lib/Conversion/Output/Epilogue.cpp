@@ -2,12 +2,31 @@
 
 namespace gnn {
 
+SmallVector<Reduction, 1> listReductions(ProgramBuilder &program, AggregateOp op, Value plan) {
+  SmallVector<Reduction, 1> reductions{{program, op, plan}};
+  Buffer statistics = reductions.front().partialStatistics;
+  for (unsigned result = isSoftmax(op) ? 3 : 1; result < op.getNumResults(); ++result)
+    reductions.emplace_back(program, op, plan, result, statistics);
+  return reductions;
+}
+
+/// A quotient that is corrected by its remainder. It costs half of a division, which also takes a
+/// slow path for each 0.
+static Expr divide(Expr sum, Expr divisor, Expr reciprocal) {
+  Expr quotient = let("quotient", sum * reciprocal);
+  Expr remainder = emit<mlir::math::FmaOp>(quotient, emit<mlir::arith::NegFOp>(divisor), sum);
+  return select(isFinite(quotient), emit<mlir::math::FmaOp>(remainder, reciprocal, quotient),
+                quotient);
+}
+
 Epilogue::Epilogue(const Reduction &reduction) : fused(reduction.result) {
   AggregateOp op = reduction.op;
   if (reduction.reducer == Reducer::Mean)
     offsets = csrArray(reduction.graph, "offsets");
-  if (reduction.isTiled())
-    redo.emplace(op);
+  // Only whole rows are added up by Tensor Cores.
+  if (reduction.isTiled() &&
+      (op.matchProduct().features || widthOf(reduction.result) > FormulaShape(op).heads))
+    redo.emplace(op, reduction.result);
   rowScales = pointerTo("row_scales", op.getRowScale());
   partials = {"partials", reduction.partials};
   if (reduction.reducer != Reducer::Softmax)
@@ -31,9 +50,13 @@ void Epilogue::finish(Expr row, const RowFactors &factors, Expr feature, Array s
                       bool areExact) {
   if (redo && !areExact)
     redo->unlessFinite(row, feature, sums, factors.divisor);
-  fused.finish(row, feature, sums.size, [&](Expr i) {
-    return times(factors.divisor.isSet() ? sums[i] / factors.divisor : sums[i], factors.scale);
-  });
+  if (factors.divisor.isSet()) {
+    Expr reciprocal = let("reciprocal", 1 / factors.divisor);
+    sums = floats("means", sums.size).fill([&](Expr i) {
+      return divide(sums[i], factors.divisor, reciprocal);
+    });
+  }
+  fused.finish(row, feature, sums.size, [&](Expr i) { return times(sums[i], factors.scale); });
 }
 
 void Epilogue::finishOrDefer(Expr target, const RowFactors &factors, Expr feature, Array sums) {

@@ -29,6 +29,9 @@ struct Reduction {
   Buffer partials, partialStatistics;
 };
 
+/// One for each of the op's messages.
+SmallVector<Reduction, 1> listReductions(ProgramBuilder &program, AggregateOp op, Value plan);
+
 /// A row's divisor and scale; either may be unset. Loading them early hides their latency.
 struct RowFactors {
   Expr divisor, scale;
@@ -61,7 +64,7 @@ struct Epilogue {
 };
 
 /// Adds the kernel that finishes the rows that several blocks share.
-void joinPartials(ProgramBuilder &program, const Reduction &reduction);
+void joinPartials(ProgramBuilder &program, llvm::ArrayRef<Reduction> reductions);
 
 } // namespace gnn
 

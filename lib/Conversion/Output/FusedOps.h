@@ -14,6 +14,10 @@ public:
   explicit FusedOps(Value result);
 
   bool hasProducts() const { return llvm::any_of(ops, llvm::IsaPred<CombineOp>); }
+  bool reads(Value tensor) const {
+    return llvm::any_of(tensor.getUsers(),
+                        [&](Operation *op) { return llvm::is_contained(ops, op); });
+  }
   /// Comes first, outside any branch, if there are products.
   void declareSlots(int slots);
   /// Comes before `finish`, which then uses this slot. One `isOwner` thread for each slot says
@@ -26,6 +30,7 @@ public:
   /// Comes after `finish`, for the whole block.
   void multiply();
 
+  Value result;
   /// Other values of the kernel that the maps may read.
   HeldChunks held;
 
@@ -33,7 +38,6 @@ private:
   /// Runs the ops from `first` up to the next product.
   void runMaps(size_t first, Expr slot, Expr row, Expr feature, int count, Elements elements);
 
-  Value result;
   SmallVector<Operation *> ops;
   std::map<size_t, RowProduct> products;
   Expr ownSlot, slotRows;

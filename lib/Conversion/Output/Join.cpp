@@ -81,7 +81,8 @@ struct LongRows {
 
 /// One thread's chunk of a split row.
 struct SplitRow {
-  void join(const std::optional<LongRows> &longRows) const {
+  /// Returns the sums.
+  Array join(const std::optional<LongRows> &longRows) const {
     RowFactors factors = epilogue.loadFactors(target);
     Reducer reducer = reduction.reducer;
     // A softmax's total comes last.
@@ -99,8 +100,9 @@ struct SplitRow {
           accumulate(reducer, sums, i, values[i]);
       });
     }
-    when(longRows ? !longRows->defer(target, sums) : 1,
+    when(longRows ? !longRows->defer(target, sums) : isOwner,
          [&] { epilogue.finish(target, factors, chunk.feature, sums); });
+    return sums;
   }
 
   void forEachPart(function_ref<void(Expr partial)> body) const {
@@ -134,7 +136,7 @@ struct SplitRow {
       });
     }
     Expr total = let("total", all.sums[chunk.count]);
-    when(chunk.feature % headWidth == 0,
+    when(isOwner && chunk.feature % headWidth == 0,
          [&] { epilogue.finishStatistics(target, head, *peak, total); });
     return total;
   }
@@ -142,6 +144,8 @@ struct SplitRow {
   const Reduction &reduction;
   Epilogue &epilogue;
   const Chunk &chunk;
+  /// Whether this thread is the one that stores the chunk.
+  Expr isOwner;
   Array record;
   Expr target = let("target", record[0]), first = let("first", record[1]);
   Expr parts = let("parts", record[2]), stride = let("stride", record[3]);
@@ -149,31 +153,56 @@ struct SplitRow {
 
 } // namespace
 
-void joinPartials(ProgramBuilder &program, const Reduction &reduction) {
-  int64_t width = widthOf(reduction.result);
+void joinPartials(ProgramBuilder &program, llvm::ArrayRef<Reduction> reductions) {
+  const Reduction &first = reductions.front();
+  int64_t width = 1;
+  for (const Reduction &each : reductions)
+    width = std::max(width, widthOf(each.result));
+  // A narrower result is added up again by every thread that has features of the same head.
+  auto repeatsOf = [&](const Reduction &each) { return width / widthOf(each.result); };
+  int count = alignmentOf(width / first.heads(), 4);
+  for (const Reduction &each : reductions)
+    count = repeatsOf(each) > 1 ? alignmentOf(repeatsOf(each), count) : count;
+
   KernelBuilder kernel(program, "join", kChunkThreads,
                        "Adds each split row's partial sums, in a fixed order.");
-  Matrix splitRows(planArray(reduction.plan, "split_rows"), 4);
-  Epilogue epilogue(reduction);
-  Chunk chunk(program.count(reduction.plan, "split_rows"), width,
-              alignmentOf(width / reduction.heads(), 4));
-  if (epilogue.fused.hasProducts()) {
+  Matrix splitRows(planArray(first.plan, "split_rows"), 4);
+  SmallVector<Epilogue, 1> epilogues(reductions.begin(), reductions.end());
+  FusedOps &fused = epilogues.front().fused;
+  Chunk chunk(program.count(first.plan, "split_rows"), width, count);
+  if (fused.hasProducts()) {
     Expr row = variable("slot_row", integer(-1));
     when(chunk.isActive, [&] { row.set(*splitRows.at(chunk.row)); });
-    epilogue.fused.declareSlots(chunk.rowsPerBlock);
-    epilogue.fused.takeSlot(chunk.row % chunk.rowsPerBlock, chunk.feature == 0 && chunk.isInBlock,
-                            *row);
+    fused.declareSlots(chunk.rowsPerBlock);
+    fused.takeSlot(chunk.row % chunk.rowsPerBlock, chunk.feature == 0 && chunk.isInBlock, *row);
   }
-  std::optional<LongRows> longRows;
-  if (reduction.isTiled() && chunk.rowsPerBlock > 1)
-    longRows.emplace(LongRows{epilogue, chunk}).start();
-  when(chunk.isActive, [&] {
-    SplitRow row{reduction, epilogue, chunk, splitRows.read(chunk.row, 0, 4)};
-    when(row.target >= 0, [&] { row.join(longRows); });
-  });
-  if (longRows)
-    longRows->finish();
-  epilogue.fused.multiply();
+  // The first result's maps may read the others.
+  for (auto [reduction, epilogue] : llvm::reverse(llvm::zip(reductions, epilogues))) {
+    int64_t repeats = repeatsOf(reduction);
+    Chunk own = chunk;
+    own.feature = chunk.feature / repeats;
+    own.count = repeats > 1 ? 1 : count;
+    Expr held;
+    if (&reduction != &first && fused.reads(reduction.result)) {
+      held = variable("held", number(0));
+      fused.held[reduction.result] = [held](Expr) { return *held; };
+    }
+    std::optional<LongRows> longRows;
+    if (epilogue.redo && chunk.rowsPerBlock > 1)
+      longRows.emplace(LongRows{epilogue, chunk}).start();
+    when(chunk.isActive, [&] {
+      SplitRow row{reduction, epilogue, own, repeats > 1 ? chunk.feature % repeats == 0 : 1,
+                   splitRows.read(chunk.row, 0, 4)};
+      when(row.target >= 0, [&] {
+        Array sums = row.join(longRows);
+        if (held.isSet())
+          held.set(*sums);
+      });
+    });
+    if (longRows)
+      longRows->finish();
+  }
+  fused.multiply();
   chunk.launch();
 }
 

@@ -4,15 +4,18 @@
 
 namespace gnn {
 
-Redo::Redo(AggregateOp op) : attention(ScoreForm::match(op)), loops(op.getGraph()) {
+Redo::Redo(AggregateOp op, Value result)
+    : form(ScoreForm::match(op)), isAttention(isSoftmax(op)), loops(op.getGraph()) {
+  SmallVector<Value> results = getYieldedResults(op);
+  message = op.getBody()->back().getOperand(llvm::find(results, result) - results.begin());
   Value graph = op.getGraph();
   SparseProduct product =
-      attention ? SparseProduct{attention->tensorOf(attention->value), nullptr} : op.matchProduct();
+      form ? SparseProduct{form->tensorOf(form->value), nullptr} : op.matchProduct();
   offsets = csrArray(graph, "offsets");
   columns = csrArray(graph, "columns", "csr_");
-  if (product.weights || (attention && attention->needsEdgeIds()))
-    edgeIds = csrArray(graph, "edge_ids", attention ? "csr_" : "");
-  features = {attention ? "values" : "features", product.features};
+  if (product.weights || (form && form->needsEdgeIds()))
+    edgeIds = csrArray(graph, "edge_ids", form ? "csr_" : "");
+  features = {form ? "values" : "features", product.features};
   weights = pointerTo("weights", product.weights);
   columnScales = pointerTo("column_scales", op.getColumnScale());
 }
@@ -22,7 +25,7 @@ void Redo::unlessFinite(Expr row, Expr feature, Array sums, Expr divisor) const 
     EdgeRange edges = edgesOf(row);
     Array part = addEdges(row, edges, feature, sums.size);
     Expr scale;
-    if (attention)
+    if (isAttention)
       scale = let("scale", select(edges.first < edges.second,
                                   (divisor.isSet() ? divisor : 1) / part[sums.size], 0));
     sums.fill([&](Expr i) { return times(part[i], scale); });
@@ -31,15 +34,15 @@ void Redo::unlessFinite(Expr row, Expr feature, Array sums, Expr divisor) const 
 
 Array Redo::startPart(int count) const {
   Array part = zeros("exact_sums", partSize(count));
-  if (attention)
+  if (isAttention)
     part.store(count + 1, identityOf(Reducer::Softmax));
   return part;
 }
 
 Array Redo::addEdges(Expr row, EdgeRange edges, Expr feature, int count) const {
   Array part = startPart(count);
-  if (attention)
-    attend(row, edges, feature, part.part(0, count));
+  if (form)
+    sumMessages(row, edges, feature, part.part(0, count));
   else
     sum(edges, feature, part);
   return part;
@@ -49,7 +52,7 @@ Array Redo::addParts(Expr first, int partCount, int stride, int count) const {
   CompensatedSums whole{startPart(count)};
   for (Expr index : Loop("share", 0, partCount)) {
     Array part(let("part", first + index * stride), partSize(count));
-    if (attention)
+    if (isAttention)
       mergeSoftmax(whole.sums + (count + 1), whole.sums.part(0, count + 1), part[count + 1], part);
     else
       whole.addAll(part, count);
@@ -65,40 +68,44 @@ Expr Redo::weightOf(Expr edge) const {
 }
 
 Expr Redo::multiplyRows(const Edge &edge, Expr head) const {
-  int64_t headWidth = attention->shape.headWidth();
-  Expr query = let("query", Matrix("queries", attention->tensorOf(attention->query))
-                                .at(edge.destination, head * headWidth));
-  Expr key = let(
-      "key", Matrix("keys", attention->tensorOf(attention->key)).at(edge.source, head * headWidth));
+  int64_t headWidth = form->shape.headWidth();
+  Expr query =
+      let("query",
+          Matrix("queries", form->tensorOf(form->query)).at(edge.destination, head * headWidth));
+  Expr key =
+      let("key", Matrix("keys", form->tensorOf(form->key)).at(edge.source, head * headWidth));
   Expr dot = variable("dot", number(0));
-  int piece = elementsPerAccess(attention->element());
+  int piece = elementsPerAccess(form->element());
   for (Expr first : Loop("first", 0, headWidth, piece)) {
-    Array left = Array("left", attention->element(), piece).fetch(query + first);
-    Array right = Array("right", attention->element(), piece).fetch(key + first);
+    Array left = Array("left", form->element(), piece).fetch(query + first);
+    Array right = Array("right", form->element(), piece).fetch(key + first);
     for (Expr i : unrolled("i", piece))
       dot.add(0, left(i) * right(i));
   }
   return *dot;
 }
 
-/// A softmax of its own, as the caller's scores are long gone.
-void Redo::attend(Expr row, EdgeRange edges, Expr feature, Array sums) const {
+/// Attention takes a softmax of its own, as the caller's scores are long gone.
+void Redo::sumMessages(Expr row, EdgeRange edges, Expr feature, Array sums) const {
   int count = sums.size;
-  Expr head = let("head", feature / attention->shape.headWidth());
+  Expr head = let("head", feature / form->shape.headWidth());
+  CompensatedSums exact{sums};
   redoSums(sums, edges.first, edges.second, 1, [&](Expr edge) {
-    ScoreFormula formula(*attention, head, row);
+    ScoreFormula formula(*form, head, row);
     formula.edge.source = let("source", columns[edge]);
     formula.edge.id = edgeIds.isSet() ? edgeIdAt(edgeIds, edge) : Expr();
-    formula.dot = attention->key ? multiplyRows(formula.edge, head) : Expr();
+    formula.dot = isAttention && form->key ? multiplyRows(formula.edge, head) : Expr();
     Array values = features.read(formula.edge.source, feature, count, /*zeroed=*/true);
     Array messages = floats("messages", count + 1);
     messages.part(0, count).fill([&](Expr i) {
-      ScoreFormula message = formula;
-      message.known[attention->value] = values(i);
-      return message(attention->message);
+      ScoreFormula onValue = formula;
+      onValue.known[form->value] = values(i);
+      return onValue(message);
     });
+    if (!isAttention)
+      return exact.addAll(messages, count);
     messages.store(count, 1);
-    mergeSoftmax(sums + (count + 1), sums.part(0, count + 1), formula(attention->score), messages);
+    mergeSoftmax(sums + (count + 1), sums.part(0, count + 1), formula(form->score), messages);
   });
 }
 

@@ -15,8 +15,8 @@ class Redo {
 public:
   using EdgeRange = std::pair<Expr, Expr>;
 
-  /// `op` is a sparse product, or attention. Adds the parameters that it needs to the kernel.
-  explicit Redo(AggregateOp op);
+  /// For one result of an op on tiles. Adds the parameters that it needs to the kernel.
+  Redo(AggregateOp op, Value result);
 
   /// Attention's sums come out as its results times `divisor`, if that is set.
   void unlessFinite(Expr row, Expr feature, Array sums, Expr divisor) const;
@@ -24,7 +24,7 @@ public:
   EdgeRange edgesOf(Expr row) const {
     return {let("edge_begin", offsets[row]), let("edge_end", offsets[row + 1])};
   }
-  int partSize(int count) const { return count + (attention ? 2 : 0); }
+  int partSize(int count) const { return count + (isAttention ? 2 : 0); }
   Array addEdges(Expr row, EdgeRange edges, Expr feature, int count) const;
   /// Makes one part of `partCount`, which are `stride` apart from `first` on.
   Array addParts(Expr first, int partCount, int stride, int count) const;
@@ -34,9 +34,12 @@ private:
   Expr weightOf(Expr edge) const;
   Expr multiplyRows(const Edge &edge, Expr head) const;
   void sum(EdgeRange edges, Expr feature, Array sums) const;
-  void attend(Expr row, EdgeRange edges, Expr feature, Array sums) const;
+  void sumMessages(Expr row, EdgeRange edges, Expr feature, Array sums) const;
 
-  std::optional<ScoreForm> attention;
+  /// Unset for a sparse product.
+  std::optional<ScoreForm> form;
+  Value message;
+  bool isAttention;
   AddedLoops loops;
   Expr offsets, columns, edgeIds, weights, columnScales;
   Matrix features;

@@ -1,5 +1,5 @@
 // A weight's gradient: the sum of outer products of two tensors' rows. cuBLASLt makes its partial
-// sums, unless the rows are float32 and have a kernel here.
+// sums, unless it has a kernel here.
 
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Analysis/Schedules.h"
@@ -27,7 +27,7 @@ void sumInBlocks(const OuterSums &outer, Value rowCount, Value blocks, const Buf
     outer.storeLefts(Matrix("left_partials", leftPartials).at(block));
 }
 
-void lowerFloatOuter(ProgramBuilder &program, OuterOp op, int64_t size) {
+void lowerInBlocks(ProgramBuilder &program, OuterOp op, int64_t size) {
   Shares left(op.getLeft(), 64), right(op.getRight(), 32);
   int slabs = left.count * right.count, threads = OuterSums::threadsFor(left);
   // An SM takes as many blocks as its registers allow, to have enough loads in flight.
@@ -59,7 +59,7 @@ mlir::LogicalResult lowerOuter(ProgramBuilder &program, OuterOp op) {
     return op.emitOpError("has ") << size << " elements, but at most " << kMostElements
                                   << " are supported";
   if (hasOwnKernel(op)) {
-    lowerFloatOuter(program, op, size);
+    lowerInBlocks(program, op, size);
     return mlir::success();
   }
   Value parts = partsForMatrix(program, op.getLeft(), size);

@@ -1,5 +1,6 @@
 // Sums over all of a tensor's rows. Each block leaves a partial sum, and a last kernel adds those.
 
+#include "lib/Analysis/Chains/Legality.h"
 #include "lib/Analysis/Epilogues.h"
 #include "lib/Conversion/Lowerings.h"
 #include "lib/Conversion/Rows/Chunks.h"
@@ -17,10 +18,11 @@ struct SumShape {
 };
 
 /// Sums rows `begin` to `end` of one slice of the features into a row of each of `outs`. `read`
-/// gives each sum's addends, and `handed` is shared memory for each thread's sums.
+/// gives each sum's addends, and `handed` is shared memory for each thread's sums. With a
+/// `rounding`, they pass through that type.
 void sumSlice(SumShape shape, function_ref<SmallVector<Array>(Expr row, Expr feature)> read,
               Expr handed, Expr slice, Expr begin, Expr end, llvm::ArrayRef<Matrix> outs,
-              Expr outRow) {
+              Expr outRow, Type rounding = nullptr) {
   Expr thread = threadIndex();
   Expr feature = let("feature", slice * shape.features() + thread % shape.chunks * shape.count);
   Expr isActive = let("is_active", isWithin(feature, outs[0].width, shape.features()));
@@ -45,12 +47,22 @@ void sumSlice(SumShape shape, function_ref<SmallVector<Array>(Expr row, Expr fea
     });
   }
   when(isActive && thread < shape.chunks, [&] {
+    Array totals = rounding ? Array("rounded", rounding, all.sums.size).fill(all.sums) : all.sums;
     for (auto [sum, out] : llvm::enumerate(outs))
-      out.write(outRow, feature, shape.count, own(sum, all.sums));
+      out.write(outRow, feature, shape.count, own(sum, totals));
   });
 }
 
 } // namespace
+
+MapOp findCastOf(Value sum) {
+  if (!isa_and_present<OuterOp>(sum.getDefiningOp()) || !sum.hasOneUse())
+    return nullptr;
+  if (mlir::OpOperand &use = *sum.use_begin(); isa<OutputOp>(use.getOwner()))
+    sum = use.getOwner()->getParentOp()->getResult(use.getOperandNumber());
+  auto map = sum.hasOneUse() ? dyn_cast<MapOp>(*sum.user_begin()) : nullptr;
+  return rearrangesParameters(map) && isOnlyReturned(map) ? map : nullptr;
+}
 
 void finishSums(ProgramBuilder &program) {
   constexpr int64_t kBlocksPerSum = 128;
@@ -66,7 +78,9 @@ void finishSums(ProgramBuilder &program) {
   for (const PartialSum &sum : sums) {
     Matrix in("partials", sum.partials);
     Expr end = parameter("parts", sum.parts);
-    Matrix out(pointerTo("out", sum.result), in.width);
+    MapOp cast = findCastOf(sum.result);
+    Matrix out(pointerTo("out", cast ? cast : sum.result), in.width);
+    Type rounding = cast ? getElementTypeOrSelf(sum.result) : nullptr;
     int count = alignmentOf(in.width, kMostCount);
     int64_t chunks = std::clamp<int64_t>(in.width / count / kBlocksPerSum, 2, kChunkThreads);
     SumShape shape{count, static_cast<int>(llvm::bit_floor<uint64_t>(chunks))};
@@ -75,7 +89,7 @@ void finishSums(ProgramBuilder &program) {
       return SmallVector<Array>{in.read(row, feature, count)};
     };
     when((first > 0 ? block >= first : 1) && (&sum != &sums.back() ? block < last : 1),
-         [&] { sumSlice(shape, read, handed, block - first, 0, end, out, 0); });
+         [&] { sumSlice(shape, read, handed, block - first, 0, end, out, 0, rounding); });
     first = last;
   }
   kernel.launch(program.constant(first), 1);
@@ -93,7 +107,8 @@ void addPartials(ProgramBuilder &program, const PartialSum &sum) {
   // Sums that wait to share a launch hold their partial sums' memory meanwhile.
   constexpr size_t kMostWaiting = 6;
   program.waitingSums.push_back(sum);
-  if (program.waitingSums.size() == kMostWaiting || !isOnlyReturned(sum.result))
+  if (program.waitingSums.size() == kMostWaiting ||
+      !(isOnlyReturned(sum.result) || findCastOf(sum.result)))
     finishSums(program);
 }
 

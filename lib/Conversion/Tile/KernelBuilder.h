@@ -110,7 +110,7 @@ struct Array : Expr {
   // These move all of it, to or from an address that is aligned as far as one access needs.
   Array load(Expr from) const;
   void storeTo(Expr to) const { copyElements(to, *this, size, size); }
-  /// From read-only memory. Unless `valid`, the elements stay undefined.
+  /// From read-only memory. Unless `valid`, the elements are undefined, or stay all zeros.
   Array fetch(Expr from, Expr valid = 1) const;
   /// The same, for elements that are needed much later. The compiler won't put off the load.
   Array fetchAhead(Expr from) const;

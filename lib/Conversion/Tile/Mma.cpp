@@ -132,9 +132,10 @@ void awaitBatch(Instruction instruction, Array sums) {
     emit<kernel::WgmmaWaitOp>(sums, sums.size);
 }
 
-RegisterTile multiply(const Fragments &a, const SharedOperand &b, int columns, Expr depth) {
+RegisterTile multiply(const Fragments &a, const SharedOperand &b, int columns, Expr depth,
+                      Expr column) {
   RegisterTile sums("products", columns);
-  startBatch(b.instruction, sums, [&] { mma(sums, a, b, depth); });
+  startBatch(b.instruction, sums, [&] { mma(sums, a, b, depth, column); });
   awaitBatch(b.instruction, sums);
   return sums;
 }

@@ -54,7 +54,8 @@ void startBatch(Instruction instruction, Array sums, Body products);
 void awaitBatch(Instruction instruction, Array sums);
 
 /// A batch of one product, into new sums.
-RegisterTile multiply(const Fragments &a, const SharedOperand &b, int columns, Expr depth = 0);
+RegisterTile multiply(const Fragments &a, const SharedOperand &b, int columns, Expr depth = 0,
+                      Expr column = 0);
 
 } // namespace gnn
 

@@ -40,10 +40,15 @@ void SharedTile::store(Expr row, Expr pair, const Fragments &values) const {
     values.term(term).storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
 }
 
-Fragments SharedTile::readOperand(Expr row) const {
-  return Fragments::load(data.elementType(), features / kBand, [&](Expr k) {
-    return chunkAt(row + laneIndex() % kBand, k * 2 + laneIndex() / kBand);
-  });
+Fragments SharedTile::readOperand(Expr row, Expr first, int count) const {
+  int steps = (count ? count : features) / kBand;
+  Fragments a(data.elementType(), steps * kFragment, terms);
+  for (Expr term : unrolled("term", terms))
+    for (Expr k : unrolled("k", steps))
+      loadMatrices(a.term(term).part(k, kFragment),
+                   chunkAt(row + laneIndex() % kBand, first / 8 + k * 2 + laneIndex() / kBand) +
+                       term * (rows * features));
+  return a;
 }
 
 Fragments SharedTile::readTransposed(Expr feature) const {
@@ -59,18 +64,51 @@ Fragments SharedTile::readTransposed(Expr feature) const {
 }
 
 TileLoader::TileLoader(const SharedTile &tile, Expr loader, int threads)
-    : loader(loader), threadsPerRow(std::min(tile.features / tile.chunkFeatures(), threads)),
-      ownRows(std::max(tile.rows * threadsPerRow / threads, 1)),
+    : chunkFeatures(tile.terms > 1 ? elementsPerAccess(f32()) : tile.chunkFeatures()),
+      threadsPerRow(std::min(tile.features / chunkFeatures, threads)),
+      parts(tile.features / chunkFeatures / threadsPerRow),
+      ownRows(std::max(tile.rows * threadsPerRow / threads, 1)), loader(loader),
       firstRow(let("first_row", loader / threadsPerRow * ownRows)),
       hasRows(threads > tile.rows * threadsPerRow ? firstRow < tile.rows : 1) {}
 
+void TileLoader::fetch(Array fetched, const Matrix &from, Elements sourceOf, Locate locate) const {
+  when(hasRows, [&] {
+    for (Expr part : unrolled("part", parts)) {
+      RowPart wanted = locate(chunkOf(part) * chunkFeatures);
+      for (Expr i : unrolled("i", ownRows)) {
+        Expr source = let("source", sourceOf(i));
+        fetched.part(part * ownRows + i, chunkFeatures)
+            .fetch(from.gatherAt(source, wanted.feature), source >= 0 && wanted.isInRow);
+      }
+    }
+  });
+}
+
+void TileLoader::storeTerms(SharedTile tile, Array fetched, Array scales) const {
+  when(hasRows, [&] {
+    for (Expr part : unrolled("part", parts))
+      for (Expr i : unrolled("i", ownRows)) {
+        Array values = fetched.part(part * ownRows + i, chunkFeatures);
+        if (scales.isSet())
+          values.fill([&](Expr j) { return values[j] * scales[i]; });
+        tile.store(let("row", firstRow + i), chunkOf(part) * (chunkFeatures / 2),
+                   Fragments::of(f32(), tile.terms, values));
+      }
+  });
+}
+
 void TileLoader::gather(SharedTile tile, const Matrix &from, Elements sourceOf,
-                        function_ref<RowPart(Expr)> locate) const {
+                        Locate locate) const {
+  if (tile.terms > 1) {
+    Array fetched = declareFloats();
+    fetch(fetched, from, sourceOf, locate);
+    return storeTerms(tile, fetched);
+  }
   when(hasRows, [&] {
     tile.data = let("target", tile.data);
-    for (Expr part : unrolled("part", tile.features / tile.chunkFeatures() / threadsPerRow)) {
-      Expr chunk = let("chunk", part * threadsPerRow + loader % threadsPerRow);
-      RowPart wanted = locate(chunk * tile.chunkFeatures());
+    for (Expr part : unrolled("part", parts)) {
+      Expr chunk = let("chunk", chunkOf(part));
+      RowPart wanted = locate(chunk * chunkFeatures);
       for (Expr i : unrolled("i", ownRows)) {
         Expr source = let("source", sourceOf(i));
         // The swizzle repeats every 8 rows, which leaves the rest of the address constant.

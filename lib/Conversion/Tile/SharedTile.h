@@ -46,8 +46,9 @@ struct SharedTile {
   void storeSplit(Expr row, Expr pair, Array values) const;
   /// The same for values that are in terms already.
   void store(Expr row, Expr pair, const Fragments &values) const;
-  /// A left operand, of 16 rows from `row` on. The whole warp must be here.
-  Fragments readOperand(Expr row) const;
+  /// A left operand, of 16 rows from `row` on, and of all features or `count` from `first` on. The
+  /// whole warp must be here.
+  Fragments readOperand(Expr row, Expr first = 0, int count = 0) const;
   /// A left operand whose rows are 16 of the tile's features. The whole warp must be here.
   Fragments readTransposed(Expr feature) const;
 
@@ -59,20 +60,28 @@ struct SharedTile {
 };
 
 /// Shares out the copies that fill a tile. A thread takes the same chunks of a run of rows.
-struct TileLoader {
+class TileLoader {
+public:
+  using Locate = function_ref<RowPart(Expr feature)>;
+
   /// `loader` numbers the `threads` that take part.
   TileLoader(const SharedTile &tile, Expr loader, int threads);
 
   /// Starts the copies. `sourceOf(i)` is the matrix's row for this thread's row `firstRow + i`, or
   /// negative for zeros. `locate` finds a feature of the tile in that row.
-  void gather(SharedTile tile, const Matrix &from, Elements sourceOf,
-              function_ref<RowPart(Expr feature)> locate) const;
+  void gather(SharedTile tile, const Matrix &from, Elements sourceOf, Locate locate) const;
+  /// A tile of terms is filled through registers instead. These are for the thread's floats.
+  Array declareFloats() const { return zeros("fetched", parts * ownRows * chunkFeatures); }
+  void fetch(Array fetched, const Matrix &from, Elements sourceOf, Locate locate) const;
+  /// Splits and stores them. Any `scales` have one for each of the thread's rows.
+  void storeTerms(SharedTile tile, Array fetched, Array scales = {}) const;
 
-  Expr loader;
-  int threadsPerRow;
-  int ownRows;
-  Expr firstRow;
-  Expr hasRows;
+  /// The features that one load brings, and the thread's loads in each row.
+  int chunkFeatures, threadsPerRow, parts, ownRows;
+  Expr loader, firstRow, hasRows;
+
+private:
+  Expr chunkOf(Expr part) const { return part * threadsPerRow + loader % threadsPerRow; }
 };
 
 /// Has the whole block fill a tile with rows of a matrix that is as wide, and waits for them.

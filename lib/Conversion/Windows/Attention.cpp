@@ -48,10 +48,10 @@ private:
       Fragments a(form.element(), group * steps * kFragment);
       for (Expr f : unrolled("f", group * steps))
         fill(a.part(f, kFragment), first + f / steps, firstStep + f % steps);
-      when(batch >= 1, [&] { softmax->awaitProducts(0, heads); });
-      softmax->startProducts(a, first, group, firstStep, addsWeights);
+      when(batch >= 1, [&] { softmax->sums.awaitProducts(0, heads); });
+      softmax->sums.startProducts(a, first, group, firstStep, addsWeights);
     }
-    softmax->awaitProducts(0, heads);
+    softmax->sums.awaitProducts(0, heads);
   }
 
   /// Takes the segment's tiles until one has a source that the factors can't hold.
@@ -77,7 +77,7 @@ private:
     syncWarp();
     softmax->shareSeen();
     for (Expr i : unrolled("i", 2 * heads)) {
-      Expr own = let("own_score", *ownScore(i)), sum = softmax->weightSum(i);
+      Expr own = let("own_score", *ownScore(i)), sum = softmax->sums.weightSum(i);
       when(!softmax->isEmpty(i), [&] {
         softmax->bases.store(i, factors->baseOf(own));
         softmax->totals.store(i, sum + own * 0); // NaN unless the destination's score is finite.
@@ -86,23 +86,22 @@ private:
     when(hasMore, [&] { softmax->normalize(); });
   }
 
-  /// Adds an element's exponential to `totals`, and returns what its value is multiplied by.
+  /// An element's exponential, which it also adds to `totals`.
   Expr weigh(const TileElement &element, Expr head, Expr score, Expr totals) {
     Expr statistic = head * 2 + element.half;
     Expr weight = let("weight", exponential(score - softmax->bases[statistic]));
     totals.add(statistic, weight);
-    return form.hasFactor()
-               ? select(element.isEdge, weight * evaluate(form.message, element, head), 0)
-               : weight;
+    return weight;
   }
 
   /// Scores every element of the tile in registers, and masks those that are no edges.
   void addElements(Expr head) {
-    Array scores = form.query ? multiplyKeys(head) : floats("scores", shape.elementsPerLane());
+    Array dots = multiplyKeys(head), scores = floats("scores", shape.elementsPerLane());
     Array peaks = RunningSoftmax::lowest("peaks", 2);
     for (Expr i : unrolled("i", scores.size)) {
       TileElement element = elementAt(i);
-      scores.store(i, select(element.isEdge, evaluate(form.score, element, head, scores[i]),
+      scores.store(i, select(element.isEdge,
+                             formulaOn(element, head, dots.isSet() ? dots[i] : Expr())(form.score),
                              number(-INFINITY)));
       peaks.store(element.half, maximum(peaks[element.half], scores[i]));
     }
@@ -111,11 +110,10 @@ private:
       for (Expr half : unrolled("half", 2))
         softmax->raise(let("statistic", head * 2 + half), peaks[half]);
     });
-    RegisterTile weights(floats("weights", scores.size).fill([&](Expr i) {
+    Array weights = floats("weights", scores.size).fill([&](Expr i) {
       return weigh(elementAt(i), head, scores[i], softmax->totals);
-    }));
-    softmax->startProducts(weights.toOperand(form.element()), head, 1, 0);
-    softmax->awaitProducts(head, 1);
+    });
+    softmax->sums.addElements(head, dots, weights);
   }
 
   void forEachEdge(function_ref<void(const TileElement &, Expr head, Expr score)> visit) {
@@ -127,7 +125,7 @@ private:
         left.set(all & rest);
         TileElement edge = edgeAt(even, half);
         for (Expr head : unrolled("head", heads))
-          visit(edge, head, evaluate(form.score, edge, head));
+          visit(edge, head, formulaOn(edge, head)(form.score));
       };
       loopWhile([&] { return *left != 0; }, takeLowest);
     }
@@ -147,7 +145,8 @@ private:
     subtotals.setAll(0);
     Expr own = let("own", weights + laneIndex() * 2);
     forEachEdge([&](const TileElement &edge, Expr head, Expr score) {
-      Expr weight = weigh(edge, head, score, subtotals);
+      Expr weight = times(weigh(edge, head, score, subtotals),
+                          form.hasFactor() ? formulaOn(edge, head)(form.messages.front()) : Expr());
       (own + (edge.even % 16 * 64 + edge.even / 16))
           .store(head * (shape.columns * kBand) + edge.half * 64, weight);
     });

@@ -33,23 +33,34 @@ void WindowKernel::consume() {
   }
 }
 
-/// Without producers, consumers fill the ring too, unless they have done so for this tile.
-Stage WindowKernel::awaitTile(Expr tile, Expr isNew) const {
+/// Runs `body` on a tile's filled stage. Without producers, consumers fill the ring too, unless
+/// they have done so for this tile.
+void WindowKernel::takeTile(Expr tile, Expr isNew, StageBody body) const {
+  std::optional<Delivery> next;
+  Expr hasNext = 0;
   if (shape.producerWarps == 0) {
-    Expr next = let("next", tile + (shape.stages - 1));
-    when(isNew && next < tileEnd, [&] { produce(threadIndex(), next); });
+    next = prepareDelivery(threadIndex(), let("next", tile + (shape.stages - 1)));
+    hasNext = isNew && next->tile < tileEnd;
   }
+  // A later tile's floats arrive while this one is multiplied.
+  bool overlaps = splitsRows() && shape.stages > 1;
+  when(hasNext, [&] {
+    startDelivery(*next);
+    if (!overlaps)
+      finishDelivery(*next);
+  });
   Stage stage = ring->stageOf(tile - tileBegin);
   ring->awaitFilled(stage);
-  return stage;
+  body(stage);
+  when(overlaps ? hasNext : 0, [&] { finishDelivery(*next); });
 }
 
 void WindowKernel::forEachStage(StageBody body) {
-  for (Expr tile : Loop("tile", begin, end)) {
-    Stage stage = awaitTile(tile, resumes ? begin < tile : 1);
-    body(stage);
-    ring->release(stage);
-  }
+  for (Expr tile : Loop("tile", begin, end))
+    takeTile(tile, resumes ? begin < tile : 1, [&](const Stage &stage) {
+      body(stage);
+      ring->release(stage);
+    });
   fetchNextRow(segment + 1);
 }
 
@@ -57,7 +68,8 @@ Expr WindowKernel::forEachStageWhile(function_ref<Expr(const Stage &)> accepts, 
   Expr tile = variable("tile", begin);
   auto takesTile = [&] {
     Expr takes = variable("takes", boolean(0));
-    when(*tile < end, [&] { takes.set(accepts(awaitTile(*tile, 1))); });
+    when(*tile < end,
+         [&] { takeTile(*tile, 1, [&](const Stage &stage) { takes.set(accepts(stage)); }); });
     return *takes;
   };
   loopWhile(takesTile, [&] {
@@ -71,16 +83,16 @@ Expr WindowKernel::forEachStageWhile(function_ref<Expr(const Stage &)> accepts, 
   return begin < end;
 }
 
-void WindowKernel::storeBand(int band, RegisterTile sums,
+void WindowKernel::storeBand(Epilogue &epilogue, int band, RegisterTile sums,
                              function_ref<void(Expr, Expr, Expr, Array)> addMore) {
   int chunk = shape.chunkFeatures();
   int lanesPerRow = shape.warpFeatures() / chunk;
   int rowsPerPass = kWarpSize / lanesPerRow;
   Expr lane = laneIndex(), staged = let("staged", ownStaging());
-  RowFactors laneFactors = epilogue->loadFactors(maximum(laneRows[band], 0));
+  RowFactors laneFactors = epilogue.loadFactors(maximum(laneRows[band], 0));
   for (Expr half : unrolled("half", 2)) {
     Expr own = let("own", staged + lane / 4 * shape.stagingStride());
-    if (!shape.isF32()) {
+    if (!shape.stagesFloats()) {
       sums.storeRow(half, [&](Expr column) { return own + (column + lane % 4 * 2); });
     } else {
       // This undoes the order in which float32 features were dealt to the blocks of 8 columns.
@@ -109,12 +121,12 @@ void WindowKernel::storeBand(int band, RegisterTile sums,
       if (addMore)
         addMore(bandRow, isStaged && isWithin(firstFeature + warpFeature, width, shape.features),
                 part.feature, values);
-      if (FusedOps &fused = epilogue->fused; fused.hasProducts())
+      if (FusedOps &fused = epilogue.fused; fused.hasProducts())
         fused.takeSlot((firstBand + band) * kBand + bandRow, isStaged && warpFeature + offset == 0,
                        select(firstPartial < 0, row, -1));
       when(isStaged && row >= 0 && part.isInRow, [&] {
-        epilogue->finishOrDefer(targetOf(row, (firstBand + band) * kBand + bandRow), factors,
-                                part.feature, values);
+        epilogue.finishOrDefer(targetOf(row, (firstBand + band) * kBand + bandRow), factors,
+                               part.feature, values);
       });
     }
     syncWarp();

@@ -2,8 +2,27 @@
 
 namespace gnn {
 
-/// Waits for a free stage, and starts to copy a tile into it. `loader` numbers the threads that do.
-void WindowKernel::produce(Expr loader, Expr tile) const {
+WindowKernel::Delivery WindowKernel::prepareDelivery(Expr loader, Expr tile) const {
+  Delivery delivery{loader, tile, {rowsIn(operands.front(), 0), loader, shape.loadingThreads()}};
+  while (splitsRows() && delivery.floats.size() < operands.size())
+    delivery.floats.push_back(delivery.rows.declareFloats());
+  if (sourceScales.isSet())
+    delivery.scales = zeros("scales", delivery.rows.ownRows);
+  return delivery;
+}
+
+void WindowKernel::finishDelivery(const Delivery &delivery) const {
+  if (!splitsRows())
+    return;
+  Stage stage = ring->stageOf(delivery.tile - tileBegin);
+  for (auto [operand, floats] : llvm::zip(operands, delivery.floats))
+    delivery.rows.storeTerms(rowsIn(operand, stage.index), floats, delivery.scales);
+  exposeToTensorCores(shape.instruction);
+  ring->publish(stage);
+}
+
+void WindowKernel::startDelivery(const Delivery &delivery) const {
+  const auto &[loader, tile, rows, floats, scales] = delivery;
   int threads = shape.loadingThreads();
   auto share = [&](int copies, function_ref<void(Expr)> copy) {
     for (Expr i : unrolled("i", (copies + threads - 1) / threads))
@@ -19,19 +38,27 @@ void WindowKernel::produce(Expr loader, Expr tile) const {
   Stage stage = ring->stageOf(tile - tileBegin);
   comment("This tile's columns came with the stage's last rows.");
   ring->awaitLastFill(stage);
-  TileLoader rows(rowsIn(operands.front(), 0), loader, threads);
   Array sources = words("sources", rows.ownRows);
   when(rows.hasRows, [&] { sources.load(columnsOf(stage.step) + rows.firstRow); });
+  auto sourceOf = [&](Expr i) { return sources[i]; };
+  auto locateIn = [&](const StagedArray &operand) {
+    return [&](Expr feature) { return locate(firstFeature + feature, operand.global.width); };
+  };
+  for (auto [operand, fetched] : llvm::zip(operands, floats))
+    rows.fetch(fetched, operand.global, sourceOf, locateIn(operand));
+  when(scales.isSet() ? rows.hasRows : 0, [&] {
+    for (Expr i : unrolled("i", rows.ownRows))
+      scales.part(i, 1).fetch(sourceScales + sources[i], sources[i] >= 0);
+  });
   if (filler)
     filler->fetch(loader, stage);
   ring->awaitFree(stage);
   for (const StagedArray &array : {bitmaps, patterns, wordEdges})
     if (array.isSet())
       loadWhole(array, tile, stage.index);
-  for (const StagedArray &operand : operands)
-    rows.gather(
-        rowsIn(operand, stage.index), operand.global, [&](Expr i) { return sources[i]; },
-        [&](Expr feature) { return locate(firstFeature + feature, operand.global.width); });
+  if (!splitsRows())
+    for (const StagedArray &operand : operands)
+      rows.gather(rowsIn(operand, stage.index), operand.global, sourceOf, locateIn(operand));
   for (const StagedValues &values : filler ? llvm::ArrayRef<StagedValues>() : sourceValues) {
     int pieces = values.count / values.piece();
     share(shape.columns * pieces, [&](Expr index) {

@@ -1,7 +1,7 @@
 #ifndef GNN_LIB_CONVERSION_WINDOWS_RUNNINGSOFTMAX_H
 #define GNN_LIB_CONVERSION_WINDOWS_RUNNINGSOFTMAX_H
 
-#include "lib/Conversion/Windows/ScoreKernel.h"
+#include "lib/Conversion/Windows/MessageSums.h"
 
 namespace gnn {
 
@@ -9,8 +9,7 @@ namespace gnn {
 inline constexpr int kEvenBits = 0x55555555;
 
 /// A consumer warp's softmax over a segment. A row's weights are relative to its *base*, a score
-/// that is raised only once a weight might outgrow f16, so that most tiles rescale nothing. A
-/// *statistic* is `head * 2 + half`, for the lane's two rows.
+/// that is raised only once a weight might outgrow f16, so that most tiles rescale nothing.
 struct RunningSoftmax {
   /// An array of values below every finite score.
   static Array lowest(StringRef name, int count) {
@@ -29,37 +28,15 @@ struct RunningSoftmax {
   void shareSeen() const { seen.set(acrossLanes(*seen, 4, std::bit_or())); }
   Expr isEmpty(Expr statistic) const { return (*seen >> statistic % 2 & kEvenBits) == 0; }
 
-  /// Starts to add the values' products, for a run of heads and of steps along the tile. `a` has
-  /// their fragments, by head. If `addsWeights`, Tensor Cores also add up the weights themselves.
-  void startProducts(const Fragments &a, Expr firstHead, int headCount, Expr firstStep,
-                     bool addsWeights = false) const;
-  void awaitProducts(Expr firstHead, int headCount) const {
-    awaitBatch(shape.instruction, sumsOf(firstHead, headCount));
-  }
-  /// The lane's share of the weights that they have added up.
-  Expr weightSum(Expr statistic) const;
-
   void finish() const;
-
-  RegisterTile sumsOf(Expr head, int count = 1) const {
-    return RegisterTile({sums.part(head, headColumns), count * headColumns / 2});
-  }
-  void scaleSums(Expr statistic, Expr factor) const;
   void moveBase(Expr statistic, Expr base) const;
-  void finishStatistics(Expr first) const;
 
   ScoreKernel &tiles;
-  const TileShape &shape = tiles.shape;
-  /// With `wgmma`, the sums of weights are 8 more columns of each head.
-  int headColumns = shape.headFeatures + (shape.hasOnes() ? 8 : 0);
-  RegisterTile sums{"sums", tiles.heads * headColumns};
-  /// With `mma.sync`, head h's weights add up in column h of these.
-  RegisterTile weightSums{"weight_sums", 8};
+  MessageSums sums{tiles};
   /// The totals are the lane's share of the sums of weights.
   Array bases = lowest("bases", 2 * tiles.heads), totals = zeros("totals", bases.size);
   /// The union of the lane's bitmap words.
   Expr seen = variable("seen", integer(0));
-  SharedTile values{};
 };
 
 } // namespace gnn

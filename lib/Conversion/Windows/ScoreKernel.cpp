@@ -18,30 +18,20 @@ void ScoreKernel::startSegment() {
 /// Whole rows are read into shared memory, and become fragments from there.
 void ScoreKernel::stageQueries() {
   Matrix global("queries", form.tensorOf(form.query));
-  Expr lane = laneIndex(), staged = let("staged_queries", viewAs(form.element(), ownStaging()));
-  int chunks = shape.warpFeatures() / 8;
+  Expr staged =
+      let("staged_queries", viewAs(shape.isF32() ? bf16() : form.element(), ownStaging()));
+  stagedQueries = SharedTile::at(staged, kBand, shape.warpFeatures(), shape.terms);
+  TileLoader loader(stagedQueries, laneIndex(), kWarpSize);
   syncWarp();
-  Expr offset = let("offset", lane % chunks * 8);
-  RowPart part = locate(firstFeature + warpFeature + offset, global.width);
-  for (Expr i : unrolled("i", kBand * chunks / kWarpSize)) {
-    Expr bandRow = let("band_row", i * (kWarpSize / chunks) + lane / chunks);
-    Expr row = let("row", shuffle(laneRows[0], bandRow, kBand));
-    copyAsync(staged + (bandRow * shape.stagingStride() + offset),
-              global.gatherAt(row, part.feature), row >= 0 && part.isInRow);
-  }
-  emit<kernel::WaitForCopiesOp>();
+  loader.gather(
+      stagedQueries, global,
+      [&](Expr i) { return shuffle(laneRows[0], loader.firstRow + i, kBand); },
+      [&](Expr feature) { return locate(firstFeature + warpFeature + feature, global.width); });
+  if (!shape.isF32())
+    emit<kernel::WaitForCopiesOp>();
   syncWarp();
-  stagedQueries =
-      let("own_queries", staged + lane % kBand * shape.stagingStride() + lane / kBand * 8);
-  // They can't stay in registers for wgmma: ptxas 13.0 may reuse the registers of one wgmma's left
-  // operand for the next one of the same shape, though the loop's next iteration needs them.
-  if (shape.instruction == Instruction::Mma)
-    queries = readQueries(0, shape.warpFeatures() / kBand);
-}
-
-Fragments ScoreKernel::readQueries(Expr firstStep, int steps) const {
-  return Fragments::load(form.element(), steps,
-                         [&](Expr k) { return stagedQueries + (firstStep + k) * kBand; });
+  if (shape.keepsQueries())
+    queries = stagedQueries.readOperand(0);
 }
 
 void ScoreKernel::enter(const Stage &filled) {
@@ -55,8 +45,12 @@ void ScoreKernel::enter(const Stage &filled) {
 }
 
 RegisterTile ScoreKernel::multiplyKeys(Expr head) const {
+  if (!form.key)
+    return {};
   int steps = shape.headFeatures / kBand;
-  Fragments a = queries ? queries->part(head, steps * kFragment) : readQueries(head * steps, steps);
+  Fragments a = queries
+                    ? queries->part(head, steps * kFragment)
+                    : stagedQueries.readOperand(0, head * shape.headFeatures, shape.headFeatures);
   SharedOperand keys(rowsIn(operands.front(), stage.index), SharedOperand::Use::Transposed,
                      shape.instruction, warpFeature);
   return multiply(a, keys, shape.columns, head * shape.headFeatures);
@@ -95,18 +89,19 @@ Expr ScoreKernel::findOwnValue(BlockArgument input, Expr head, Expr half) const 
          (form.endpointOf(input) == Endpoint::Destination ? index * 2 + half : index);
 }
 
-Expr ScoreKernel::evaluate(Value value, const TileElement &element, Expr head, Expr dot) const {
+ScoreFormula ScoreKernel::formulaOn(const TileElement &element, Expr head, Expr dot) const {
   ScoreFormula formula = startFormula(head, element.half);
   formula.edge.id = element.id;
   formula.isEdge = element.isEdge;
   formula.dot = dot;
+  formula.isNarrow = !shape.isF32() && !form.score && !rounds(form.op);
   formula.edge.source =
       columnsOf(stage.step)[element.even % 16 * 4 + element.even / 16 + laneIndex() % 4 * 2];
   for (BlockArgument input : ownValues.keys())
     formula.known[input] = *findOwnValue(input, head, element.half);
   for (auto [staged, values] : llvm::zip(sourceValues, element.sourceValues))
     formula.known[staged.input] = toFloat(values[headsOf(staged.input) == 1 ? 0 : head]);
-  return formula(value);
+  return formula;
 }
 
 } // namespace gnn

@@ -17,8 +17,8 @@ struct TileElement {
   SmallVector<Expr, 2> sourceValues;
 };
 
-/// A kernel that evaluates a ScoreForm on each element of its tiles: attention, or an edge map.
-/// Each consumer warp has one band. Heads are counted from the warp's first.
+/// A kernel that evaluates a ScoreForm on each element of its tiles: attention, a sum or an edge
+/// map. Each consumer warp has one band. Heads are counted from the warp's first.
 class ScoreKernel : public WindowKernel {
 public:
   ScoreKernel(const ScoreForm &form, const TileShape &shape, Value plan)
@@ -28,6 +28,7 @@ public:
   void startSegment();
   /// Turns to a filled stage.
   void enter(const Stage &filled);
+  /// Unset if the formula has no dot product.
   RegisterTile multiplyKeys(Expr head) const;
   /// Number `i` of a register tile. Its id is looked up unless it is given.
   TileElement elementAt(Expr i, Expr id = {}) const;
@@ -35,8 +36,8 @@ public:
   TileElement edgeAt(Expr even, Expr half) const;
   /// The register with a destination's or a parameter's value.
   Expr findOwnValue(BlockArgument input, Expr head, Expr half) const;
-  /// `dot` is needed only if `value` depends on it.
-  Expr evaluate(Value value, const TileElement &element, Expr head, Expr dot = {}) const;
+  /// `dot` is needed only for values that depend on it.
+  ScoreFormula formulaOn(const TileElement &element, Expr head, Expr dot = {}) const;
 
   /// The last warps' heads may be padding.
   Expr hasHead(Expr head) const {
@@ -63,12 +64,11 @@ private:
     return {form, select(hasHead(head), firstHead + head, 0), maximum(rowOf(half), 0)};
   }
   void stageQueries();
-  Fragments readQueries(Expr firstStep, int steps) const;
   TileElement locateElement(Expr even, Expr half, Expr isEdge, Expr id) const;
 
   std::array<Expr, 2> rows;
-  /// Where the lane reads the queries from, and their fragments if those are kept.
-  Expr stagedQueries;
+  /// The warp's queries, and their fragments if those are kept.
+  SharedTile stagedQueries{};
   std::optional<Fragments> queries;
   /// The destinations' and parameters' values, by head and then by row.
   llvm::MapVector<BlockArgument, Expr> ownValues;

@@ -1,7 +1,7 @@
-// Lowers attention and edge maps onto tiles.
+// Lowers attention, sums with computed weights and edge maps onto tiles.
 
 #include "lib/Conversion/Lowerings.h"
-#include "lib/Conversion/Windows/ScoreKernel.h"
+#include "lib/Conversion/Windows/MessageSums.h"
 
 namespace gnn {
 namespace {
@@ -34,7 +34,7 @@ struct EdgeMapKernel : ScoreKernel {
         RegisterTile dots = multiplyKeys(head);
         for (Expr i : unrolled("i", ids.size))
           results.store(i * heads + head,
-                        evaluate(form.score, elementAt(i, ids[i]), head, dots[i]));
+                        formulaOn(elementAt(i, ids[i]), head, dots[i])(form.score));
       }
       for (Expr i : unrolled("i", ids.size)) {
         TileElement element = elementAt(i, ids[i]);
@@ -45,7 +45,23 @@ struct EdgeMapKernel : ScoreKernel {
   }
 };
 
-mlir::LogicalResult verifyRoles(EdgeOp op, const TileShape &shape) {
+struct SumKernel : ScoreKernel {
+  using ScoreKernel::ScoreKernel;
+
+  void consumeSegment() override {
+    startSegment();
+    MessageSums sums(*this);
+    forEachStage([&](const Stage &filled) {
+      sums.enter(filled);
+      for (Expr head : unrolled("head", heads))
+        sums.addElements(head, multiplyKeys(head), {});
+    });
+    sums.store();
+  }
+};
+
+mlir::LogicalResult verifyRoles(const ScoreForm &form, const TileShape &shape) {
+  EdgeOp op = form.op;
   if (shape.isHybrid || shape.columns > kWordColumns)
     return op.emitOpError("needs tiles of at most ")
            << kWordColumns << " columns that hold every edge, with no min_edges and not sparse";
@@ -60,53 +76,63 @@ mlir::LogicalResult verifyRoles(EdgeOp op, const TileShape &shape) {
     return op.emitOpError("has ") << shape.threads() / kWarpSize << " warps, but a block holds 32";
   if (shape.instruction == Instruction::Wgmma && shape.rowWarps % 4 != 0)
     return op.emitOpError("needs its row warps in fours for wgmma, but has ") << shape.rowWarps;
-  if (shape.skipsZeros && shape.hasKeys)
-    return op.emitOpError("can't skip zeros, as its scores have a dot product");
+  if (StringRef obstacle = getSkippingObstacle(form); shape.skipsZeros && !obstacle.empty())
+    return op.emitOpError("can't skip zeros, as ") << obstacle;
   return mlir::success();
 }
 
 } // namespace
 
-mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, EdgeOp op, RolesAttr roles) {
-  std::optional<ScoreForm> form = ScoreForm::match(op);
-  if (!form)
-    return op.emitOpError("is neither attention nor an edge map");
+mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, const ScoreForm &form,
+                                       RolesAttr roles) {
+  EdgeOp op = form.op;
   Value graph = op.getGraph();
   if (!graph.getDefiningOp<CondenseOp>())
     return op.emitOpError("needs tiles that come from gnn.condense");
-  TileShape shape(graph.getDefiningOp<CondenseOp>().getTiling(), *form);
+  TileShape shape(graph.getDefiningOp<CondenseOp>().getTiling(), form);
   shape.setRoles(roles);
-  if (failed(verifyRoles(op, shape)))
+  if (failed(verifyRoles(form, shape)))
     return mlir::failure();
   mlir::FailureOr<Value> plan = planTiles(program, op, shape);
   if (failed(plan))
     return plan;
   SmallVector<std::pair<BlockArgument, Buffer>> sourceValues;
-  for (BlockArgument input : form->narrowInputs(Endpoint::Source))
-    sourceValues.emplace_back(input, prepareRows(program, form->tensorOf(input), kSmallestCopy));
-  std::optional<Reduction> reduction;
-  if (form->value)
-    reduction.emplace(program, cast<AggregateOp>(*op), *plan);
+  for (BlockArgument input : form.narrowInputs(Endpoint::Source))
+    sourceValues.emplace_back(input, prepareRows(program, form.tensorOf(input), kSmallestCopy));
+  SmallVector<Reduction, 1> reductions;
+  if (!shape.isEdgeMap())
+    reductions = listReductions(program, cast<AggregateOp>(*op), *plan);
   else if (getSelfLoops(graph))
     clearBuffer(program, op->getResult(0)); // No tile holds a dropped loop.
 
-  KernelBuilder kernel(program, reduction ? "attention_tiles" : "edge_map_tiles", shape.threads(),
-                       (reduction ? "Attends to " : "Multiplies ") + Twine(form->shape.heads) +
-                           " x " + Twine(shape.headWidth) + " features on Tensor Cores, in " +
-                           Twine(shape.rows) + "x" + Twine(shape.columns) + " tiles.");
-  auto tiles = reduction ? makeAttention(*form, shape, *plan)
-                         : std::make_unique<EdgeMapKernel>(*form, shape, *plan);
-  if (reduction)
-    tiles->epilogue.emplace(*reduction);
-  for (Value rows : form->stagedTensors())
+  KernelBuilder kernel(program,
+                       isSoftmax(op)       ? "attention_tiles"
+                       : shape.isEdgeMap() ? "edge_map_tiles"
+                                           : "sum_tiles",
+                       shape.threads(),
+                       (isSoftmax(op)       ? "Attends to "
+                        : shape.isEdgeMap() ? "Multiplies "
+                                            : "Sums ") +
+                           Twine(form.shape.heads) + " x " + Twine(shape.headWidth) +
+                           " features on Tensor Cores, in " + Twine(shape.rows) + "x" +
+                           Twine(shape.columns) + " tiles.");
+  std::unique_ptr<ScoreKernel> tiles;
+  if (isSoftmax(op))
+    tiles = makeAttention(form, shape, *plan);
+  else if (shape.isEdgeMap())
+    tiles = std::make_unique<EdgeMapKernel>(form, shape, *plan);
+  else
+    tiles = std::make_unique<SumKernel>(form, shape, *plan);
+  tiles->epilogues.append(reductions.begin(), reductions.end());
+  for (Value rows : form.stagedTensors())
     tiles->operands.push_back(
-        {{reduction && rows == form->tensorOf(form->value) ? "values" : "keys", rows}});
+        {{form.value && rows == form.tensorOf(form.value) ? "values" : "keys", rows}});
   for (auto [input, buffer] : sourceValues)
     tiles->sourceValues.push_back(
-        {input, {"in", buffer}, shape.valuesPerColumn(form->tensorOf(input))});
+        {input, {"in", buffer}, shape.valuesPerColumn(form.tensorOf(input))});
   tiles->build();
-  if (reduction)
-    joinPartials(program, *reduction);
+  if (!reductions.empty())
+    joinPartials(program, reductions);
   return mlir::success();
 }
 

@@ -37,9 +37,9 @@ private:
       if (shape.isHybrid)
         storeWithRest(band);
       else
-        storeBand(band, sumsOf(band));
-    if (epilogue->fused.hasProducts()) {
-      epilogue->fused.multiply();
+        storeBand(epilogues.front(), band, sumsOf(band));
+    if (FusedOps &fused = epilogues.front().fused; fused.hasProducts()) {
+      fused.multiply();
       syncBlock();
     }
   }
@@ -102,7 +102,9 @@ private:
       return;
     }
     Expr word = let("word", bitsOf(band, step));
-    a.fill([&](Expr j) { return (word >> j & 0x10001) * oneOf(a.element); });
+    // The factor is shifted instead of the word, as that is a constant.
+    a.fill(
+        [&](Expr j) { return (word & Expr(0x80008) >> (3 - j)) * (Expr(oneOf(a.element)) >> j); });
   }
 
   /// A lane reads adjacent features, one for each block: block n holds every `blocks`th from n on.
@@ -123,13 +125,22 @@ private:
   /// With `wgmma`, whose left operands must all be ready first.
   void multiplyAtOnce(const SharedTile &rows) const {
     int n = std::min(shape.warpFeatures(), 128);
-    Fragments a(rows.data.elementType(), shape.warpBands() * shape.steps() * kFragment);
+    Fragments a(rows.data.elementType(), shape.warpBands() * shape.steps() * kFragment,
+                shape.isWeighted ? shape.terms : 1);
     auto own = [&](Expr band, Expr step) { return a.part(band * shape.steps() + step, kFragment); };
     Array fetched = fetchWeights(0, shape.steps());
     for (Expr step : unrolled("k", shape.steps()))
       for (Expr band : unrolled("band", shape.warpBands()))
         readTile(own(band, step), band, step, fetched, band * shape.steps() + step);
-    SharedOperand b(rows, SharedOperand::Use::AsGiven, shape.instruction, warpFeature);
+    SharedOperand b(rows, SharedOperand::Use::AsGiven, shape.instruction, warpFeature, {},
+                    /*isUniform=*/shape.isF32());
+    if (shape.isF32()) {
+      // Tensor Cores truncate as they add, so each tile starts from zero.
+      finishOperand(shape.instruction, a);
+      for (Expr band : unrolled("band", shape.warpBands()))
+        sumsOf(band).addAll(multiply(a.part(band, shape.steps() * kFragment), b, n));
+      return;
+    }
     exposeToTensorCores(shape.instruction);
     startBatch(shape.instruction, sums, [&] {
       for (Expr step : unrolled("k", shape.steps()))
@@ -184,32 +195,35 @@ private:
     Expr before = let("before", minimum(each * share[0], count));
     Expr restBegin = let("rest_begin", first + before);
     Expr restCount = let("rest_count", minimum(each, count - before));
-    storeBand(band, sumsOf(band), [&](Expr bandRow, Expr isActive, Expr feature, Array chunk) {
-      comment("The edges that are in no tile.");
-      int lanes = shape.warpFeatures() / chunk.size;
-      LanePlace place{{lanes, 1, chunk.size, operands.front().global.width}};
-      EdgeLoop edges(place, /*unroll=*/8, op.getGraph());
-      edges.sources.global = planArray(plan, "rest_columns");
-      edges.addInput(Endpoint::Source, operands.front().global);
-      if (shape.isWeighted) {
-        edges.ids.global = planArray(plan, "rest_edge_ids");
-        edges.addInput(Endpoint::Edge, {"weights", op.matchProduct().weights});
-      }
-      edges.begin = let("row_begin", shuffle(restBegin, bandRow, kBand));
-      edges.count = let("own_count",
-                        select(isActive, let("row_count", shuffle(restCount, bandRow, kBand)), 0));
-      edges.zeroesRegisters = true;
-      place.lane = let("member", laneIndex() % lanes);
-      place.feature = feature;
-      RunningSums running{chunk, shape.isF32() ? Summation::StepSubtotals : Summation::Plain};
-      auto addEdge = [&](Expr edge, Array total) {
-        Expr weight = shape.isWeighted ? edges.elementOf(1, edge, {}) : Expr();
-        when(edges.isValid(edge), [&] {
-          total.addAll([&](Expr i) { return times(weight, edges.elementOf(0, edge, i)); });
+    storeBand(
+        epilogues.front(), band, sumsOf(band),
+        [&](Expr bandRow, Expr isActive, Expr feature, Array chunk) {
+          comment("The edges that are in no tile.");
+          int lanes = shape.warpFeatures() / chunk.size;
+          LanePlace place{{lanes, 1, chunk.size, operands.front().global.width}};
+          EdgeLoop edges(place, /*unroll=*/8, op.getGraph());
+          edges.sources.global = planArray(plan, "rest_columns");
+          edges.addInput(Endpoint::Source, operands.front().global);
+          if (shape.isWeighted) {
+            edges.ids.global = planArray(plan, "rest_edge_ids");
+            edges.addInput(Endpoint::Edge, {"weights", op.matchProduct().weights});
+          }
+          edges.begin = let("row_begin", shuffle(restBegin, bandRow, kBand));
+          edges.count =
+              let("own_count",
+                  select(isActive, let("row_count", shuffle(restCount, bandRow, kBand)), 0));
+          edges.zeroesRegisters = true;
+          place.lane = let("member", laneIndex() % lanes);
+          place.feature = feature;
+          RunningSums running{chunk, shape.isF32() ? Summation::StepSubtotals : Summation::Plain};
+          auto addEdge = [&](Expr edge, Array total) {
+            Expr weight = shape.isWeighted ? edges.elementOf(1, edge, {}) : Expr();
+            when(edges.isValid(edge), [&] {
+              total.addAll([&](Expr i) { return times(weight, edges.elementOf(0, edge, i)); });
+            });
+          };
+          edges.build([&] { running.addStep(edges, addEdge); });
         });
-      };
-      edges.build([&] { running.addStep(edges, addEdge); });
-    });
   }
 
   AggregateOp op;
@@ -229,8 +243,10 @@ mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) 
   mlir::FailureOr<Value> plan = planTiles(program, op, shape);
   if (failed(plan))
     return plan;
-  Buffer operand =
-      prepareRows(program, op.matchProduct().features, kAccessBytes, op.getColumnScale());
+  Value scale = op.getColumnScale();
+  bool scalesInStages = scale && shape.scalesInStages() && getElementTypeOrSelf(scale).isF32();
+  Buffer operand = prepareRows(program, op.matchProduct().features, kAccessBytes,
+                               scalesInStages ? nullptr : scale);
   Buffer weights = shape.isWeighted
                        ? orderEdgeValues(program, op.matchProduct().weights, op.getGraph(), *plan)
                        : Buffer();
@@ -241,10 +257,12 @@ mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) 
                            " features on Tensor Cores, in " + Twine(shape.rows) + "x" +
                            Twine(shape.columns) + " tiles.");
   ProductKernel tiles(op, *plan, weights);
-  tiles.epilogue.emplace(reduction);
+  tiles.epilogues.emplace_back(reduction);
   if (shape.productBytes > 0)
-    tiles.epilogue->fused.declareSlots(shape.rows);
+    tiles.epilogues.front().fused.declareSlots(shape.rows);
   tiles.operands.push_back({{"prepared", operand}});
+  if (scalesInStages)
+    tiles.sourceScales = pointerTo("column_scales", scale);
   tiles.build();
   joinPartials(program, reduction);
   return mlir::success();

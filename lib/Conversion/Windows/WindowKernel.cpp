@@ -39,9 +39,10 @@ void WindowKernel::declareRing() {
              sharedArray(("ring_" + name).str(), i32(), slots * perTile)};
   };
   for (StagedArray &rows : operands)
-    rows.ring = sharedArray("ring_rows", rows.global.element(),
-                            shape.stages * shape.rowElements() + shape.onesElements(),
-                            SharedTile::kAlignment);
+    rows.ring =
+        sharedArray("ring_rows", splitsRows() ? bf16() : rows.global.element(),
+                    shape.stages * shape.stagedTerms() * shape.rowElements() + shape.onesElements(),
+                    SharedTile::kAlignment);
   declare(columns, "columns", shape.columns, 2 * shape.stages);
   declare(bitmaps, "bitmaps", shape.bitmapWords(), shape.stages);
   if (shape.isSparse)
@@ -56,7 +57,8 @@ void WindowKernel::declareRing() {
 }
 
 void WindowKernel::startRing() {
-  ring->start(shape.loadingThreads() + (filler ? kWarpSize : 0), shape.consumerWarps() * kWarpSize);
+  ring->start(shape.loadingThreads() * (splitsRows() ? 2 : 1) + (filler ? kWarpSize : 0),
+              shape.consumerWarps() * kWarpSize);
   Expr count = let("first_columns", minimum(tileEnd - tileBegin, shape.stages) * shape.columns);
   for (Expr i : Loop("i", threadIndex(), count, shape.threads()))
     columns.ring.store(i, columns.global.at(tileBegin)[i]);
@@ -81,8 +83,11 @@ void WindowKernel::build() {
   tileEnd = let("tile_end", task[3]);
   startRing();
   auto produceUpTo = [&](Expr loader, Expr last) {
-    for (Expr tile : Loop("tile", tileBegin, last))
-      produce(loader, tile);
+    for (Expr tile : Loop("tile", tileBegin, last)) {
+      Delivery delivery = prepareDelivery(loader, tile);
+      startDelivery(delivery);
+      finishDelivery(delivery);
+    }
   };
   if (shape.producerWarps == 0) {
     comment("Every warp both fills stages and multiplies them.");
@@ -90,7 +95,7 @@ void WindowKernel::build() {
     consume();
   } else {
     // Only after a shuffle can ptxas tell that no warp is divided, and use its uniform registers.
-    Expr first = shape.hasScores() ? shuffle(thread, 0, kWarpSize) : thread;
+    Expr first = shape.hasScores() || splitsRows() ? shuffle(thread, 0, kWarpSize) : thread;
     splitRoles(
         first, shape.consumerWarps(), [&] { consume(); },
         [&](Expr loader) { produceUpTo(loader, tileEnd); });

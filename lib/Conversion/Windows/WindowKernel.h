@@ -48,7 +48,8 @@ public:
 
   /// A stage's rows of an operand.
   SharedTile rowsIn(const StagedArray &operand, Expr stage) const {
-    SharedTile first{operand.ring, shape.columns, shape.features, shape.panelFeatures()};
+    SharedTile first{operand.ring, shape.columns, shape.features, shape.panelFeatures(),
+                     shape.stagedTerms()};
     return first.copy(stage);
   }
   /// Tiles pad each head to a power of two. This undoes that, for rows of `rowWidth` features.
@@ -81,16 +82,19 @@ public:
   /// Turns a band's sums into whole rows, with a group of lanes for each, and stores them. Before
   /// that, `addMore` may add to a lane's chunk, of the band's row `bandRow`.
   void storeBand(
-      int band, RegisterTile sums,
+      Epilogue &epilogue, int band, RegisterTile sums,
       function_ref<void(Expr bandRow, Expr isActive, Expr feature, Array chunk)> addMore = nullptr);
 
   TileShape shape;
   Value plan;
   int64_t width;
-  std::optional<Epilogue> epilogue;
+  /// One for each of an aggregation's messages.
+  SmallVector<Epilogue, 1> epilogues;
 
   /// The sources' rows that the tiles multiply: scaled, and padded to whole chunks.
   SmallVector<StagedArray, 2> operands;
+  /// If set, each source's row is multiplied by its scale as it is split into terms.
+  Expr sourceScales;
   SmallVector<StagedValues, 2> sourceValues;
   /// The producer needs a tile's columns before it can fetch their rows. It copies them one pass of
   /// the ring earlier, so they don't wait behind the row loads. Their ring is thus twice as long.
@@ -117,10 +121,26 @@ protected:
 private:
   void declareRing();
   void startRing();
-  void produce(Expr loader, Expr tile) const;
+  /// One tile on its way into the ring. `loader` numbers the threads that move it.
+  struct Delivery {
+    Expr loader, tile;
+    TileLoader rows;
+    /// If the rows are split, the thread's floats of each operand, and their scales.
+    SmallVector<Array, 2> floats;
+    Array scales;
+  };
+
+  Delivery prepareDelivery(Expr loader, Expr tile) const;
+  /// Waits for a free stage, and starts to copy the tile into it.
+  void startDelivery(const Delivery &delivery) const;
+  /// Waits for the floats, if there are any, and stores their terms.
+  void finishDelivery(const Delivery &delivery) const;
   void consume();
   void fetchNextRow(Expr next) const;
-  Stage awaitTile(Expr tile, Expr isNew) const;
+  void takeTile(Expr tile, Expr isNew, StageBody body) const;
+
+  /// Whether the loading threads also store to a stage, beside starting copies into it.
+  bool splitsRows() const { return shape.stagedTerms() > 1; }
 
   std::optional<Ring> ring;
   Expr staging, segmentBegin, segmentEnd, tileBegin, tileEnd;

@@ -21,17 +21,6 @@ func.func @f(%g: !gnn.graph, %x: tensor<?x16xf16>) {
 
 // -----
 
-func.func @f(%g: !gnn.graph, %x: tensor<?x16xf32>) {
-  %tiles = gnn.condense %g <rows = 64, columns = 16, features = 16, task_tiles = 1>
-  // expected-error @below {{needs mma for f32 features}}
-  gnn.aggregate sum %tiles : !gnn.tiles (%xj = source %x : tensor<?x16xf32>)
-      schedule #gnn.roles<instruction = wgmma, stages = 2, producer_warps = 1, row_warps = 4,
-                          feature_warps = 1> -> tensor<?x16xf32> { gnn.yield %xj }
-  return
-}
-
-// -----
-
 func.func @f(%g: !gnn.graph, %x: tensor<?x16xf16>) {
   %tiles = gnn.condense %g <rows = 64, columns = 32, features = 16, task_tiles = 1, sparse = true>
   // expected-error @below {{needs mma for sparse tiles}}

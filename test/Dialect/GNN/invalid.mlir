@@ -212,11 +212,55 @@ func.func @f(%tiles: !gnn.tiles, %x: tensor<?x4xf32>) {
 
 // -----
 
-func.func @f(%g: !gnn.graph, %x: tensor<?x4xf32>) {
-  // expected-error @below {{can't run on tiles: the message is not a source's row of features}}
-  gnn.aggregate sum %g (%xi = destination %x : tensor<?x4xf32>)
+func.func @f(%g: !gnn.graph, %x: tensor<?x8xf32>) {
+  // expected-error @below {{can't run on tiles: the message is not a source's row}}
+  gnn.aggregate sum %g (%xi = destination %x : tensor<?x8xf32>)
       schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1>
-      -> tensor<?x4xf32> { gnn.yield %xi }
+      -> tensor<?x8xf32> { gnn.yield %xi }
+  return
+}
+
+// -----
+
+!x = tensor<?x8xf32>
+func.func @f(%g: !gnn.graph, %x: !x, %y: !x) {
+  // expected-error @below {{can't run on tiles: its messages are the rows of several tensors}}
+  gnn.aggregate sum %g (%xj = source %x : !x, %yj = source %y : !x)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1>
+      -> !x, !x { gnn.yield %xj, %yj }
+  return
+}
+
+// -----
+
+!x = tensor<?x8xf32>
+func.func @f(%g: !gnn.graph, %x: !x) {
+  // expected-error @below {{can't run on tiles: it has more than four messages}}
+  gnn.aggregate sum %g (%xj = source %x : !x)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1>
+      -> !x, !x, !x, !x, !x { gnn.yield %xj, %xj, %xj, %xj, %xj }
+  return
+}
+
+// -----
+
+!x = tensor<?x8xf32>
+func.func @f(%g: !gnn.graph, %x: !x, %e: !x) {
+  // expected-error @below {{can't run on tiles: it takes a whole row for each edge}}
+  gnn.aggregate sum %g (%xj = source %x : !x, %unused = edge %e : !x)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1>
+      -> !x { gnn.yield %xj }
+  return
+}
+
+// -----
+
+!x = tensor<?x8xf32>
+func.func @f(%g: !gnn.graph, %x: !x, %s: tensor<?xf32>) {
+  // expected-error @below {{can't run on tiles: it has a column scale, but is no sparse product}}
+  gnn.aggregate sum %g (%xj = source %x : !x) column_scale(%s : tensor<?xf32>)
+      schedule #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1>
+      -> !x, !x { gnn.yield %xj, %xj }
   return
 }
 

@@ -1,6 +1,6 @@
 """awkward_scores.py TEST FOLDER RUNNER...: attention's known values on awkward graphs.
 
-Runs TEST's `add` and `dot` ops in f16 (see scores.py) on one graph that holds every case. Each
+Runs TEST's `add` and `dot` ops (see scores.py) on one graph that holds every case. Each
 source has one score, for all of its edges and heads.
 """
 
@@ -85,13 +85,13 @@ def make_inputs(op):
     def in_each_head(first):
         return ([first] + [0] * (op.head_width - 1)) * op.heads
 
-    inputs = {"v": matrix("f16", [[each[2]] * op.heads * op.head_width for each in SOURCES])}
+    inputs = {"v": matrix(op.element, [[each[2]] * op.heads * op.head_width for each in SOURCES])}
     if op.formula == "add":
         inputs["a"] = matrix("f32", [[each[1]] * op.heads for each in SOURCES])
         inputs["b"] = matrix("f32", [[0] * op.heads] * len(ROWS))
     else:
-        inputs["k"] = matrix("f16", [in_each_head(each[1]) for each in SOURCES])
-        inputs["q"] = matrix("f16", [in_each_head(1)] * len(ROWS))
+        inputs["k"] = matrix(op.element, [in_each_head(each[1]) for each in SOURCES])
+        inputs["q"] = matrix(op.element, [in_each_head(1)] * len(ROWS))
     return {f"{name}{op.index}": tensor for name, tensor in inputs.items()}
 
 
@@ -118,10 +118,13 @@ def main():
     errors = []
     for op in ops:
         y, s = (tensors.load(folder / "out.safetensors", name) for name in op.results)
-        # The weights and the result are rounded to f16. An additive score's weights are products
+        # In f16, the weights and the result are rounded. An additive score's weights are products
         # of two such numbers, and its statistic is made from them too.
-        rounding = 3 * 2**-11 if op.formula == "add" else 0
-        errors += list(find_errors(f"{op.line}: y", y, 1, rel_tol=2**-10))[::8][:9]
+        is_half = op.element == "f16"
+        rounding = 3 * 2**-11 if is_half and op.formula == "add" else 0
+        errors += list(find_errors(f"{op.line}: y", y, 1, rel_tol=2**-10 if is_half else 2e-6))[
+            ::8
+        ][:9]
         errors += list(find_errors(f"{op.line}: s", s, 2, rel_tol=1e-6, abs_tol=rounding))[:9]
     print(*errors, sep="\n")
     return bool(errors)

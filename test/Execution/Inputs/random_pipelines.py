@@ -27,7 +27,7 @@ def scale(keyword):
 
 
 def tile_shape(element):
-    size = 4 if element == "f32" else 2
+    size = 2 if element != "f32" else 6 if kind == "wgmma" else 4
     while True:
         rows, features = rng.choice([16, 32, 64, 128, 256]), rng.choice([16, 32, 64, 128, 256])
         row_warps = rng.choice([4, 8] if kind == "wgmma" else [1, 2, 4])
@@ -63,7 +63,7 @@ def tiles(name, graph, reducer, width, element):
 body.append("%looped = gnn.self_loops %graph fill 2.0")
 for index in range(4):
     width = rng.choice([1, 3, 7, 16, 17, 41, 64, 100, 128, 264])
-    element = rng.choice(["f16", "bf16"] if kind == "wgmma" else ["f16", "bf16", "f32"])
+    element = rng.choice(["f16", "bf16", "f32"])
     graph, reducer = rng.choice(["%graph", "%looped"]), rng.choice(["sum", "mean"])
     tiles(f"%out{index}", graph, reducer, width, element)
     results.append((f"%out{index}", tensor(width, element)))

@@ -14,10 +14,10 @@ from pathlib import Path
 from model import parameters, settings
 
 TILING = "rows=16 columns=32 features=32 task_tiles=4"
-ROLES = "stages=2 producer_warps=1 row_warps=1 feature_warps=1 skip_zeros=false"
+ROLES = "stages=2 producer_warps=1 row_warps=1 feature_warps=1 skip_zeros=false tf32=false"
 
 DOT = "%qk = arith.mulf %q, %k : f32 %dot = gnn.head_sum %qk heads HEADS x WIDTH"
-# Each has its inputs, as endpoint, name and shape, and computes %score.
+# Each has its inputs, as endpoint, name and shape. Most compute a %score.
 FORMULAS = {
     "add": (
         "source v rows, source a f32_heads, destination b f32_heads",
@@ -47,7 +47,35 @@ FORMULAS = {
         "source k rows, destination q rows, source a heads, edge e one",
         f"{DOT} %score = math.fma %dot, %e, %a : f32",
     ),
+    "slopes": (
+        "source v rows, source a heads, destination b heads",
+        "%score = arith.addf %a, %b : f32 %sloped = arith.mulf %v, %a : f32",
+    ),
+    "weigh": (
+        "source v rows, destination b heads, edge e heads",
+        "%be = arith.mulf %b, %e : f32 %weighed = arith.mulf %v, %be : f32",
+    ),
+    "backward": (
+        "source v rows, destination q rows, source a heads, destination b heads",
+        f"""%ab = arith.subf %a, %b : f32 %weighed = arith.mulf %v, %ab : f32
+        {DOT.replace("%k", "%v")} %change = arith.mulf %dot, %ab : f32""",
+    ),
+    "dots": ("source k rows, destination q rows", DOT),
 }
+# The op, what it yields and its results' shapes, for the formulas that aren't plain attention.
+OPS = {
+    "sddmm": ("edge_map", "%score", "heads"),
+    "sddmm_scaled": ("edge_map", "%score", "heads"),
+    "slopes": (
+        "aggregate softmax",
+        "%v, %score, %sloped, %a",
+        "rows f32_heads f32_heads rows heads",
+    ),
+    "weigh": ("aggregate mean", "%weighed", "rows"),
+    "backward": ("aggregate sum", "%weighed, %change", "rows f32_heads"),
+    "dots": ("aggregate mean", "%dot", "heads"),
+}
+ATTENTION = "aggregate softmax", "%v, %score", "rows f32_heads"
 DROPOUT = """%draw = gnn.random %seed stream 3 width HEADS
     %rate = arith.constant 0.25 : f32 %zero = arith.constant 0.0 : f32
     %drops = arith.cmpf olt, %draw, %rate : f32 %kept = arith.divf %v, %rate : f32
@@ -74,22 +102,22 @@ class Scores:
         if "dropout" in self.words:
             inputs += ", parameter seed constant"
         self.inputs = [each.split() for each in inputs.split(", ")]
-        self.attends = not self.formula.startswith("sddmm")
-        results = ["rows", "f32_heads"] if self.attends else ["heads"]
+        self.name, self.yielded, results = OPS.get(self.formula, ATTENTION)
         self.results = {
-            f"{name}{index}": self.types[shape] for name, shape in zip("ys", results, strict=False)
+            f"{name}{index}": self.types[shape]
+            for name, shape in zip("ystuw", results.split(), strict=False)
         }
 
     def typed(self, name, shape):
         return f"%{name}{self.index} : {self.types[shape]}"
 
     def body(self):
-        steps, message, score = [FORMULAS[self.formula][1]], "%v", "%score"
+        steps, yielded = [FORMULAS[self.formula][1]], self.yielded
         if "dropout" in self.words:
-            steps, message = [*steps, DROPOUT], "%message"
+            steps, yielded = [*steps, DROPOUT], yielded.replace("%v", "%message")
         if "steep" in self.words:
-            steps, score = [*steps, STEEP], "%steep"
-        steps.append(f"gnn.yield {message}, {score}" if self.attends else f"gnn.yield {score}")
+            steps, yielded = [*steps, STEEP], yielded.replace("%score", "%steep")
+        steps.append(f"gnn.yield {yielded}")
         text = "\n".join(steps)
         return text.replace("HEADS", str(self.heads)).replace("WIDTH", str(self.head_width))
 
@@ -100,7 +128,7 @@ class Scores:
         graph = "%looped" if "looped" in self.words else "%graph"
         return f"""%tiles{self.index} = gnn.condense {graph} {parameters(tiling)}
         {", ".join("%" + name for name in self.results)} =
-            gnn.{"aggregate softmax" if self.attends else "edge_map"}
+            gnn.{self.name}
             %tiles{self.index} : !gnn.tiles ({", ".join(inputs)})
             schedule #gnn.roles{parameters({"instruction": self.instruction} | roles)}
             -> {", ".join(self.results.values())} {{ {self.body()} }}"""
