@@ -3,7 +3,7 @@
 Times are medians of wall-clock steps, Python included, on a plain edge_index that has come back
 often enough to be prepared. Outputs and gradients are checked against the baseline's; where that
 fails to run, sampled rows of the first layer are checked against float64. gnnc is then timed on a
-gnnc.Graph, and under float16 autocast.
+gnnc.Graph, and under bfloat16 autocast.
 """
 
 import time
@@ -29,13 +29,12 @@ MOST_SETTLING_STEPS, MOST_SETTLING_SECONDS = 300, 1.0
 TOLERANCE = {"infer": 1e-4, "train": 1e-3}
 
 
-def _step(model: Model, forward: Callable[[], Tensor], phase: str, loss_scale: int = 1) -> Tensor:
+def _step(model: Model, forward: Callable[[], Tensor], phase: str) -> Tensor:
     model.zero_grad()
     with torch.set_grad_enabled(phase == "train"):
         y = forward()
     if phase == "train":
-        loss = y.float().square().mean()
-        torch.autograd.backward(loss if loss_scale == 1 else loss * loss_scale)
+        torch.autograd.backward(y.float().square().mean())
     return y.detach()
 
 
@@ -104,15 +103,11 @@ class Race:
         return ms, expected
 
     def _autocast(self, phase: str, exact: Tensor) -> Row:
-        """Scales the loss as GradScaler does: from 2^16, halved until the gradients are finite."""
-        forward = torch.autocast(self.gpu.device, torch.float16)(
+        forward = torch.autocast(self.gpu.device, torch.bfloat16)(
             partial(self.ours, self.x, self.edges)
         )
-        for scale in [2**n for n in range(16, -1, -1)] if phase == "train" else [1]:
-            ms, found = _time(self.gpu, self.ours, partial(_step, self.ours, forward, phase, scale))
-            if found.isfinite().all():
-                return {"autocast_ms": ms, "autocast_error": relative_error(found / scale, exact)}
-        return {"autocast_overflows": True}
+        ms, found = _time(self.gpu, self.ours, partial(_step, self.ours, forward, phase))
+        return {"autocast_ms": ms, "autocast_error": relative_error(found, exact)}
 
     def measure(self, phase: str) -> Row:
         theirs = self._baseline(phase)

@@ -37,7 +37,6 @@ def _line(row: Row) -> list[str]:
     if "failure" in row:
         return [row["case"], row["graph"], "failed", *[""] * 6]
     ms, theirs = row["ms"], row.get("baseline_ms")
-    overflow = "overflows" if row.get("autocast_overflows") else ""
     return [
         row["case"],
         row["graph"],
@@ -46,8 +45,8 @@ def _line(row: Row) -> list[str]:
         f"{theirs / ms:.2f}x" if theirs else "",
         number(row["graph_ms"]),
         number(row["peak_bytes"] / 1e9),
-        number(row["autocast_ms"]) if "autocast_ms" in row else overflow,
-        f"{row['autocast_error']:.1e}" if "autocast_error" in row else "",
+        number(row["autocast_ms"]),
+        f"{row['autocast_error']:.1e}",
     ]
 
 
