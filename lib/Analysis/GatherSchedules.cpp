@@ -251,8 +251,10 @@ GatherAttr balance(const Workload &work, const Group &group, double coarseness) 
   bool hasManyWaves = work.isMeasured && edgesPerGroup > 3 * work.meanDegree() && !work.fitsL2();
   // Pieces much longer than most rows would leave a few groups running after the rest.
   double longest = std::clamp(work.meanDegree(), 64.0, 256.0);
+  // An edge map has no partial sums to add, so it gains little from keeping short rows whole.
+  double meanRows = isa<EdgeMapOp>(work.op) && work.meanDegree() < 64 ? 1 : 2.2;
   if (hasManyWaves)
-    longest = std::max(2.2 * work.meanDegree(), work.meanDegree() < 10 ? 0.0 : 64.0);
+    longest = std::max(meanRows * work.meanDegree(), work.meanDegree() < 10 ? 0.0 : 64.0);
   double shortest = std::min(work.meanDegree() / 2, 64.0);
   int piece = powerOfTwoNear(std::clamp(edgesPerGroup, shortest, longest) * coarseness, 16, 512);
   bool isSmall = work.fitsL2() && work.slabs(group.features) <= 2;

@@ -114,8 +114,7 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   // Windows don't pack evenly into tasks, so the average task is well below this limit. Raising the
   // limit makes up for that.
   double slack = resident == 1 ? 1.7 : 1.5;
-  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the
-  // SMs better.
+  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the SMs better.
   if (shape.isF32())
     slack /= 2;
   // Attention with factored weights is also limited by arithmetic, but less than f32 is.

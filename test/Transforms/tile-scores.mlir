@@ -68,6 +68,19 @@ func.func @no_reuse(%g: !gnn.graph {gnn.profile = #random}, %q: !x, %k: !x) {
   return
 }
 
+// Only `wgmma` makes the six products of f32 rows pay.
+// CHECK-LABEL: @floats
+// CHECK: #gnn.roles<instruction = wgmma
+// AMPERE-LABEL: @floats
+// AMPERE: #gnn.gather
+func.func @floats(%g: !gnn.graph {gnn.profile = #dense}, %x: tensor<?x128xf32>, %a: !heads) {
+  gnn.aggregate softmax %g (%xj = source %x : tensor<?x128xf32>, %aj = source %a : !heads)
+      -> tensor<?x128xf32>, !heads {
+    gnn.yield %xj, %aj
+  }
+  return
+}
+
 // CHECK-LABEL: @factor
 // CHECK: #gnn.gather
 // WHY: tiles aren't used, as the message's factor might underflow f16
