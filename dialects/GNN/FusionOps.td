@@ -42,7 +42,7 @@ def GNN_FusionOp : GNN_Op<"fusion", [Pure, SingleBlock]> {
 
     | First op | Followed by |
     |---|---|
-    | `gnn.aggregate` | Maps, each of the result before it. `gnn.combine`s too, except after a softmax on tiles. After a plain sum, a map may also read its results that have one value for each head |
+    | `gnn.aggregate` | Maps, each of the result before it. `gnn.combine`s too, though on tiles only after a sparse product. After a plain sum, a map may also read its results that have one value for each head |
     | A `gnn.aggregate` that reads features of its edges, and is no softmax | One `gnn.edge_map` of some of its inputs, on the same graph and of the same width |
     | A `gnn.edge_map` with one head, no schedule and no added loops, whose rows have from 128 bytes to 1024 features | Up to seven maps and edge maps of its rows. If one has a `gnn.head_sum`, also `gnn.sum_rows` |
     | An `f32` `gnn.combine` on sm_90a, from at most 256 features to at most 512, unless its weight is small | Maps, each of the result before it. First may come more products of the same shape, with 256 features between them, if the first map only adds them all up |

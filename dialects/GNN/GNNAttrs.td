@@ -132,12 +132,12 @@ def GNN_RolesAttr : GNN_Attr<"Roles", "roles"> {
     heads.
 
     `mma` is `mma.sync`, or `mma.sp` on sparse tiles, for sm_80 and later. `wgmma` needs sm_90a,
-    dense tiles, 16-bit features, and row warps in fours. With `mma`, an `f32` is split into three
-    `bf16` terms that add up to it, and each instruction's products join the sums by an ordinary
-    addition.
+    dense tiles, and row warps in fours. An `f32` is split into three `bf16` terms that add up to
+    it, and each tile's products join the sums by an ordinary addition.
 
     With `skip_zeros`, a sum or mean skips each `mma` whose part of the tile has no edge. Attention
-    scores only the edges, instead of every element of the tile; its score can't have a dot product.
+    scores only the edges, instead of every element of the tile. It must have one 16-bit message,
+    and no dot product in its score.
   }];
   let parameters = (ins
       EnumParameter<GNN_Instruction>:$instruction,
