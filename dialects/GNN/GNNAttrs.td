@@ -128,8 +128,8 @@ def GNN_RolesAttr : GNN_Attr<"Roles", "roles"> {
     Here two *producer* warps copy each tile's bitmap and feature rows into the next of three
     buffers in shared memory, the *stages*. Four *consumer* warps multiply each filled stage on
     Tensor Cores, and each keeps a quarter of the output's rows. There are
-    `row_warps * feature_warps` consumers. In attention and edge maps, each takes 16 rows and whole
-    heads.
+    `row_warps * feature_warps` consumers. Where a formula is computed for each edge, as in
+    attention, each takes 16 rows and whole heads.
 
     `mma` is `mma.sync`, or `mma.sp` on sparse tiles, for sm_80 and later. `wgmma` needs sm_90a,
     dense tiles, and row warps in fours. An `f32` is split into three `bf16` terms that add up to

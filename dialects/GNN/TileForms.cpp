@@ -118,6 +118,8 @@ StringRef ScoreForm::analyzeMessages() {
     messages.push_back(message);
     if (!shape.isWide(message) && widthOf(result) == shape.heads && (key || value))
       continue;
+    if (!shape.isWide(message) && messages.size() == 1 && op->getNumResults() > 1 && !isSoftmax(op))
+      return "its first message is no whole row, and it has no dot product";
     SmallVector<BlockArgument> rows;
     if (!findFactors(shape, message, rows) || rows.size() != 1 ||
         endpointOf(rows.front()) != Endpoint::Source ||

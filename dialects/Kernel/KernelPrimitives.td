@@ -140,8 +140,9 @@ def Kernel_CopyOp : Kernel_PrimitiveOp<"copy", "Moves `count` elements in one ac
 }
 
 def Kernel_FetchOp : Kernel_PrimitiveOp<"fetch",
-    "Reads `count` read-only elements in one access if `valid`. Otherwise, zeros stay zeros",
+    "Reads `count` read-only elements in one access if `valid`",
     [Kernel_SameElementType<"to", "from">]> {
+  let description = "Otherwise `to` is undefined, unless it held zeros, which it then keeps.";
   let arguments = (ins Arg<Kernel_PointerIn<"Local">, "", [MemWrite]>:$to,
                        Arg<Kernel_PointerIn<"Global">, "", [MemRead]>:$from, I1:$valid,
                        I32Attr:$count);

@@ -89,17 +89,32 @@ bool isPartOfDropout(Value input) {
   });
 }
 
+/// Whether a constant can be dropout's: a rate, or a factor that is 0 or near 1.
+bool suitsDropout(arith::ConstantOp constant) {
+  constexpr double kFarthestFromOne = 16;
+  auto number = dyn_cast<FloatAttr>(constant.getValue());
+  if (!number || llvm::all_of(constant->getUsers(), llvm::IsaPred<arith::CmpFOp>))
+    return true;
+  double size = std::abs(number.getValueAsDouble());
+  return size == 0 || (size <= kFarthestFromOne && size >= 1 / kFarthestFromOne);
+}
+
 /// On tiles, attention's weights are multiplied by the message's factor and then rounded, so a tiny
 /// factor flushes them to zero in f16. Only dropout's factor is known to be safe.
 bool hasUnknownFactor(EdgeOp op) {
   std::optional<ScoreForm> form = ScoreForm::match(op);
+  bool draws = !op.getFormula().getOps<RandomOp>().empty();
   auto isUnknown = [&](Value used) {
+    if (auto constant = used.getDefiningOp<arith::ConstantOp>())
+      return !matchPattern(used, m_AnyZeroFloat()) && !(draws && suitsDropout(constant));
     auto input = dyn_cast<BlockArgument>(used);
     return input && input != form->value &&
            !(form->endpointOf(input) == Endpoint::Parameter && isPartOfDropout(input));
   };
   return form && form->obstacle.empty() && form->value && form->element().isF16() &&
-         llvm::any_of(form->messages, [&](Value message) { return dependsOn(message, isUnknown); });
+         llvm::any_of(form->messages, [&](Value message) {
+           return form->shape.isWide(message) && dependsOn(message, isUnknown);
+         });
 }
 
 /// If the features fit in L2, tiles load a row no faster than a gather does. They can then win only

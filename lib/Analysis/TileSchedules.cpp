@@ -46,9 +46,10 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
 SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, bool hasWgmma) {
   int head = powerOfTwoFor(form.shape.headWidth(), kBand, kWidestWarp);
   int whole = powerOfTwoFor(head * form.shape.heads, head, 2 * kWidestWarp);
-  bool isPlain = work.elementBytes == 2 && form.score && form.messages.size() < 2;
+  bool takesHeadsTogether = work.elementBytes == 2 && form.score && form.messages.size() < 2;
   int features = std::min(
-      {whole, isPlain && !(form.key && form.value) ? 4 * head : std::max(head, 32), kWidestWarp});
+      {whole, takesHeadsTogether && !(form.key && form.value) ? 4 * head : std::max(head, 32),
+       kWidestWarp});
   if (std::optional<bool> slabs = work.forced(Technique::Slabs))
     features = *slabs ? std::max(std::min(features, whole / 2), head) : whole;
   if (work.forced(Technique::CAllocation) == true)
@@ -57,9 +58,9 @@ SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, b
   if (work.forced(Technique::KConcat) == false)
     columns = kBand;
   int fewer = std::min(columns, 32);
-  if (!isPlain && (features > 32 || fewer == columns || form.messages.size() > 2))
+  if (!takesHeadsTogether && (features > 32 || fewer == columns || form.messages.size() > 2))
     return {{64, fewer, features}};
-  if (!isPlain)
+  if (!takesHeadsTogether)
     return {{64, fewer, features}, {64, columns, features}};
   if (!form.key || !form.value)
     return {{64, columns, features}, {32, columns, features}};
@@ -106,7 +107,7 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   double windowColumns = work.columns(shape.rows) / windows + shape.columns;
   double perSm = windowColumns * windows * work.slabs(shape.features) / work.target.gpu.sms;
   // These kernels are limited by arithmetic, so short tasks in several waves balance the SMs best.
-  if (shape.stagedTerms() > 1 || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op))) {
+  if (shape.stagesTerms() || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op))) {
     double task = std::clamp(1.5 * windowColumns, 1024.0, 8192.0);
     return static_cast<int>(std::ceil((perSm < kWaves * task ? 768 : task) / shape.columns));
   }
@@ -114,7 +115,7 @@ int tilesPerTask(const Workload &work, TilingAttr tiling) {
   // Windows don't pack evenly into tasks, so the average task is well below this limit. Raising the
   // limit makes up for that.
   double slack = resident == 1 ? 1.7 : 1.5;
-  // f32 kernels are limited by arithmetic, so more and shorter tasks balance the SMs better.
+  // The other f32 kernels gain from shorter tasks too.
   if (shape.isF32())
     slack /= 2;
   // Attention with factored weights is also limited by arithmetic, but less than f32 is.

@@ -105,7 +105,7 @@ int TileShape::scoreRegisters() const {
            (keepsQueries() || isF32() ? queries : 0);
   if (skipsZeros)
     return sumsPerThread() + 64;
-  // In f32, the terms of a head's weights and their own sums follow the queries in the same ones.
+  // In f32, the queries' registers are reused for a head's split weights and one tile's sums.
   int operand = std::max(queries, isF32() ? (terms * elementsPerLane() + headFeatures) / 2 : 0);
   int elements = (wideSums > 0 ? wideSums : 2) * elementsPerLane();
   return wideSums * sumsPerThread() + elements + 32 + (8 + 2 * narrowSums) * warpHeads() + operand;
@@ -119,7 +119,7 @@ int TileShape::blocksByRegisters() const {
     besideSums = (isWeighted ? 72 : 48) + sumsPerBand();
   int registers = hasScores() ? scoreRegisters() : sumsPerThread() + besideSums;
   // Without producers, consumers hold the next tile's floats meanwhile.
-  if (stagedTerms() > 1 && producerWarps == 0)
+  if (stagesTerms() && producerWarps == 0)
     registers += operands * rowElements() / threads();
   int warps = std::max(kRegistersPerFile / registers, 1) * kRegisterFiles;
   return std::max(warps * kWarpSize / threads(), 1);

@@ -22,7 +22,7 @@ inline constexpr int kStagedRows = 8;
 inline constexpr int kWordColumns = 64;
 /// The fewest bytes that an asynchronous copy moves.
 inline constexpr int kSmallestCopy = 4;
-/// The most features that a warp takes of attention or an edge map.
+/// The most features that a warp takes of a ScoreForm.
 inline constexpr int kWidestWarp = 128;
 
 inline int bytesOf(mlir::Type element) {
@@ -81,8 +81,10 @@ struct TileShape {
   /// A stage holds floats either as they are, for each consumer to split, or as terms already.
   bool stagesFloats() const { return isF32() && !hasScores() && instruction == Instruction::Mma; }
   int stagedTerms() const { return stagesFloats() ? 1 : terms; }
+  /// Whether the loading threads split rows and store them, instead of starting copies.
+  bool stagesTerms() const { return stagedTerms() > 1; }
   /// Whether the sources' scales can be applied as their rows are split.
-  bool scalesInStages() const { return stagedTerms() > 1 && !isHybrid; }
+  bool scalesInStages() const { return stagesTerms() && !isHybrid; }
   int stagedBytes() const { return stagesFloats() ? 4 : 2; }
   /// The features in one 16-byte access to a tensor.
   int chunkFeatures() const { return kAccessBytes / elementBytes; }

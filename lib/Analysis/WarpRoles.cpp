@@ -37,7 +37,7 @@ void divideOutput(TileShape &shape, std::optional<bool> byFeatures) {
 /// Gives one producer warp for each 8 KiB of a stage. Takes fewer if their registers would mean
 /// that fewer blocks fit on an SM. To split rows, each thread takes 32 floats of every operand.
 void addProducers(TileShape &shape) {
-  if (shape.stagedTerms() > 1) {
+  if (shape.stagesTerms()) {
     shape.producerWarps = std::clamp(shape.rowElements() / (32 * kWarpSize), 1, 4);
     return;
   }

@@ -92,6 +92,18 @@ func.func @factor(%g: !gnn.graph {gnn.profile = #dense}, %x: !x, %a: !one) {
   return
 }
 
+// CHECK-LABEL: @constant_factor
+// CHECK: #gnn.gather
+// WHY: tiles aren't used, as the message's factor might underflow f16
+func.func @constant_factor(%g: !gnn.graph {gnn.profile = #dense}, %x: !x, %a: !one) {
+  gnn.aggregate softmax %g (%xj = source %x : !x, %aj = source %a : !one) -> !x, !one {
+    %tiny = arith.constant 1.0e-7 : f32
+    %message = arith.mulf %xj, %tiny : f32
+    gnn.yield %message, %aj
+  }
+  return
+}
+
 // CHECK-LABEL: @no_dot
 // CHECK: #gnn.gather
 // WHY: tiles can't be used, as the result is not a dot product's, with one value for each head

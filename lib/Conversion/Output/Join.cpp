@@ -182,10 +182,10 @@ void joinPartials(ProgramBuilder &program, llvm::ArrayRef<Reduction> reductions)
     Chunk own = chunk;
     own.feature = chunk.feature / repeats;
     own.count = repeats > 1 ? 1 : count;
-    Expr held;
+    Array held;
     if (&reduction != &first && fused.reads(reduction.result)) {
-      held = variable("held", number(0));
-      fused.held[reduction.result] = [held](Expr) { return *held; };
+      held = zeros("held", own.count);
+      fused.held[reduction.result] = [held](Expr i) { return held.size > 1 ? held[i] : held[0]; };
     }
     std::optional<LongRows> longRows;
     if (epilogue.redo && chunk.rowsPerBlock > 1)
@@ -196,7 +196,7 @@ void joinPartials(ProgramBuilder &program, llvm::ArrayRef<Reduction> reductions)
       when(row.target >= 0, [&] {
         Array sums = row.join(longRows);
         if (held.isSet())
-          held.set(*sums);
+          held.fill(sums);
       });
     });
     if (longRows)

@@ -43,7 +43,7 @@ void WindowKernel::takeTile(Expr tile, Expr isNew, StageBody body) const {
     hasNext = isNew && next->tile < tileEnd;
   }
   // A later tile's floats arrive while this one is multiplied.
-  bool overlaps = splitsRows() && shape.stages > 1;
+  bool overlaps = shape.stagesTerms() && shape.stages > 1;
   when(hasNext, [&] {
     startDelivery(*next);
     if (!overlaps)

@@ -4,7 +4,7 @@ namespace gnn {
 
 WindowKernel::Delivery WindowKernel::prepareDelivery(Expr loader, Expr tile) const {
   Delivery delivery{loader, tile, {rowsIn(operands.front(), 0), loader, shape.loadingThreads()}};
-  while (splitsRows() && delivery.floats.size() < operands.size())
+  while (shape.stagesTerms() && delivery.floats.size() < operands.size())
     delivery.floats.push_back(delivery.rows.declareFloats());
   if (sourceScales.isSet())
     delivery.scales = zeros("scales", delivery.rows.ownRows);
@@ -12,7 +12,7 @@ WindowKernel::Delivery WindowKernel::prepareDelivery(Expr loader, Expr tile) con
 }
 
 void WindowKernel::finishDelivery(const Delivery &delivery) const {
-  if (!splitsRows())
+  if (!shape.stagesTerms())
     return;
   Stage stage = ring->stageOf(delivery.tile - tileBegin);
   for (auto [operand, floats] : llvm::zip(operands, delivery.floats))
@@ -56,7 +56,7 @@ void WindowKernel::startDelivery(const Delivery &delivery) const {
   for (const StagedArray &array : {bitmaps, patterns, wordEdges})
     if (array.isSet())
       loadWhole(array, tile, stage.index);
-  if (!splitsRows())
+  if (!shape.stagesTerms())
     for (const StagedArray &operand : operands)
       rows.gather(rowsIn(operand, stage.index), operand.global, sourceOf, locateIn(operand));
   for (const StagedValues &values : filler ? llvm::ArrayRef<StagedValues>() : sourceValues) {

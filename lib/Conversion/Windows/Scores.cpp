@@ -105,15 +105,12 @@ mlir::LogicalResult lowerScoresOnTiles(ProgramBuilder &program, const ScoreForm 
   else if (getSelfLoops(graph))
     clearBuffer(program, op->getResult(0)); // No tile holds a dropped loop.
 
-  KernelBuilder kernel(program,
-                       isSoftmax(op)       ? "attention_tiles"
-                       : shape.isEdgeMap() ? "edge_map_tiles"
-                                           : "sum_tiles",
-                       shape.threads(),
-                       (isSoftmax(op)       ? "Attends to "
-                        : shape.isEdgeMap() ? "Multiplies "
-                                            : "Sums ") +
-                           Twine(form.shape.heads) + " x " + Twine(shape.headWidth) +
+  using Words = std::pair<StringRef, StringRef>;
+  auto [name, verb] = isSoftmax(op)       ? Words("attention_tiles", "Attends to ")
+                      : shape.isEdgeMap() ? Words("edge_map_tiles", "Multiplies ")
+                                          : Words("sum_tiles", "Sums ");
+  KernelBuilder kernel(program, name, shape.threads(),
+                       verb + Twine(form.shape.heads) + " x " + Twine(shape.headWidth) +
                            " features on Tensor Cores, in " + Twine(shape.rows) + "x" +
                            Twine(shape.columns) + " tiles.");
   std::unique_ptr<ScoreKernel> tiles;

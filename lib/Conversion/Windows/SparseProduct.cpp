@@ -102,7 +102,7 @@ private:
       return;
     }
     Expr word = let("word", bitsOf(band, step));
-    // The factor is shifted instead of the word, as that is a constant.
+    // Bits j and 16 + j are the two halves of register j. The constants are shifted, not the word.
     a.fill(
         [&](Expr j) { return (word & Expr(0x80008) >> (3 - j)) * (Expr(oneOf(a.element)) >> j); });
   }

@@ -40,7 +40,7 @@ void WindowKernel::declareRing() {
   };
   for (StagedArray &rows : operands)
     rows.ring =
-        sharedArray("ring_rows", splitsRows() ? bf16() : rows.global.element(),
+        sharedArray("ring_rows", shape.stagesTerms() ? bf16() : rows.global.element(),
                     shape.stages * shape.stagedTerms() * shape.rowElements() + shape.onesElements(),
                     SharedTile::kAlignment);
   declare(columns, "columns", shape.columns, 2 * shape.stages);
@@ -57,7 +57,7 @@ void WindowKernel::declareRing() {
 }
 
 void WindowKernel::startRing() {
-  ring->start(shape.loadingThreads() * (splitsRows() ? 2 : 1) + (filler ? kWarpSize : 0),
+  ring->start(shape.loadingThreads() * (shape.stagesTerms() ? 2 : 1) + (filler ? kWarpSize : 0),
               shape.consumerWarps() * kWarpSize);
   Expr count = let("first_columns", minimum(tileEnd - tileBegin, shape.stages) * shape.columns);
   for (Expr i : Loop("i", threadIndex(), count, shape.threads()))
@@ -95,7 +95,7 @@ void WindowKernel::build() {
     consume();
   } else {
     // Only after a shuffle can ptxas tell that no warp is divided, and use its uniform registers.
-    Expr first = shape.hasScores() || splitsRows() ? shuffle(thread, 0, kWarpSize) : thread;
+    Expr first = shape.hasScores() || shape.stagesTerms() ? shuffle(thread, 0, kWarpSize) : thread;
     splitRoles(
         first, shape.consumerWarps(), [&] { consume(); },
         [&](Expr loader) { produceUpTo(loader, tileEnd); });

@@ -139,9 +139,6 @@ private:
   void fetchNextRow(Expr next) const;
   void takeTile(Expr tile, Expr isNew, StageBody body) const;
 
-  /// Whether the loading threads also store to a stage, beside starting copies into it.
-  bool splitsRows() const { return shape.stagedTerms() > 1; }
-
   std::optional<Ring> ring;
   Expr staging, segmentBegin, segmentEnd, tileBegin, tileEnd;
   /// The segment's tiles that are left, and whether the first of them has been waited for.
