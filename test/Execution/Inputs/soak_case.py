@@ -64,8 +64,9 @@ class Case:
         result = subprocess.run(self.save(stem, runner), capture_output=True, text=True)
         if result.returncode == 0:
             return ""
-        # A schedule that was drawn blindly needn't fit a smaller GPU.
-        if "schedule #" in self.model and "bytes of shared memory, but" in result.stderr:
+        # A schedule that was drawn blindly needn't fit a smaller GPU, or hold a whole head.
+        misfit = re.search("bytes of shared memory, but|for a whole head", result.stderr)
+        if "schedule #" in self.model and misfit:
             return ""
         remark = r".*(: remark: .*\n.*\n.*|check passed.*|check inconclusive.*)\n"
         return re.sub(remark, "", result.stderr).strip() or f"exit status {result.returncode}"
