@@ -88,6 +88,9 @@ def main(device: str = "cuda") -> None:
         "GATConv": nn.GATConv(WIDTH, WIDTH // 4, heads=4).to(device),
         "LEConv, from its code": nn.LEConv(WIDTH, WIDTH).to(device),
     }
+    for layer in layers.values():
+        if isinstance(layer, torch.nn.Module):
+            gnnc.accelerate(layer, strict=True)  # A fallback would time PyG's code as ours.
     x = torch.ones(NODES, WIDTH, device=device, requires_grad=True)
     with torch.no_grad():
         print(f"For scale, torch's x.neg() takes {microseconds(x.neg):.1f} us,", end=" ")

@@ -141,6 +141,8 @@ def race(kind: str, data: Data, args: argparse.Namespace) -> dict[str, dict[str,
     """For each way to run a step, each side's milliseconds."""
     ours, eager = (Model(kind, layers).to(data.x.device) for layers in (gnnc.nn, pyg))
     ours.load_state_dict(eager.state_dict())
+    for layer in ours.layers:
+        gnnc.accelerate(layer, strict=True)  # A fallback would time PyG's code as ours.
     check(ours, eager, data)
     torch.compiler.reset()
     models: dict[str, Any] = {"gnnc": ours, "eager": eager}

@@ -85,6 +85,8 @@ class Race:
         self.theirs, self.their_forward = baseline(kind, self.edges, csr.nodes)
         self.ours = Model(kind, gnnc.nn).to(gpu.device)
         self.ours.load_state_dict(self.theirs.state_dict())
+        for layer in self.ours.children():
+            gnnc.accelerate(layer, strict=True)  # A fallback would time PyG's code as ours.
 
     def _baseline(self, phase: str) -> tuple[float, Tensor] | None:
         def timed(forward: Callable[[], Tensor]) -> tuple[float, Tensor]:
