@@ -89,14 +89,14 @@ bool isPartOfDropout(Value input) {
   });
 }
 
-/// Whether a constant can be dropout's: a rate, or a factor that is 0 or near 1.
+/// Whether a constant can be dropout's: a rate, or a factor that is near 1.
 bool suitsDropout(arith::ConstantOp constant) {
   constexpr double kFarthestFromOne = 16;
   auto number = dyn_cast<FloatAttr>(constant.getValue());
   if (!number || llvm::all_of(constant->getUsers(), llvm::IsaPred<arith::CmpFOp>))
     return true;
   double size = std::abs(number.getValueAsDouble());
-  return size == 0 || (size <= kFarthestFromOne && size >= 1 / kFarthestFromOne);
+  return size <= kFarthestFromOne && size >= 1 / kFarthestFromOne;
 }
 
 /// On tiles, attention's weights are multiplied by the message's factor and then rounded, so a tiny
