@@ -16,7 +16,11 @@ constexpr int kWarpsPerGroup = 4;
 
 /// A call to a primitive, in the kernel's source.
 struct Site {
-  bool operator==(const Site &) const = default;
+  bool operator==(const Site &other) const {
+    // Comparing the characters is a call into the sanitizer.
+    bool isSameText = primitive.data() == other.primitive.data() || primitive == other.primitive;
+    return isSameText && line == other.line;
+  }
 
   std::string_view primitive;
   int line = 0;

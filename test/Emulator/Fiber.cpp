@@ -32,6 +32,10 @@ context::stack_context stackOf(size_t slot) {
 
 void Fiber::start(int slot, const std::function<void()> &body) {
   context::stack_context memory = stackOf(slot);
+  // Stacks that all start at a page's end would compete for a few sets of the CPU's cache.
+  size_t stagger = static_cast<size_t>(slot) % 16 * 256;
+  memory.sp = static_cast<char *>(memory.sp) - stagger;
+  memory.size -= stagger;
   stack = {static_cast<char *>(memory.sp) - memory.size, memory.size};
   self = {std::allocator_arg, BorrowedStack{memory}, [this, &body](context::fiber &&from) {
             caller = std::move(from);

@@ -9,10 +9,11 @@
 
 // New memory is all ones: NaN in every float type, and -1 as an index. The wide red zones catch
 // an access that strays by a row. Checking returned frames would give each fiber a second stack.
+// A short quarantine lets memory be used again while the CPU's cache still holds it.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" __attribute__((visibility("default"))) const char *__asan_default_options() {
   return "malloc_fill_byte=255:max_malloc_fill_size=2147483647:redzone=256:malloc_context_size=8:"
-         "detect_stack_use_after_return=0:detect_leaks=0:print_legend=0";
+         "quarantine_size_mb=16:detect_stack_use_after_return=0:detect_leaks=0:print_legend=0";
 }
 
 namespace gnn::emulator {
@@ -42,6 +43,23 @@ bool hasDivergentWarp(const Block &block) {
       return true;
   }
   return false;
+}
+
+/// Answers most of `checkAccess`'s questions several times faster than the sanitizer's own call.
+bool hasClearShadow(const void *pointer, size_t bytes) {
+  static const auto mapping = [] {
+    std::pair<size_t, size_t> scaleAndOffset;
+    __asan_get_shadow_mapping(&scaleAndOffset.first, &scaleAndOffset.second);
+    return scaleAndOffset;
+  }();
+  auto [scale, offset] = mapping;
+  auto first = reinterpret_cast<uintptr_t>(pointer);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the sanitizer gives the shadow's place as a number.
+  const auto *shadow = reinterpret_cast<const char *>(offset);
+  for (uintptr_t granule = first >> scale; granule <= (first + bytes - 1) >> scale; ++granule)
+    if (shadow[granule] != 0)
+      return false;
+  return true;
 }
 
 } // namespace
@@ -76,8 +94,10 @@ void reportStall() {
 void checkAccess(const void *pointer, size_t bytes, size_t alignment) {
   if (!pointer)
     fail("out-of-bounds access: a null pointer");
-  if (size_t excess = reinterpret_cast<uintptr_t>(pointer) % alignment)
+  if (size_t excess = reinterpret_cast<uintptr_t>(pointer) & (alignment - 1))
     fail("misaligned access: the address is ", excess, " bytes past a multiple of ", alignment);
+  if (hasClearShadow(pointer, bytes))
+    return;
   if (void *bad = __asan_region_is_poisoned(const_cast<void *>(pointer), bytes)) {
     if (!Block::current->shared.isNear(bad))
       __asan_describe_address(bad);

@@ -22,8 +22,9 @@ template <typename... Parts>
 /// Reports that no thread can run, and where each waits.
 [[noreturn]] void reportStall();
 
-/// Fails unless `pointer` is a multiple of `alignment` and the bytes from there may be used.
-/// The emulator itself is not instrumented, so each primitive checks the pointers that it follows.
+/// Fails unless `pointer` is a multiple of `alignment`, a power of two, and the bytes from there
+/// may be used. The emulator itself is not instrumented, so each primitive checks the pointers that
+/// it follows.
 void checkAccess(const void *pointer, size_t bytes, size_t alignment);
 
 /// Has AddressSanitizer's reports end with the thread at fault, and the cause in a kernel's terms.

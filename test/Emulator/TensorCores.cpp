@@ -3,6 +3,8 @@
 #include "test/Emulator/Device.h"
 #include "test/Emulator/Report.h"
 
+#include <boost/container/small_vector.hpp>
+
 #include <array>
 #include <bit>
 #include <cfloat>
@@ -19,16 +21,16 @@ using untyped::Half;
 
 constexpr int kRows = 16;
 constexpr int kDepth = 16;
-constexpr int kMaxColumns = 256;
 
 /// A row-major operand of a warp's product.
 struct Matrix {
   Matrix(int rows, int columns) : columns(columns), values(static_cast<size_t>(rows) * columns) {}
-  float &operator()(int row, int column) { return values[row * columns + column]; }
-  float operator()(int row, int column) const { return values[row * columns + column]; }
+  double &operator()(int row, int column) { return values[row * columns + column]; }
+  double operator()(int row, int column) const { return values[row * columns + column]; }
 
   int columns;
-  std::vector<float> values;
+  /// Allocating is slow under the sanitizer.
+  boost::container::small_vector<double, size_t{kRows} * kDepth> values;
 };
 
 struct ProductOperands {
@@ -93,24 +95,26 @@ Accumulators accumulatorsOf(const Lanes<ProductOperands> &lanes) {
 /// Tensor Cores add towards zero.
 float truncate(double sum) {
   float nearest = static_cast<float>(sum);
-  return std::isfinite(nearest) && std::abs(nearest) > std::abs(sum)
-             ? std::bit_cast<float>(std::bit_cast<unsigned>(nearest) - 1)
-             : nearest;
+  // With no branch, which would go either way at random.
+  unsigned isAbove = std::abs(nearest) > std::abs(sum), isFinite = std::isfinite(nearest);
+  return std::bit_cast<float>(std::bit_cast<unsigned>(nearest) - (isAbove & isFinite));
 }
 
 /// Adds a x b to accumulators, of which a lane holds four for every eight columns.
 void accumulate(const Accumulators &sums, const Matrix &a, const Matrix &b) {
-  for (int row = 0; row < kRows; ++row) {
-    std::array<double, kMaxColumns> products;
-    std::fill_n(products.begin(), b.columns, 0.0);
-    for (int k = 0; k < a.columns; ++k)
-      for (int column = 0; column < b.columns; ++column)
-        products[column] += static_cast<double>(a(row, k)) * b(k, column);
-    for (int column = 0; column < b.columns; ++column) {
-      float &sum = sums[row % 8 * 4 + column % 8 / 2][column / 8 * 4 + row / 8 * 2 + column % 2];
-      sum = truncate(sum + products[column]);
+  for (int first = 0; first < b.columns; first += 8)
+    for (int row = 0; row < kRows; ++row) {
+      std::array<double, 8> products{};
+      for (int k = 0; k < a.columns; ++k) {
+        const double *factors = &b.values[k * b.columns + first];
+        for (int i = 0; i < 8; ++i)
+          products[i] += a(row, k) * factors[i];
+      }
+      for (int i = 0; i < 8; ++i) {
+        float &sum = sums[row % 8 * 4 + i / 2][first / 2 + row / 8 * 2 + i % 2];
+        sum = truncate(sum + products[i]);
+      }
     }
-  }
 }
 
 /// Describes a matrix in shared memory, of which a piece holds eight columns of one row. An
