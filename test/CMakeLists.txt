@@ -12,8 +12,8 @@ add_custom_target(check-gnn-lit USES_TERMINAL VERBATIM
   COMMAND ${lit}
   COMMAND ${lit} --param device=gpu-if-present)
 add_dependencies(check-gnn-lit
-  edge-network-opt gnn-emulate gnn-estimate gnn-graph gnn-opt gnn-run gnn-translate gnnc
-  gnnc-runtime)
+  edge-network-opt gnn-emulate gnn-emulate-cases gnn-estimate gnn-graph gnn-opt gnn-run
+  gnn-run-cases gnn-translate gnnc gnnc-runtime)
 
 add_custom_target(check-gnn)
 add_dependencies(check-gnn check-gnn-lit)
@@ -46,4 +46,5 @@ add_subdirectory(CAPI)
 add_subdirectory(Emulator)
 add_subdirectory(Faults)
 add_subdirectory(Fuzz)
+add_subdirectory(Soak)
 add_subdirectory(Tuning)

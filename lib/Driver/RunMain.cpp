@@ -87,12 +87,6 @@ Program::Submit replayer(const Options &options, const Place &place) {
   };
 }
 
-std::vector<TensorView> viewsOf(const std::vector<HostTensor> &tensors) {
-  std::vector<TensorView> views;
-  std::ranges::transform(tensors, std::back_inserter(views), &HostTensor::view);
-  return views;
-}
-
 void checkResults(const Options &options, ModelFile &model, std::span<const EdgeList> graphs,
                   const std::vector<HostTensor> &inputs, const std::vector<HostTensor> &results) {
   std::vector<HostTensor> expected = model.interpret(graphs, viewsOf(inputs));

@@ -4,6 +4,7 @@
 #include "test/Emulator/KernelLibrary.h"
 #include "test/Emulator/SharedMemory.h"
 
+#include <cstdlib>
 #include <limits>
 #include <map>
 
@@ -138,6 +139,18 @@ private:
 };
 
 } // namespace
+
+Order orderFromEnvironment() {
+  const std::map<std::string_view, Order> orders = {{"forward", Order::Forward},
+                                                    {"reverse", Order::Reverse},
+                                                    {"shuffled", Order::Shuffled},
+                                                    {"mixed", Order::Mixed}};
+  const char *name = std::getenv("GNN_EMULATOR_ORDER");
+  auto found = orders.find(name ? name : "mixed");
+  if (found == orders.end())
+    reject("GNN_EMULATOR_ORDER is '", name, "', but must be forward, reverse, shuffled or mixed");
+  return found->second;
+}
 
 std::unique_ptr<Backend> createEmulatedBackend(const Executable &executable, Order order) {
   return std::make_unique<EmulatedBackend>(executable, order);

@@ -6,6 +6,9 @@
 
 namespace gnn::emulator {
 
+/// What GNN_EMULATOR_ORDER says.
+Order orderFromEnvironment();
+
 /// Runs an executable's steps on host memory, each at the moment it is enqueued.
 std::unique_ptr<runtime::Backend> createEmulatedBackend(const runtime::Executable &executable,
                                                         Order order = Order::Mixed);

@@ -5,22 +5,8 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <map>
 
-using gnn::emulator::Order;
-
-static Order orderFromEnvironment() {
-  const std::map<std::string_view, Order> orders = {{"forward", Order::Forward},
-                                                    {"reverse", Order::Reverse},
-                                                    {"shuffled", Order::Shuffled},
-                                                    {"mixed", Order::Mixed}};
-  const char *name = std::getenv("GNN_EMULATOR_ORDER");
-  auto found = orders.find(name ? name : "mixed");
-  if (found == orders.end())
-    gnn::runtime::reject("GNN_EMULATOR_ORDER is '", name,
-                         "', but must be forward, reverse, shuffled or mixed");
-  return found->second;
-}
+using gnn::emulator::orderFromEnvironment;
 
 /// Pretends that 100 W are drawn, in steps of 50 ms.
 static gnn::audit::EnergyCounter openFakeCounter() {

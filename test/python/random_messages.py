@@ -1,5 +1,6 @@
 """Random message functions in plain torch, with two orders of derivatives, beside eager float64."""
 
+import collections
 import copy
 import dataclasses
 import os
@@ -14,6 +15,9 @@ from torch_geometric.utils import scatter, softmax
 
 import gnnc
 
+BOUND, MOST_NOISE = 2e-4, 5e-5
+# Nodes and edges. Where there are as many of each, a tensor's size doesn't say what its rows are.
+FIRST_SIZES = (9, 31), (12, 12)
 # Each has the shape [edges, 6 * K]. `t` is a line's operand, and `u` another.
 STARTS = (
     *("x[src]", "x[dst]", "x.index_select(0, src)", "e * 1", "torch.tanh(x @ self.w)[src]"),
@@ -145,74 +149,112 @@ def derivatives(module, inputs, edges, dtype):
     # Wide rows have large gradients, whose sine would magnify their rounding.
     penalty = sum((each * 0.6 / len(module.b)).sin().sum() for each in first)
     second = torch.autograd.grad(penalty, leaves, materialize_grads=True)
-    return [torch.cat([t.flatten() for t in each]).double() for each in (outs, first, second)]
+    return [torch.cat([t.flatten() for t in each]).cpu().double() for each in (outs, first, second)]
 
 
-def first_miss(found, expected, bound):
-    pairs = enumerate(zip(found, expected, strict=True))
-    return next((i for i, (a, b) in pairs if not (a - b).norm() <= bound * b.norm()), None)
+def errors_of(found, expected):
+    """The relative error of each order."""
+    pairs = zip(found, expected, strict=True)
+    return torch.stack([(a - b).norm() / b.norm().clamp(min=1e-300) for a, b in pairs])
 
 
-def draw_problem(plain, nodes, count, device):
-    """Inputs, edges and float64's derivatives. Large inputs can magnify rounding, even torch's own,
-    so they shrink until torch's float32 is well within the bound."""
-    width, edges = len(plain.b), torch.randint(nodes - 2, (2, count), device=device)
+def draw_problem(plain, exact, nodes, count):
+    """Inputs, edges, float64's derivatives, and their noise: the errors of torch's own float32,
+    with the inputs moved a little to each side, which finds a kink nearby.
+
+    Large inputs can magnify rounding, so they shrink until the noise is well within the bound."""
+    width, edges = len(plain.b), torch.randint(nodes - 2, (2, count))
     shapes = (nodes, width), (count, width), (count,)
     for scale in 1, 0.5, 0.25, 0.1:
-        inputs = [torch.randn(*shape, device=device) * scale for shape in shapes]
-        expected = derivatives(copy.deepcopy(plain).double(), inputs, edges, torch.float64)
-        if first_miss(derivatives(plain, inputs, edges, torch.float32), expected, 5e-5) is None:
+        inputs = [torch.randn(*shape) * scale for shape in shapes]
+        steps = [each * torch.randn_like(each) * 2**-21 for each in inputs]
+        expected, noise = derivatives(exact, inputs, edges, torch.float64), torch.zeros(3)
+        for move in torch.add, torch.sub:
+            moved = derivatives(plain, map(move, inputs, steps), edges, torch.float32)
+            noise = noise.maximum(errors_of(moved, expected))
+        if noise.max() <= MOST_NOISE:
             break
-    return inputs, edges, expected
+    return inputs, edges, expected, noise
+
+
+def check_cases(source, seed, indices, device):
+    """Yields each case's verdict, and accelerate's report. torch's side runs on the CPU."""
+    torch.manual_seed(seed)
+    plain = build(source)
+    exact, module = copy.deepcopy(plain).double(), copy.deepcopy(plain).to(device)
+    report = gnnc.accelerate(module)
+    for index in indices:
+        rng = random.Random(f"{seed} {index}")
+        torch.manual_seed(rng.getrandbits(32))
+        sizes = FIRST_SIZES[index] if index < 2 else (rng.randint(5, 20), rng.randint(4, 40))
+        inputs, edges, expected, noise = draw_problem(plain, exact, *sizes)
+        inputs = [each.to(device) for each in inputs]
+        errors = errors_of(derivatives(module, inputs, edges.to(device), torch.float32), expected)
+        is_kept = noise.max() <= MOST_NOISE
+        bounds = BOUND + (0 if is_kept else 4 * noise)
+        assert (errors <= bounds).all(), f"the orders have errors {errors.tolist()}\n{source}"
+        assert report.regions, f"nothing was compiled:\n{report}\n{source}"
+        side = "within" if errors.max() <= BOUND else "beyond"
+        yield "passed" if is_kept else f"set aside, {side} the bound", report
 
 
 def check(source, seed, device):
     """Returns accelerate's report."""
-    torch.manual_seed(seed)
-    module = build(source).to(device)
-    plain = copy.deepcopy(module)
-    report = gnnc.accelerate(module)
-    for nodes, count in (9, 31), (12, 12):
-        inputs, edges, expected = draw_problem(plain, nodes, count, device)
-        order = first_miss(derivatives(module, inputs, edges, torch.float32), expected, 2e-4)
-        assert order is None, f"order {order} of\n{source}"
-    return report
+    verdicts, reports = zip(*check_cases(source, seed, range(2), device), strict=True)
+    assert set(verdicts) == {"passed"}, source
+    return reports[-1]
 
 
 @dataclasses.dataclass(frozen=True)
-class Case:
-    """What scripts/soak checks. It runs on the GPU if the runner is gnn-run."""
+class Cases:
+    """What scripts/soak checks. They run on the GPU if the runner is gnn-run."""
 
     source: str
     seed: int
+    indices: list
 
     def save(self, stem, runner):
         stem.with_suffix(".py").write_text(self.source)
-        return [sys.executable, __file__, str(stem.with_suffix(".py")), str(self.seed), *runner]
+        numbers = str(self.seed), ",".join(map(str, self.indices))
+        return [sys.executable, __file__, str(stem.with_suffix(".py")), *numbers, *runner]
 
-    def find_fault(self, _stem, runner):
+    def run(self, _stem, runner):
         os.environ["GNNC_INTERPRET"] = "1"
+        torch.set_num_threads(1)
+        device = "cuda" if any(word.endswith("gnn-run") for word in runner) else "cpu"
+        verdicts = collections.Counter()
         try:
-            device = "cuda" if runner[-1].endswith("gnn-run") else "cpu"
-            report = check(self.source, self.seed, device)
-            assert report.regions, f"nothing was compiled:\n{report}"
+            for verdict, report in check_cases(self.source, self.seed, self.indices, device):
+                # Before 2.11, Dynamo stops at some scatters with no size.
+                assert "traced whole" not in str(report) or torch.__version__ < "2.11", report
+                verdicts[verdict] += 1
         except Exception as error:
-            return f"{type(error).__name__}: {error}"
-        return ""
+            return verdicts, f"{type(error).__name__}: {error}"
+        return verdicts, ""
+
+    def only(self, index):
+        """That case, and the one that the model was first traced for."""
+        return dataclasses.replace(self, indices=sorted({0, index}))
 
     def smaller(self):
-        """With one step that does nothing, or one write left out."""
-        for step in re.finditer(r"(?<=lambda t, u: )(?!t\)\().*(?=\)\(v\d+, v\d+\))", self.source):
-            yield Case(f"{self.source[: step.start()]}t{self.source[step.end() :]}", self.seed)
+        """With one case, with one step that does nothing, or with one write left out."""
+        source = self.source
+        if len(self.indices) > 1:
+            yield dataclasses.replace(self, indices=self.indices[1:])
+        for step in re.finditer(r"(?<=lambda t, u: )(?!t\)\().*(?=\)\(v\d+, v\d+\))", source):
+            yield dataclasses.replace(
+                self, source=f"{source[: step.start()]}t{source[step.end() :]}"
+            )
         for write in WRITES:
-            if f"    {write}\n" in self.source:
-                yield Case(self.source.replace(f"    {write}\n", "", 1), self.seed)
+            if f"    {write}\n" in source:
+                yield dataclasses.replace(self, source=source.replace(f"    {write}\n", "", 1))
 
 
-def draw(seed, _target):
-    return Case(draw_source(random.Random(seed).choice), seed)
+def draw(seed, _target, count):
+    return Cases(draw_source(random.Random(seed).choice), seed, range(count))
 
 
 if __name__ == "__main__":
-    path, seed, *runner = sys.argv[1:]
-    sys.exit(Case(Path(path).read_text(), int(seed)).find_fault(None, runner) or None)
+    path, seed, indices, *runner = sys.argv[1:]
+    cases = Cases(Path(path).read_text(), int(seed), [*map(int, indices.split(","))])
+    sys.exit(cases.run(None, runner)[1] or None)

@@ -22,18 +22,6 @@ constexpr double kGrossError = 0.2;
 /// One sample says little of a short vector's noise.
 constexpr size_t kProbes = 3;
 
-double lastPlaceOf(ElementType type) {
-  if (type == ElementType::BF16)
-    return 0x1p-7;
-  return type == ElementType::F16 ? 0x1p-10 : 0x1p-23;
-}
-
-double toleranceOf(ElementType precision) {
-  if (precision == ElementType::BF16)
-    return 2e-2;
-  return precision == ElementType::F16 ? 3e-3 : 1e-5;
-}
-
 std::string scientific(double value, int decimals) {
   return concat(std::scientific, std::setprecision(decimals), value);
 }
@@ -45,6 +33,18 @@ double distance(std::span<const double> a, std::span<const double> b) {
 
 } // namespace
 
+double lastPlaceOf(ElementType type) {
+  if (type == ElementType::BF16)
+    return 0x1p-7;
+  return type == ElementType::F16 ? 0x1p-10 : 0x1p-23;
+}
+
+double toleranceOf(ElementType precision, bool allowsTf32) {
+  if (precision == ElementType::F32)
+    return allowsTf32 ? kTf32Tolerance : 1e-5;
+  return precision == ElementType::F16 ? 3e-3 : 2e-2;
+}
+
 void nudge(HostTensor &tensor, std::mt19937 &directions) {
   std::vector<double> values = toDoubles(tensor.view());
   for (double &value : values)
@@ -53,9 +53,7 @@ void nudge(HostTensor &tensor, std::mt19937 &directions) {
     fromDoubles(values, tensor.view());
 }
 
-void checkResult(const std::string &name, const TensorView &found, const TensorView &expected,
-                 ElementType precision, bool allowsTf32,
-                 const std::function<TensorView(size_t)> &expectedIfNudged) {
+Difference compare(const std::string &name, const TensorView &found, const TensorView &expected) {
   std::string failure = concat("check failed: '", name, "' ");
   if (found.shape != expected.shape)
     reject(failure, "has shape ", describe(found.shape), ", but the interpreter gives ",
@@ -87,29 +85,35 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
       worst = i;
     }
   }
+  return {std::sqrt(squaredError), std::sqrt(squaredNorm), nonFinite,
+          values.empty() ? "" : describeElement(worst)};
+}
 
-  double error = squaredError == 0 ? 0 : std::sqrt(squaredError / squaredNorm);
+void checkResult(const std::string &name, const TensorView &found, const TensorView &expected,
+                 ElementType precision, bool allowsTf32,
+                 const std::function<TensorView(size_t)> &expectedIfNudged) {
+  const auto [absolute, norm, nonFinite, worst] = compare(name, found, expected);
+  double error = absolute == 0 ? 0 : absolute / norm;
   bool isTf32 = allowsTf32 && precision == ElementType::F32;
-  double tolerance = isTf32 ? kTf32Tolerance : toleranceOf(precision);
+  double tolerance = toleranceOf(precision, allowsTf32);
   std::string measure =
       concat("has relative error ", scientific(error, 2), " (", isTf32 ? "tf32" : nameOf(precision),
              " allows ", scientific(tolerance, 0), ")");
   const char *verdict = "passed";
   if (error > tolerance) {
     auto fail = [&] {
-      reject(failure, measure, "; the worst element is ", describeElement(worst));
+      reject("check failed: '", name, "' ", measure, "; the worst element is ", worst);
     };
     if (!expectedIfNudged)
       fail();
     verdict = "inconclusive";
+    std::vector<double> reference = toDoubles(expected);
     double noise = 0;
     for (size_t probe = 0; probe < kProbes; ++probe)
       noise = std::max(noise, distance(toDoubles(expectedIfNudged(probe)), reference));
     // Not as ratios, since the reference may be exactly zero.
-    double norm = std::sqrt(squaredNorm);
     if (!std::isfinite(noise) || noise < kLeastMagnification * lastPlaceOf(precision) * norm ||
-        std::sqrt(squaredError) > kMostNoiseRatio * noise ||
-        (error > kGrossError && noise < kGrossError * norm))
+        absolute > kMostNoiseRatio * noise || (error > kGrossError && noise < kGrossError * norm))
       fail();
     measure = concat("has relative error ", scientific(error, 2),
                      ", but is ill-conditioned: ", "rounding alone changes it by ",
@@ -117,8 +121,8 @@ void checkResult(const std::string &name, const TensorView &found, const TensorV
   }
   cli::report("check ", verdict, ": '", name, "' ", measure);
   if (nonFinite > 0)
-    cli::note("'", name, "' is NaN or infinite in ", nonFinite, " of its ", values.size(),
-              " elements, as it is in the interpreter");
+    cli::note("'", name, "' is NaN or infinite in ", nonFinite, " of its ",
+              elementCount(found.shape), " elements, as it is in the interpreter");
 }
 
 } // namespace gnn::driver

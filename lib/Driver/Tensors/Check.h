@@ -8,6 +8,25 @@
 
 namespace gnn::driver {
 
+/// The distance from 1 to the next number of a float type.
+double lastPlaceOf(runtime::ElementType type);
+
+/// The largest relative error that `checkResult` passes.
+double toleranceOf(runtime::ElementType precision, bool allowsTf32);
+
+/// The norms are of the finite elements.
+struct Difference {
+  double errorNorm;
+  double expectedNorm;
+  int64_t nonFinite;
+  /// Its value, its position and what was expected.
+  std::string worstElement;
+};
+
+/// Rejects a result with another shape, or with NaNs or infinities in other places.
+Difference compare(const std::string &name, const runtime::TensorView &found,
+                   const runtime::TensorView &expected);
+
 /// Reports `norm(found - expected) / norm(expected)` over the finite elements, and rejects one that
 /// is above the tolerance of `precision`, which `allowsTf32` widens for float32.
 /// NaNs and infinities must be in the same places.

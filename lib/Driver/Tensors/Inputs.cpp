@@ -158,4 +158,10 @@ std::vector<HostTensor> gatherInputs(const Options &options, const Signature &si
   return inputs;
 }
 
+std::vector<TensorView> viewsOf(const std::vector<HostTensor> &tensors) {
+  std::vector<TensorView> views;
+  std::ranges::transform(tensors, std::back_inserter(views), &HostTensor::view);
+  return views;
+}
+
 } // namespace gnn::driver

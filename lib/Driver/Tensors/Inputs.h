@@ -14,6 +14,8 @@ gatherInputs(const Options &options, const runtime::Signature &signature, const 
 runtime::HostTensor makeRandomInput(const runtime::Port &port, const runtime::GraphSizes &sizes,
                                     uint32_t seed);
 
+std::vector<runtime::TensorView> viewsOf(const std::vector<runtime::HostTensor> &tensors);
+
 } // namespace gnn::driver
 
 #endif

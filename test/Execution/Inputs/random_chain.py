@@ -4,7 +4,7 @@ import random
 import re
 import subprocess
 
-from soak_case import Case, optimize, random_graph
+from soak_case import Cases, optimize, random_graphs
 
 WIDTHS = [1, 3, 8, 16, 16, 24, 32, 50, 64, 64, 67, 128, 128]
 WIDE = [130, 192, 256, 320]
@@ -219,7 +219,7 @@ def with_schedules(model, rng):
     return model
 
 
-def draw(seed, target):
+def draw(seed, target, count):
     rng = random.Random(seed)
     derivatives = rng.choice([0, 0, 0, 1, 1, 2])
     network = Network(rng, is_smooth=derivatives > 0)
@@ -229,4 +229,4 @@ def draw(seed, target):
     model = optimize(model, f"--gnn-set-target=arch={target}", *rewrites)
     model = with_schedules(model, rng) if rng.random() < 0.6 else model
     choices = ["--quick"] * (rng.random() < 0.2)
-    return Case(model, *random_graph(sizes, seed), [f"--random-inputs={seed}"], choices)
+    return Cases(model, random_graphs(model, sizes, seed, count), seed, [], choices)

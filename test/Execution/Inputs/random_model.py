@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from random_program import Program
-from soak_case import Case, optimize, random_graph
+from soak_case import Cases, optimize, random_graphs
 
 ORDERS = ["given", "given", "clustered", "clustered", "rcm", "components"]
 TECHNIQUES = ["tiles", "tiles", "fuse_combine", "reorder", "balance", "slabs", "lockstep"]
@@ -51,7 +51,7 @@ def with_schedules(model, rng, head_width, target):
     return model
 
 
-def draw(seed, target):
+def draw(seed, target, count):
     rng = random.Random(seed)
     is_square, is_differentiated = rng.random() < 0.7, rng.random() < 0.5
     sizes = [rng.randrange(20, 100)] * 2 if is_square else rng.sample(range(20, 100), 2)
@@ -64,6 +64,7 @@ def draw(seed, target):
     forced = {name for name in TECHNIQUES if rng.random() < 0.4}
     forced |= {f"no-{name}" for name in TECHNIQUES if name not in forced and rng.random() < 0.15}
     forced |= {name for name in TILE_TECHNIQUES if "tiles" in forced and rng.random() < 0.15}
-    flags = [f"--random-inputs={seed}", f"--arch={target}"]
     choices = [f"--techniques={name}" for name in sorted(forced)]
-    return Case(model, *random_graph(sizes, seed), flags, choices)
+    return Cases(
+        model, random_graphs(model, sizes, seed, count), seed, [f"--arch={target}"], choices
+    )

@@ -5,7 +5,7 @@ The reference is the model as it was written, so the check covers where its prod
 
 import random
 
-from soak_case import Case, optimize
+from soak_case import Cases, Graph, optimize, size_limits
 
 KINDS = ["sum", "softmax", "bias", "message"]
 WIDTHS = [1, 2, 3, 8, 16, 24, 32, 50, 64, 67, 128, 130]
@@ -18,14 +18,12 @@ PLACES = [
 ]
 
 
-def draw_graph(rng):
-    """Its triples, and its flags. Some types have no edges, and one may have most."""
-    nodes, types = rng.choice([1, 9, 60]), rng.choice([1, 3, 40])
+def draw_graph(rng, nodes, types, edge_counts):
+    """Some types have no edges, and one may have most."""
     shares = [rng.choice([0, 1, 1, 30]) for _ in range(types - 1)] + [1]
-    kinds = rng.choices(range(types), shares, k=rng.choice([0, 1, 33, 128, 700]))
+    kinds = rng.choices(range(types), shares, k=rng.choice(edge_counts))
     rows = [f"{rng.randrange(nodes)},{kind},{rng.randrange(nodes)}" for kind in kinds]
-    flags = [f"--nodes={nodes}", f"--types={types + rng.randrange(2)}", "--index-base=0"]
-    return rows, [*flags, "--type-column=2"]
+    return Graph("head,relation,tail", rows)
 
 
 def draw_model(rng):
@@ -87,14 +85,20 @@ def draw_model(rng):
     }}"""
 
 
-def draw(seed, target):
+def draw(seed, target, count):
     rng = random.Random(seed)
-    triples, flags = draw_graph(rng)
+    nodes, types = rng.choice([1, 9, 60]), rng.choice([1, 3, 40])
+    graphs = [draw_graph(rng, nodes, types, [0, 1, 33, 128, 700])]
+    flags = [f"--nodes={nodes}", f"--types={types + rng.randrange(2)}", "--index-base=0"]
     model = draw_model(rng)
     techniques = ",".join(filter(None, [rng.choice(PLACES), rng.choice(["", "", "no-chains"])]))
     if derivatives := ["--gnn-differentiate=stage=gradients"] * rng.choice([0, 1, 1, 2]):
         forcing = [f"--gnn-set-techniques=techniques={techniques}"] * bool(techniques)
         model = optimize(model, *forcing, *derivatives)
-    flags += [f"--random-inputs={seed}", f"--arch={target}"]
+    flags += ["--type-column=2", f"--arch={target}"]
     choices = [f"--techniques={techniques}"] * bool(techniques) + ["--quick"] * (rng.random() < 0.3)
-    return Case(model, "head,relation,tail", triples, flags, choices)
+    for limit in size_limits(model, count):
+        # Each type that has edges takes a whole tile.
+        used = rng.randint(1, min(types, limit // 16))
+        graphs.append(draw_graph(rng, nodes, used, [round(min(300, limit) ** rng.random() ** 0.5)]))
+    return Cases(model, graphs, seed, flags, choices)

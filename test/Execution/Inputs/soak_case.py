@@ -1,10 +1,14 @@
-"""A model, a graph and flags, which a runner checks against the interpreter."""
+"""A model, graphs and flags, which a runner checks against the interpreter."""
 
+import collections
 import dataclasses
+import math
+import random
 import re
 import subprocess
 import sys
-from pathlib import Path
+
+from make_graph import BANNER, draw_edges
 
 
 def optimize(text, *passes):
@@ -12,11 +16,51 @@ def optimize(text, *passes):
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
-def random_graph(sizes, seed):
-    """The Matrix Market header, with {} for the number of edges, and a line for each edge."""
-    command = [sys.executable, Path(__file__).with_name("make_graph.py"), *map(str, [*sizes, seed])]
-    banner, _, *edges = subprocess.check_output(command, text=True).splitlines()
-    return f"{banner}\n{sizes[0]} {sizes[1]} {{}}", edges
+@dataclasses.dataclass(frozen=True)
+class Graph:
+    # With {} for the number of edges.
+    header: str
+    edges: list
+
+    def save(self, stem):
+        path = f"{stem}.mtx" if self.header.startswith("%%") else f"{stem}.csv"
+        with open(path, "w") as file:
+            print("\n".join([self.header.format(len(self.edges)), *self.edges]), file=file)
+        return path
+
+    def smaller(self):
+        length = len(self.edges)
+        while length:
+            for start in range(0, len(self.edges), length):
+                yield Graph(self.header, self.edges[:start] + self.edges[start + length :])
+            length //= 2
+
+
+def size_limits(model, count):
+    """The most nodes or edges for each graph after the first. So that no model takes much longer
+    than the others, a large one has fewer graphs, and only one in 16 of those may be large."""
+    widths = sum(map(int, re.findall(r"tensor<\?x(\d+)x", model)))
+    weights = sum(int(a) * int(b) for a, b in re.findall(r"tensor<(\d+)x(\d+)x", model))
+    cost = widths + weights / 40 + len(model) / 2
+    count = math.ceil(count * min(1, max(1 / 16, 6000 / cost)))
+    limit = max(32, 300_000 // (widths + 1))
+    return [limit if index % 16 else sys.maxsize for index in range(1, count)]
+
+
+def random_graphs(model, sizes, seed, count):
+    """The first has these sizes, and the others are smaller."""
+
+    def graph(sizes, edges):
+        return Graph(f"{BANNER}\n{sizes[0]} {sizes[1]} {{}}", edges)
+
+    rng, graphs = random.Random(f"graphs {seed}"), [graph(sizes, draw_edges(*sizes, seed))]
+    for limit in size_limits(model, count):
+        power = rng.random() ** 0.5
+        smaller = [round(min(size, limit) ** power) for size in sizes]
+        # Copies of an edge all round alike, which would make most small graphs ill-conditioned.
+        edges = draw_edges(*smaller, rng.getrandbits(32), repeats=rng.choice([0] * 5 + [3, 3, 70]))
+        graphs.append(graph(smaller, edges[: round(min(len(edges), limit) * rng.random())]))
+    return graphs
 
 
 def _split_list(text):
@@ -44,42 +88,53 @@ def _with_fewer_results(model):
 
 
 @dataclasses.dataclass(frozen=True)
-class Case:
+class Cases:
+    """The model is compiled for the first graph, and then runs on each."""
+
     model: str
-    header: str
-    edges: list
-    # The flags that the case needs, and those that only choose how it is compiled.
+    graphs: list
+    # Of the first graph's inputs. Each later graph takes the next.
+    seed: int
+    # The flags that the model needs, and those that only choose how it is compiled.
     flags: list
     choices: list
 
     def save(self, stem, runner):
-        """Returns the command that runs it."""
+        """Returns the command that runs them."""
         model = stem.with_suffix(".mlir")
-        graph = stem.with_suffix(".mtx" if self.header.startswith("%%") else ".csv")
         model.write_text(self.model)
-        graph.write_text("\n".join([self.header.format(len(self.edges)), *self.edges, ""]))
-        return [*runner, str(model), f"--graph={graph}", *self.flags, *self.choices, "--check"]
+        graphs = [f"--graph={graph.save(f'{stem}-{i}')}" for i, graph in enumerate(self.graphs)]
+        program = [re.sub(r"gnn-(run|emulate)$", r"\g<0>-cases", word) for word in runner]
+        flags = f"--random-inputs={self.seed}", *self.flags, *self.choices
+        return [*program, str(model), *graphs, *flags]
 
-    def find_fault(self, stem, runner):
+    def run(self, stem, runner):
+        """How many had each verdict, and the fault that stopped them, if any did."""
         result = subprocess.run(self.save(stem, runner), capture_output=True, text=True)
-        if result.returncode == 0:
-            return ""
+        verdicts = collections.Counter(re.findall(r"^case (.*)", result.stdout, re.MULTILINE))
+        if result.returncode == 0 and verdicts.total() == len(self.graphs):
+            return verdicts, ""
         # A schedule that was drawn blindly needn't fit a smaller GPU, or hold a whole head.
         misfit = re.search("bytes of shared memory, but|for a whole head", result.stderr)
-        if "schedule #" in self.model and misfit:
-            return ""
-        remark = r".*(: remark: .*\n.*\n.*|check passed.*|check inconclusive.*)\n"
-        return re.sub(remark, "", result.stderr).strip() or f"exit status {result.returncode}"
+        if "schedule #" in self.model and misfit and not verdicts:
+            return collections.Counter(refused=1), ""
+        errors = re.sub(r".*: remark: .*\n.*\n.*\n|(?m:^)note: .*\n", "", result.stderr).strip()
+        return verdicts, errors or f"exit status {result.returncode}"
+
+    def only(self, index):
+        """That case, and the graph that it was compiled for."""
+        index = min(index, len(self.graphs) - 1)  # A sanitizer may only fail the run at its end.
+        graphs = [self.graphs[i] for i in sorted({0, index})]
+        return dataclasses.replace(self, graphs=graphs, seed=self.seed + index + 1 - len(graphs))
 
     def smaller(self):
-        """Cases that each lack a part of this one, with the boldest cuts first."""
+        """Copies that each lack a part, with the boldest cuts first."""
+        *first, last = self.graphs
+        if first:
+            yield dataclasses.replace(self, graphs=[last], seed=self.seed + len(first))
         for model in _with_fewer_results(self.model):
             yield dataclasses.replace(self, model=model)
         for dropped in self.choices:
             yield dataclasses.replace(self, choices=[c for c in self.choices if c != dropped])
-        length = len(self.edges)
-        while length:
-            for start in range(0, len(self.edges), length):
-                edges = self.edges[:start] + self.edges[start + length :]
-                yield dataclasses.replace(self, edges=edges)
-            length //= 2
+        for graph in last.smaller():
+            yield dataclasses.replace(self, graphs=[*first, graph])
