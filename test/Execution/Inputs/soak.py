@@ -90,6 +90,7 @@ def parse_options():
     add("--runner", type=shlex.split, default="gnn-emulate", help="gnn-run uses the GPU")
     add("--folder", type=Path, default="build/soak", help="where failures are left")
     add("--shrink", type=int, default=100, help="the most runs spent on shrinking one failure")
+    add("--strict", action="store_true", help="fail if any case needs the wider bound")
     add("--jobs", type=int, default=os.cpu_count(), help="models at a time")
     options = parser.parse_args()
     if options.graphs < 1:
@@ -137,7 +138,7 @@ def main():
         print(summarize(name, each))
     if total["refused"] == total["models"]:
         return "no case ran"
-    return total["failed"] > 0
+    return total["failed"] > 0 or (options.strict and total["set aside, beyond the bound"] > 0)
 
 
 if __name__ == "__main__":
