@@ -213,8 +213,7 @@ Backward::KnownSums Backward::seedSoftmax(AggregateOp op, FormulaGradient &deriv
 }
 
 Backward::KnownSums Backward::sumScoreSlopes(AggregateOp op, FormulaBuilder &formula) {
-  // Narrower types may use tiles, on which more sums would need more passes.
-  if (!op.getType().getElementType().isF32() || readsComputedEdges(op))
+  if (readsComputedEdges(op))
     return KnownSums();
   FormulaGradient derivative(formula, op, active);
   Term message = derivative.getYielded()[0], score = derivative.getYielded()[1];
