@@ -54,15 +54,20 @@ def sums(width: int, element: str) -> dict[str, str]:
     scale = "%message = arith.mulf %e, %x : f32 gnn.yield %message"
     found = {
         "sum": model(*plain),
-        "sum_mma": model(*plain, techniques="skip_zeros = true"),
-        "sum_hybrid": model(*plain, techniques="hybrid = true"),
         "weighted": model("aggregate sum", weighted, scale, rows),
     }
+    if width == 128 and element == "f32":
+        found["sparse"] = model(*plain, techniques="sparse = true, reorder = true")
+    if width == 128 and element == "f16":
+        found["unspecialized"] = model(*plain, techniques="specialize = false, reorder = true")
+    if width in (32, 128):
+        found["mma"] = model(*plain, techniques="skip_zeros = true")
+        found["hybrid"] = model(*plain, techniques="hybrid = true, reorder = true")
     # Other float32 products have a kernel of their own, which the cost model doesn't estimate.
-    if width in (32, 256):
+    if width == 32 or (width, element) == (256, "f16"):
         weight = f"tensor<{width}x{width}x{element}>"
-        found["fused"] = model(*plain, weight, "fuse_combine = true")
-        found["unfused"] = model(*plain, weight, "fuse_combine = false, tiles = false")
+        found["fused.product"] = model(*plain, weight, "fuse_combine = true")
+        found["unfused.product"] = model(*plain, weight, "fuse_combine = false, tiles = false")
     return found
 
 
@@ -87,7 +92,7 @@ def attentions(heads: int, head_width: int, element: str) -> dict[str, str]:
 
 
 def models() -> dict[str, str]:
-    """Each model's MLIR, by name."""
+    """Each model's MLIR, by name. Names that differ only before a dot are rivals for one job."""
     found: dict[str, str] = {}
     for width, element in product((16, 32, 41, 64, 128, 256), ("f16", "f32")):
         found |= {f"{name}_{width}x{element}": text for name, text in sums(width, element).items()}

@@ -75,9 +75,9 @@ def load(name: str, graph_dir: Path | None, seed: int = 0, device: str = "cuda")
     if (model := COMMUNITIES.get(name.removesuffix("-planted"))) is not None:
         return communities(model, rng, shuffle=name in COMMUNITIES)
     if name == "molecules-like":
-        return _molecules(1_710_902, rng)
+        return molecules(1_710_902, rng)
     if name == "mesh-like":
-        return _mesh(100, device)
+        return mesh(100, device)
     matrix = scipy.sparse.load_npz(file_of(name, graph_dir)).tocsr().sorted_indices()
     if matrix.shape[0] != matrix.shape[1]:
         raise SystemExit(f"{name} has shape {matrix.shape}, but the benchmark needs a square graph")
@@ -121,7 +121,7 @@ def communities(model: Communities, rng: torch.Generator, shuffle: bool = True) 
     return _undirected(label[pairs // n], label[pairs % n], n)
 
 
-def _molecules(nodes: int, rng: torch.Generator) -> Csr:
+def molecules(nodes: int, rng: torch.Generator) -> Csr:
     """A batch of 22-atom trees with a few rings."""
     atom = torch.arange(nodes, device=rng.device)
     first = atom // 22 * 22
@@ -132,7 +132,7 @@ def _molecules(nodes: int, rng: torch.Generator) -> Csr:
     )
 
 
-def _mesh(side: int, device: str) -> Csr:
+def mesh(side: int, device: str) -> Csr:
     """A cube of cells, each joined to the 26 around it."""
     cell = torch.arange(side**3, device=device).view(side, side, side)
     padded = torch.nn.functional.pad(cell, (1,) * 6, value=-1)

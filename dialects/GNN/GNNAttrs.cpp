@@ -67,14 +67,16 @@ LogicalResult LockstepAttr::verify(ErrorEmitter emitError, int lanes, int featur
 }
 
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, int rows, int columns, int features,
-                                 int taskTiles, RowOrder /*order*/, int minEdges, bool sparse) {
+                                 int taskTiles, int mergeTiles, RowOrder /*order*/, int minEdges,
+                                 bool sparse) {
   if (failed(verifyPowerOfTwo(emitError, "rows", rows, 16, 256)) ||
       failed(verifyPowerOfTwo(emitError, "columns", columns, 16, 128)) ||
       failed(verifyPowerOfTwo(emitError, "features", features, 16, 256)))
     return failure();
   if (sparse && columns < 32)
     return emitError() << "sparse tiles need 32 columns or more, but have " << columns;
-  if (failed(verifyCount(emitError, "task_tiles", taskTiles, /*least=*/0)))
+  if (failed(verifyCount(emitError, "task_tiles", taskTiles, /*least=*/0)) ||
+      failed(verifyCount(emitError, "merge_tiles", mergeTiles, /*least=*/0)))
     return failure();
   return verifyCount(emitError, "min_edges", minEdges);
 }

@@ -11,23 +11,13 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
 namespace gnn {
 namespace {
-
-/// Another order must be this much faster to be chosen, because the given order reads and writes
-/// rows sequentially. If rows share few neighbours, another order is all but random, which costs
-/// most where a row's own data is shorter than a cache line.
-double reorderingPenalty(const Workload &work) {
-  if (work.order == RowOrder::Given)
-    return 1;
-  bool hasEdgeData = work.readsEdges || isa<EdgeMapOp>(work.op);
-  bool hasShortData = work.rowBytes() < kLineBytes || (hasEdgeData && work.elementBytes == 2);
-  return hasShortData && work.hasNoReuse() ? 1.15 : 1.02;
-}
 
 struct Ranked {
   Attribute schedule;
@@ -180,8 +170,7 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
     Workload work(op, profile, order);
     work.needsWholeRows = multiplies;
     auto add = [&](auto schedule) {
-      double time = estimateTime(work, schedule) * reorderingPenalty(work);
-      ranking.push_back({schedule, order, time, ranking.size()});
+      ranking.push_back({schedule, order, estimateTime(work, schedule), ranking.size()});
     };
     SmallVector<TilingAttr> tilings;
     if (tiles.value_or(mayGainFromTiles(work)))
@@ -266,6 +255,10 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
              estimateProductTime(costs, combine, rows, /*isFused=*/true) <
          rankSchedules(op, profile).front().time +
              estimateProductTime(costs, combine, rows, /*isFused=*/false);
+}
+
+SmallVector<Attribute> listEstimated(EdgeOp op, ProfileAttr profile) {
+  return llvm::map_to_vector(rankSchedules(op, profile), std::mem_fn(&Ranked::schedule));
 }
 
 SmallVector<Attribute> listCandidates(EdgeOp op, ProfileAttr profile) {

@@ -26,6 +26,9 @@ ScheduleChoice chooseSchedule(EdgeOp op, ProfileAttr profile);
 /// Whether a product of this shape should run in the aggregation's kernel, rather than on its own.
 bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile);
 
+/// The schedules whose estimates chooseSchedule compares, its choice first.
+llvm::SmallVector<mlir::Attribute> listEstimated(EdgeOp op, ProfileAttr profile);
+
 /// The schedules that are worth timing, chooseSchedule's first. All obey `gnn.techniques`.
 llvm::SmallVector<mlir::Attribute> listCandidates(EdgeOp op, ProfileAttr profile);
 

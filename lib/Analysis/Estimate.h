@@ -8,6 +8,8 @@ namespace gnn {
 
 /// For a gather, a lockstep or a tiling.
 double estimateTime(const Workload &work, mlir::Attribute schedule);
+/// The part of estimateTime that is for tilings.
+double estimateTiles(const Workload &work, TilingAttr tiling);
 double estimateProductTime(const Costs &costs, CombineOp op, double rows, bool isFused);
 
 } // namespace gnn

@@ -11,6 +11,7 @@ struct Tile {
   int columns;
   int features;
   int minEdges = 1;
+  bool isSparse = false;
 };
 
 /// Tile shapes for a sparse product. Each leaves room for several blocks on an SM, and was the
@@ -28,6 +29,8 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
       shapes.push_back(tall);
     if (!takesWgmma || !(work.readsEdges || work.fitsL2()))
       shapes.push_back(hybrid);
+    if (hasWgmma && !work.needsWholeRows && !work.readsEdges && !work.fitsL2())
+      shapes.push_back({64, 32, narrow, /*minEdges=*/3, /*isSparse=*/true});
     if (takesWgmma)
       shapes.push_back(forWgmma);
     return shapes;
@@ -35,7 +38,7 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   if (!hasWgmma)
     return {{32, 32, wide}, {64, 64, wide}};
   SmallVector<Tile> shapes{{64, 64, wide}, {64, 64, narrow}};
-  if (wide == 128 && !work.readsEdges)
+  if (wide == 128 && !work.readsEdges && work.forced(Technique::Hybrid) != true)
     shapes.push_back({128, 128, wide});
   return shapes;
 }
@@ -67,11 +70,15 @@ SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, b
   return {{64, hasWgmma ? columns : fewer, features}, {32, fewer, features}};
 }
 
-Tile obey(const Workload &work, Tile tile, bool isSparse) {
+Tile obey(const Workload &work, Tile tile) {
+  tile.isSparse = work.forced(Technique::Sparse).value_or(tile.isSparse);
   if (std::optional<bool> hybrid = work.forced(Technique::Hybrid))
     tile.minEdges = *hybrid ? std::max(tile.minEdges, 2) : 1;
+  // 2:4 tiles leave edges to CUDA cores too.
+  if (work.forced(Technique::Hybrid) == false && !work.forced(Technique::Sparse))
+    tile.isSparse = false;
   if (work.forced(Technique::KConcat) == false)
-    tile.columns = isSparse ? 2 * kBand : kBand;
+    tile.columns = tile.isSparse ? 2 * kBand : kBand;
   if (std::optional<bool> slabs = work.forced(Technique::Slabs)) {
     int whole = powerOfTwoFor(work.width, 16, 256);
     tile.features = *slabs ? std::clamp(whole / 2, 16, kLineBytes / work.elementBytes) : whole;
@@ -81,53 +88,63 @@ Tile obey(const Workload &work, Tile tile, bool isSparse) {
   return tile;
 }
 
-TilingAttr withTasks(TilingAttr tiling, int taskTiles) {
+/// How many columns a block takes: at `most`, and up to how many small windows are `merged`.
+struct Tasks {
+  double most;
+  double merged;
+};
+
+TilingAttr withTasks(TilingAttr tiling, Tasks tasks) {
+  auto tiles = [&](double columns) {
+    return static_cast<int>(std::ceil(columns / tiling.getColumns()));
+  };
   return TilingAttr::get(tiling.getContext(), tiling.getRows(), tiling.getColumns(),
-                         tiling.getFeatures(), taskTiles, tiling.getOrder(), tiling.getMinEdges(),
-                         tiling.getSparse());
+                         tiling.getFeatures(), tiles(tasks.most), tiles(tasks.merged),
+                         tiling.getOrder(), tiling.getMinEdges(), tiling.getSparse());
 }
 
-/// The fewest columns that a block should process, so that its work outweighs the fixed cost of
-/// starting it and storing its sums.
-double smallestTask(const Workload &work, const TileShape &shape, bool splitsWindows) {
+/// The fewest columns whose work outweighs the fixed cost of starting a block.
+double smallestTask(const Workload &work, const TileShape &shape) {
   if (shape.isF32())
-    return shape.isHybrid && splitsWindows ? 2048 : 512;
-  double streaming = (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
-  // A split window also writes its partial sums in f32 and reads them back.
-  return splitsWindows && shape.wideSums > 0 ? std::max(streaming, 24.0 * shape.rows) : streaming;
+    return shape.stagesFloats() ? 256 : 512;
+  return (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
 }
 
-/// How many tiles each block processes. A small graph is divided so that all blocks run at once. In
-/// a large graph, a task is long enough to hold most windows whole, but short enough that the
-/// blocks run in many waves. The blocks that run together then work on nearby rows, and share L2.
-int tilesPerTask(const Workload &work, TilingAttr tiling) {
-  constexpr double kWaves = 6;
-  TileShape shape = chooseRoles(work.op, tiling);
-  double windows = std::ceil(work.rows / shape.rows);
-  double windowColumns = work.columns(shape.rows) / windows + shape.columns;
-  double perSm = windowColumns * windows * work.slabs(shape.features) / work.target.gpu.sms;
-  // These kernels are limited by arithmetic, so short tasks in several waves balance the SMs best.
-  if (shape.stagesTerms() || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op))) {
-    double task = std::clamp(1.5 * windowColumns, 1024.0, 8192.0);
-    return static_cast<int>(std::ceil((perSm < kWaves * task ? 768 : task) / shape.columns));
-  }
-  double resident = std::clamp(shape.blocksPerSm(work.target), 1, 16);
-  // Windows don't pack evenly into tasks, so the average task is well below this limit. Raising the
-  // limit makes up for that.
-  double slack = resident == 1 ? 1.7 : 1.5;
-  // The other f32 kernels gain from shorter tasks too.
-  if (shape.isF32())
-    slack /= 2;
-  // Attention with factored weights is also limited by arithmetic, but less than f32 is.
+/// The longest task with which all of a small graph's blocks run at once, or in a few waves if
+/// they are limited by arithmetic. Nothing for a large graph.
+std::optional<double> smallGraphsTask(const Workload &work, const TileShape &shape, double perSm) {
+  if (shape.stagesTerms() || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op)))
+    return perSm < 8192 ? std::optional(768.0) : std::nullopt;
+  double resident = std::clamp(shape.blocksPerSm(work.target), 1, 4);
+  // Windows don't pack evenly into tasks, so the average task is well below the longest.
+  double slack = shape.isF32() ? 1 : shape.isWeighted ? 1.8 : resident == 1 ? 1.7 : 1.5;
+  // Attention with factored weights is partly limited by arithmetic.
   if (shape.isFactored)
-    slack = 1.2;
-  double oneWave = slack * perSm / std::min(resident, 4.0);
-  double task = std::max(oneWave, 256.0);
-  if (oneWave > (shape.isF32() ? 512 : 32 * shape.rows)) {
-    task = std::min({perSm / resident / kWaves, 2 * windowColumns, 8192.0});
-    task = std::max(task, smallestTask(work, shape, windowColumns > std::max(task, 1024.0)));
-  }
-  return static_cast<int>(std::ceil(task / shape.columns));
+    slack = 1.3;
+  double task = slack * perSm / resident;
+  if (task > (shape.isF32() ? 768 : 32 * shape.rows))
+    return std::nullopt;
+  return std::max(task, 256.0);
+}
+
+/// A split window writes its partial sums in f32 and reads them back, so a large graph splits only
+/// its longest. Its other tasks are short, so that the blocks that run together work on nearby
+/// rows, and share L2.
+Tasks chooseTasks(const Workload &work, const TileShape &shape) {
+  // Tensor Cores truncate as they add, so no sum is longer.
+  constexpr double kLongestTask = 8192;
+  double sms = work.target.gpu.sms, slabs = work.slabs(shape.features);
+  double window = work.columnsPerWindow(shape.rows) + shape.columns;
+  double perSm = window * std::ceil(work.rows / shape.rows) * slabs / sms;
+  // With fewer whole windows, the SMs that get one more than the others finish much later.
+  bool fillsGpuUnsplit = work.rows / 64 * slabs > 2.4 * sms;
+  double whole = fillsGpuUnsplit && !shape.isEdgeMap() ? std::min(1.5 * window, kLongestTask) : 0;
+  if (std::optional<double> task = smallGraphsTask(work, shape, perSm))
+    return {std::max(*task, whole), *task > window ? *task : *task / 2};
+  double smallest = smallestTask(work, shape);
+  double most = shape.isEdgeMap() ? std::min(perSm / 24, 2 * window) : std::max(perSm / 4, whole);
+  return {std::clamp(most, smallest, kLongestTask),
+          2 * window > smallest ? smallest / 2 : smallest};
 }
 
 } // namespace
@@ -138,25 +155,27 @@ SmallVector<TilingAttr> listTilings(const Workload &work) {
   bool isSparse = !form && work.forced(Technique::Sparse).value_or(false);
   bool hasWgmma = work.target.hasWgmma && !isSparse &&
                   (form || !work.forced(Technique::SkipZeros).value_or(false));
-  SmallVector<TilingAttr> tilings;
+  SetVector<TilingAttr> tilings;
   for (Tile shape : form ? listScoreShapes(work, *form, hasWgmma) : listShapes(work, hasWgmma)) {
-    Tile tile = form ? shape : obey(work, shape, isSparse);
-    auto tiling = TilingAttr::get(op.getContext(), tile.rows, tile.columns, tile.features, 0,
-                                  work.order, tile.minEdges, isSparse);
-    if ((work.needsWholeRows || form) && chooseRoles(op, tiling).blocksPerSm(work.target) == 0)
+    Tile tile = form ? shape : obey(work, shape);
+    auto tiling = TilingAttr::get(op.getContext(), tile.rows, tile.columns, tile.features, 0, 0,
+                                  work.order, tile.minEdges, tile.isSparse);
+    TileShape roles = chooseRoles(op, tiling);
+    if ((work.needsWholeRows || form) && roles.blocksPerSm(work.target) == 0)
       continue;
     bool isBalanced = work.forced(Technique::Balance).value_or(true);
-    tilings.push_back(isBalanced ? withTasks(tiling, tilesPerTask(work, tiling)) : tiling);
+    tilings.insert(isBalanced ? withTasks(tiling, chooseTasks(work, roles)) : tiling);
   }
-  return tilings;
+  return llvm::to_vector(tilings);
 }
 
 SmallVector<TilingAttr> varyTasks(TilingAttr tiling) {
-  int tiles = tiling.getTaskTiles();
-  if (tiles == 0)
+  double most = tiling.getTaskTiles() * tiling.getColumns();
+  double merged = tiling.getMergeTiles() * tiling.getColumns();
+  if (most == 0)
     return {};
-  return {withTasks(tiling, (tiles + 1) / 2), withTasks(tiling, tiles * 3 / 2),
-          withTasks(tiling, tiles * 3)};
+  return {withTasks(tiling, {most * 0.7, merged / 2}), withTasks(tiling, {most * 1.4, merged}),
+          withTasks(tiling, {most * 2, merged * 2})};
 }
 
 } // namespace gnn

@@ -57,6 +57,10 @@ RolesAttr TileShape::getRoles(MLIRContext *context) const {
                         skipsZeros, /*tf32=*/terms == 2);
 }
 
+bool TileShape::scalesInStages(Value scale) const {
+  return scale && getElementTypeOrSelf(scale).isF32() && stagesTerms() && !isHybrid;
+}
+
 int TileShape::valuesPerColumn(Value tensor) const {
   return std::max(widthOf(tensor) == 1 ? 1 : slabHeads(),
                   kSmallestCopy / bytesOf(getElementTypeOrSelf(tensor)));

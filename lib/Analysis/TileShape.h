@@ -83,8 +83,8 @@ struct TileShape {
   int stagedTerms() const { return stagesFloats() ? 1 : terms; }
   /// Whether the loading threads split rows and store them, instead of starting copies.
   bool stagesTerms() const { return stagedTerms() > 1; }
-  /// Whether the sources' scales can be applied as their rows are split.
-  bool scalesInStages() const { return stagesTerms() && !isHybrid; }
+  /// Whether the sources' `scale`, which may be null, is applied as their rows are split.
+  bool scalesInStages(mlir::Value scale) const;
   int stagedBytes() const { return stagesFloats() ? 4 : 2; }
   /// The features in one 16-byte access to a tensor.
   int chunkFeatures() const { return kAccessBytes / elementBytes; }

@@ -1,5 +1,6 @@
 #include "lib/Analysis/WarpRoles.h"
 
+#include "lib/Analysis/Model.h"
 #include "lib/Analysis/Schedules.h"
 
 using namespace mlir;
@@ -47,6 +48,19 @@ void addProducers(TileShape &shape) {
       std::clamp(shape.operands * shape.rowElements() * shape.elementBytes / (8 << 10), 1, 4);
   while (shape.blocksByRegisters() < blocks)
     shape.producerWarps /= 2;
+}
+
+/// Whether a sum's blocks run in many waves, and spend much of their time starting and storing
+/// windows. Producers would then idle, in the place of one more block.
+bool hasShortWindows(EdgeOp op, TilingAttr tiling) {
+  constexpr double kLongestWindow = 1000, kWaveColumnsPerSm = 3000;
+  ProfileAttr profile = getProfile(op.getGraph());
+  if (!profile)
+    return false;
+  Workload work(op, profile, tiling.getOrder());
+  int rows = tiling.getRows();
+  return work.columnsPerWindow(rows) < kLongestWindow &&
+         work.columns(rows) + work.rows > kWaveColumnsPerSm * work.target.gpu.sms;
 }
 
 /// Takes as many stages as shared memory allows without reducing the blocks on an SM, but at least
@@ -103,9 +117,11 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
     shape.terms = floatTermsOf(op);
   divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 into bf16 terms is the bottleneck, so registers are better spent on more
-  // consumers than on producers.
+  // consumers than on producers. With narrow rows, a block has too few warps to do both jobs.
+  bool gainsFromProducers =
+      !shape.isF32() && (shape.features <= 32 || !hasShortWindows(op, tiling));
   // A fused product is the whole block's work.
-  if (getForced(op, Technique::Specialize).value_or(!shape.isF32()) && shape.productBytes == 0)
+  if (getForced(op, Technique::Specialize).value_or(gainsFromProducers) && shape.productBytes == 0)
     addProducers(shape);
   deepenRing(shape, target);
   return shape;

@@ -4,6 +4,8 @@
 #include "dialects/GNN/Formula.h"
 #include "lib/Analysis/TileShape.h"
 
+#include <cmath>
+
 namespace gnn {
 
 inline constexpr int kSectorBytes = 32;
@@ -30,6 +32,7 @@ struct Workload {
 
   /// The condensed columns summed over all windows of a profiled height.
   double columns(int height) const;
+  double columnsPerWindow(int height) const { return columns(height) / std::ceil(rows / height); }
   /// The feature rows that one slab fetches through a cache of `bytes`: the columns of the tallest
   /// windows that it holds whole.
   double misses(double bytes, int features) const;

@@ -3,14 +3,13 @@
 #include "dialects/GNN/Fusion.h"
 #include "lib/Analysis/CostModel.h"
 #include "lib/Analysis/Model.h"
+#include "lib/Tuning/Candidate.h"
 #include "lib/Tuning/Trial.h"
-#include "runtime/Support/Error.h"
 #include "runtime/Support/Progress.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/ThreadPool.h"
 
 #include <cmath>
 #include <map>
@@ -23,59 +22,8 @@ namespace {
 /// A smaller gain than this may be noise.
 constexpr double kLeastSpeedup = 1.03;
 
-struct Candidate {
-  /// Keeps a failure that is the candidate's own, and throws any other.
-  template <typename Action>
-  void attempt(Action action) {
-    try {
-      action();
-    } catch (const runtime::Error &error) {
-      if (error.kind != runtime::ErrorKind::InvalidInput &&
-          error.kind != runtime::ErrorKind::OutOfMemory)
-        throw;
-      failure = error;
-    }
-  }
-
-  void measure(Timer &timer) {
-    if (!failure)
-      attempt([&] { ms = std::min(ms, timer.measure(executable)); });
-  }
-
-  Attribute schedule;
-  runtime::Executable executable = {};
-  std::optional<runtime::Error> failure = {};
-  double ms = INFINITY;
-};
-
-std::vector<Candidate> compileCandidates(Trial &trial, ArrayRef<Attribute> schedules,
-                                         const Timer &timer) {
-  std::vector<Candidate> candidates;
-  for (Attribute schedule : schedules)
-    candidates.push_back({schedule});
-  std::vector<std::exception_ptr> errors(candidates.size());
-  llvm::DefaultThreadPool threads;
-  for (size_t i = 0; i < candidates.size(); ++i)
-    threads.async([&candidate = candidates[i], &error = errors[i], &timer,
-                   text = trial.textWith(schedules[i])] {
-      try {
-        candidate.attempt([&] {
-          candidate.executable = compileTrial(text);
-          timer.compile(candidate.executable);
-        });
-      } catch (...) {
-        error = std::current_exception();
-      }
-    });
-  threads.wait();
-  for (const std::exception_ptr &error : errors)
-    if (error)
-      std::rethrow_exception(error);
-  return candidates;
-}
-
-/// The first candidate is the cost model's. Returns the winner's schedule, and what to store of it.
-std::pair<Attribute, Result> race(std::vector<Candidate> &candidates, Timer &timer) {
+/// The first candidate is the cost model's. Returns the winner's index.
+size_t race(std::vector<Candidate> &candidates, Timer &timer) {
   // Candidates that share plans run together, so that each plan is built once.
   std::multimap<std::vector<runtime::PlanFormat>, Candidate *> byPlans;
   for (Candidate &candidate : candidates)
@@ -91,10 +39,7 @@ std::pair<Attribute, Result> race(std::vector<Candidate> &candidates, Timer &tim
   // One unlucky measurement must not unseat it.
   if (isBeaten())
     favourite.measure(timer);
-  const Candidate &winner = isBeaten() ? fastest : favourite;
-  return {winner.schedule,
-          {textOf(winner.schedule), winner.ms,
-           std::isinf(favourite.ms) ? std::nullopt : std::optional(favourite.ms)}};
+  return isBeaten() ? &fastest - &favourite : 0;
 }
 
 std::string describe(const Result &result) {
@@ -112,10 +57,12 @@ Attribute readSchedule(const std::string &text, Trial &trial, MLIRContext *conte
   if (!llvm::Regex("^#gnn\\.(gather|lockstep|tiling)<[a-z0-9_ =,]*>$").match(text))
     return {};
   ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
-  Candidate stored{parseAttribute(text, context)};
-  if (stored.schedule)
-    stored.attempt([&] { compileTrial(trial.textWith(stored.schedule)); });
-  return stored.failure ? Attribute() : stored.schedule;
+  Attribute schedule = parseAttribute(text, context);
+  if (!schedule)
+    return {};
+  Candidate stored{trial.textWith(schedule)};
+  stored.compile();
+  return stored.failure ? Attribute() : schedule;
 }
 
 void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
@@ -130,20 +77,25 @@ void tune(EdgeOp op, Timer &timer, const Store &store, bool explain) {
   if (std::optional<Result> stored = store.find(key))
     if (Attribute schedule = readSchedule(stored->schedule, trial, op.getContext()))
       return adopt(schedule, *stored, "as stored");
-  SetVector<Attribute> schedules;
-  schedules.insert_range(listCandidates(op, getProfile(op.getGraph())));
-  std::vector<Candidate> candidates = compileCandidates(trial, schedules.getArrayRef(), timer);
-  auto [winner, result] = race(candidates, timer);
-  adopt(winner, result, "among " + Twine(candidates.size()) + " schedules");
+  SmallVector<Attribute> schedules = listCandidates(op, getProfile(op.getGraph()));
+  std::vector<Candidate> candidates;
+  for (Attribute schedule : schedules)
+    candidates.push_back({trial.textWith(schedule)});
+  compileAll(candidates, timer);
+  size_t winner = race(candidates, timer);
+  Result result{textOf(schedules[winner]), candidates[winner].ms, std::nullopt};
+  if (std::isfinite(candidates.front().ms))
+    result.costModelMs = candidates.front().ms;
+  adopt(schedules[winner], result, "among " + Twine(candidates.size()) + " schedules");
 
   bool lackedMemory = false;
-  for (const Candidate &candidate : candidates) {
+  for (auto [schedule, candidate] : llvm::zip(schedules, candidates)) {
     if (!candidate.failure)
       continue;
     lackedMemory |= candidate.failure->kind == runtime::ErrorKind::OutOfMemory;
     if (explain)
       emitRemark(op.getLoc(), "passed over ")
-          << candidate.schedule << ": " << std::string(candidate.failure->what());
+          << schedule << ": " << std::string(candidate.failure->what());
   }
   // With more memory free, the result might differ.
   if (lackedMemory)

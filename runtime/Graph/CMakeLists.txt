@@ -1,5 +1,5 @@
 gnn_runtime_library(GNNGraph
-  Adjacency.cu GatherPlan.cu Graph.cpp HostThreads.cpp LockstepPlan.cu Parallel.cu Plan.cpp
+  Adjacency.cu BlockOrder.cu GatherPlan.cu Graph.cpp HostThreads.cpp LockstepPlan.cu Parallel.cu Plan.cpp
   Profile.cu TileColumns.cu TilePlan.cu TileTasks.cu WindowKeys.cu
   Derived.cpp GraphPath.cpp Types.cu
   EdgeCheck.cu PairSort.cu PlanFormats.cpp QuickEdges.cu QuickPlan.cu

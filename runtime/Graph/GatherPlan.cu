@@ -1,5 +1,6 @@
 #include "runtime/Graph/Planners.h"
 
+#include "runtime/Graph/BlockOrder.h"
 #include "runtime/Support/Error.h"
 
 namespace gnn::runtime {
@@ -54,6 +55,25 @@ void markBlocksWithTeams(const Place &place, const Array<Item> &itemArray, int32
     if (first->team > 2)
       for (int32_t group = 0; group < groups; ++group)
         first[group].team |= 1;
+  });
+}
+
+Array<Item> inBlockOrder(const Place &place, const Array<Item> &itemArray, int32_t groups) {
+  // About how many groups a large GPU runs together.
+  constexpr int64_t kGroupsAtOnce = 16384;
+  // Starting and storing a row takes as long as this many edges.
+  constexpr int32_t kRowEdges = 8;
+  const Item *items = itemArray.data();
+  Offsets times = offsetsOf(place, itemArray.size() / groups, [=] GNN_ANYWHERE(int64_t block) {
+    int32_t longest = 0;
+    for (int64_t index = block * groups; index < (block + 1) * groups; ++index)
+      longest = std::max(longest, items[index].end - items[index].begin);
+    return 1 + longest / kRowEdges;
+  });
+  Array<int32_t> orderArray = orderBlocks(place, times, kGroupsAtOnce / groups);
+  const int32_t *order = orderArray.data();
+  return tabulate<Item>(place, itemArray.size(), [=] GNN_ANYWHERE(int64_t index) {
+    return items[int64_t{order[index / groups]} * groups + index % groups];
   });
 }
 
@@ -122,7 +142,7 @@ Plan planGather(const Place &place, const Adjacency &adjacency, const Array<int3
   });
   markBlocksWithTeams(place, itemArray, format.groups);
 
-  return {{{"items", itemArray.buffer()},
+  return {{{"items", inBlockOrder(place, itemArray, format.groups).buffer()},
            {"columns", adjacency.columns.buffer()},
            {"edge_ids", adjacency.edgeIds.buffer()},
            {"partial_rows", partialRows.buffer()},

@@ -68,6 +68,7 @@ CheckedFormat::CheckedFormat(const PlanFormat &format) {
     tiles = {reader.powerOfTwo("rows", 16, 256),
              reader.powerOfTwo("columns", 16, 128),
              reader.countOrZero("task_tiles"),
+             reader.countOrZero("merge_tiles"),
              reader.countOrZero("min_edges"),
              reader.flag("sparse"),
              reader.flag("weighted")};

@@ -47,6 +47,8 @@ struct TileFormat {
   int32_t columns;
   /// 0 gives each block one whole window.
   int32_t taskTiles;
+  /// 0 merges small windows up to `taskTiles`.
+  int32_t mergeTiles;
   int32_t minEdges;
   bool sparse;
   bool weighted;

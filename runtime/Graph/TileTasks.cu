@@ -1,10 +1,14 @@
 // Balanced block scheduling: heavy windows are split and light ones merged.
 
+#include "runtime/Graph/BlockOrder.h"
 #include "runtime/Graph/Planners.h"
 #include "runtime/Support/Error.h"
 
 namespace gnn::runtime {
 namespace {
+
+/// About how many blocks a large GPU runs together.
+constexpr int64_t kTasksAtOnce = 512;
 
 /// A run of one window's tiles.
 struct alignas(16) Segment {
@@ -105,6 +109,7 @@ Array<Task> mergeSegments(const Place &place, Windows windows, const Array<Segme
   const Segment *segments = segmentArray.data();
   int64_t segmentCount = segmentArray.size();
   int32_t taskTiles = windows.format.taskTiles;
+  int32_t mergeTiles = windows.format.mergeTiles ? windows.format.mergeTiles : taskTiles;
   // Storing a segment's sums is taken to cost a tile.
   Offsets costs = offsetsOf(place, segmentCount, [=] GNN_ANYWHERE(int64_t index) {
     return windows.cost(segments[index].window) / windows.parts(segments[index].window) + 1;
@@ -114,15 +119,20 @@ Array<Task> mergeSegments(const Place &place, Windows windows, const Array<Segme
     if (taskTiles == 0)
       return index == 0 || segments[index].window != segments[index - 1].window;
     auto isHeavy = [&](int64_t at) {
-      return 2 * (costBefore[at + 1] - costBefore[at]) > taskTiles;
+      return 2 * (costBefore[at + 1] - costBefore[at]) > mergeTiles;
     };
     return index == 0 || isHeavy(index) || isHeavy(index - 1) ||
-           costBefore[index] / taskTiles != costBefore[index - 1] / taskTiles;
+           costBefore[index] / mergeTiles != costBefore[index - 1] / mergeTiles;
   });
   const int32_t *openedBefore = opened.data();
-  return tabulate<Task>(place, opened.total, [=] GNN_ANYWHERE(int64_t task) {
-    int32_t begin = runOf(openedBefore, segmentCount, task);
-    int32_t end = runOf(openedBefore, segmentCount, task + 1);
+  auto firstOf = [=] GNN_ANYWHERE(int64_t task) { return runOf(openedBefore, segmentCount, task); };
+  Offsets times = offsetsOf(place, opened.total, [=] GNN_ANYWHERE(int64_t task) {
+    return costBefore[firstOf(task + 1)] - costBefore[firstOf(task)];
+  });
+  Array<int32_t> orderArray = orderBlocks(place, times, kTasksAtOnce);
+  const int32_t *order = orderArray.data();
+  return tabulate<Task>(place, opened.total, [=] GNN_ANYWHERE(int64_t block) {
+    int32_t begin = firstOf(order[block]), end = firstOf(order[block] + 1);
     return Task{begin, end, segments[begin].tileBegin, segments[end - 1].tileEnd};
   });
 }

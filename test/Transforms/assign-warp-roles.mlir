@@ -2,7 +2,24 @@
 
 !x = tensor<?x128xf16>
 !s = tensor<?xf32>
+#short = #gnn.profile<destinations = 400000, sources = 400000, edges = 4000000, max_degree = 20,
+    window_columns = [2400000, 1600000, 1200000, 900000, 700000, 500000, 400000, 400000],
+    clustered_columns = [2400000, 1600000, 1200000, 900000, 700000, 500000, 400000, 400000]>
 module attributes {gnn.arch = "sm_90a"} {
+
+// Producers would idle between windows of three tiles, unless the rows are narrow.
+// CHECK-LABEL: @short_windows
+// CHECK: producer_warps = 0
+// CHECK: producer_warps = 1
+func.func @short_windows(%g: !gnn.graph {gnn.profile = #short}, %x: !x, %n: tensor<?x32xf16>) {
+  %t = gnn.condense %g <rows = 64, columns = 64, features = 128, task_tiles = 8>
+  gnn.aggregate sum %t : !gnn.tiles (%xj = source %x : !x) -> !x { gnn.yield %xj }
+  %u = gnn.condense %g <rows = 64, columns = 64, features = 32, task_tiles = 8>
+  gnn.aggregate sum %u : !gnn.tiles (%nj = source %n : tensor<?x32xf16>) -> tensor<?x32xf16> {
+    gnn.yield %nj
+  }
+  return
+}
 
 // CHECK-LABEL: @hopper
 // CHECK: gnn.aggregate mean {{.*}} row_scale({{.*}}) column_scale({{.*}}) schedule

@@ -21,13 +21,17 @@
 #random = #gnn.profile<destinations = 500000, sources = 500000, edges = 10000000, max_degree = 50,
     window_columns = [10000000, 10000000, 9990000, 9980000, 9950000, 9600000, 7300000, 1900000],
     clustered_columns = [10000000, 10000000, 9990000, 9980000, 9950000, 9600000, 7300000, 1900000]>
+// Much of each window is dense, and the rest is scattered over a larger community.
+#regional = #gnn.profile<destinations = 80000, sources = 80000, edges = 36000000, max_degree = 9000,
+    window_columns = [18353103, 13592988, 9506744, 6268879, 3960696, 1039647, 325671, 80000],
+    clustered_columns = [18353103, 13592988, 9506744, 6268879, 3960696, 1039647, 325671, 80000]>
 #empty = #gnn.profile<destinations = 0, sources = 0, edges = 0, max_degree = 0,
     window_columns = [0, 0, 0, 0, 0, 0, 0, 0], clustered_columns = [0, 0, 0, 0, 0, 0, 0, 0]>
 
 module attributes {gnn.arch = "sm_90a"} {
 
 // CHECK-LABEL: @shared_columns
-// CHECK: schedule #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = {{[0-9]+}}>
+// CHECK: schedule #gnn.tiling<rows = 64, columns = 64, features = 128, task_tiles = {{[0-9]+}}, merge_tiles = {{[0-9]+}}>
 // WHY: remark: 64-row tiles in the given order, {{.*}} reuse 64.0 in 64 rows; against gather
 func.func @shared_columns(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
   gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
@@ -37,6 +41,13 @@ func.func @shared_columns(%g: !gnn.graph {gnn.profile = #dense}, %x: !half) {
 // CHECK-LABEL: @float_tiles
 // CHECK: schedule #gnn.tiling
 func.func @float_tiles(%g: !gnn.graph {gnn.profile = #dense}, %x: !float) {
+  gnn.aggregate sum %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @two_of_four
+// CHECK: schedule #gnn.tiling<{{.*}}, min_edges = 3, sparse = true>
+func.func @two_of_four(%g: !gnn.graph {gnn.profile = #regional}, %x: !float) {
   gnn.aggregate sum %g (%xj = source %x : !float) -> !float { gnn.yield %xj }
   return
 }

@@ -9,9 +9,8 @@
 #include "lib/IO/File.h"
 #include "lib/IO/Graphs/GraphFile.h"
 #include "lib/Pipelines/Pipelines.h"
+#include "lib/Tuning/Candidate.h"
 #include "lib/Tuning/Compile.h"
-#include "lib/Tuning/Timer.h"
-#include "lib/Tuning/Trial.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/CommandLine.h"
@@ -26,7 +25,7 @@ namespace json = llvm::json;
 
 namespace {
 
-cl::SubCommand listCommand("list", "Print a sample for each candidate schedule of each model");
+cl::SubCommand listCommand("list", "Print a sample for each estimated schedule of each model");
 cl::list<std::string> modelFiles(cl::Positional, cl::OneOrMore, cl::desc("MODEL..."),
                                  cl::sub(listCommand));
 cl::opt<std::string> graphFile("graph", cl::desc("Time each sample on this graph, on the GPU"),
@@ -68,19 +67,6 @@ EdgeOp onlyEdgeOp(ModuleOp module) {
   return ops.front();
 }
 
-/// A schedule that doesn't fit the GPU has no time.
-std::optional<double> timeSample(const std::string &text, tuning::Timer &timer) {
-  try {
-    return timer.measure(tuning::compileTrial(text));
-  } catch (const runtime::Error &error) {
-    if (error.kind != runtime::ErrorKind::InvalidInput &&
-        error.kind != runtime::ErrorKind::OutOfMemory)
-      throw;
-    cli::note("passed over a schedule: ", error.what());
-    return std::nullopt;
-  }
-}
-
 void listSamples(MLIRContext &context) {
   runtime::Place gpu{.device = 0};
   std::string arch = "sm_90a";
@@ -91,22 +77,31 @@ void listSamples(MLIRContext &context) {
     graph = runtime::Graph::fromEdgeList(gpu, io::readGraphFile(graphFile.getValue()).edges);
     timer = tuning::createGpuTimer(*graph, gpu);
   }
+  std::vector<std::string> names;
+  std::vector<tuning::Candidate> candidates;
   for (const std::string &file : modelFiles) {
     OwningOpRef<ModuleOp> module = parseModel(io::readFile(file), context);
     if (failed(graph ? tuning::prepare(*module, *graph, gpu, arch)
                      : prepareToSchedule(*module, std::nullopt, arch)))
       throw cli::Diagnosed();
     EdgeOp op = io::withOrigin(file, [&] { return onlyEdgeOp(*module); });
-    for (Attribute schedule : listCandidates(op, getProfile(op.getGraph()))) {
+    for (Attribute schedule : listEstimated(op, getProfile(op.getGraph()))) {
       op.setScheduleAttr(schedule);
-      std::string text = llvm::to_string(*module.get().getOperation());
-      json::Object sample{{"graph", graphFile.getValue()},
-                          {"model", std::filesystem::path(file).stem().string()},
-                          {"mlir", text}};
-      if (timer)
-        sample["ms"] = timeSample(text, *timer);
-      print(std::move(sample));
+      names.push_back(std::filesystem::path(file).stem().string());
+      candidates.push_back({llvm::to_string(*module.get().getOperation())});
     }
+  }
+  if (timer)
+    tuning::compileAll(candidates, *timer);
+  for (auto [name, candidate] : llvm::zip(names, candidates)) {
+    json::Object sample{{"graph", graphFile.getValue()}, {"model", name}, {"mlir", candidate.text}};
+    if (timer)
+      candidate.measure(*timer);
+    if (candidate.failure)
+      cli::note("passed over a schedule: ", candidate.failure->what());
+    else if (timer)
+      sample["ms"] = candidate.ms;
+    print(std::move(sample));
   }
 }
 

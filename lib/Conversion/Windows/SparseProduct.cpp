@@ -244,7 +244,7 @@ mlir::LogicalResult lowerSparseProduct(ProgramBuilder &program, AggregateOp op) 
   if (failed(plan))
     return plan;
   Value scale = op.getColumnScale();
-  bool scalesInStages = scale && shape.scalesInStages() && getElementTypeOrSelf(scale).isF32();
+  bool scalesInStages = shape.scalesInStages(scale);
   Buffer operand = prepareRows(program, op.matchProduct().features, kAccessBytes,
                                scalesInStages ? nullptr : scale);
   Buffer weights = shape.isWeighted

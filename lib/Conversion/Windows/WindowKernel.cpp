@@ -18,6 +18,7 @@ mlir::FailureOr<Value> planTiles(ProgramBuilder &program, EdgeOp op, const TileS
                       {{"rows", tiling.getRows()},
                        {"columns", tiling.getColumns()},
                        {"task_tiles", tiling.getTaskTiles()},
+                       {"merge_tiles", tiling.getMergeTiles()},
                        {"order", static_cast<int64_t>(tiling.getOrder())},
                        {"min_edges", tiling.getMinEdges() > 1 ? tiling.getMinEdges() : 0},
                        {"sparse", tiling.getSparse()},

@@ -135,6 +135,11 @@ module attributes {gnn.techniques = {tiles = 1}} {}
 
 // -----
 
+// expected-error @below {{merge_tiles must be from 0 to 16777216, but is -1}}
+#a = #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1, merge_tiles = -1>
+
+// -----
+
 // expected-error @below {{min_edges must be from 1 to 16777216, but is 0}}
 #a = #gnn.tiling<rows = 16, columns = 16, features = 16, task_tiles = 1, min_edges = 0>
 

@@ -53,9 +53,9 @@ func.func @graphs(%g: !gnn.graph) {
   // CHECK-NEXT: gnn.condense %[[G]] <rows = 16, columns = 32, features = 64, task_tiles = 0>
   gnn.condense %g <rows = 16, columns = 32, features = 64, task_tiles = 0, order = given,
                    min_edges = 1, sparse = false>
-  // CHECK-NEXT: task_tiles = 8, order = rcm, min_edges = 2, sparse = true>
-  gnn.condense %g <rows = 16, columns = 32, features = 64, task_tiles = 8, order = rcm,
-                   min_edges = 2, sparse = true>
+  // CHECK-NEXT: task_tiles = 8, merge_tiles = 2, order = rcm, min_edges = 2, sparse = true>
+  gnn.condense %g <rows = 16, columns = 32, features = 64, task_tiles = 8, merge_tiles = 2,
+                   order = rcm, min_edges = 2, sparse = true>
   return
 }
 

@@ -51,7 +51,8 @@ def tiles(name, graph, reducer, width, element):
     body.append(f"""{name}_tiles = gnn.condense {graph}
         <rows = {rows}, columns = {columns}, features = {features},
          task_tiles = {rng.choice([0, 1, 3, 16])}, order = {rng.choice(ORDERS)},
-         min_edges = {rng.choice([1, 1, 2, 5])}, sparse = {str(sparse).lower()}>
+         merge_tiles = {rng.choice([0, 2, 40])}, min_edges = {rng.choice([1, 1, 2, 5])},
+         sparse = {str(sparse).lower()}>
     {name} = gnn.aggregate {reducer} {name}_tiles : !gnn.tiles ({inputs})
         {scale("row_scale")} {scale("column_scale")}
         schedule #gnn.roles<instruction = {kind}, stages = {stages},

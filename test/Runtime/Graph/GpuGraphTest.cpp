@@ -63,7 +63,7 @@ TEST_F(GpuGraphTest, Plans) {
     for (const PlanFormat &format :
          {gatherFormat(), gatherFormat(RowOrder::Clustered), lockstepFormat(), tileFormat(), tiles,
           hybrid, with(with(tiles, "rows", 16), "columns", 128), with(tiles, "task_tiles", 0),
-          with(hybrid, "sparse", 1), with(hybrid, "weighted", 1)}) {
+          with(hybrid, "sparse", 1), with(hybrid, "weighted", 1), with(tiles, "merge_tiles", 9)}) {
       expectEqualPlans(onHost, onGpu, format);
       if (onHost.sourceCount() == onHost.destinationCount())
         expectEqualPlans(onHost, onGpu, with(format, "self_loops", 1));

@@ -12,12 +12,24 @@ sys.path.insert(0, sys.argv[1])
 from cost_models import models
 from fit_costs import open_cost_model
 
-CHANGES = {"launch": 0.5, "dramRate": 0.7, "gatherEdge": 2, "tileColumn": 1.5, "fusedHalves": 3}
-GRAPHS = (4000, 8, 256), (200_000, 200, 512), (10**6, 12, 10**6), (10**6, 60, 10**6)
+CHANGES = {
+    "orderedEdge": 0.5,
+    "dramRate": 0.7,
+    "gatherValue": 2,
+    "wgmma": 1.5,
+    "fusedHalves": 3,
+}
+# Nodes, the mean and the largest degree, and the size of a community.
+GRAPHS = [
+    (4000, 8, 3000, 256),
+    (200_000, 200, 800, 512),
+    (10**6, 12, 48, 10**6),
+    (10**6, 60, 240, 10**6),
+]
 HEIGHTS = [16, 32, 64, 128, 256, 2048, 16384, 131072]
 
 
-def profile(nodes, degree, community):
+def profile(nodes, degree, max_degree, community):
     """Each node's neighbours are drawn from its community."""
     spans = [min(max(height, community), nodes) for height in HEIGHTS]
     columns = [
@@ -25,7 +37,7 @@ def profile(nodes, degree, community):
         for height, span in zip(HEIGHTS, spans, strict=True)
     ]
     return f"""#gnn.profile<destinations = {nodes}, sources = {nodes}, edges = {nodes * degree},
-        max_degree = {4 * degree}, window_columns = {columns}, clustered_columns = {columns}>"""
+        max_degree = {max_degree}, window_columns = {columns}, clustered_columns = {columns}>"""
 
 
 folder, samples = Path(sys.argv[2]), []
