@@ -25,6 +25,10 @@ constexpr double kMostErrorPerNoise = 2;
 constexpr int kLeastProbes = 4;
 constexpr int kMostProbes = 16;
 
+/// float16 has no finer step than this, even at zero. The other types' steps are too small to
+/// matter.
+double leastStepOf(ElementType type) { return type == ElementType::F16 ? 0x1p-24 : 0; }
+
 /// Moves every element of a run's tensors up or down, by more than rounding would.
 class Shaker {
 public:
@@ -43,7 +47,7 @@ public:
     if (isSingle && elementCount(tensor.shape) == 1)
       return;
     double share = lastPlaceOf(tensor.type) * (isSingle ? kFloatPlaces : 1);
-    double leastStep = tensor.type == ElementType::F16 ? 0x1p-24 : 0;
+    double leastStep = leastStepOf(tensor.type);
     uint64_t salt = salts();
     std::vector<double> values = toDoubles(tensor.view());
     for (double &value : values) {
@@ -90,7 +94,8 @@ Reference::Reference(ModelFile &model, std::span<const EdgeList> graphs,
   std::vector<HostTensor> rounded = model.interpret(graphs, viewsOf(inputs), [](HostTensor &) {});
   for (auto [index, expected] : llvm::enumerate(exact)) {
     double norm = compare("", expected.view(), expected.view()).expectedNorm;
-    double noise = kFormulaWeight * distance(rounded[index], expected);
+    double noise = std::max(kFormulaWeight * distance(rounded[index], expected),
+                            leastStepOf(expected.type) * std::sqrt(elementCount(expected.shape)));
     results.push_back({.name = model.signature().outputs[index].name,
                        .expected = std::move(expected),
                        .bound = norm * toleranceOf(model.precisionOf(index), model.allowsTf32()),
