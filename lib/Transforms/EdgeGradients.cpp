@@ -213,7 +213,8 @@ Backward::KnownSums Backward::seedSoftmax(AggregateOp op, FormulaGradient &deriv
 }
 
 Backward::KnownSums Backward::sumScoreSlopes(AggregateOp op, FormulaBuilder &formula) {
-  if (readsComputedEdges(op))
+  // A message times a slope may be out of f16's range.
+  if (op.getType().getElementType().isF16() || readsComputedEdges(op))
     return KnownSums();
   FormulaGradient derivative(formula, op, active);
   Term message = derivative.getYielded()[0], score = derivative.getYielded()[1];
