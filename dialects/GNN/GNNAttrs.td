@@ -109,8 +109,8 @@ def GNN_TilingAttr : GNN_Attr<"Tiling", "tiling"> {
       AttrParameter<"int", "features a block sums: 16, 32, 64, 128 or 256">:$features,
       AttrParameter<"int", "tiles a block is given, by splitting and merging; 0 for one window">
           :$task_tiles,
-      DefaultValuedParameter<"int", "0", "tiles up to which small windows are merged; 0 for `task_tiles`">
-          :$merge_tiles,
+      DefaultValuedParameter<"int", "0",
+          "tiles up to which small windows are merged; 0 for `task_tiles`">:$merge_tiles,
       GNN_RowOrderParameter:$order,
       DefaultValuedParameter<"int", "1", "the fewest edges of a column in a tile">:$min_edges,
       DefaultValuedParameter<"bool", "false", "tiles are 2:4 sparse, for `mma.sp`">:$sparse);

@@ -22,7 +22,7 @@ double Demand::gathering(double edges) const {
          (costs.gatherEdge + row * work.gatheredRows + work.readsEdges * costs.gatherWeight);
 }
 
-/// For each of `reads`.
+/// The bytes that one slab fetches of one source.
 double Demand::fetchedBytes() const {
   return work.gatheredRows *
          (work.slabBytes(features) + endsInsideSector(work) * costs.straddledBytes);

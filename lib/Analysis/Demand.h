@@ -18,7 +18,7 @@ struct Demand {
 
   /// The time on the SMs to gather and add one slab of `edges`.
   double gathering(double edges) const;
-  /// Those of `reads` that reach DRAM.
+  /// The feature rows that one slab reads from DRAM.
   double dramReads() const;
   /// DRAM, L2 and the SMs work at the same time, but not perfectly. So their times are combined by
   /// a p-norm with `overlap` as p, which lies between their sum and their maximum.

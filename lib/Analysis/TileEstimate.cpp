@@ -20,7 +20,8 @@ double patternBreakingShare(const Costs &costs, double density) {
   return std::min(costs.clumping * density * density, 0.5);
 }
 
-/// A guess at its columns, as the profile knows only the average window and the longest row.
+/// Guesses the longest window's columns. The profile knows only the average window and the longest
+/// row.
 double longestWindow(const Workload &work, int height) {
   const Costs &costs = work.target.costs;
   return costs.longestByWindow * work.columnsPerWindow(height) +
@@ -66,8 +67,8 @@ double waitingTime(const Costs &costs, const TileShape &shape) {
   return wait * (shape.producerWarps > 0 && !shape.isF32() ? costs.waitWithProducers : 1);
 }
 
-/// Adds what every kernel on tiles spends on waiting, and on starting and joining its tasks.
-double finish(Demand &demand, TilingAttr tiling, const TileShape &shape, double paddedColumns) {
+/// The time for `demand`, and for what every kernel on tiles spends on waiting and on its tasks.
+double timeOnTiles(Demand demand, TilingAttr tiling, const TileShape &shape, double paddedColumns) {
   const Workload &work = demand.work;
   const Costs &costs = demand.costs;
   double tiles = paddedColumns / shape.columns, wait = waitingTime(costs, shape);
@@ -88,7 +89,7 @@ double finish(Demand &demand, TilingAttr tiling, const TileShape &shape, double 
   return demand.time(costs.tileL2Rate, costs.tileOverlap);
 }
 
-/// A ScoreForm.
+/// The time of a kernel that computes a ScoreForm.
 double estimateScores(const Workload &work, TilingAttr tiling, const TileShape &shape) {
   const Costs &costs = work.target.costs;
   Demand demand(work, shape.slabHeads() * shape.headWidth, /*copiesRows=*/false);
@@ -138,7 +139,7 @@ double estimateScores(const Workload &work, TilingAttr tiling, const TileShape &
                                            : costs.scoreSum));
   if (shape.isF32() && shape.blocksPerSm(work.target) == 1)
     demand.issue *= costs.loneBlock;
-  return finish(demand, tiling, shape, padded);
+  return timeOnTiles(demand, tiling, shape, padded);
 }
 
 } // namespace
@@ -178,7 +179,7 @@ double estimateTiles(const Workload &work, TilingAttr tiling) {
     if (!shape.isF32())
       demand.issue += padded * shape.rows * shape.featureWarps * costs.weighedElement;
   }
-  return finish(demand, tiling, shape, padded);
+  return timeOnTiles(demand, tiling, shape, padded);
 }
 
 } // namespace gnn

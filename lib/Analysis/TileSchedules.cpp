@@ -71,12 +71,12 @@ SmallVector<Tile> listScoreShapes(const Workload &work, const ScoreForm &form, b
 }
 
 Tile obey(const Workload &work, Tile tile) {
-  tile.isSparse = work.forced(Technique::Sparse).value_or(tile.isSparse);
+  // 2:4 tiles leave edges to CUDA cores, and have more than 16 columns.
+  bool allowsSparse =
+      work.forced(Technique::Hybrid) != false && work.forced(Technique::KConcat) != false;
+  tile.isSparse = work.forced(Technique::Sparse).value_or(tile.isSparse && allowsSparse);
   if (std::optional<bool> hybrid = work.forced(Technique::Hybrid))
     tile.minEdges = *hybrid ? std::max(tile.minEdges, 2) : 1;
-  // 2:4 tiles leave edges to CUDA cores too.
-  if (work.forced(Technique::Hybrid) == false && !work.forced(Technique::Sparse))
-    tile.isSparse = false;
   if (work.forced(Technique::KConcat) == false)
     tile.columns = tile.isSparse ? 2 * kBand : kBand;
   if (std::optional<bool> slabs = work.forced(Technique::Slabs)) {
@@ -110,19 +110,28 @@ double smallestTask(const Workload &work, const TileShape &shape) {
   return (128 << 10) / std::clamp(work.slabBytes(shape.features), 64.0, 256.0);
 }
 
-/// The longest task with which all of a small graph's blocks run at once, or in a few waves if
-/// they are limited by arithmetic. Nothing for a large graph.
-std::optional<double> smallGraphsTask(const Workload &work, const TileShape &shape, double perSm) {
-  if (shape.stagesTerms() || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op)))
-    return perSm < 8192 ? std::optional(768.0) : std::nullopt;
-  double resident = std::clamp(shape.blocksPerSm(work.target), 1, 4);
-  // Windows don't pack evenly into tasks, so the average task is well below the longest.
-  double slack = shape.isF32() ? 1 : shape.isWeighted ? 1.8 : resident == 1 ? 1.7 : 1.5;
-  // Attention with factored weights is partly limited by arithmetic.
+/// Windows don't pack evenly into tasks, so the longest task may be this many times the average
+/// one. Kernels that are more limited by arithmetic gain more from even tasks.
+double taskSlack(const TileShape &shape, double blocksPerSm) {
   if (shape.isFactored)
-    slack = 1.3;
-  double task = slack * perSm / resident;
-  if (task > (shape.isF32() ? 768 : 32 * shape.rows))
+    return 1.3;
+  if (shape.isF32())
+    return 1;
+  if (shape.isWeighted)
+    return 1.8;
+  return blocksPerSm == 1 ? 1.7 : 1.5;
+}
+
+/// The longest task with which all of a small graph's blocks run at once, or in a few waves if
+/// they are limited by arithmetic. Nothing for a large graph. `perSm` is each SM's share of
+/// columns.
+std::optional<double> smallGraphsTask(const Workload &work, const TileShape &shape, double perSm) {
+  constexpr double kArithmeticTask = 768, kMostPerSm = 8192;
+  if (shape.stagesTerms() || (shape.hasScores() && !shape.isEdgeMap() && !isSoftmax(work.op)))
+    return perSm < kMostPerSm ? std::optional(kArithmeticTask) : std::nullopt;
+  double resident = std::clamp(shape.blocksPerSm(work.target), 1, 4);
+  double task = taskSlack(shape, resident) * perSm / resident;
+  if (task > (shape.isF32() ? kArithmeticTask : 32 * shape.rows))
     return std::nullopt;
   return std::max(task, 256.0);
 }
@@ -131,18 +140,22 @@ std::optional<double> smallGraphsTask(const Workload &work, const TileShape &sha
 /// its longest. Its other tasks are short, so that the blocks that run together work on nearby
 /// rows, and share L2.
 Tasks chooseTasks(const Workload &work, const TileShape &shape) {
-  // Tensor Cores truncate as they add, so no sum is longer.
+  // This bounds the drift of 16-bit sums, which Tensor Cores truncate.
   constexpr double kLongestTask = 8192;
+  // If one SM gets three windows and most get two, all wait for that one.
+  constexpr double kFewestWindowsPerSm = 2.4;
+  // An edge map has no partial sums, so more tasks cost it little.
+  constexpr double kSumTasksPerSm = 4, kEdgeMapTasksPerSm = 24;
   double sms = work.target.gpu.sms, slabs = work.slabs(shape.features);
   double window = work.columnsPerWindow(shape.rows) + shape.columns;
   double perSm = window * std::ceil(work.rows / shape.rows) * slabs / sms;
-  // With fewer whole windows, the SMs that get one more than the others finish much later.
-  bool fillsGpuUnsplit = work.rows / 64 * slabs > 2.4 * sms;
+  bool fillsGpuUnsplit = work.rows / kGroupRows * slabs > kFewestWindowsPerSm * sms;
   double whole = fillsGpuUnsplit && !shape.isEdgeMap() ? std::min(1.5 * window, kLongestTask) : 0;
   if (std::optional<double> task = smallGraphsTask(work, shape, perSm))
     return {std::max(*task, whole), *task > window ? *task : *task / 2};
   double smallest = smallestTask(work, shape);
-  double most = shape.isEdgeMap() ? std::min(perSm / 24, 2 * window) : std::max(perSm / 4, whole);
+  double most = shape.isEdgeMap() ? std::min(perSm / kEdgeMapTasksPerSm, 2 * window)
+                                  : std::max(perSm / kSumTasksPerSm, whole);
   return {std::clamp(most, smallest, kLongestTask),
           2 * window > smallest ? smallest / 2 : smallest};
 }

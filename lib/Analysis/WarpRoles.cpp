@@ -52,14 +52,15 @@ void addProducers(TileShape &shape) {
 
 /// Whether a sum's blocks run in many waves, and spend much of their time starting and storing
 /// windows. Producers would then idle, in the place of one more block.
-bool hasShortWindows(EdgeOp op, TilingAttr tiling) {
-  constexpr double kLongestWindow = 1000, kWaveColumnsPerSm = 3000;
+bool wouldIdleProducers(EdgeOp op, TilingAttr tiling) {
+  constexpr double kShortWindow = 1000, kWaveColumnsPerSm = 3000;
   ProfileAttr profile = getProfile(op.getGraph());
-  if (!profile)
+  // A block of narrow rows has too few consumers to do the loading as well.
+  if (!profile || tiling.getFeatures() <= 32)
     return false;
   Workload work(op, profile, tiling.getOrder());
   int rows = tiling.getRows();
-  return work.columnsPerWindow(rows) < kLongestWindow &&
+  return work.columnsPerWindow(rows) < kShortWindow &&
          work.columns(rows) + work.rows > kWaveColumnsPerSm * work.target.gpu.sms;
 }
 
@@ -117,9 +118,8 @@ TileShape chooseRoles(EdgeOp op, TilingAttr tiling) {
     shape.terms = floatTermsOf(op);
   divideOutput(shape, getForced(op, Technique::CAllocation));
   // Splitting f32 into bf16 terms is the bottleneck, so registers are better spent on more
-  // consumers than on producers. With narrow rows, a block has too few warps to do both jobs.
-  bool gainsFromProducers =
-      !shape.isF32() && (shape.features <= 32 || !hasShortWindows(op, tiling));
+  // consumers than on producers.
+  bool gainsFromProducers = !shape.isF32() && !wouldIdleProducers(op, tiling);
   // A fused product is the whole block's work.
   if (getForced(op, Technique::Specialize).value_or(gainsFromProducers) && shape.productBytes == 0)
     addProducers(shape);

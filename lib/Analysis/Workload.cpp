@@ -36,7 +36,9 @@ static Type gatheredType(EdgeOp op, int64_t width) {
 Workload::Workload(EdgeOp op, ProfileAttr profile, RowOrder order)
     : op(op), target(Target::of(op)), formula(op), order(order),
       rows(atLeastOne(profile.getDestinations())), sources(atLeastOne(profile.getSources())),
-      edges(atLeastOne(profile.getEdges())), maxDegree(atLeastOne(profile.getMaxDegree())),
+      edges(atLeastOne(profile.getEdges())),
+      // A reversed graph's profile has the longest row of the graph that it reverses.
+      maxDegree(std::max(atLeastOne(profile.getMaxDegree()), meanDegree())),
       repeats(static_cast<double>(profile.getRepeats())),
       windowColumns(order == RowOrder::Clustered ? profile.getClusteredColumns()
                                                  : profile.getWindowColumns()),

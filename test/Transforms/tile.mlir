@@ -25,6 +25,9 @@
 #regional = #gnn.profile<destinations = 80000, sources = 80000, edges = 36000000, max_degree = 9000,
     window_columns = [18353103, 13592988, 9506744, 6268879, 3960696, 1039647, 325671, 80000],
     clustered_columns = [18353103, 13592988, 9506744, 6268879, 3960696, 1039647, 325671, 80000]>
+#tall = #gnn.profile<destinations = 60000, sources = 3000, edges = 1800000, max_degree = 30,
+    window_columns = [240000, 120000, 60000, 30000, 15000, 3000, 3000, 3000],
+    clustered_columns = [240000, 120000, 60000, 30000, 15000, 3000, 3000, 3000]>
 #empty = #gnn.profile<destinations = 0, sources = 0, edges = 0, max_degree = 0,
     window_columns = [0, 0, 0, 0, 0, 0, 0, 0], clustered_columns = [0, 0, 0, 0, 0, 0, 0, 0]>
 
@@ -57,6 +60,15 @@ func.func @two_of_four(%g: !gnn.graph {gnn.profile = #regional}, %x: !float) {
 // WHY: remark: 64-row tiles in the clustered order, {{.*}} in the given order
 func.func @hidden_communities(%g: !gnn.graph {gnn.profile = #shuffled}, %x: !half) {
   gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// Its rows are far longer than the profile's `max_degree`.
+// CHECK-LABEL: @reversed_rectangle
+// CHECK: schedule #gnn.tiling
+func.func @reversed_rectangle(%g: !gnn.graph {gnn.profile = #tall}, %x: !half) {
+  %reversed = gnn.reverse %g
+  gnn.aggregate sum %reversed (%xj = source %x : !half) -> !half { gnn.yield %xj }
   return
 }
 
