@@ -80,8 +80,9 @@ bool mergeSoftmaxes(ImplicitLocOpBuilder &builder, Operation *op) {
            other->getResult(1).getType() == op->getResult(1).getType() &&
            llvm::is_contained({widthOf(first.getResult()), widthOf(op->getResult(1))},
                               widthOf(second.getResult())) &&
-           llvm::all_of(second.getInputs(),
-                        [&](Value input) { return llvm::is_contained(first.getInputs(), input); });
+           llvm::all_of(
+               second.getInputs(),
+               [&](Value input) { return llvm::is_contained(first.getInputs(), input); });
   };
   for (Operation *first : llvm::filter_to_vector(second.getInputs().front().getUsers(), fits)) {
     builder.setInsertionPoint(first);
