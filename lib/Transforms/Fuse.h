@@ -51,6 +51,9 @@ Term applyScales(Term term, const ReductionForm &reduction);
 
 /// `term`, or 0 where a destination has no edges, even if a factor of its sum is not finite.
 Term keepEmptyRowsZero(mlir::ImplicitLocOpBuilder &builder, Term term, mlir::Value graph);
+/// The same, for a term that has moved from edges to nodes. Its inputs are masked too, or a second
+/// derivative could carry a NaN from one to another at such a destination.
+Term isolateEmptyRows(mlir::ImplicitLocOpBuilder &builder, Term term, mlir::Value graph);
 
 /// Whether `term` is a sum of multiples of `variables`, by factors that don't depend on them.
 bool isLinearIn(Term term, llvm::ArrayRef<Term> variables);

@@ -23,6 +23,21 @@ Term keepEmptyRowsZero(ImplicitLocOpBuilder &builder, Term term, Value graph) {
   return select(compare(degree, Predicate::OGT, 0.0), term, 0.0);
 }
 
+Term isolateEmptyRows(ImplicitLocOpBuilder &builder, Term term, Value graph) {
+  SmallVector<Term> steps = term.owner->slice(term);
+  if (llvm::count_if(steps, [](Term step) { return !step.op(); }) < 2)
+    return keepEmptyRowsZero(builder, term, graph);
+  DenseMap<Value, Term> copies;
+  auto copyOf = [&](Value value) { return copies.at(value); };
+  for (Term step : steps) {
+    Operation *op = step.op();
+    Term copy = op ? term.owner->clone(op, llvm::map_to_vector(op->getOperands(), copyOf))
+                   : keepEmptyRowsZero(builder, step, graph);
+    copies[step.value] = copy;
+  }
+  return keepEmptyRowsZero(builder, copyOf(term.value), graph);
+}
+
 namespace {
 
 /// Each result of a sum takes its own accumulators.
@@ -213,22 +228,20 @@ bool formSparseProduct(ImplicitLocOpBuilder &builder, Operation *op, FuseFor pur
   }
   ReductionForm reduction = ReductionForm::of(sum);
   if (factors.source && purpose == FuseFor::Differentiating)
-    factors.source = keepEmptyRowsZero(builder, factors.source,
-                                       towards(builder, Endpoint::Source, sum.getGraph()));
+    factors.source = isolateEmptyRows(builder, factors.source,
+                                      towards(builder, Endpoint::Source, sum.getGraph()));
   reduction.columnScale = storeScalars(factors.source, reduction.columnScale, Endpoint::Source);
+  auto mask = purpose == FuseFor::Differentiating ? isolateEmptyRows : keepEmptyRowsZero;
   Term after = factors.destination;
   if (after && after.width() > 1) {
     Value product = formula.aggregate(reduction, getF32Type(sum.getResult()), message).getResult();
-    after = keepEmptyRowsZero(builder, formula.read(product) * after, sum.getGraph());
+    after = mask(builder, formula.read(product) * after, sum.getGraph());
     return replaceIfSound(op, formula.map(sum.getType(), after));
   }
-  if (after) {
-    // The degree also gives its rows to a scale that is the same for all.
-    Term degree =
-        formula.read(DegreeOp::create(builder, getF32Rows(op->getContext()), sum.getGraph()));
-    reduction.rowScale = storeScalars(select(compare(degree, Predicate::OGT, 0.0), after, 0.0),
-                                      reduction.rowScale, Endpoint::Destination);
-  }
+  // The mask also gives its rows to a scale that is the same for all.
+  if (after)
+    reduction.rowScale = storeScalars(mask(builder, after, sum.getGraph()), reduction.rowScale,
+                                      Endpoint::Destination);
   return replaceIfSound(op, formula.aggregate(reduction, sum.getType(), message));
 }
 

@@ -35,7 +35,7 @@ Value computeOnNodes(ImplicitLocOpBuilder &builder, EdgeMapOp op, Endpoint end, 
   Term row =
       formula.inlineOp(op, [&](FormulaInput input) { return formula.read(input.tensor); })[0];
   if (purpose == FuseFor::Differentiating)
-    row = keepEmptyRowsZero(builder, row, towards(builder, end, op.getGraph()));
+    row = isolateEmptyRows(builder, row, towards(builder, end, op.getGraph()));
   return row.op() || row.input()->tensor.getType() != op.getType() ? formula.map(op.getType(), row)
                                                                    : row.input()->tensor;
 }
