@@ -108,6 +108,18 @@ def test_forces_at_distance_zero(device):
     assert torch.autograd.grad(gradient.square().sum(), model.k)[0].item() == pytest.approx(400)
 
 
+class BothEnds(nn.Module):
+    """Only `x[edge_index]` uses the second row of indices."""
+
+    def forward(self, x, edge_index):
+        return torch.zeros_like(x).index_add_(0, edge_index[0], x[edge_index].sum(0).sin())
+
+
+def test_one_gather_by_both_ends_finds_the_graph(device):
+    report = assert_same(BothEnds(), *problem(device))
+    assert "2 gathers, 1 aggregation" in str(report)
+
+
 class LoopedMaximum(pyg.MessagePassing):
     def forward(self, x, edge_index):
         edge_index, _ = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=x.size(0))

@@ -121,7 +121,7 @@ def find_counting_nodes(traced: Traced, translator: Translator) -> set[fx.Node]:
 
 def find_graphs(traced: Traced, follows_loops: bool) -> Translator:
     """A translator that knows which of the function's indices are the ends of edges."""
-    survey = Translation(traced, Translator({}, follows_loops))
+    survey = Translation(traced, Translator({}, follows_loops, is_survey=True))
     for node, op in traced.ops.items():
         given = tensors_in([traced.values[each] for each in (node, *node.all_input_nodes)])
         if not op.is_scalar and any(map(is_index, given)):

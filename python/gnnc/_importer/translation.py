@@ -44,8 +44,11 @@ class Translator:
         topologies: dict[End, Topology],
         follows_loops: bool = False,
         own_counts: Mapping[int, End] | None = None,
+        is_survey: bool = False,
     ) -> None:
+        """A survey knows no graph yet. It only collects the `uses` that graphs are found from."""
         self.topologies, self.follows_loops = topologies, follows_loops
+        self._is_survey = is_survey
         self._own_counts = own_counts or {}
         # For each count that an end's largest index gives, the graph's count at that end.
         self.whole_counts = {
@@ -213,6 +216,8 @@ class Translator:
             self.paired.add(end.source)
         if call.written:
             raise Refusal("it writes to a tensor that something else may read")
+        if self._is_survey and move.messages is None:  # This op may gather by the other end too.
+            return edges.gather(call.result, layout_of(move.nodes), end, index.rows)
         graph = self.topologies.get(end.as_given())
         if graph is None:
             raise Refusal("its index is no end of a graph's edges")
