@@ -197,7 +197,7 @@ class Translator:
 
     def _move(
         self, call: Call, move: edges.Move, layout_of: Any, keys: Mapping[int, Hashable]
-    ) -> Layout:
+    ) -> Layout | tuple[()]:
         index = layout_of(move.indices)
         column = indices.column_of(index)[0]
         is_end = column.as_given() in self.topologies
@@ -216,8 +216,8 @@ class Translator:
             self.paired.add(end.source)
         if call.written:
             raise Refusal("it writes to a tensor that something else may read")
-        if self._is_survey and move.messages is None:  # This op may gather by the other end too.
-            return edges.gather(call.result, layout_of(move.nodes), end, index.rows)
+        if self._is_survey and move.messages is None:
+            return ()  # No refusal yet, as this op may gather by the other end too.
         graph = self.topologies.get(end.as_given())
         if graph is None:
             raise Refusal("its index is no end of a graph's edges")
