@@ -131,6 +131,13 @@ bool mayRunInLockstep(const Workload &work) {
          work.sources * work.rowBytes() > 2 * work.target.gpu.l2Bytes;
 }
 
+/// A fused product slows the gather on every edge, because it needs registers and whole rows. It
+/// saves time only once for each node, so it doesn't pay at high degrees.
+bool hasShortRowsToFuse(ProfileAttr profile) {
+  constexpr int64_t kLongestRows = 24;
+  return profile.getEdges() <= kLongestRows * profile.getDestinations();
+}
+
 SmallVector<Ranked> sorted(SmallVector<Ranked> ranking) {
   llvm::sort(ranking, [](const Ranked &a, const Ranked &b) {
     return std::pair(a.time, a.listed) < std::pair(b.time, b.listed);
@@ -156,6 +163,9 @@ SmallVector<Ranked> rankSchedules(EdgeOp op, ProfileAttr profile, bool addsProdu
     tiles = tiles.value_or(false);
     reorder = reorder.value_or(false);
   }
+  // Tiles stop loading while they multiply by the weight, which is often if the rows are short.
+  if (!tiles && multiplies && hasShortRowsToFuse(profile))
+    tiles = false;
   SmallVector<Ranked> ranking;
   if (Workload work(op, profile, RowOrder::Given); !multiplies && mayRunInLockstep(work)) {
     for (LockstepAttr schedule : listLocksteps(work))
@@ -244,10 +254,7 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
       (getForced(op, Technique::Lockstep) == true && getLockstepObstacle(op).empty()))
     return forced == true;
   ProfileAttr known = profile ? profile : assumeProfile(op.getContext());
-  // A fused product slows the gather on every edge, because it needs registers and whole rows. It
-  // saves time only once for each node, so it doesn't pay at high degrees.
-  constexpr int64_t kLongestRows = 24;
-  if (hasOwnKernel(combine) || known.getEdges() > kLongestRows * known.getDestinations())
+  if (hasOwnKernel(combine) || !hasShortRowsToFuse(known))
     return false;
   auto rows = static_cast<double>(known.getDestinations());
   Costs costs = Target::of(op).costs;

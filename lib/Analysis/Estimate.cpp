@@ -56,7 +56,8 @@ double estimate(const Workload &work, GatherAttr gather) {
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
   demand.issue = demand.gathering(work.edges) + work.edges * scoringTime(demand) +
                  work.rows * costs.gatherRow + demand.reads * work.gatheredRows * costs.gatherMiss;
-  demand.issue *= idleSlowdown(work, gather) * (work.needsWholeRows ? costs.fusedGather : 1);
+  bool multipliesFloats = work.needsWholeRows && work.elementBytes == 4;
+  demand.issue *= idleSlowdown(work, gather) * (multipliesFloats ? costs.fusedGather : 1);
   demand.waiting = demand.dramReads() * costs.dramWait;
   // A group takes up to a piece of a row. The groups of a block share a longer row.
   double longest = std::max(std::min<double>(work.maxDegree, gather.getPiece()),

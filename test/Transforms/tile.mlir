@@ -28,6 +28,10 @@
 #tall = #gnn.profile<destinations = 60000, sources = 3000, edges = 1800000, max_degree = 30,
     window_columns = [240000, 120000, 60000, 30000, 15000, 3000, 3000, 3000],
     clustered_columns = [240000, 120000, 60000, 30000, 15000, 3000, 3000, 3000]>
+// Cliques of 16.
+#groups = #gnn.profile<destinations = 400000, sources = 400000, edges = 6400000, max_degree = 16,
+    window_columns = [400000, 400000, 400000, 400000, 400000, 400000, 400000, 400000],
+    clustered_columns = [400000, 400000, 400000, 400000, 400000, 400000, 400000, 400000]>
 #empty = #gnn.profile<destinations = 0, sources = 0, edges = 0, max_degree = 0,
     window_columns = [0, 0, 0, 0, 0, 0, 0, 0], clustered_columns = [0, 0, 0, 0, 0, 0, 0, 0]>
 
@@ -69,6 +73,21 @@ func.func @hidden_communities(%g: !gnn.graph {gnn.profile = #shuffled}, %x: !hal
 func.func @reversed_rectangle(%g: !gnn.graph {gnn.profile = #tall}, %x: !half) {
   %reversed = gnn.reverse %g
   gnn.aggregate sum %reversed (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  return
+}
+
+// CHECK-LABEL: @short_rows_with_a_product
+// CHECK: schedule #gnn.tiling
+// CHECK: gnn.fusion
+// CHECK: schedule #gnn.gather
+func.func @short_rows_with_a_product(%g: !gnn.graph {gnn.profile = #groups}, %x: !half,
+                                     %w: tensor<128x128xf16>) {
+  gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+  gnn.fusion -> !half {
+    %sum = gnn.aggregate sum %g (%xj = source %x : !half) -> !half { gnn.yield %xj }
+    %y = gnn.combine %sum, %w : !half, tensor<128x128xf16> -> !half
+    gnn.output %y : !half
+  }
   return
 }
 
