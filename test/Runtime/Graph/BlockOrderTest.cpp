@@ -37,7 +37,8 @@ TEST(TileTasks, AreSplitAndMergedAtDifferentLengths) {
   };
   EXPECT_EQ(counts(12, 1), std::pair(17L, 0L));
   EXPECT_EQ(counts(12, 4), std::pair(9L, 0L));
-  EXPECT_EQ(counts(4, 4), std::pair(11L, 3 * 64L));
+  // Three parts. The small windows then pair up, except for the first and the last.
+  EXPECT_EQ(counts(4, 4), std::pair(12L, 3 * 64L));
   EXPECT_EQ(counts(4, 0), counts(4, 4));
 }
 
