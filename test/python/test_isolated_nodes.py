@@ -38,7 +38,7 @@ class Normalized(nn.Module):
 def test_second_derivatives_stay_finite(message, device):
     plain = Normalized(MESSAGES[message]).to(device)
     compiled = copy.deepcopy(plain)
-    gnnc.accelerate(compiled, strict=True)
+    report = gnnc.accelerate(compiled, strict=True)
     edges = edge_index_of([(0, 1), (1, 2), (2, 0), (0, 2)], device)
     inputs = [torch.randn(*shape, device=device, requires_grad=True) for shape in [(4, 4), (4,)]]
 
@@ -50,3 +50,5 @@ def test_second_derivatives_stay_finite(message, device):
         return torch.autograd.grad(penalty, leaves, materialize_grads=True)
 
     assert_close(second_derivatives(compiled), second_derivatives(plain), rtol=1e-4, atol=1e-4)
+    assert "3 aggregations" in str(report), report
+    assert "stopped" not in str(report), report
