@@ -85,6 +85,16 @@ double distance(const HostTensor &moved, const HostTensor &expected) {
   }
 }
 
+/// A step for each element that underflowed, which no probe moves if it became zero. An element
+/// that is rightly zero adds nothing.
+double underflowNoise(const HostTensor &expected, const HostTensor &widened) {
+  constexpr double kLeastNormal = 0x1p-14;
+  int64_t count = 0;
+  for (auto [value, wide] : llvm::zip_equal(toDoubles(expected.view()), toDoubles(widened.view())))
+    count += std::abs(wide) < kLeastNormal && value != wide;
+  return leastStepOf(expected.type) * std::sqrt(count);
+}
+
 } // namespace
 
 Reference::Reference(ModelFile &model, std::span<const EdgeList> graphs,
@@ -92,10 +102,13 @@ Reference::Reference(ModelFile &model, std::span<const EdgeList> graphs,
   std::vector<HostTensor> exact = model.interpret(graphs, viewsOf(inputs));
   // With a disturbance, even one that does nothing, formulas compute in float32.
   std::vector<HostTensor> rounded = model.interpret(graphs, viewsOf(inputs), [](HostTensor &) {});
+  std::vector<HostTensor> widened;
+  if (std::ranges::any_of(exact, leastStepOf, &HostTensor::type))
+    widened = model.interpretWidened(graphs, viewsOf(inputs));
   for (auto [index, expected] : llvm::enumerate(exact)) {
     double norm = compare("", expected.view(), expected.view()).expectedNorm;
     double noise = std::max(kFormulaWeight * distance(rounded[index], expected),
-                            leastStepOf(expected.type) * std::sqrt(elementCount(expected.shape)));
+                            widened.empty() ? 0 : underflowNoise(expected, widened[index]));
     results.push_back({.name = model.signature().outputs[index].name,
                        .expected = std::move(expected),
                        .bound = norm * toleranceOf(model.precisionOf(index), model.allowsTf32()),
