@@ -19,6 +19,8 @@ MODELS = {
     "small-groups": Communities(20_000, 800_000, 0.4, 64, 256, 0.85, 0.1),
     "small-loose": Communities(70_000, 980_000, 1.4, 32, 2048, 0.2, 0.3),
     "small-mixed": Communities(8_000, 400_000, 1.5, 512, 4096, 0.2, 0.3),
+    "tiny-dense": Communities(3_500, 1_200_000, 0.6, 512, 2048, 0.5, 0.4),
+    "tiny-social": Communities(9_000, 700_000, 1.3, 256, 2048, 0.55, 0.35),
     # Most edges stay in a group.
     "groups-16": Communities(500_000, 3_000_000, 0.3, 16, 256, 0.7, 0.28),
     "groups-32": Communities(300_000, 6_000_000, 0.3, 32, 128, 0.9, 0.09),
@@ -29,6 +31,7 @@ MODELS = {
     # Many edges leave it.
     "dense-social": Communities(120_000, 36_000_000, 1.0, 768, 8192, 0.45, 0.4),
     "dense-regional": Communities(80_000, 36_000_000, 0.8, 1536, 12288, 0.5, 0.48),
+    "dense-close": Communities(100_000, 50_000_000, 0.8, 768, 12288, 0.45, 0.53),
     "sparse-social": Communities(250_000, 2_500_000, 1.2, 256, 8192, 0.3, 0.4),
     "large-social": Communities(1_200_000, 42_000_000, 1.1, 192, 12288, 0.55, 0.3),
     "random": Communities(700_000, 7_000_000, 0.0, 1, 1, 0.0, 0.0),
@@ -36,6 +39,7 @@ MODELS = {
 FAMILIES: dict[str, Callable[[torch.Generator], Csr]] = {
     **{name: partial(communities, model) for name, model in MODELS.items()},
     "cube": lambda rng: mesh(64, str(rng.device)),
+    "large-cube": lambda rng: mesh(84, str(rng.device)),
     "trees": partial(molecules, 800_000),
 }
 

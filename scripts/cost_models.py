@@ -64,10 +64,10 @@ def sums(width: int, element: str) -> dict[str, str]:
         found["mma"] = model(*plain, techniques="skip_zeros = true")
         found["hybrid"] = model(*plain, techniques="hybrid = true, reorder = true")
     # Other float32 products have a kernel of their own, which the cost model doesn't estimate.
-    if width == 32 or (width, element) == (256, "f16"):
+    if width == 32 or (width >= 128 and element == "f16"):
         weight = f"tensor<{width}x{width}x{element}>"
         found["fused.product"] = model(*plain, weight, "fuse_combine = true")
-        found["unfused.product"] = model(*plain, weight, "fuse_combine = false, tiles = false")
+        found["unfused.product"] = model(*plain, weight, "fuse_combine = false")
     return found
 
 

@@ -113,8 +113,9 @@ bool mayGainFromTiles(const Workload &work) {
   // Scores of f32 rows take six products each, which only `wgmma` is quick enough for.
   if (work.elementBytes == 4 && !work.target.hasWgmma && ScoreForm::match(work.op))
     return false;
-  return work.edges > 1.3 * work.columns(64) ||
-         work.sources * work.rowBytes() > work.target.gpu.l2Bytes;
+  const GpuModel &gpu = work.target.gpu;
+  double bytes = work.sources * work.rowBytes();
+  return bytes > gpu.l2Bytes || work.edges > (bytes > gpu.l2SureBytes ? 1.3 : 2) * work.columns(64);
 }
 
 /// Unless it is forced, only where the sources are whole cache lines and too many for L2, where the

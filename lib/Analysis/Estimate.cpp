@@ -56,6 +56,8 @@ double estimate(const Workload &work, GatherAttr gather) {
   demand.planBytes = work.edges * (4 + (work.readsEdges ? work.elementBytes : 0));
   demand.issue = demand.gathering(work.edges) + work.edges * scoringTime(demand) +
                  work.rows * costs.gatherRow + demand.reads * work.gatheredRows * costs.gatherMiss;
+  // A group loads its column indices together, so a narrow one loads few at a time.
+  demand.issue += work.edges * costs.gatherIndex / gather.getLanes();
   bool multipliesFloats = work.needsWholeRows && work.elementBytes == 4;
   demand.issue *= idleSlowdown(work, gather) * (multipliesFloats ? costs.fusedGather : 1);
   demand.waiting = demand.dramReads() * costs.dramWait;
@@ -91,14 +93,16 @@ double estimate(const Workload &work, LockstepAttr lockstep) {
 }
 
 /// The given order reads and writes rows sequentially. If rows share few neighbours, another order
-/// is all but random, which costs most where a row's own data is shorter than a cache line.
+/// is all but random, which costs most where a row's own data is shorter than a cache line. A
+/// gather sorts nearby rows by length, so the given order stays most sequential if they are even.
 double reorderingSlowdown(const Workload &work) {
   if (work.order == RowOrder::Given)
     return 1;
   const Costs &costs = work.target.costs;
   bool hasEdgeData = work.readsEdges || isa<EdgeMapOp>(work.op);
   bool hasShortData = work.rowBytes() < kLineBytes || (hasEdgeData && work.elementBytes == 2);
-  return 1 + (hasShortData && work.hasNoReuse() ? costs.randomOrder : costs.otherOrder);
+  return 1 + (hasShortData && work.hasNoReuse() ? costs.randomOrder : costs.otherOrder) +
+         costs.evenOrder * work.meanDegree() / work.maxDegree;
 }
 
 } // namespace
@@ -111,12 +115,13 @@ double estimateTime(const Workload &work, mlir::Attribute schedule) {
 }
 
 double estimateProductTime(const Costs &costs, CombineOp op, double rows, bool isFused) {
+  constexpr int kProductsOfTerms = 6;
   int elementBytes = bytesOf(op.getType().getElementType());
   auto inputs = static_cast<double>(widthOf(op.getFeatures()));
   auto outputs = static_cast<double>(widthOf(op));
   if (isFused)
     return (rows + costs.tailRows) * inputs * std::max(outputs, 32.0) *
-           (elementBytes == 4 ? costs.fusedFloats : costs.fusedHalves);
+           (elementBytes == 4 ? kProductsOfTerms : 1) * costs.fusedProduct;
   return costs.launch +
          rows * std::max((inputs + outputs) * elementBytes / costs.streamingRate,
                          elementBytes == 4 ? inputs * outputs * costs.libraryFloats : 0);

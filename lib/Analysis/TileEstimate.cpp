@@ -28,6 +28,15 @@ double longestWindow(const Workload &work, int height) {
          costs.longestByDegree * work.maxDegree;
 }
 
+/// How many of the shortest windows are merged into one task. The planner counts storing each as
+/// one more tile, though it takes several times as long.
+double mostMergedWindows(const Workload &work, TilingAttr tiling) {
+  double evenness =
+      std::pow(work.meanDegree() / work.maxDegree, work.target.costs.shortestByDegree);
+  double tiles = evenness * work.columnsPerWindow(tiling.getRows()) / tiling.getColumns();
+  return tiling.getMergeTiles() / (tiles + 1);
+}
+
 /// A window that is too long for a task is split, and a second kernel joins its partial sums.
 double joiningTime(const Workload &work, TilingAttr tiling) {
   const Costs &costs = work.target.costs;
@@ -44,8 +53,10 @@ double joiningTime(const Workload &work, TilingAttr tiling) {
 /// The time to multiply one feature of one column by a tile's rows.
 double multiplyTime(const Workload &work, const TileShape &shape) {
   const Costs &costs = work.target.costs;
+  if (!shape.isF32() && shape.instruction != Instruction::Wgmma)
+    return costs.mma * shape.rows;
   if (!shape.isF32())
-    return (shape.instruction == Instruction::Wgmma ? costs.wgmma : costs.mma) * shape.rows;
+    return costs.wgmma * shape.rows * (shape.rows > kGroupRows ? costs.tallWgmma : 1);
   if (!shape.stagesFloats())
     return (costs.wgmmaOfTerms * shape.rows * (shape.isWeighted ? costs.weighedTerms : 1) +
             costs.stagedValue) *
@@ -82,7 +93,9 @@ double timeOnTiles(Demand demand, TilingAttr tiling, const TileShape &shape, dou
     longest = std::min(longest, task);
   }
   demand.waiting = tiles * wait / atOnce;
-  demand.longestBlock = longest * wait * costs.waitAlone;
+  demand.longestBlock =
+      std::max(longest * wait * costs.waitAlone,
+               mostMergedWindows(work, tiling) * shape.features * costs.storeWait);
   // While a block starts or stores a segment, the others on its SM take up some of the slack.
   demand.fixed += segments * work.slabs(demand.features) * costs.segmentWait / atOnce / resident;
   demand.fixed += costs.ringStart + joiningTime(work, tiling);
@@ -103,7 +116,7 @@ double estimateScores(const Workload &work, TilingAttr tiling, const TileShape &
   double edge = shape.findsEdges ? costs.foundEdge * demand.slabHeads() : 0;
   if (shape.isEdgeMap()) {
     element = costs.storedElement;
-    edge = costs.storedEdge;
+    edge = costs.storedEdge * (shape.rows >= kGroupRows && !shape.isF32() ? costs.tallStores : 1);
   } else if (shape.isFactored) {
     element = costs.factoredElement;
   } else if (shape.skipsZeros) {

@@ -38,7 +38,8 @@ SmallVector<Tile> listShapes(const Workload &work, bool hasWgmma) {
   if (!hasWgmma)
     return {{32, 32, wide}, {64, 64, wide}};
   SmallVector<Tile> shapes{{64, 64, wide}, {64, 64, narrow}};
-  if (wide == 128 && !work.readsEdges && work.forced(Technique::Hybrid) != true)
+  if (wide == 128 && !work.readsEdges && !work.needsWholeRows &&
+      work.forced(Technique::Hybrid) != true)
     shapes.push_back({128, 128, wide});
   return shapes;
 }

@@ -46,8 +46,8 @@ func.func @dot(%g: !gnn.graph {gnn.profile = #dense}, %q: !x, %k: !x, %v: !x) {
 }
 
 // CHECK-LABEL: @edge_map
-// CHECK: %[[TILES:.+]] = gnn.condense {{.*}}<rows = 64, columns = 32, features = 128
-// CHECK: gnn.edge_map %[[TILES]] {{.*}}#gnn.roles<instruction = wgmma
+// CHECK: %[[TILES:.+]] = gnn.condense {{.*}}<rows = 32, columns = 32, features = 128
+// CHECK: gnn.edge_map %[[TILES]] {{.*}}#gnn.roles<instruction = mma
 func.func @edge_map(%g: !gnn.graph {gnn.profile = #dense}, %q: !x, %k: !x) {
   gnn.edge_map %g (%qi = destination %q : !x, %kj = source %k : !x) -> !heads {
     %product = arith.mulf %qi, %kj : f32
