@@ -170,7 +170,9 @@ struct Accumulator {
         for (Expr i : unrolled("i", peaks.size))
           posted.store((i + sums.size) * threads + thread, peaks[i]);
       syncBlock();
-      for (Expr other : Loop("other", 1, gather.team / 2)) {
+      // A hub's block is the last to finish, so it loads several groups' sums at once.
+      int unroll = peaks.isSet() ? 1 : std::clamp(32 / sums.size, 1, 4);
+      for (Expr other : Loop("other", 1, gather.team / 2, 1, unroll)) {
         Expr peer = let("peer", thread + other * place.lanes);
         auto theirs = [&](Expr i) { return posted[i * threads + peer]; };
         if (peaks.isSet())
