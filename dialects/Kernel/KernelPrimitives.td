@@ -83,6 +83,16 @@ def Kernel_HalfMasksOp : Kernel_PrimitiveOp<"half_masks",
   let results = (outs I32:$result);
 }
 
+// Launches
+
+def Kernel_AwaitPredecessorOp : Kernel_NullaryOp<"await_predecessor",
+    "Waits for the kernel before this one to finish (`griddepcontrol.wait`)"> {
+  let description = [{
+    A kernel whose first op this is may be launched before the one ahead of it has finished.
+    Before sm_90 it never is, and this does nothing.
+  }];
+}
+
 // Blocks and warps. All 32 lanes must take part in a warp's op.
 
 def Kernel_SyncBlockOp : Kernel_NullaryOp<"sync_block", "Waits for the whole block">;

@@ -16,6 +16,8 @@ namespace gnn::runtime {
 namespace {
 
 constexpr int kHopper = 90;
+/// CUDA 12.3. An older driver's CUDA graphs can't hold a programmatic dependent launch.
+constexpr int kFirstToCaptureEarlyStarts = 12030;
 
 /// By the names of `splitIntoUnits`.
 using Libraries = std::map<std::string, cudaLibrary_t>;
@@ -71,12 +73,16 @@ Libraries loadKernels(const std::string &cuda, const std::string &arch) {
 
 class KernelLaunch final : public Operation {
 public:
-  KernelLaunch(cudaKernel_t kernel, const Launch &launch, int64_t blocks)
+  KernelLaunch(cudaKernel_t kernel, const Launch &launch, int64_t blocks, bool mayStartEarly)
       : kernel(kernel), grid(blocks, launch.slabs), block(launch.threads),
-        sharedBytes(launch.sharedBytes), name(launch.kernel) {}
+        sharedBytes(launch.sharedBytes), startsEarly(mayStartEarly && launch.startsEarly),
+        name(launch.kernel) {}
 
   void enqueue(cudaStream_t stream, void **arguments) const override {
-    if (cudaError_t error = cudaLaunchKernel(kernel, grid, block, arguments, sharedBytes, stream))
+    cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                              .val = {.programmaticStreamSerializationAllowed = 1}};
+    cudaLaunchConfig_t config{grid, block, sharedBytes, stream, &early, startsEarly ? 1U : 0U};
+    if (cudaError_t error = cudaLaunchKernelExC(&config, kernel, arguments))
       checkCuda(error, ("launching kernel '" + name + "'").c_str());
   }
 
@@ -85,6 +91,7 @@ private:
   dim3 grid;
   dim3 block;
   size_t sharedBytes;
+  bool startsEarly;
   std::string name;
 };
 
@@ -98,7 +105,7 @@ public:
     cudaKernel_t &kernel = kernels[{launch.kernel, launch.threads, launch.sharedBytes}];
     if (!kernel)
       kernel = load(launch);
-    return std::make_unique<KernelLaunch>(kernel, launch, blocks);
+    return std::make_unique<KernelLaunch>(kernel, launch, blocks, mayStartEarly);
   }
 
   std::unique_ptr<Operation> prepareMatmul(const MatmulShape &shape) override {
@@ -143,6 +150,8 @@ private:
   Libraries libraries;
   Place place;
   Effort effort;
+  bool mayStartEarly = usableCapability(place.device) >= kHopper &&
+                       driverCudaVersion() >= kFirstToCaptureEarlyStarts;
   std::mutex mutex;
   std::map<std::tuple<std::string, int, int>, cudaKernel_t> kernels;
 };

@@ -145,6 +145,17 @@ GNN_DEVICE int half_masks(int word, int bit) {
   return result;
 }
 
+// Launches
+
+// Both compilers may move a read-only load above an asm, but not above a loop. This one runs once.
+GNN_DEVICE void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+  do
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+  while (clock64() == -1);
+#endif
+}
+
 // Blocks and warps
 
 GNN_DEVICE int thread_index() { return threadIdx.x; }

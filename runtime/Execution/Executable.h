@@ -56,6 +56,8 @@ struct Launch {
   int itemsPerBlock = 1;
   int slabs = 1;
   std::vector<Argument> arguments;
+  /// The kernel itself waits for the step before, so it may start while that one is running.
+  bool startsEarly = false;
 };
 
 /// result[n, out] = features[n, in] * transpose(weight[out, in]), accumulated in float32.

@@ -70,7 +70,8 @@ struct Writer {
             {"items", write(launch.items)},
             {"items_per_block", launch.itemsPerBlock},
             {"slabs", launch.slabs},
-            {"arguments", write(launch.arguments)}};
+            {"arguments", write(launch.arguments)},
+            {"starts_early", launch.startsEarly}};
   }
 
   static Json write(const Matmul &matmul) {
@@ -250,7 +251,8 @@ Step readStep(const Field &field) {
                 .items = readSize(field["items"]),
                 .itemsPerBlock = field["items_per_block"].integer(),
                 .slabs = field["slabs"].integer(),
-                .arguments = field["arguments"].list(readArgument)};
+                .arguments = field["arguments"].list(readArgument),
+                .startsEarly = field.flag("starts_early")};
 }
 
 Executable readExecutable(const Field &root) {

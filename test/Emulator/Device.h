@@ -112,6 +112,9 @@ T *shared_array(int offset, GNN_LINE) {
 
 int shared_address(const void *pointer);
 
+// The emulator runs one kernel at a time.
+inline void await_predecessor() {}
+
 void sync_block(GNN_LINE);
 void sync_warp(GNN_LINE);
 

@@ -16,6 +16,7 @@ KernelBuilder::KernelBuilder(ProgramBuilder &program, StringRef name, int thread
       outer(std::exchange(innermost, this)) {
   function.setSummary(summary.str());
   builder.setInsertionPointToEnd(function.getBody());
+  kernel::AwaitPredecessorOp::create(builder);
 }
 
 KernelBuilder::~KernelBuilder() { innermost = outer; }

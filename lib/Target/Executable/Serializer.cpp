@@ -133,6 +133,8 @@ private:
                   static_cast<int>(op.getPerBlock()),
                   static_cast<int>(op.getSlabs()),
                   {}};
+    Block *body = kernel.getBody();
+    launch.startsEarly = !body->empty() && isa<kernel::AwaitPredecessorOp>(body->front());
     for (Value argument : op.getArguments())
       launch.arguments.push_back(values.at(argument));
     executable.steps.emplace_back(std::move(launch));

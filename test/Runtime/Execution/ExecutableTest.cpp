@@ -35,6 +35,15 @@ TEST(Executable, RoundTrips) {
   }
 }
 
+TEST(Executable, StartsALaunchEarlyOnlyIfItSaysSo) {
+  Executable executable = Executable::deserialize(kVersion1);
+  bool &startsEarly = std::get<Launch>(executable.steps[1]).startsEarly;
+  EXPECT_FALSE(startsEarly);
+  startsEarly = true;
+  EXPECT_TRUE(
+      std::get<Launch>(Executable::deserialize(executable.serialize()).steps[1]).startsEarly);
+}
+
 TEST(Executable, HoldsWhatGradientsNeed) {
   Executable written = sampleExecutable();
   written.scratch = {{ElementType::F32, {Parts{Count::Edges, 7, 9}, 9}},
