@@ -29,6 +29,8 @@ CASES = [
     ("ogbl-ddi", "sum", "float32", ""),
     ("collab", "weighted sum", "float32", ""),
     ("collab", "GAT", "float32", ""),
+    ("collab", "GAT's backward pass", "float32", ""),
+    ("arxiv-like", "GAT's backward pass", "float32", ""),
     ("uniform", "sum", "float32", ""),
     ("mesh-like", "sum", "float16", ""),
     ("mesh-like", "sum", "float16", "specialize"),
@@ -60,13 +62,13 @@ MARKER = "spin_kernel"
 
 def call_of(operation: str, graph: gnnc.Graph, dtype: torch.dtype) -> Callable[[], object]:
     draw, nodes = partial(torch.randn, device=graph.device, dtype=dtype), graph.num_sources
-    if operation == "GAT":
-        query, key, values = (
-            draw(nodes, HEADS),
-            draw(nodes, HEADS),
-            draw(nodes, HEADS, WIDTH // HEADS),
-        )
-        return partial(gnnc.ops.attention, graph, query, key, values, score="additive")
+    if operation.startswith("GAT"):
+        shapes = (HEADS,), (HEADS,), (HEADS, WIDTH // HEADS)
+        inputs = [draw(nodes, *shape, requires_grad=operation != "GAT") for shape in shapes]
+        forward = partial(gnnc.ops.attention, graph, *inputs, score="additive")
+        if operation == "GAT":
+            return forward
+        return partial(torch.autograd.grad, forward(), inputs, inputs[2], retain_graph=True)
     if operation == "dot attention":
         return partial(gnnc.ops.attention, graph, *draw(3, nodes, 1, WIDTH))
     weights = draw(graph.num_edges) if operation == "weighted sum" else None

@@ -17,7 +17,7 @@ CHANGES = {
     "dramRate": 0.7,
     "gatherValue": 2,
     "wgmma": 1.5,
-    "fusedHalves": 3,
+    "fusedProduct": 3,
 }
 # Nodes, the mean and the largest degree, and the size of a community.
 GRAPHS = [
@@ -64,6 +64,6 @@ command = [sys.executable, script, "--tool", "gnn-estimate", "fit", timings]
 printed = subprocess.check_output(command, text=True)
 print(printed)
 fitted = dict(re.findall(r"GNN_COST\((\w+), (.*)\)", printed))
-for name, wanted in zip(model.names, truth, strict=True):
-    if name in CHANGES:
-        assert abs(float(fitted[name]) / wanted - 1) < 0.05, (name, fitted[name], wanted)
+for name in CHANGES:
+    wanted = truth[model.names.index(name)]
+    assert abs(float(fitted[name]) / wanted - 1) < 0.05, (name, fitted[name], wanted)
