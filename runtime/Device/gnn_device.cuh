@@ -357,8 +357,15 @@ GNN_DEVICE void mma(float *sums, const int *a, const int *b) {
     GNN_MMA("f16");
 }
 
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 5 // It lacks the quicker form.
+#define GNN_SPARSE "mma.sp"
+#else
+#define GNN_SPARSE "mma.sp::ordered_metadata"
+#endif
+
 #define GNN_MMA_SPARSE(type)                                                                       \
-  asm volatile("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32." type "." type ".f32 " \
+  asm volatile(GNN_SPARSE                                                                          \
+               ".sync.aligned.m16n8k32.row.col.f32." type "." type ".f32 "                         \
                "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9, %10, %11}, {%0, %1, %2, %3}, "        \
                "%12, %13;"                                                                         \
                : GNN_SUMS_4(0)                                                                     \
