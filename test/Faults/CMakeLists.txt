@@ -9,7 +9,8 @@ target_compile_definitions(gnn-fault-tests PRIVATE GNN_OLD_DRIVER="$<TARGET_FILE
 add_dependencies(gnn-fault-tests gnn-old-driver)
 foreach(function cudaDeviceGetAttribute cudaFree cudaGetDevice cudaGetDeviceCount
     cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaGetDriverEntryPointByVersion
-    cudaDriverGetVersion cudaGetLastError cudaLibraryLoadData cudaMalloc cudaSetDevice dlopen)
+    cudaDriverGetVersion cudaFuncGetAttributes cudaGetLastError cudaLaunchKernelExC
+    cudaLibraryGetKernel cudaLibraryLoadData cudaMalloc cudaSetDevice dlopen)
   target_link_options(gnn-fault-tests PRIVATE LINKER:--wrap=${function})
 endforeach()
 gnn_check(gnn-fault-tests --gtest_brief=1)

@@ -98,6 +98,25 @@ GNN_FAKE(cudaLibraryLoadData, (library, code, jit, jitValues, jitCount, options,
   return cudaSuccess;
 }
 
+GNN_FAKE(cudaLibraryGetKernel, (kernel, library, name), cudaKernel_t *kernel, cudaLibrary_t library,
+         const char *name) {
+  *kernel = reinterpret_cast<cudaKernel_t>(&gpu);
+  return cudaSuccess;
+}
+
+GNN_FAKE(cudaFuncGetAttributes, (attributes, kernel), cudaFuncAttributes *attributes,
+         const void *kernel) {
+  attributes->maxThreadsPerBlock = 1024;
+  return cudaSuccess;
+}
+
+GNN_FAKE(cudaLaunchKernelExC, (config, kernel, arguments), const cudaLaunchConfig_t *config,
+         const void *kernel, void **arguments) {
+  gpu.earlyStarts.push_back(config->numAttrs > 0 &&
+                            config->attrs->val.programmaticStreamSerializationAllowed);
+  return cudaSuccess;
+}
+
 extern "C" decltype(dlopen) __real_dlopen;
 extern "C" void *__wrap_dlopen(const char *path, int flags) {
   auto other = fakeMachine.libraries.find(std::filesystem::path(path ? path : "").filename());

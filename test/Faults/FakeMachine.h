@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gnn::runtime {
 
@@ -20,6 +21,8 @@ struct FakeGpu {
   cudaError_t lastError = cudaSuccess;
   std::map<void *, size_t> allocations;
   int loadedLibraries = 0;
+  /// For each launch, whether it was a programmatic dependent one.
+  std::vector<bool> earlyStarts;
   int driverVersion = CUDART_VERSION;
   /// Whether each of the two GPUs has a context. A context is the address of its element.
   std::array<bool, 2> contexts = {};

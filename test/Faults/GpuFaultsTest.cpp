@@ -65,6 +65,20 @@ TEST_F(Faults, NoDriver) {
   });
 }
 
+TEST_F(Faults, OnlyALaunchThatWaitsStartsEarlyAndOnlyWhereThatIsSupported) {
+  auto startsEarly = [](int capability, int driverVersion, bool waits) {
+    fakeMachine.gpu = FakeGpu{.capability = capability, .driverVersion = driverVersion};
+    createGpuBackend({.arch = "sm_80", .cuda = "__global__ void idle() {}"}, kGpu)
+        ->prepareLaunch({.kernel = "idle", .threads = 32, .startsEarly = waits}, 1)
+        ->enqueue(nullptr, nullptr);
+    return static_cast<bool>(fakeMachine.gpu->earlyStarts.at(0));
+  };
+  EXPECT_TRUE(startsEarly(90, CUDART_VERSION, true));
+  EXPECT_FALSE(startsEarly(90, CUDART_VERSION, false));
+  EXPECT_FALSE(startsEarly(89, CUDART_VERSION, true));
+  EXPECT_FALSE(startsEarly(90, 12020, true));
+}
+
 TEST_F(Faults, AnOldDriver) {
   inNewProcess([] {
     fakeMachine.libraries["libcuda.so.1"] = GNN_OLD_DRIVER;

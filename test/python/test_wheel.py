@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 TOOLS = ["gnn-graph", "gnn-opt", "gnn-run", "gnn-translate"]
 MODEL, GRAPH = ROOT / "examples/gcn.mlir", ROOT / "examples/communities.mtx"
+IS_PORTABLE = (ROOT / ".conda/bin/mlir-tblgen").exists()
 
 pytestmark = pytest.mark.skipif(
     not (ROOT / "build/cmake_install.cmake").exists() or not (ROOT / ".venv").exists(),
@@ -55,7 +56,7 @@ def prefix(wheel, tmp_path_factory):
 
 
 def test_is_small_and_serves_any_python(wheel):
-    assert "-py3-none-linux_" in wheel.name
+    assert f"-py3-none-{'manylinux_2_28' if IS_PORTABLE else 'linux'}_" in wheel.name
     assert wheel.stat().st_size < 25e6
 
 
@@ -65,6 +66,7 @@ def test_carries_its_licence_and_notices(wheel):
         assert (metadata / "licenses" / name).read_bytes() == (ROOT / name).read_bytes()
 
 
+@pytest.mark.skipif(IS_PORTABLE, reason="auditwheel has checked, and has added what they need")
 def test_binaries_need_only_the_system(prefix):
     for binary in [packages_of(prefix) / "gnnc/libgnnc.so", *(prefix / "bin" / t for t in TOOLS)]:
         dynamic = run("readelf", "--dynamic", binary).stdout
