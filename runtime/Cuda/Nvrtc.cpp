@@ -1,5 +1,6 @@
 #include "runtime/Cuda/Nvrtc.h"
 
+#include "runtime/Cuda/Cubin.h"
 #include "runtime/Cuda/KernelCache.h"
 #include "runtime/Cuda/SharedLibrary.h"
 #include "runtime/Cuda/Units.h"
@@ -74,11 +75,15 @@ struct Nvrtc {
   std::vector<int> capabilities;
 };
 
+constexpr const char *kNoOption = nullptr;
+
 /// A real architecture, "sm_80", gives a cubin. A virtual one, "compute_80", gives PTX.
-std::string compile(std::string_view cuda, const std::string &arch) {
+std::string compile(std::string_view cuda, const std::string &arch, const char *option) {
   const Nvrtc &nvrtc = Nvrtc::get();
   std::string target = "--gpu-architecture=" + arch;
   std::vector options = {target.c_str(), "--std=c++20"};
+  if (option)
+    options.push_back(option);
   // This optimizes kernels side by side, but then ptxas prints its notes on wgmma to stderr.
   if (!usesWgmma(cuda))
     options.push_back("--split-compile=0");
@@ -117,7 +122,18 @@ std::string compile(std::string_view cuda, const std::string &arch) {
 std::string nvrtcRelease() { return Nvrtc::get().version; }
 
 std::string compileToCubin(std::string_view cuda, std::string_view arch) {
-  return compile(cuda, Arch::parse(arch).name());
+  std::string target = Arch::parse(arch).name();
+  // Each option leaves fewer values in registers at once.
+  for (const char *option :
+       {kNoOption, "--ptxas-options=--register-usage-level=0", "--ptxas-options=-O1"}) {
+    std::string cubin = compile(cuda, target, option);
+    if (!usesWgmma(cuda) || !overwritesStackPointer(cubin))
+      return cubin;
+  }
+  throw Error(ErrorKind::Device,
+              concat("NVRTC ", nvrtcRelease(),
+                     " miscompiles a kernel that needs too many "
+                     "registers; the technique no-chains gives smaller kernels"));
 }
 
 std::string compileForDriver(std::string_view cuda, std::string_view arch) {
@@ -126,7 +142,7 @@ std::string compileForDriver(std::string_view cuda, std::string_view arch) {
   auto later = std::ranges::upper_bound(known, capability);
   if (later == known.begin() || later[-1] == capability)
     return compileToCubin(cuda, arch);
-  return compile(cuda, concat("compute_", later[-1]));
+  return compile(cuda, concat("compute_", later[-1]), kNoOption);
 }
 
 } // namespace gnn::runtime
