@@ -259,10 +259,13 @@ bool paysToFuseProduct(AggregateOp op, CombineOp combine, ProfileAttr profile) {
     return false;
   auto rows = static_cast<double>(known.getDestinations());
   Costs costs = Target::of(op).costs;
-  return rankSchedules(op, profile, /*addsProduct=*/true).front().time +
-             estimateProductTime(costs, combine, rows, /*isFused=*/true) <
-         rankSchedules(op, profile).front().time +
-             estimateProductTime(costs, combine, rows, /*isFused=*/false);
+  double fused = rankSchedules(op, profile, /*addsProduct=*/true).front().time +
+                 estimateProductTime(costs, combine, rows, /*isFused=*/true);
+  double apart = rankSchedules(op, profile).front().time +
+                 estimateProductTime(costs, combine, rows, /*isFused=*/false);
+  // On a small graph, the GPU waits for the host to launch both.
+  constexpr double kMicrosecondsToLaunchBoth = 15;
+  return fused < std::max(apart, kMicrosecondsToLaunchBoth);
 }
 
 SmallVector<Attribute> listEstimated(EdgeOp op, ProfileAttr profile) {

@@ -71,11 +71,15 @@ module attributes {gnn.techniques = {fuse_combine = false}} {
 // -----
 
 // The cost model takes the product for a large sparse graph, and leaves it for a small one.
+// But on a small graph, a narrow product is quicker than the host's launch of another kernel.
 // CHECK-LABEL: @large
 // CHECK: gnn.fusion
 // CHECK-LABEL: @small
 // CHECK-NOT: gnn.fusion
+// CHECK-LABEL: @narrow
+// CHECK: gnn.fusion
 !x = tensor<?x128xf32>
+!narrow = tensor<?x32xf32>
 #large = #gnn.profile<destinations = 1000000, sources = 1000000, edges = 3000000, max_degree = 9,
     window_columns = [2000000, 1500000, 1300000, 1200000, 1100000, 1000000, 1000000, 1000000],
     clustered_columns = [2000000, 1500000, 1300000, 1200000, 1100000, 1000000, 1000000, 1000000]>
@@ -91,6 +95,11 @@ func.func @small(%g: !gnn.graph {gnn.profile = #small}, %x: !x, %w: tensor<128x1
   %sum = gnn.aggregate sum %g (%xj = source %x : !x) -> !x { gnn.yield %xj }
   %y = gnn.combine %sum, %w : !x, tensor<128x128xf32> -> !x
   return %y : !x
+}
+func.func @narrow(%g: !gnn.graph {gnn.profile = #small}, %x: !narrow, %w: tensor<32x32xf32>) {
+  %sum = gnn.aggregate sum %g (%xj = source %x : !narrow) -> !narrow { gnn.yield %xj }
+  %y = gnn.combine %sum, %w : !narrow, tensor<32x32xf32> -> !narrow
+  return
 }
 
 // -----
