@@ -120,6 +120,21 @@ def test_one_gather_by_both_ends_finds_the_graph(device):
     assert "2 gathers, 1 aggregation" in str(report)
 
 
+class LooplessSum(nn.Module):
+    """Only the mask uses the sources."""
+
+    def forward(self, x, edge_index):
+        source, target = edge_index
+        messages = x[target].sin() * (source != target)[:, None]
+        return torch.zeros_like(x).index_add_(0, target, messages)
+
+
+def test_a_mask_of_loops_needs_no_gather_by_the_other_end(device):
+    x = torch.randn(3, 4, device=device, requires_grad=True)
+    report = assert_same(LooplessSum(), x, edge_index_of([(0, 1), (1, 1), (1, 2), (0, 2)], device))
+    assert "1 aggregation" in str(report)
+
+
 class LoopedMaximum(pyg.MessagePassing):
     def forward(self, x, edge_index):
         edge_index, _ = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=x.size(0))

@@ -167,12 +167,19 @@ class Translator:
         if name in VIEWS:
             return VIEWS[name](out, *arguments)
         if name in ("eq", "ne") and is_integer == [True, True]:
-            return indices.compare_ends(name, out, *arguments)
+            return self._compare_ends(name, out, *arguments)
         if name in ARITHMETIC and tensors_in(out)[0].is_floating_point():
             return ARITHMETIC[name](out, *arguments)
         if name in ELEMENTWISE and name != "copy" and _is_float_or_logic(out, operands):
             return elementwise(name, *arguments, dtype=out.dtype)
         raise Refusal("it computes with integers")
+
+    def _compare_ends(self, name: str, out: Tensor, first: Layout, second: Layout) -> Layout:
+        ends = {indices.end_of(each)[0].as_given() for each in (first, second)}
+        # Otherwise torch compares them, and a region reads its result as a value on each edge.
+        if not self._is_survey and all({*each.ends} != ends for each in self.topologies.values()):
+            raise Refusal("it compares integers")
+        return indices.compare_ends(name, out, first, second)
 
     def _sum_relations(self, call: Call, layout_of: Any, keys: Mapping[int, Hashable]) -> Layout:
         x, *given, weights, reducer = call.arguments.values()
