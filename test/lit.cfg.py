@@ -54,6 +54,8 @@ device = params.get("device", "emulator")
 features = gpu_features() | python_features(python)
 if shutil.which("compute-sanitizer"):
     features.add("compute-sanitizer")
+if ".conda" in llvm_tools.parts:
+    features.add("conda")
 if nvcc:
     features.add("nvcc")
     config.substitutions.append(("%nvcc", shlex.quote(nvcc)))

@@ -57,7 +57,7 @@ def prefix(wheel, tmp_path_factory):
 
 def test_is_small_and_serves_any_python(wheel):
     assert f"-py3-none-{'manylinux_2_28' if IS_PORTABLE else 'linux'}_" in wheel.name
-    assert wheel.stat().st_size < 25e6
+    assert wheel.stat().st_size < (32e6 if IS_PORTABLE else 25e6)  # That one has libstdc++.
 
 
 def test_carries_its_licence_and_notices(wheel):
