@@ -135,6 +135,25 @@ def test_a_mask_of_loops_needs_no_gather_by_the_other_end(device):
     assert "1 aggregation" in str(report)
 
 
+class OneEnd(nn.Module):
+    def __init__(self, adds_loops):
+        super().__init__()
+        self.adds_loops = adds_loops
+
+    def forward(self, x, edge_index):
+        edge_index, _ = remove_self_loops(edge_index)
+        if self.adds_loops:
+            edge_index, _ = add_self_loops(edge_index, num_nodes=x.size(0))
+        return torch.zeros_like(x).index_add_(0, edge_index[1], x[edge_index[1]].sin())
+
+
+@pytest.mark.parametrize("adds_loops", [False, True])
+def test_loops_are_removed_rightly_where_only_one_end_is_used(adds_loops, device):
+    x = torch.randn(3, 4, device=device, requires_grad=True)
+    edge_index = edge_index_of([(0, 1), (1, 1), (1, 2), (0, 2), (2, 1)], device)
+    assert "1 aggregation" in str(assert_same(OneEnd(adds_loops), x, edge_index))
+
+
 class LoopedMaximum(pyg.MessagePassing):
     def forward(self, x, edge_index):
         edge_index, _ = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=x.size(0))

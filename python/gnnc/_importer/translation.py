@@ -178,6 +178,7 @@ class Translator:
         ends = {indices.end_of(each)[0].as_given() for each in (first, second)}
         # Otherwise torch compares them, and a region reads its result as a value on each edge.
         if not self._is_survey and all({*each.ends} != ends for each in self.topologies.values()):
+            self.has_seen_loops = self.follows_loops
             raise Refusal("it compares integers")
         return indices.compare_ends(name, out, first, second)
 

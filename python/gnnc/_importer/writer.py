@@ -188,7 +188,15 @@ class Writer:
     def _side(self, end: End) -> str:
         if end.as_given() not in self._graph.ends:
             raise Refusal("it works on two graphs")
+        if end.loops in ("removed", "replaced"):
+            self._require_both_ends(end)
         return "destination" if self._graph.is_destination(end) else "source"
+
+    def _require_both_ends(self, end: End) -> None:
+        """In a graph that is made from one end alone, every edge would look like a loop."""
+        ends = {*self._graph.ends}
+        if len(ends) < 2 or {each.source for each in ends} != {end.source}:
+            raise Refusal("it works on two graphs")
 
     def _degree(self, end: End) -> Value:
         return self._model.degree(self._towards(end))
@@ -286,10 +294,7 @@ class Writer:
         if step.op == "constant":
             return Element(formula, formula.op(f"arith.constant {literal(step.detail)} : f32"))
         if step.op == "is_loop":
-            if {end.source for end in self._graph.ends} != {step.detail.source} or len(
-                {*self._graph.ends}
-            ) < 2:
-                raise Refusal("it works on two graphs")
+            self._require_both_ends(step.detail)
             return Element(formula, formula.op("gnn.is_loop"), is_truth=True)
         if step.op in HEAD_OPS:
             features = step.operands[0].width // step.width
