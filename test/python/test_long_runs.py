@@ -1,7 +1,7 @@
 """What a long training run meets: ever new batches, and data loaders that fork."""
 
+import ctypes
 import gc
-import resource
 
 import pytest
 import torch
@@ -22,12 +22,22 @@ def draw_batch(device):
     return torch.randn(nodes, WIDTH, device=device), random_edges(nodes, nodes, edges, device)
 
 
+class Mallinfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_int * 10)]
+
+
 def held(device):
-    """Python's objects, and the bytes on the host and on the GPU."""
+    """Python's objects, and the bytes in use on the host and on the GPU."""
     gc.collect()
-    with open("/proc/self/statm") as sizes:
-        resident = int(sizes.read().split()[1]) * resource.getpagesize()
-    return len(gc.get_objects()), resident, device == "cuda" and torch.cuda.memory_allocated()
+    # The resident size would also show what earlier tests have left in malloc's free lists.
+    mallinfo = ctypes.CDLL(None).mallinfo
+    mallinfo.restype = Mallinfo
+    _, _, _, _, mapped, _, _, on_heap, _, _ = mallinfo().counts
+    return (
+        len(gc.get_objects()),
+        mapped + on_heap,
+        device == "cuda" and torch.cuda.memory_allocated(),
+    )
 
 
 def test_memory_stays_flat_over_new_batches(device):
@@ -42,9 +52,9 @@ def test_memory_stays_flat_over_new_batches(device):
     train(history._MOST_REMEMBERED + 100)
     before = held(device)
     train(BATCHES[device])
-    objects, resident, on_gpu = (now - then for now, then in zip(held(device), before, strict=True))
+    objects, on_host, on_gpu = (now - then for now, then in zip(held(device), before, strict=True))
     assert objects < BATCHES["cpu"] / 2  # Small caches, by size, are still filling.
-    assert resident < 8 * 2**20
+    assert on_host < 8 * 2**20
     assert on_gpu < 2**20
 
 
