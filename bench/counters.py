@@ -65,10 +65,11 @@ def call_of(operation: str, graph: gnnc.Graph, dtype: torch.dtype) -> Callable[[
     if operation.startswith("GAT"):
         shapes = (HEADS,), (HEADS,), (HEADS, WIDTH // HEADS)
         inputs = [draw(nodes, *shape, requires_grad=operation != "GAT") for shape in shapes]
-        forward = partial(gnnc.ops.attention, graph, *inputs, score="additive")
+        query, key, values = inputs
+        forward = partial(gnnc.ops.attention, graph, query, key, values, score="additive")
         if operation == "GAT":
             return forward
-        return partial(torch.autograd.grad, forward(), inputs, inputs[2], retain_graph=True)
+        return partial(torch.autograd.grad, forward(), inputs, values, retain_graph=True)
     if operation == "dot attention":
         return partial(gnnc.ops.attention, graph, *draw(3, nodes, 1, WIDTH))
     weights = draw(graph.num_edges) if operation == "weighted sum" else None
