@@ -97,8 +97,9 @@ private:
 
 class GpuBackend final : public Backend {
 public:
-  GpuBackend(Libraries libraries, int device, Effort effort)
-      : libraries(std::move(libraries)), place{.device = device}, effort(effort) {}
+  GpuBackend(Libraries libraries, int device, Effort effort, bool mayStartEarly)
+      : libraries(std::move(libraries)), place{.device = device}, effort(effort),
+        mayStartEarly(mayStartEarly) {}
 
   std::unique_ptr<Operation> prepareLaunch(const Launch &launch, int64_t blocks) override {
     std::scoped_lock lock(mutex);
@@ -150,8 +151,7 @@ private:
   Libraries libraries;
   Place place;
   Effort effort;
-  bool mayStartEarly = usableCapability(place.device) >= kHopper &&
-                       driverCudaVersion() >= kFirstToCaptureEarlyStarts;
+  bool mayStartEarly;
   std::mutex mutex;
   std::map<std::tuple<std::string, int, int>, cudaKernel_t> kernels;
 };
@@ -183,8 +183,9 @@ std::unique_ptr<Backend> createGpuBackend(const Executable &executable, const Pl
   DeviceScope scope(place);
   // Creates the device's primary context, if nothing has yet, and makes it current.
   checkCuda(cudaSetDevice(place.device), "opening the GPU");
+  bool mayStartEarly = capability >= kHopper && driverCudaVersion() >= kFirstToCaptureEarlyStarts;
   return std::make_unique<GpuBackend>(loadKernels(executable.cuda, arch.name()), place.device,
-                                      effort);
+                                      effort, mayStartEarly);
 }
 
 } // namespace gnn::runtime
