@@ -38,8 +38,10 @@ void lowerRepeatHeads(ProgramBuilder &program, RepeatHeadsOp op);
 
 /// Enough parts of a sum over all rows to fill a GPU.
 inline constexpr int kMostParts = 512;
-/// The parts for a sum over a tensor's rows whose result is a matrix of `size` elements.
-mlir::Value partsForMatrix(ProgramBuilder &program, mlir::Value tensor, int64_t size);
+/// The parts for a sum over a tensor's rows whose result is a matrix of `size` elements. A kernel
+/// with small blocks asks for parts that are some times `finer`.
+mlir::Value partsForMatrix(ProgramBuilder &program, mlir::Value tensor, int64_t size,
+                           int finer = 1);
 /// A sum that is only returned waits, to share a launch with others, until `finishSums`.
 void addPartials(ProgramBuilder &program, const PartialSum &sum);
 void finishSums(ProgramBuilder &program);

@@ -23,6 +23,13 @@ void forEachChunk(Value rows, int64_t width, int count, function_ref<void(Expr, 
   chunk.launch();
 }
 
+std::pair<Expr, Expr> ownRowsOf(Value rows, Value parts) {
+  Expr rowCount = parameter("row_count", rows);
+  Expr share = let("share", (rowCount - 1) / parameter("parts", parts) + 1);
+  Expr begin = let("begin", blockIndex() * share);
+  return {begin, let("end", minimum(begin + share, rowCount))};
+}
+
 std::function<Expr(Expr)> mapChunk(MapOp op, Expr row, Expr feature, int count,
                                    const HeldChunks &held) {
   // An array of one value serves the whole chunk.

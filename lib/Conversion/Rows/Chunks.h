@@ -25,6 +25,9 @@ struct Chunk {
 void forEachChunk(Value rows, int64_t width, int count,
                   function_ref<void(Expr row, Expr feature)> body);
 
+/// The beginning and end of this block's rows, where they are shared equally among `parts` blocks.
+std::pair<Expr, Expr> ownRowsOf(Value rows, Value parts);
+
 /// The tensors that a thread has in registers, each as a function of the place in its chunk.
 using HeldChunks = llvm::SmallDenseMap<Value, std::function<Expr(Expr i)>>;
 

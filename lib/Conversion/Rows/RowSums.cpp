@@ -95,12 +95,12 @@ void finishSums(ProgramBuilder &program) {
   kernel.launch(program.constant(first), 1);
 }
 
-Value partsForMatrix(ProgramBuilder &program, Value tensor, int64_t size) {
+Value partsForMatrix(ProgramBuilder &program, Value tensor, int64_t size, int finer) {
   // Short parts keep a GPU busy and each running sum accurate, but every part is a whole result.
   constexpr int kRowsPerPart = 512;
   int64_t elements = getElementTypeOrSelf(tensor).isF32() ? 1 << 23 : 1 << 22;
-  auto most = static_cast<int>(std::clamp<int64_t>(elements / size, 1, kMostParts));
-  return program.partsOf(tensor, kRowsPerPart, most);
+  auto most = static_cast<int>(std::clamp<int64_t>(elements / size, 1, kMostParts * finer));
+  return program.partsOf(tensor, kRowsPerPart / finer, most);
 }
 
 void addPartials(ProgramBuilder &program, const PartialSum &sum) {
@@ -144,12 +144,9 @@ void lowerSumRows(ProgramBuilder &program, Operation *leader) {
     }
     return addends;
   };
-  Expr rows = parameter("row_count", program.rowsOf(input));
-  Expr share = let("share", (rows - 1) / parameter("parts", parts) + 1);
-  Expr part = let("part", blockIndex()), begin = let("begin", part * share);
-  Expr end = let("end", minimum(begin + share, rows));
+  auto [begin, end] = ownRowsOf(program.rowsOf(input), parts);
   Expr handed = sharedArray("handed", f32(), kChunkThreads * count * static_cast<int>(sums.size()));
-  sumSlice(shape, read, handed, emit<kernel::SlabIndexOp>(), begin, end, outs, part);
+  sumSlice(shape, read, handed, emit<kernel::SlabIndexOp>(), begin, end, outs, blockIndex());
   kernel.launch(parts, 1, llvm::divideCeilSigned(width, shape.features()));
   for (const PartialSum &sum : sums)
     addPartials(program, sum);

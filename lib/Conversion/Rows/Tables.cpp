@@ -52,48 +52,94 @@ void lowerLookup(ProgramBuilder &program, LookupOp op) {
   });
 }
 
-/// A block takes a run of the rows, and a slab of the table, whose sums are in shared memory. Each
-/// thread has one feature.
+/// Has the warp list, in shared memory, those of each lane's `values` that aren't negative. Returns
+/// how many there are.
+static Expr listAcrossLanes(Expr list, Array values) {
+  Expr own = variable("own", integer(0));
+  for (Expr i : unrolled("i", values.size))
+    own.set(select(values[i] >= 0, *own + 1, *own));
+  Expr next = variable("next", integer(0)), total = *own;
+  for (int mask = 1; mask < kWarpSize; mask *= 2) {
+    Expr others = let("others", shuffleXor(total, mask));
+    next.set(*next + select((laneIndex() & mask) != 0, others, 0));
+    total = let("total", total + others);
+  }
+  for (Expr i : unrolled("i", values.size))
+    when(values[i] >= 0, [&] {
+      list.store(*next, values[i]);
+      next.set(*next + 1);
+    });
+  syncWarp();
+  return total;
+}
+
+/// A warp takes a run of the rows, and a slab of the table, whose sums are in shared memory. It
+/// lists the rows that belong to its slab before it loads any, so a large table costs little more.
 void lowerSumBy(ProgramBuilder &program, SumByOp op) {
-  constexpr int kMostThreads = 128, kMostSums = 4096, kRowsAtOnce = 16;
+  constexpr int kMostSums = 1024, kMostSlabs = 65535, kRowsAtOnce = 8, kIndicesPerLane = 16;
+  constexpr int kRoundRows = kIndicesPerLane * kWarpSize;
   int64_t tableRows = countTableRows(op), width = widthOf(op);
-  int threads = powerOfTwoFor(width, kWarpSize, kMostThreads);
-  auto slabRows = static_cast<int>(std::min<int64_t>(tableRows, kMostSums / threads));
-  int64_t columns = llvm::divideCeilSigned(width, threads);
+  int count = alignmentOf(width, powerOfTwoFor(llvm::divideCeilSigned(width, kWarpSize), 1, 4));
+  int slabWidth = count * kWarpSize;
+  int64_t columns = llvm::divideCeilSigned(width, slabWidth);
+  auto slabRows = static_cast<int>(std::clamp<int64_t>(
+      kMostSums / slabWidth, llvm::divideCeilSigned(tableRows, kMostSlabs / columns), tableRows));
   int64_t slabs = columns * llvm::divideCeilSigned(tableRows, slabRows);
-  Value parts = partsForMatrix(program, op.getInput(), tableRows * width);
+  Value parts = partsForMatrix(program, op.getInput(), tableRows * width, /*finer=*/4);
   Buffer buffer = program.allocate(parts, tableRows * width);
 
-  KernelBuilder kernel(program, "sum_by", threads, "Sums the rows that have each index.");
+  KernelBuilder kernel(program, "sum_by", kWarpSize, "Sums the rows that have each index.");
   Matrix in("in", op.getInput()), partials("partials", buffer);
-  Expr indices = pointerTo("indices", op.getIndices());
-  Expr feature = let("feature", slabIndex(slabs) % columns * threads + threadIndex());
+  Expr indices = pointerTo("indices", op.getIndices()), lane = laneIndex();
+  Expr feature = let("feature", slabIndex(slabs) % columns * slabWidth + lane * count);
+  Expr isActive = let("is_active", isWithin(feature, width, slabWidth));
   Expr firstRow = let("first_table_row", slabIndex(slabs) / columns * slabRows);
-  Expr count = let("table_rows", minimum(tableRows - firstRow, slabRows));
+  Expr ownRows = let("table_rows", minimum(tableRows - firstRow, slabRows));
   auto ownSums = [&](StringRef name) {
-    Expr own = sharedArray(name, f32(), slabRows * threads) + threadIndex();
-    for (Expr row : Loop("row", 0, count))
-      own.store(row * threads, number(0));
-    return Array(own, 0);
+    Expr own = sharedArray(name, f32(), slabRows * slabWidth) + lane * count;
+    for (Expr row : Loop("row", 0, ownRows))
+      zeros("zeros", count).storeTo(own + row * slabWidth);
+    return own;
   };
-  CompensatedSums sums{ownSums("sums"), ownSums("errors")};
-  Expr rows = parameter("row_count", program.rowsOf(op.getInput()));
-  Expr share = let("share", (rows - 1) / parameter("parts", parts) + 1);
-  Expr begin = let("begin", blockIndex() * share), end = let("end", minimum(begin + share, rows));
-  when(isWithin(feature, width, threads), [&] {
-    for (Expr first : Loop("first", begin, end, kRowsAtOnce)) {
-      Array places = words("places", kRowsAtOnce).fill([&](Expr i) {
-        Expr place = toRow(indices[minimum(first + i, end - 1)], tableRows) - firstRow;
-        return select(first + i < end && place < count, place, -1);
+  Expr sums = ownSums("sums"), errors = ownSums("errors");
+  // An entry holds a row's offset in the round, and its place in the slab.
+  Expr list = sharedArray("list", i32(), kRoundRows);
+  auto addListed = [&](Expr first, Expr listed) {
+    for (Expr done : Loop("done", 0, listed, kRowsAtOnce)) {
+      Array entries = words("entries", kRowsAtOnce).fill([&](Expr i) {
+        return list[minimum(done + i, listed - 1)];
       });
-      Array values("values", in.element(), kRowsAtOnce);
+      Array values("values", in.element(), kRowsAtOnce * count);
       for (Expr i : unrolled("i", kRowsAtOnce))
-        values.part(i, 1).fetch(in.at(first + i, feature), places[i] >= 0);
+        values.part(i, count).fetch(in.at(first + entries[i] % kRoundRows, feature),
+                                    done + i < listed);
       for (Expr i : unrolled("i", kRowsAtOnce))
-        when(places[i] >= 0, [&] { sums.add(places[i] * threads, values(i)); });
+        when(done + i < listed, [&] {
+          Expr place = let("place", entries[i] / kRoundRows * slabWidth);
+          CompensatedSums own{floats("own_sums", count).load(sums + place),
+                              floats("own_errors", count).load(errors + place)};
+          own.addAll(values.part(i, count), count);
+          own.sums.storeTo(sums + place);
+          own.errors.storeTo(errors + place);
+        });
     }
-    for (Expr row : Loop("row", 0, count))
-      partials.at(blockIndex(), (firstRow + row) * width + feature).set(sums.sums[row * threads]);
+  };
+  auto [begin, end] = ownRowsOf(program.rowsOf(op.getInput()), parts);
+  for (Expr first : Loop("first", begin, end, kRoundRows)) {
+    Array entries = words("entries", kIndicesPerLane).fill([&](Expr i) {
+      Expr offset = let("offset", i * kWarpSize + lane);
+      Expr index = indices[first + minimum(offset, end - 1 - first)];
+      Expr place = let("place", toRow(index, tableRows) - firstRow);
+      return select(offset < end - first && place < ownRows, place * kRoundRows + offset, -1);
+    });
+    Expr listed = listAcrossLanes(list, entries);
+    when(isActive, [&] { addListed(first, listed); });
+    syncWarp();
+  }
+  when(isActive, [&] {
+    for (Expr row : Loop("row", 0, ownRows))
+      copyElements(partials.at(blockIndex(), (firstRow + row) * width + feature),
+                   sums + row * slabWidth, count, count);
   });
   kernel.launch(parts, 1, slabs);
   addPartials(program, {buffer, parts, op});
