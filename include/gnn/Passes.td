@@ -68,7 +68,8 @@ def FusePass : Pass<"gnn-fuse", "mlir::ModuleOp"> {
     and unused ops. An op that has a schedule, or is in a `gnn.fusion`, is kept.
 
     Work on one end of an edge moves to the nodes. So a product of `[e, x_j, x_i]` becomes three, of
-    which only the first has a row for each edge. A product that is only summed moves after the sum.
+    which only the first has a row for each edge, and a `gnn.head_sum` of one end's row is stored
+    for each node. A product that is only summed moves after the sum.
 
     A value that is no longer stored stays in `f32`, where it was rounded to its type. A map that
     casts to a 16-bit type is left alone.

@@ -123,6 +123,19 @@ SmallVector<Term> FormulaBuilder::slice(ArrayRef<Term> terms) {
   return llvm::map_to_vector(values, [&](Value value) { return Term{this, value}; });
 }
 
+Term FormulaBuilder::substitute(Term term, llvm::function_ref<Term(Term)> change) {
+  DenseMap<Value, Term> copies;
+  auto copyOf = [&](Value value) { return copies.at(value); };
+  for (Term part : slice(term)) {
+    Term copy = change(part);
+    if (!copy)
+      copy = part.op() ? clone(part.op(), llvm::map_to_vector(part.op()->getOperands(), copyOf))
+                       : part;
+    copies[part.value] = copy;
+  }
+  return copyOf(term.value);
+}
+
 SmallVector<Term> FormulaBuilder::findElements(ArrayRef<Term> yielded) {
   return llvm::filter_to_vector(slice(yielded), [](Term term) { return !term.op(); });
 }

@@ -70,6 +70,8 @@ public:
   llvm::SmallVector<Term> inlineOp(mlir::Operation *op, Reader reader = nullptr);
   /// The terms and all that they are computed from, each after its operands.
   llvm::SmallVector<Term> slice(llvm::ArrayRef<Term> terms);
+  /// `term`, with each part of it replaced for which `change` gives a term.
+  Term substitute(Term term, llvm::function_ref<Term(Term)> change);
 
   /// If `yielded` reads nothing with the result's rows, they come from a tensor that was read.
   MapOp map(mlir::Type type, Term yielded);

@@ -159,7 +159,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
   if (failed(before))
     return failure();
   bool runs = purpose == FuseFor::Running;
-  std::array<bool (*)(func::FuncOp, FuseFor), 16> rules{
+  std::array<bool (*)(func::FuncOp, FuseFor), 17> rules{
       applyEverywhere<tidyFormula>,
       applyEverywhere<foldConcat>,
       [](func::FuncOp own, FuseFor) { return reuseEqualOps(own); },
@@ -169,6 +169,7 @@ LogicalResult fusePrimitives(func::FuncOp model, FuseFor purpose) {
       applyEverywhere<scaleAfterProduct>,
       applyEverywhere<splitProduct>,
       applyEverywhere<moveToNodes>,
+      applyEverywhere<sumHeadsOnNodes>,
       applyEverywhere<sumBeforeRowOp>,
       runs ? &applyEverywhere<expandSoftmax> : nullptr,
       applyEverywhere<formSparseProduct>,

@@ -74,6 +74,7 @@ bool concatBeforeEdgeMap(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *o
 bool scaleAfterProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool splitProduct(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool moveToNodes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
+bool sumHeadsOnNodes(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op, FuseFor purpose);
 bool sumBeforeRowOp(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool fuseSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);
 bool expandSoftmax(mlir::ImplicitLocOpBuilder &builder, mlir::Operation *op);

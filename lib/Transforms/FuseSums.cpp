@@ -27,15 +27,10 @@ Term isolateEmptyRows(ImplicitLocOpBuilder &builder, Term term, Value graph) {
   SmallVector<Term> steps = term.owner->slice(term);
   if (llvm::count_if(steps, [](Term step) { return !step.op(); }) < 2)
     return keepEmptyRowsZero(builder, term, graph);
-  DenseMap<Value, Term> copies;
-  auto copyOf = [&](Value value) { return copies.at(value); };
-  for (Term step : steps) {
-    Operation *op = step.op();
-    Term copy = op ? term.owner->clone(op, llvm::map_to_vector(op->getOperands(), copyOf))
-                   : keepEmptyRowsZero(builder, step, graph);
-    copies[step.value] = copy;
-  }
-  return keepEmptyRowsZero(builder, copyOf(term.value), graph);
+  Term masked = term.owner->substitute(term, [&](Term step) {
+    return step.op() ? Term() : keepEmptyRowsZero(builder, step, graph);
+  });
+  return keepEmptyRowsZero(builder, masked, graph);
 }
 
 namespace {

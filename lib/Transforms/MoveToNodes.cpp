@@ -14,14 +14,29 @@ EdgeMapOp findEdgeMap(Value tensor) {
   return op && !isDecided(op) && !getSelfLoops(op.getGraph()) ? op : nullptr;
 }
 
-/// The end of its edge that each row of `tensor` is computed from, if it needs nothing else.
+/// The end of its edge that a term is computed from, if it needs nothing else.
+std::optional<Endpoint> findOnlyEndOf(Term term) {
+  std::optional<Endpoint> end;
+  for (Term part : term.owner->slice(term)) {
+    if (isa_and_present<IsLoopOp, RandomOp>(part.op()))
+      return std::nullopt;
+    std::optional<FormulaInput> input = part.input();
+    if (!input || input->endpoint == Endpoint::Parameter)
+      continue;
+    if (input->endpoint == Endpoint::Edge || input->endpoint != end.value_or(input->endpoint))
+      return std::nullopt;
+    end = input->endpoint;
+  }
+  return end;
+}
+
+/// The same for each row of `tensor`.
 std::optional<Endpoint> findOnlyEnd(Value tensor) {
   EdgeMapOp op = findEdgeMap(tensor);
-  if (!op || op.hasInput(Endpoint::Edge) ||
-      op.hasInput(Endpoint::Source) == op.hasInput(Endpoint::Destination) ||
-      llvm::any_of(op.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>))
+  if (!op)
     return std::nullopt;
-  return op.hasInput(Endpoint::Source) ? Endpoint::Source : Endpoint::Destination;
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  return findOnlyEndOf(FormulaBuilder(builder).inlineOp(op).front());
 }
 
 Value gather(ImplicitLocOpBuilder &builder, Value graph, Type type, FormulaInput nodes) {
@@ -29,15 +44,16 @@ Value gather(ImplicitLocOpBuilder &builder, Value graph, Type type, FormulaInput
   return formula.edgeMap(graph, type, formula.read(nodes.tensor, nodes.endpoint));
 }
 
-/// What `op` gives each edge, for each node at its `end`.
-Value computeOnNodes(ImplicitLocOpBuilder &builder, EdgeMapOp op, Endpoint end, FuseFor purpose) {
-  FormulaBuilder formula(builder);
-  Term row =
-      formula.inlineOp(op, [&](FormulaInput input) { return formula.read(input.tensor); })[0];
+/// A term of `op`'s formula, for each node at its `end`.
+Value computeOnNodes(ImplicitLocOpBuilder &builder, EdgeOp op, Term term, Endpoint end, Type type,
+                     FuseFor purpose) {
+  FormulaBuilder &formula = *term.owner;
+  Term row = formula.substitute(
+      term, [&](Term part) { return part.op() ? Term() : formula.read(part.input()->tensor); });
   if (purpose == FuseFor::Differentiating)
     row = isolateEmptyRows(builder, row, towards(builder, end, op.getGraph()));
-  return row.op() || row.input()->tensor.getType() != op.getType() ? formula.map(op.getType(), row)
-                                                                   : row.input()->tensor;
+  return row.op() || row.input()->tensor.getType() != type ? formula.map(type, row)
+                                                           : row.input()->tensor;
 }
 
 /// The two terms of a piece that is a sum or difference of its ends' rows, and whether they add.
@@ -87,13 +103,35 @@ bool moveToNodes(ImplicitLocOpBuilder &builder, Operation *op, FuseFor purpose) 
   if (!end)
     return false;
   auto rows = op->getOperand(0).getDefiningOp<EdgeMapOp>();
-  Value nodes = computeOnNodes(builder, rows, *end, purpose);
+  FormulaBuilder formula(builder);
+  Value nodes =
+      computeOnNodes(builder, rows, formula.inlineOp(rows).front(), *end, rows.getType(), purpose);
   Operation *moved = builder.clone(*op);
   moved->setOperand(0, nodes);
   Value result = op->getResult(0);
   result.replaceAllUsesWith(
       gather(builder, rows.getGraph(), result.getType(), {moved->getResult(0), *end}));
   return true;
+}
+
+bool sumHeadsOnNodes(ImplicitLocOpBuilder &builder, Operation *op, FuseFor purpose) {
+  auto edges = dyn_cast<EdgeOp>(op);
+  if (!edges || rounds(op) || op->getRegion(0).getOps<HeadSumOp>().empty())
+    return false;
+  FormulaBuilder formula(builder);
+  SmallVector<Term> yielded = formula.inlineOp(op);
+  for (Term sum : formula.slice(yielded)) {
+    bool narrows = isa_and_present<HeadSumOp>(sum.op()) && sum.operand(0).width() > sum.width();
+    std::optional<Endpoint> end = narrows ? findOnlyEndOf(sum) : std::nullopt;
+    if (!end)
+      continue;
+    Type type = getF32Rows(op->getContext(), sum.width());
+    Term moved = formula.read(computeOnNodes(builder, edges, sum, *end, type, purpose), *end);
+    for (Term &term : yielded)
+      term = formula.substitute(term, [&](Term part) { return part == sum ? moved : Term(); });
+    return replaceIfSound(op, formula.rebuild(op, yielded));
+  }
+  return false;
 }
 
 bool splitProduct(ImplicitLocOpBuilder &builder, Operation *op) {

@@ -112,3 +112,35 @@ func.func @slices_of_a_concatenation(%a: !x, %b: !x) -> (!x, !x) {
   %last = gnn.concat %both[4:6], %both[6:8] : !pair, !pair -> !x
   return %middle, %last : !x, !x
 }
+
+// CHECK-LABEL: @head_sums_of_one_end
+// CHECK: %[[SENT:.+]] = gnn.map {{.*}} -> tensor<?x2xf32>
+// CHECK:   gnn.head_sum
+// CHECK: %[[OWN:.+]] = gnn.map {{.*}} -> tensor<?x2xf32>
+// CHECK:   gnn.head_sum
+// CHECK: gnn.edge_map %arg0 (%source = source %[[SENT]] {{.*}}destination %[[OWN]]
+// CHECK-NOT: gnn.head_sum
+// CHECK: return
+func.func @head_sums_of_one_end(%g: !gnn.graph, %x: !pair, %a: tensor<8xf32>) -> tensor<?x2xf32> {
+  %y = gnn.edge_map %g (%j = source %x : !pair, %i = destination %x : !pair,
+                        %p = parameter %a : tensor<8xf32>) -> tensor<?x2xf32> {
+    %scaled = arith.mulf %j, %p : f32
+    %sent = gnn.head_sum %scaled heads 2 x 4
+    %own = gnn.head_sum %i heads 2 x 4
+    %score = arith.addf %sent, %own : f32
+    gnn.yield %score
+  }
+  return %y : tensor<?x2xf32>
+}
+
+// CHECK-LABEL: @head_sum_of_both_ends
+// CHECK-NEXT: gnn.edge_map
+// CHECK: gnn.head_sum
+func.func @head_sum_of_both_ends(%g: !gnn.graph, %x: !pair) -> tensor<?x2xf32> {
+  %y = gnn.edge_map %g (%j = source %x : !pair, %i = destination %x : !pair) -> tensor<?x2xf32> {
+    %product = arith.mulf %j, %i : f32
+    %dot = gnn.head_sum %product heads 2 x 4
+    gnn.yield %dot
+  }
+  return %y : tensor<?x2xf32>
+}

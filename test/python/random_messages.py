@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from torch_geometric.utils import scatter, softmax
+from torch_geometric.utils import remove_self_loops, scatter, softmax
 
 import gnnc
 
@@ -62,6 +62,9 @@ STEPS = [
     "t.view(-1, 3, 2, K).permute(2, 0, 3, 1).sin().erfc().permute(1, 3, 0, 2).view(-1, 6 * K)",
     *("t.atan()", "torch.atan2(t, u * u + 0.5)", "t.asinh()", "(t * t + 2).acosh()"),
     *(f"(t.sin() * 0.8).{name}()" for name in ("tan", "asin", "acos", "sinh", "cosh", "atanh")),
+    "t * (torch.cat([x[dst], u, x[src]], 1) * self.wide[0]).sum(1, keepdim=True).tanh()",
+    "t * (torch.cat([t.view(-1, 3, 2 * K), x[src].view(-1, 3, 2 * K)], 2).sin()"
+    " * self.b[: 4 * K]).sum(2).tanh().repeat(1, 2 * K)",
     "t * F.cosine_similarity(t + 1, u - 0.3)[:, None]",
     "t * (u.square().sum(1, keepdim=True) / K + 1).sqrt()",
     "t / (1 + (u + 0.3).norm(dim=1, keepdim=True))",
@@ -92,6 +95,10 @@ ENDS = [
     "scatter(t, dst, 0, len(x), 'sum')",
     "scatter(t, src, 0, len(x), 'mean')",
     "x.index_add(0, dst, t, alpha=0.5)",
+    *(
+        f"(lambda kept, t: scatter({sent}, kept[1], 0, len(x)))(*remove_self_loops(edges, t))"
+        for sent in ("t", "x[kept[0]]", "x[kept[1]].sin()")
+    ),
     "torch.zeros_like(x).index_put_((dst,), t, accumulate=True)",
     "torch.full_like(x, 9).scatter_reduce(0, at, t + e, 'amax', include_self=False)",
     "torch.full_like(x, -9).scatter_reduce(0, at, t + e, 'amin', include_self=False)",
@@ -128,6 +135,7 @@ def draw_source(choose):
 
 def build(source):
     scope = {"torch": torch, "F": F, "scatter": scatter, "softmax": softmax, "__name__": __name__}
+    scope["remove_self_loops"] = remove_self_loops
     exec(source, scope)
     module = type("Drawn", (torch.nn.Module,), {"forward": scope["forward"]})()
     shapes = {"w": (6, 6), "wide": (6, 18), "narrow": (2, 2), "b": (6,), "s": ()}

@@ -4,9 +4,11 @@ import re
 
 import pytest
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import nn
 from torch.testing import assert_close
+from torch_geometric.utils import scatter, softmax
 
 import gnnc
 from graphs import random_edges
@@ -118,6 +120,44 @@ def test_cuts_of_a_product(name, device):
     edges = random_edges(NODES, NODES, EDGES, device)
     inputs = randn(device, NODES, WIDTH), randn(device, EDGES, WIDTH), edges
     assert_same(Cut(CUTS[name]).to(device), *inputs)
+
+
+class JoinedAttention(nn.Module):
+    """GAT as its paper writes it, with an attention vector for both ends' rows side by side."""
+
+    def __init__(self, count, also_returns=None):
+        super().__init__()
+        self.count, self.also_returns = count, also_returns
+        self.vector = nn.Parameter(torch.randn(count, 3 * WIDTH // count))
+
+    def forward(self, x, e, edge_index):
+        j, i = edge_index
+        x_i, x_j, e = (heads(rows, self.count) for rows in (x[i], x[j], e))
+        joined = torch.cat([x_i, e, x_j], -1)
+        terms = joined * self.vector
+        weights = softmax(F.leaky_relu(terms.sum(-1)), i, num_nodes=len(x))
+        out = scatter(x_j * weights[..., None], i, 0, len(x)).flatten(1)
+        if self.also_returns:
+            other = {"joined": joined, "terms": terms}[self.also_returns]
+            return torch.cat([out, scatter(other, i, 0, len(x)).flatten(1)], 1)
+        return out
+
+
+def attention_inputs(device):
+    edges = random_edges(NODES, NODES - 2, EDGES, device)
+    return randn(device, NODES, WIDTH), randn(device, EDGES, WIDTH), edges
+
+
+@pytest.mark.parametrize("count", [1, 4, WIDTH])
+def test_a_sum_over_joined_rows_joins_none(count, device):
+    model, inputs = JoinedAttention(count).to(device), attention_inputs(device)
+    assert_same(model, *inputs)
+    assert not re.search(r"gnn\.concat .*-> tensor<\?", gnnc.explain(model, *inputs).schedule)
+
+
+@pytest.mark.parametrize("also_returns", ["joined", "terms"])
+def test_joined_rows_may_have_other_uses(also_returns, device):
+    assert_same(JoinedAttention(4, also_returns).to(device), *attention_inputs(device))
 
 
 class LineGraph(nn.Module):

@@ -16,6 +16,7 @@ MESSAGES = {
     "source scale": lambda m, x_i, x_j, s_i, s_j: x_j * (s_j * x_j[:, :1]),
     "destination scale": lambda m, x_i, x_j, s_i, s_j: x_j * (s_i * m.b[0]),
     "destination row": lambda m, x_i, x_j, s_i, s_j: x_j * (s_i * x_i).sin(),
+    "sum within a row": lambda m, x_i, x_j, s_i, s_j: x_i * (x_j * s_j * m.b).sum(1, True).sin(),
 }
 
 

@@ -50,6 +50,10 @@ def _as_outputs(columns: Columns, width: int) -> Outputs | None:
     return Outputs(len(runs), start, count) if is_even and is_same else None
 
 
+def _total(like: Step, terms: Sequence[Step]) -> Step:
+    return reduce(lambda a, b: replace(like, op="add", operands=(a, b)), terms)
+
+
 class _Splitter:
     def __init__(self, results: Sequence[Step], edges: int) -> None:
         self._edges, steps = edges, [*walk(results)]
@@ -94,6 +98,28 @@ class _Splitter:
         is_few = step.width >= _LEAST_WIDTH and rows.width <= MOST_COPIES * step.width
         return is_few and self._is_columnwise(rows) and self._is_computed_from_parts(rows)
 
+    def _summed_parts(self, step: Step) -> list[Columns]:
+        """If it sums over a concatenation, as in `(cat([x_i, x_j], -1) * a).sum(-1)`, the columns
+        of each part, in every head. Summed apart, a node's part can move to the nodes."""
+        if step.op != "head_sum" or step.rows != self._edges:
+            return []
+        (rows,) = step.operands
+        if rows.op != "concat" and rows in self._needed_whole:
+            return []
+        maps = [*walk([rows], lambda each: each.op in ELEMENTWISE and each.width == rows.width)]
+        read = {x for each in maps for x in _operands(each)} - {*maps} if maps else {rows}
+        wide = [each for each in read if each.rows == self._edges and each.width > step.width]
+        if len(wide) != 1 or wide[0].op != "concat" or wide[0].width != rows.width:
+            return []
+        heads = np.arange(rows.width).reshape(step.width, -1)
+        cuts = np.cumsum([len(columns) for _, columns in _selections(wide[0], heads[0])])[:-1]
+        parts = [part.ravel() for part in np.split(heads, cuts, axis=1)]
+        found = [_selections(wide[0], part) for part in parts]
+        are_whole = all(
+            len(each) == 1 and runs_in(each[0][1]) == [(0, each[0][0].width)] for each in found
+        )
+        return parts if are_whole and 1 < len(parts) <= MOST_COPIES else []
+
     def _is_computed_from_parts(self, step: Step) -> bool:
         """Whether no part of it needs a slice of a row that was given for each edge."""
         stored = walk([step], lambda each: each.rows == self._edges and each.width == step.width)
@@ -109,7 +135,7 @@ class _Splitter:
             return [x for x, columns in read if not _LEAST_WIDTH <= len(columns) < x.width]
         takes_parts = self._copies[step] > 1 or step.op != "combine"
         is_split = self._is_in_parts(step) and takes_parts and step.op != "repeat_heads"
-        if is_split or self._adds_copies(step):
+        if is_split or self._adds_copies(step) or self._summed_parts(step):
             return [each for each in _operands(step) if each.width == 1]
         return _operands(step)
 
@@ -122,7 +148,10 @@ class _Splitter:
         if self._adds_copies(step):
             parts = np.arange(step.operands[0].width).reshape(-1, step.width)
             terms = [self._select(step.operands[0], part) for part in parts]
-            return reduce(lambda a, b: replace(step, op="add", operands=(a, b)), terms)
+            return _total(step, terms)
+        if summed := self._summed_parts(step):
+            terms = [replace(step, operands=(self._select(step.operands[0], x),)) for x in summed]
+            return _total(step, terms)
         operands = [self.wholes[x] if isinstance(x, Step) else x for x in step.operands]
         return replace(step, operands=(*operands,))
 
