@@ -403,6 +403,17 @@ def test_hetero_linear(bias, device):
     assert_like_pyg(layer, (torch.randn(EDGES, 7), typed_edges()[1]), device)
 
 
+def test_hetero_linear_is_compiled_inside_a_traced_layer(device, may_fall_back):
+    layer = pyg.HEATConv(4, 4, TYPES, TYPES, 2, 3, 2).to(device)
+    (edges, kinds), node_kinds = typed_edges(), torch.randint(TYPES, (NODES,))
+    inputs = torch.randn(NODES, 4), edges, node_kinds, kinds, torch.randn(EDGES, 3)
+    inputs = [each.to(device) for each in inputs]
+    expected = layer(*inputs)
+    gnnc.accelerate(layer)
+    torch.testing.assert_close(layer(*inputs), expected)
+    assert "gnn.typed_combine" in gnnc.explain(layer, *inputs).ir
+
+
 @pytest.mark.parametrize(
     "make",
     [

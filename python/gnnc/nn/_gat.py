@@ -24,7 +24,7 @@ from gnnc.nn._inputs import (
     is_matrix,
     is_reversed,
 )
-from gnnc.nn._linear import is_plain, joined, plus_projection, projection
+from gnnc.nn._linear import is_dense, is_plain, joined, plus_projection, projection
 from gnnc.nn._loops import loop_features, replace_loops, with_values, without_repeats
 
 __all__ = ["GATConv", "GATv2Conv"]
@@ -38,6 +38,10 @@ class _Additive(Attention):
     def _gnnc_edge_terms(self, edge_attr: Tensor) -> Tensor:
         """What edge features add to a score, ahead of its leaky ReLU."""
         raise NotImplementedError
+
+    def _gnnc_edge_inputs(self, edge_attr: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Those terms, or else the features and a weight, for the model to multiply."""
+        return self._gnnc_edge_terms(edge_attr), None
 
     def _gnnc_attend(
         self,
@@ -92,13 +96,14 @@ class _Additive(Attention):
             is_mean = isinstance(self.fill_value, str) and self.fill_value == "mean"
             if reverse or not is_mean or not is_plain(self.lin_edge):
                 loop_attr = loop_features(adjacency, sizes, edge_attr, self.fill_value)
-        edges = None if edge_attr is None else self._gnnc_edge_terms(edge_attr)
+        edges, weight = (None, None) if edge_attr is None else self._gnnc_edge_inputs(edge_attr)
         loops = None if loop_attr is None else self._gnnc_edge_terms(loop_attr)
         options = op, (self.heads, self.concat), self_loops, gives_weights
         bias, device = None if gives_weights else member(self, "bias"), adjacency.device
         slope = scalar("negative_slope", self.negative_slope, device)
-        tensors += [edges, loops, bias, slope, *dropout_inputs(dropout_share(self), device)]
-        (out,) = run(gat_model, options, adjacency, sizes, *tensors, roles=ROLES, reverse=reverse)
+        tensors += [edges, weight, loops, bias, slope, *dropout_inputs(dropout_share(self), device)]
+        roles = ROLES[weight is not None]
+        (out,) = run(gat_model, options, adjacency, sizes, *tensors, roles=roles, reverse=reverse)
         return writable(out) if bias is None and not gives_weights else out
 
     def _gnnc_run_with_weights(
@@ -177,6 +182,12 @@ class GATv2Conv(_Additive, pyg.GATv2Conv):
             raise UnsupportedInput("GATv2Conv takes edge_attr only if it has an edge_dim")
         terms: Tensor = self.lin_edge(edge_attr)
         return terms
+
+    def _gnnc_edge_inputs(self, edge_attr: Tensor) -> tuple[Tensor, Tensor | None]:
+        lin: Any = self.lin_edge
+        if is_plain(lin) and lin.bias is None and edge_attr.dim() == 2 and is_dense(edge_attr):
+            return edge_attr, lin.weight
+        return self._gnnc_edge_terms(edge_attr), None
 
     def forward(
         self,

@@ -3,23 +3,32 @@
 from typing import Any
 
 from gnnc._ir.builder import Function, Types, promoted
-from gnnc._ir.roles import PARAMETER, ROWS, roles_of
+from gnnc._ir.roles import LINEAR_INPUT, LINEAR_WEIGHT, PARAMETER, ROWS, roles_of
 from gnnc.nn._attention import Heads, project, projection_names
 from gnnc.nn._linear import PROJECTION_ROLES
 
 _NAMES = (
-    f"{projection_names('lin', 'lin_dst', 'res')} att att_dst edges loops bias slope dropout seed"
+    f"{projection_names('lin', 'lin_dst', 'res')} att att_dst "
+    "edges lin_edge.weight loops bias slope dropout seed"
 )
-ROLES = PROJECTION_ROLES * 3 + roles_of(
-    att=PARAMETER,
-    att_dst=PARAMETER,
-    edges=ROWS,
-    loops=ROWS,
-    bias=PARAMETER,
-    slope=PARAMETER,
-    dropout=PARAMETER,
-    seed=PARAMETER,
-)
+
+
+def _roles(edges: str) -> str:
+    return PROJECTION_ROLES * 3 + roles_of(
+        att=PARAMETER,
+        att_dst=PARAMETER,
+        edges=edges,
+        edge_weight=LINEAR_WEIGHT,
+        loops=ROWS,
+        bias=PARAMETER,
+        slope=PARAMETER,
+        dropout=PARAMETER,
+        seed=PARAMETER,
+    )
+
+
+# By whether the model maps the edges' features, which autocast then narrows.
+ROLES = {False: _roles(ROWS), True: _roles(LINEAR_INPUT)}
 
 
 def gat_model(options: tuple[Any, ...], types: Types) -> str:
@@ -27,7 +36,8 @@ def gat_model(options: tuple[Any, ...], types: Types) -> str:
     op, fields, self_loops, gives_weights = options
     model, heads = Function(op, types, _NAMES), Heads(*fields)
     sent, own = model.linear(model["x"], "lin"), project(model, "lin_dst")
-    att, edges = model["att"], model.get("edges")
+    att = model["att"]
+    edges = model.linear(model["edges"], "lin_edge") if model.get("edges") else None
     attributes = f"{heads.attributes()}, self_loops = {str(bool(self_loops)).lower()}"
     operands = (
         {"att_src": att, "att_dst": model.get("att_dst"), "edge_scores": edges}

@@ -24,7 +24,7 @@ from gnnc.nn._inputs import (
     sides,
 )
 from gnnc.nn._layer import Layer
-from gnnc.nn._linear import Projection, is_plain, projection, weight_and_bias
+from gnnc.nn._linear import Projection, edge_projection, is_plain, weight_and_bias
 
 __all__ = ["GINConv", "GINEConv"]
 
@@ -89,8 +89,8 @@ class _Isomorphism(Layer):
         is_fused = can_fuse(reducers, sent) and not isinstance(adjacency, SplitGraph)
         edges: Projection = edge_attr, None, None
         if lin is not None and edge_attr is not None:
-            joins = is_fused and own is not None and edge_attr.dim() == 2
-            edges = projection(lin, edge_attr) if joins else (lin(edge_attr), None, None)
+            joins = is_fused and own is not None
+            edges = edge_projection(lin, edge_attr) if joins else (lin(edge_attr), None, None)
         edge_attr, maps_edges = edges[0], edges[1] is not None
         if edge_attr is not None and not maps_edges and edge_attr.shape[-1] != sent.shape[-1]:
             raise UnsupportedInput(

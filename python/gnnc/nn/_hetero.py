@@ -12,9 +12,11 @@ from torch_geometric import nn as pyg
 from torch_geometric.nn.conv.hetero_conv import group as combine_results
 from torch_geometric.nn.module_dict import ModuleDict
 
+from gnnc._torch.constants import never_traced
 from gnnc._torch.errors import UnsupportedInput
 from gnnc._torch.modules import member
 from gnnc._torch.typed_edges import rows_to_types
+from gnnc._torch.watching import is_traced_for_import
 from gnnc.nn._inputs import is_gpu_autocast
 from gnnc.nn._relation_calls import Call, Form
 from gnnc.nn._relations import Results, Targets, repeat_relations, run_relations
@@ -31,6 +33,9 @@ class HeteroLinear(TypedModule, pyg.HeteroLinear):
     _pyg_class = pyg.HeteroLinear
 
     def forward(self, x: Tensor, type_vec: Tensor) -> Any:
+        if is_compiling() and is_traced_for_import():
+            # PyG's code would end the trace too, and its bias has a very slow gradient.
+            return _untraced_linear(self, x, type_vec)
         pygs_call = partial(pyg.HeteroLinear.forward, self, x, type_vec)
         if is_left_to_pyg(x):
             return pyg.HeteroLinear.forward(self, x, type_vec)
@@ -43,6 +48,9 @@ class HeteroLinear(TypedModule, pyg.HeteroLinear):
         except UnsupportedInput as refusal:
             return fall_back(self, refusal, pygs_call)
         return out.to(x.dtype)  # Under autocast too, PyG's result has the features' type.
+
+
+_untraced_linear = never_traced(HeteroLinear.forward)
 
 
 @cache

@@ -54,6 +54,13 @@ def projection(module: Any, x: Tensor | None) -> Projection:
     return module(x), None, None
 
 
+def edge_projection(module: Any, edge_attr: Tensor | None) -> Projection:
+    """As `projection`. A model maps only a matrix."""
+    if edge_attr is not None and edge_attr.dim() != 2:
+        return module(edge_attr), None, None
+    return projection(module, edge_attr)
+
+
 def plus_projection(out: Tensor, term: Projection) -> Tensor:
     """Adds it with torch's ops, for a model that doesn't."""
     x, weight, bias = term

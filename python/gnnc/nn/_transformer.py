@@ -26,15 +26,15 @@ from gnnc.nn._inputs import (
     is_matrix,
     is_reversed,
 )
-from gnnc.nn._linear import PROJECTION_ROLES, is_plain, joined, projection
+from gnnc.nn._linear import PROJECTION_ROLES, edge_projection, is_plain, joined, projection
 from gnnc.nn._loops import without_repeats
 
 __all__ = ["AGNNConv", "TransformerConv"]
 
-_PROJECTED = "lin_value", "lin_key", "lin_query", "lin_skip"
-_NAMES = f"{projection_names(*_PROJECTED)} edges raw_edges beta.0 beta.1 beta.2 dropout seed"
-_ROLES = PROJECTION_ROLES * 4 + roles_of(
-    edges=ROWS, raw_edges=ROWS, beta=PARAMETER * 3, dropout=PARAMETER, seed=PARAMETER
+_PROJECTED = "lin_value", "lin_key", "lin_query", "lin_skip", "lin_edge"
+_NAMES = f"{projection_names(*_PROJECTED)} raw_edges beta.0 beta.1 beta.2 dropout seed"
+_ROLES = PROJECTION_ROLES * 5 + roles_of(
+    raw_edges=ROWS, beta=PARAMETER * 3, dropout=PARAMETER, seed=PARAMETER
 )
 _AGNN_ROLES = roles_of(x=ROWS, beta=PARAMETER)
 _RECTANGULAR_AGNN_ROLES = roles_of(x=ROWS, query=ROWS, key=ROWS)
@@ -43,7 +43,7 @@ _RECTANGULAR_AGNN_ROLES = roles_of(x=ROWS, query=ROWS, key=ROWS)
 def _transformer(options: tuple[Any, ...], types: Types) -> str:
     model, heads = Function("transformer", types, _NAMES), Heads(*options)
     value = model.linear(model["x"], "lin_value")
-    key, query, root = (project(model, name) for name in _PROJECTED[1:])
+    key, query, root, edges = (project(model, name) for name in _PROJECTED[1:])
     results = model.layer(
         "transformer",
         value,
@@ -51,7 +51,7 @@ def _transformer(options: tuple[Any, ...], types: Types) -> str:
         heads.attributes(),
         query=query,
         key=key,
-        edge_features=model.get("edges"),
+        edge_features=edges,
         edge_values=model.get("raw_edges"),
         root=root,
         beta=[model[f"beta.{i}"] for i in range(3)] if model.get("beta.0") else [],
@@ -128,7 +128,8 @@ class TransformerConv(Attention, pyg.TransformerConv):
         query = projection(member(self, "lin_query"), own)
         key = projection(member(self, "lin_key"), sent)
         value = projection(member(self, "lin_value"), sent)
-        edges, raw = self._gnnc_edge_terms(edge_features(edge_index, edge_attr))
+        mapped, raw = self._gnnc_edge_terms(edge_features(edge_index, edge_attr))
+        edges = edge_projection(member(self, "lin_edge"), mapped)
         gate = member(self, "lin_beta") if self.root_weight else None
         gates_later = gate is not None and not (
             raw is None and is_plain(gate) and gate.bias is None
@@ -136,7 +137,7 @@ class TransformerConv(Attention, pyg.TransformerConv):
         thirds = [None] * 3 if gate is None or gates_later else gate.weight.view(3, -1).unbind()
         skip = member(self, "lin_skip") if self.root_weight and not gates_later else None
         tensors = joined(value, key, query, projection(skip, own))
-        tensors += [edges, raw, *thirds, *dropout_inputs(dropout_share(self), sent.device)]
+        tensors += [*edges, raw, *thirds, *dropout_inputs(dropout_share(self), sent.device)]
         options, reverse = (self.heads, self.concat), is_reversed(self)
         (out,) = run(
             _transformer, options, edge_index, sizes, *tensors, roles=_ROLES, reverse=reverse
@@ -162,7 +163,8 @@ class TransformerConv(Attention, pyg.TransformerConv):
         edge_attr: Tensor | None,
     ) -> Attended:
         query, key, value = self.lin_query(own), self.lin_key(sent), self.lin_value(sent)
-        edges, raw = self._gnnc_edge_terms(edge_features(adjacency, edge_attr))
+        mapped, raw = self._gnnc_edge_terms(edge_features(adjacency, edge_attr))
+        edges = None if mapped is None else self.lin_edge(mapped)
         options, tensors = (self.heads, self.concat), (key, query, edges)
         (weights,) = run(
             _transformer_weights,
@@ -183,11 +185,11 @@ class TransformerConv(Attention, pyg.TransformerConv):
         return self._gnnc_compiled(("sum",), x, piece.graph, piece.edges, None)
 
     def _gnnc_edge_terms(self, edge_attr: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-        """What is added to keys and values, and what is added to values alone."""
+        """What `lin_edge` maps and adds to keys and values, and what is added to values alone."""
         if self.lin_edge is not None:
             if edge_attr is None:
                 raise UnsupportedInput("TransformerConv with an edge_dim needs edge_attr")
-            return self.lin_edge(edge_attr), None
+            return edge_attr, None
         if edge_attr is None:
             return None, None
         if edge_attr.dim() != 3:
