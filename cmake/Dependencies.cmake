@@ -15,8 +15,9 @@ execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_ve
 string(REGEX MATCH "release (12\\.[89]|13\\.)" nvcc_fits "${nvcc_version}")
 gnn_require(nvcc_fits "the nvcc of CUDA 12.8 to 13 (on the PATH, or named by CUDACXX)")
 
-find_package(MLIR 22.1 QUIET CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-gnn_require(MLIR_FOUND "MLIR 22 (libmlir-22-dev, llvm-22-dev and mlir-22-tools, or set MLIR_DIR)")
+find_package(MLIR QUIET CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+string(REGEX MATCH "^2[12]\\." mlir_fits "${LLVM_VERSION}")
+gnn_require(mlir_fits "MLIR 21 or 22 (libmlir-22-dev, llvm-22-dev and mlir-22-tools, or set MLIR_DIR)")
 find_package(Boost QUIET CONFIG)
 gnn_require(Boost_FOUND "Boost.Graph (libboost-graph-dev)")
 find_package(dlpack QUIET)

@@ -4,6 +4,8 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace gnn {
@@ -22,7 +24,7 @@ void ConcatOp::build(OpBuilder &builder, OperationState &state, ArrayRef<Piece> 
   }
   auto first = cast<RankedTensorType>(inputs.front().getType());
   SmallVector<int64_t> shape(first.getShape().drop_back(first.getRank() > 1 || isParameter(first)));
-  shape.push_back(llvm::sum_of(counts));
+  shape.push_back(std::reduce(counts.begin(), counts.end()));
   build(builder, state, first.clone(shape), inputs, starts, counts);
 }
 

@@ -3,8 +3,6 @@
 #include "dialects/GNN/GNNOps.h"
 #include "dialects/GNN/GpuSizes.h"
 
-#include "llvm/ADT/StringSwitch.h"
-
 using namespace mlir;
 
 namespace gnn {
@@ -30,15 +28,18 @@ GpuModel modelOf(const GpuSizes &sizes) {
           .l2WarmBytes = 15e6 * l2Scale};
 }
 
+/// From the table of compute capabilities in NVIDIA's CUDA programming guide.
+int sharedKibibytesOf(StringRef arch) {
+  if (llvm::is_contained({"sm_90a", "sm_90", "sm_100", "sm_103", "sm_110"}, arch))
+    return 227;
+  return arch == "sm_80" || arch == "sm_87" ? 163 : 99;
+}
+
 } // namespace
 
 Target Target::of(Operation *op) {
   StringRef arch = getArch(op);
-  // From the table of compute capabilities in NVIDIA's CUDA programming guide.
-  int sharedKibibytes = llvm::StringSwitch<int>(arch)
-                            .Cases({"sm_90a", "sm_90", "sm_100", "sm_103", "sm_110"}, 227)
-                            .Cases({"sm_80", "sm_87"}, 163)
-                            .Default(hasTensorCores(op) ? 99 : 64);
+  int sharedKibibytes = hasTensorCores(op) ? sharedKibibytesOf(arch) : 64;
   return {.arch = arch,
           .hasWgmma = arch == "sm_90a",
           .splitsFloats = sharedKibibytes > 99, // Data centre GPUs have more of both.

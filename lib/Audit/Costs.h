@@ -5,7 +5,7 @@
 #include "lib/Audit/Json.h"
 #include "runtime/Execution/Program.h"
 
-#include "llvm/ADT/ScopeExit.h"
+#include <boost/scope_exit.hpp>
 
 #include <chrono>
 #include <mutex>
@@ -15,10 +15,11 @@ namespace gnn::audit {
 /// Calls `action`, and adds the time that it takes to `ms`.
 template <typename Action>
 auto timed(double &ms, Action action) {
-  llvm::scope_exit stop([&, start = std::chrono::steady_clock::now()] {
+  auto start = std::chrono::steady_clock::now();
+  BOOST_SCOPE_EXIT_ALL(&) {
     std::chrono::duration<double, std::milli> passed = std::chrono::steady_clock::now() - start;
     ms += passed.count();
-  });
+  };
   return action();
 }
 

@@ -3,7 +3,7 @@
 #include "lib/IO/Destination.h"
 #include "lib/IO/File.h"
 
-#include "llvm/ADT/ScopeExit.h"
+#include <boost/scope_exit.hpp>
 
 namespace cl = llvm::cl;
 
@@ -76,7 +76,7 @@ io::GraphFile GraphFlags::read(const std::string &path, std::string_view prefix,
   io::GraphFile file;
   {
     const char *eraseLine = "";
-    llvm::scope_exit erase([&] { llvm::errs() << eraseLine; });
+    BOOST_SCOPE_EXIT_ALL(&) { llvm::errs() << eraseLine; };
     if (llvm::errs().is_displayed())
       options.progress = [&](double fraction) {
         eraseLine = "\r\033[K";

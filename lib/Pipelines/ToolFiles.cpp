@@ -16,7 +16,7 @@ void rejectOverwriting(const std::string &outputPath, const std::string &path,
 }
 
 mlir::LogicalResult processFile(const std::string &inputPath, const std::string &outputPath,
-                                mlir::NoSourceChunkBufferHandler process) {
+                                TextHandler process) {
   try {
     std::string cause;
     std::unique_ptr<llvm::MemoryBuffer> input = mlir::openInputFile(inputPath, &cause);

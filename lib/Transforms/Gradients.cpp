@@ -201,7 +201,7 @@ LogicalResult Backward::visit(Operation *op) {
         formula.read(input);
         add(input, formula.map(input.getType(), formula.read(getGradient(sum))));
       })
-      .DefaultUnreachable("a primitive has no gradient");
+      .Default([](Operation *) { llvm_unreachable("a primitive has no gradient"); });
   return success();
 }
 

@@ -8,7 +8,7 @@
 #include "test/Fuzz/Properties.h"
 #include "test/Fuzz/Targets.h"
 
-#include "llvm/ADT/ScopeExit.h"
+#include <boost/scope_exit.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -29,7 +29,7 @@ const fs::path &scratchFolder() {
     require(mkdtemp(name.data()) != nullptr, "there is a temporary folder");
     return name;
   }();
-  static const llvm::scope_exit remove([] { fs::remove_all(folder); });
+  [[maybe_unused]] static const int removal = std::atexit([] { fs::remove_all(folder); });
   return folder;
 }
 
@@ -41,7 +41,7 @@ void overwrite(const fs::path &file, std::string_view contents) {
 /// As --verify compares them. `run` is a report too.
 bool verifies(const Json &run, const Json &recorded) {
   std::streambuf *output = std::cout.rdbuf(nullptr);
-  llvm::scope_exit restore([&] { std::cout.rdbuf(output); });
+  BOOST_SCOPE_EXIT_ALL(&) { std::cout.rdbuf(output); };
   audit::Verifier verifier("report", recorded);
   for (const char *section : {"options", "model", "graph", "inputs", "device", "versions",
                               "schedule", "source", "outputs"})

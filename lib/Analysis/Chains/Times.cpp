@@ -8,10 +8,17 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace gnn {
 namespace {
+
+double sumOver(const auto &items, auto measure) {
+  return std::accumulate(items.begin(), items.end(), 0.0,
+                         [&](double sum, auto item) { return sum + measure(item); });
+}
 
 // These follow an H100's times for the kernels of some 60 chains, and for the same steps apart.
 // Those for mma.sync are wgmma's, scaled by the two peak rates.
@@ -80,7 +87,7 @@ double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
       instructions +=
           static_cast<double>(countInstructions(step.getResult(0)) * shape.of(step.getResult(0)));
   }
-  double memory = llvm::sum_of(llvm::map_range(moved, bytesRead), 0.0) / costs.streamingRate;
+  double memory = sumOver(moved, bytesRead) / costs.streamingRate;
   auto product = dyn_cast<CombineOp>(ops.front());
   if (!product)
     return std::max(memory, instructions * kInstruction);
@@ -88,8 +95,7 @@ double estimateKernel(ArrayRef<Operation *> ops, const Costs &costs) {
   double rate = hasOwnKernel(product) ? kWgmma * productsFor(element, floatTermsOf(product))
                 : element.isF32()     ? costs.libraryFloats
                                       : kLibraryHalves;
-  return std::max(memory, rate * llvm::sum_of(llvm::map_range(ops, multiplyAdds), 0.0) +
-                              instructions * kInstruction);
+  return std::max(memory, rate * sumOver(ops, multiplyAdds) + instructions * kInstruction);
 }
 
 /// What a sweep does for one row.
@@ -119,8 +125,7 @@ struct SweepWork {
       bytes += reread(operand);
     for (ProductOp product : sweep.products)
       bytes += preloaded.empty() ? layout.chunks() * reread(product.getFeatures()) : 0;
-    bytes += llvm::sum_of(llvm::map_range(sweep.loads, bytesRead), 0.0) +
-             llvm::sum_of(llvm::map_range(sweep.earlier, reread), 0.0);
+    bytes += sumOver(sweep.loads, bytesRead) + sumOver(sweep.earlier, reread);
   }
 
   double bytes = 0, instructions = 0, summed = 0;

@@ -146,10 +146,10 @@ private:
           perform(task, own, runInSpan);
       }
       for (const Task &task : tasksOf(Kind::SumRows))
-        columnSums.at(&task).add(run, collected[&task]);
+        columnSums.find(&task)->second.add(run, collected[&task]);
     }
     for (const Task &task : tasksOf(Kind::Aggregate))
-      reductions.at(&task).add(span);
+      reductions.find(&task)->second.add(span);
   }
 
   void perform(const Task &task, RunValues &own, Expr runInSpan) {

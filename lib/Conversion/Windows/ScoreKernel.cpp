@@ -97,7 +97,7 @@ ScoreFormula ScoreKernel::formulaOn(const TileElement &element, Expr head, Expr 
   formula.isNarrow = !shape.isF32() && !form.score && !rounds(form.op);
   formula.edge.source =
       columnsOf(stage.step)[element.even % 16 * 4 + element.even / 16 + laneIndex() % 4 * 2];
-  for (BlockArgument input : ownValues.keys())
+  for (BlockArgument input : llvm::make_first_range(ownValues))
     formula.known[input] = *findOwnValue(input, head, element.half);
   for (auto [staged, values] : llvm::zip(sourceValues, element.sourceValues))
     formula.known[staged.input] = toFloat(values[headsOf(staged.input) == 1 ? 0 : head]);

@@ -105,7 +105,9 @@ private:
     return variable;
   }
 
-  Value zero(Location location) { return arith::ConstantIntOp::create(builder, location, 0, 32); }
+  Value zero(Location location) {
+    return arith::ConstantOp::create(builder, location, builder.getI32IntegerAttr(0));
+  }
 
   void write(Value value, Value variable) {
     kernel::StoreOp::create(builder, value.getLoc(), value, variable, zero(value.getLoc()));

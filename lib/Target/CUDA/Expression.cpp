@@ -18,16 +18,26 @@ static std::string parenthesizeIf(bool needed, const Expression &expression) {
 
 std::optional<Precedence> operatorPrecedence(StringRef token) {
   return llvm::StringSwitch<std::optional<Precedence>>(token)
-      .Cases({"?", ":"}, Conditional)
+      .Case("?", Conditional)
+      .Case(":", Conditional)
       .Case("||", LogicalOr)
       .Case("&&", LogicalAnd)
       .Case("|", BitwiseOr)
       .Case("^", BitwiseXor)
       .Case("&", BitwiseAnd)
-      .Cases({"==", "!=", "<", "<=", ">", ">="}, Comparison)
-      .Cases({"<<", ">>"}, Shift)
-      .Cases({"+", "-"}, Additive)
-      .Cases({"*", "/", "%"}, Multiplicative)
+      .Case("==", Comparison)
+      .Case("!=", Comparison)
+      .Case("<", Comparison)
+      .Case("<=", Comparison)
+      .Case(">", Comparison)
+      .Case(">=", Comparison)
+      .Case("<<", Shift)
+      .Case(">>", Shift)
+      .Case("+", Additive)
+      .Case("-", Additive)
+      .Case("*", Multiplicative)
+      .Case("/", Multiplicative)
+      .Case("%", Multiplicative)
       .Default(std::nullopt);
 }
 

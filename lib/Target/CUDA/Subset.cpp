@@ -75,7 +75,7 @@ static LogicalResult verifyOp(Operation *op) {
   if (failed(verifyTypes(op)))
     return failure();
   if (auto loop = dyn_cast<scf::ForOp>(op);
-      loop && (loop.getUnsignedCmp() || loop.getStep().getType().isInteger(1)))
+      loop && (loop->hasAttr("unsignedCmp") || loop.getStep().getType().isInteger(1)))
     return op->emitOpError("must count with a signed i32 or i64 in a kernel");
   if (auto narrowing = dyn_cast<arith::TruncFOp>(op)) {
     std::optional<arith::RoundingMode> mode = narrowing.getRoundingmode();
