@@ -40,6 +40,23 @@ mlir::OperandRange getFormulaInputs(mlir::Operation *op);
 /// The result that each value which a formula yields goes into. A softmax's third has none.
 llvm::SmallVector<mlir::Value> getYieldedResults(mlir::Operation *op);
 
+/// The value in a formula that becomes this result of its op.
+inline mlir::Value getYielded(mlir::Value result) {
+  mlir::Operation &yield = result.getDefiningOp()->getRegion(0).front().back();
+  return yield.getOperand(llvm::cast<mlir::OpResult>(result).getResultNumber());
+}
+
+/// Whether a formula asks which edge it is on, beyond reading that edge's rows.
+inline bool identifiesEdges(mlir::Block &formula) {
+  return llvm::any_of(formula, llvm::IsaPred<IsLoopOp, RandomOp>);
+}
+
+/// Whether each of a map's results needs only the same feature of its inputs, or its head's value.
+inline bool isElementwise(mlir::Operation *map) {
+  FormulaShape formula(map);
+  return !formula.joinsFeatures && formula.width == widthOf(map->getResult(0));
+}
+
 /// Whether `op` has a formula with a `gnn.round`, which must give the same bits in every kernel.
 inline bool rounds(mlir::Operation *op) {
   return op->getNumRegions() > 0 && !op->getRegion(0).getOps<RoundOp>().empty();

@@ -61,6 +61,11 @@ Value lookThroughFusion(Value value) {
   return fusion.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
 }
 
+Value findFusionResult(OpOperand &use) {
+  Operation *user = use.getOwner();
+  return isa<OutputOp>(user) ? user->getParentOp()->getResult(use.getOperandNumber()) : Value();
+}
+
 FusionOp createFusion(ArrayRef<Operation *> ops, ChainAttr schedule) {
   auto isOutside = [&](OpOperand &use) { return !llvm::is_contained(ops, use.getOwner()); };
   SmallVector<Value> outputs;

@@ -21,6 +21,9 @@ llvm::SmallVector<mlir::Operation *> getMembers(mlir::Operation *kernel);
 /// For a fusion's result, the member's result that it stands for. Any other value is unchanged.
 mlir::Value lookThroughFusion(mlir::Value value);
 
+/// If `use` outputs a value from a fusion, the fusion's result for it. Otherwise null.
+mlir::Value findFusionResult(mlir::OpOperand &use);
+
 /// Moves adjacent ops into a new fusion, which outputs each result that is used outside it.
 FusionOp createFusion(llvm::ArrayRef<mlir::Operation *> ops, ChainAttr schedule = nullptr);
 

@@ -160,6 +160,11 @@ bool hasDynamicRows(RankedTensorType type) {
          llvm::all_of(type.getShape().drop_front(), [](int64_t size) { return size > 0; });
 }
 
+bool hasRows(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && hasDynamicRows(type);
+}
+
 bool isParameter(RankedTensorType type) {
   return llvm::all_of(type.getShape(), [](int64_t size) { return size > 0; });
 }

@@ -13,6 +13,8 @@ namespace gnn {
 
 /// Whether the tensor has a row per node or edge, and a static, positive width.
 bool hasDynamicRows(mlir::RankedTensorType type);
+/// Whether the value is such a tensor.
+bool hasRows(mlir::Value value);
 /// Whether every dimension is static and positive.
 bool isParameter(mlir::RankedTensorType type);
 /// The elements in one row: 1 for `tensor<?>`, and the length of a `tensor<WIDTH>`.

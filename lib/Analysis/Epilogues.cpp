@@ -45,10 +45,10 @@ Value findWholeSum(Value term) {
 }
 
 bool areOnlyAdded(ArrayRef<Operation *> products) {
-  constexpr int kBlock = 64, kMostFeatures = 256;
+  constexpr int kMostFeatures = 256;
   auto first = dyn_cast<CombineOp>(products.front());
   auto map = first && first->hasOneUse() ? dyn_cast<MapOp>(*first->user_begin()) : nullptr;
-  if (!map || !hasOwnKernel(first) || widthOf(first.getFeatures()) % kBlock != 0 ||
+  if (!map || !hasOwnKernel(first) || widthOf(first.getFeatures()) % kProductBlock != 0 ||
       widthOf(first.getFeatures()) * std::ssize(products) > kMostFeatures)
     return false;
   auto sumOf = [&](Operation *product) {
@@ -80,10 +80,8 @@ bool hasFusedProduct(Operation *op) {
 
 bool isOnlyReturned(Value tensor) {
   return llvm::all_of(tensor.getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    return isa<OutputOp>(user)
-               ? isOnlyReturned(user->getParentOp()->getResult(use.getOperandNumber()))
-               : isa<func::ReturnOp>(user);
+    Value output = findFusionResult(use);
+    return output ? isOnlyReturned(output) : isa<func::ReturnOp>(use.getOwner());
   });
 }
 
@@ -112,8 +110,7 @@ StringRef getProductObstacle(Operation *aggregation, CombineOp op) {
 }
 
 static bool sharesRowsWith(MapOp leader, Value input) {
-  return hasDynamicRows(cast<RankedTensorType>(input.getType())) &&
-         llvm::is_contained(leader.getInputs(), input);
+  return hasRows(input) && llvm::is_contained(leader.getInputs(), input);
 }
 
 /// `op` may not be in the fusion yet, and then reads what that outputs.
@@ -128,9 +125,7 @@ static StringRef getObstacleAmongSums(ArrayRef<Operation *> members, Operation *
   auto leader = cast<MapOp>(members.front());
   Operation *previous = members.back();
   auto isPlain = [&](Operation *map) {
-    FormulaShape formula(map);
-    return !formula.joinsFeatures && formula.width == widthOf(leader) &&
-           map->getResult(0).getType() == leader.getType();
+    return isElementwise(map) && map->getResult(0).getType() == leader.getType();
   };
   if (isa<MapOp>(previous)) {
     bool sumsIt = isa<SumRowsOp>(op) && takes(op, previous->getResult(0));
@@ -186,7 +181,7 @@ static bool mapsWholeRows(Operation *op, Value graph, int64_t width) {
   auto edges = dyn_cast<EdgeMapOp>(op);
   if (!isa<MapOp, EdgeMapOp>(op) ||
       (edges && (edges.getGraph() != graph || edges.getScheduleAttr() ||
-                 llvm::any_of(edges.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>))))
+                 identifiesEdges(edges.getFormula()))))
     return false;
   FormulaShape formula(op);
   return formula.heads == 1 && formula.width == width && widthOf(op->getResult(0)) == width &&
@@ -239,7 +234,7 @@ static StringRef getObstacleOnEdges(ArrayRef<Operation *> members, EdgeMapOp op)
   if (own.width != theirs.width || own.width != widthOf(op) || own.heads != theirs.heads ||
       own.joinsFeatures > theirs.joinsFeatures)
     return "it has another width than the aggregation, or other heads";
-  bool readsMore = llvm::any_of(op.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>) ||
+  bool readsMore = identifiesEdges(op.getFormula()) ||
                    llvm::any_of(getRowInputs(op),
                                 [&](RowInput input) { return !llvm::is_contained(inputs, input); });
   return readsMore ? "it reads more of an edge than the aggregation does" : "";
@@ -247,7 +242,6 @@ static StringRef getObstacleOnEdges(ArrayRef<Operation *> members, EdgeMapOp op)
 
 /// Four lanes have all of a row's outputs in a slab of up to 128, and so its whole heads.
 static StringRef getObstacleToHeadSums(ArrayRef<Operation *> members, MapOp op) {
-  constexpr int kSlab = 128;
   Value rows = members.front()->getResult(0);
   if (!sumsHeads(op) || !llvm::all_of(members.drop_front(), sumsHeads))
     return "a product is followed either by maps that sum its heads or by others";
@@ -258,8 +252,8 @@ static StringRef getObstacleToHeadSums(ArrayRef<Operation *> members, MapOp op) 
   if (!takes(op, rows) || !llvm::all_of(op.getInputs(), isAtHand) ||
       formula.width != widthOf(rows) || widthOf(op) != formula.heads)
     return "it makes more than a value for each head of the product, or reads other rows";
-  bool fits = formula.headWidth() % kBand == 0 && kSlab % formula.headWidth() == 0 &&
-              (formula.width < kSlab || formula.width % kSlab == 0);
+  bool fits = formula.headWidth() % kBand == 0 && kProductSlab % formula.headWidth() == 0 &&
+              (formula.width < kProductSlab || formula.width % kProductSlab == 0);
   return fits ? "" : "its heads don't have 16, 32, 64 or 128 features, in whole slabs";
 }
 

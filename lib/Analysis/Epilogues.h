@@ -12,6 +12,9 @@ bool isFused(mlir::Operation *op);
 /// Whether `op` is a map in which a head's features depend on each other.
 bool sumsHeads(mlir::Operation *op);
 
+/// A product's own kernel takes its inputs in blocks, and its outputs in slabs, of these sizes.
+inline constexpr int kProductBlock = 64, kProductSlab = 128;
+
 /// Whether a product that isn't fused has a kernel of its own, rather than cuBLASLt's.
 bool hasOwnKernel(CombineOp op);
 bool hasOwnKernel(OuterOp op);

@@ -13,8 +13,7 @@ StringRef getLockstepObstacle(EdgeOp op) {
   if (formula.heads > 1 || formula.joinsFeatures || formula.width != widthOf(sum.getResult()) ||
       formula.width == 1)
     return "it has heads, or only one feature";
-  if (op.hasInput(Endpoint::Destination) ||
-      llvm::any_of(op.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>))
+  if (op.hasInput(Endpoint::Destination) || identifiesEdges(op.getFormula()))
     return "its message depends on the destination, or draws random numbers";
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
     if (op.getEndpoint(index) == Endpoint::Edge && widthOf(input) > 1)

@@ -130,11 +130,6 @@ public:
     return success();
   }
 
-  static bool hasRows(Value value) {
-    auto type = dyn_cast<RankedTensorType>(value.getType());
-    return type && hasDynamicRows(type);
-  }
-
   unsigned idOf(Value tensor) { return idIn(ids, tensor); }
   unsigned leaderOf(unsigned id) const { return classes.findLeader(id); }
   bool same(unsigned a, unsigned b) const { return leaderOf(a) == leaderOf(b); }

@@ -88,8 +88,7 @@ void lowerReturn(ProgramBuilder &program, func::ReturnOp op) {
 bool takesAnyWidth(Operation *op) {
   constexpr int64_t kMostInMap = 1 << 24;
   if (auto map = dyn_cast<MapOp>(op))
-    return !FormulaShape(op).joinsFeatures && FormulaShape(op).width == widthOf(map) &&
-           widthOf(map) < kMostInMap;
+    return isElementwise(op) && widthOf(map) < kMostInMap;
   return isa<ProductOp, OuterOp, TypedOuterOp, ConcatOp, func::ReturnOp>(op);
 }
 

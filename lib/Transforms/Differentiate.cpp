@@ -86,7 +86,7 @@ private:
   void describe(BlockArgument argument, const Named &like) {
     model.setArgAttr(argument.getArgNumber(), GNNDialect::kNameAttr,
                      makeUnique(like.name, argumentNames));
-    if (hasDynamicRows(cast<RankedTensorType>(argument.getType())))
+    if (hasRows(argument))
       declareRows(argument, extents.of(like.tensor));
   }
 

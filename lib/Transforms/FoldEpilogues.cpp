@@ -56,7 +56,7 @@ SmallVector<Operation *> findCandidates(Operation *kernel) {
   SmallVector<Value> tensors(kernel->getResults());
   if (auto map = dyn_cast<MapOp>(members.front()))
     for (Value input : map.getInputs())
-      if (hasDynamicRows(cast<RankedTensorType>(input.getType())))
+      if (hasRows(input))
         tensors.push_back(input);
   SmallVector<Operation *> candidates;
   for (Value tensor : tensors)

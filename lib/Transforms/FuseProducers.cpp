@@ -32,8 +32,6 @@ bool isGather(Operation *op) {
 
 namespace {
 
-bool hasRows(Value tensor) { return hasDynamicRows(cast<RankedTensorType>(tensor.getType())); }
-
 /// An op that casts to a 16-bit type is there for its rounding, which fusing would drop.
 bool narrowsOnPurpose(Operation *op) {
   Value result = op->getResult(0);

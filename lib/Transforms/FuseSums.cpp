@@ -145,7 +145,7 @@ bool shareWideInput(AggregateOp first, AggregateOp second) {
 SmallVector<AggregateOp> findSiblings(AggregateOp op) {
   llvm::SetVector<AggregateOp> found;
   for (Value input : op.getInputs()) {
-    if (widthOf(input) == 1 || !hasDynamicRows(cast<RankedTensorType>(input.getType())))
+    if (widthOf(input) == 1 || !hasRows(input))
       continue;
     for (Operation *user : input.getUsers())
       if (isa<AggregateOp>(user) && user->getBlock() == op->getBlock() && user->isBeforeInBlock(op))

@@ -211,8 +211,7 @@ void Recomputation::addNodeOps(const RowExtents &extents) {
     if (!isa<CombineOp, MapOp>(op))
       continue;
     Value result = op.getResult(0);
-    if (!hasDynamicRows(cast<RankedTensorType>(result.getType())) ||
-        extents.of(result).count == runtime::Count::Edges ||
+    if (!hasRows(result) || extents.of(result).count == runtime::Count::Edges ||
         llvm::any_of(op.getUsers(), llvm::IsaPred<func::ReturnOp>) ||
         (isa<CombineOp>(op) ? !paysToRecompute(&op) : carried.contains(result)))
       continue;

@@ -71,8 +71,7 @@ void moveToDestinationPairs(TypedCombineOp product, Value graph, Sum sum) {
 /// The only user of `rows`, if it is a map that adds no more than what a source and a type decide.
 EdgeMapOp findPairwiseMap(Value rows, Value types) {
   auto map = rows.hasOneUse() ? dyn_cast<EdgeMapOp>(*rows.user_begin()) : nullptr;
-  if (!map || isDecided(map) || map.getGraph() != types ||
-      llvm::any_of(map.getFormula(), llvm::IsaPred<IsLoopOp, RandomOp>))
+  if (!map || isDecided(map) || map.getGraph() != types || identifiesEdges(map.getFormula()))
     return nullptr;
   for (auto [index, input] : llvm::enumerate(map.getInputs()))
     if (map.getEndpoint(index) == Endpoint::Edge && input != rows)

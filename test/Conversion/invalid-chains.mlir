@@ -43,7 +43,7 @@ func.func @no_product(%g: !gnn.graph, %x: !x) -> !x {
 
 !x = tensor<?x512xf16>
 func.func @too_large(%g: !gnn.graph, %x: !x, %w: tensor<512x512xf16>) -> !x {
-  // expected-error @below {{needs 524304 bytes of shared memory, but sm_80 has 166912}}
+  // expected-error @below {{needs 524304 bytes of shared memory, but sm_80 gives a block 166912}}
   %y = gnn.fusion schedule #gnn.chain<warps = 4, columns = 64, depth = 64> -> !x {
     %product = gnn.combine %x, %w : !x, tensor<512x512xf16> -> !x
     gnn.output %product : !x

@@ -115,7 +115,11 @@ func.func @scheduled(%g: !gnn.graph, %x: !f) -> !f {
 // CHECK: gnn.edge_map
 // CHECK: gnn.aggregate max, min
 func.func @shared_dot_products_are_stored(%g: !gnn.graph, %x: !f) -> (!h, !h) {
-  %e = gnn.edge_map %g (%xj = source %x : !f) -> !h { %0 = gnn.head_sum %xj heads 2 x 4  gnn.yield %0 }
+  %e = gnn.edge_map %g (%xj = source %x : !f, %xi = destination %x : !f) -> !h {
+    %0 = arith.mulf %xj, %xi : f32
+    %1 = gnn.head_sum %0 heads 2 x 4
+    gnn.yield %1
+  }
   %y = gnn.aggregate max %g (%m = edge %e : !h) -> !h { gnn.yield %m }
   %z = gnn.aggregate min %g (%m = edge %e : !h) -> !h { gnn.yield %m }
   return %y, %z : !h, !h

@@ -10,11 +10,6 @@ using namespace mlir;
 
 namespace gnn {
 
-static bool hasRows(Value tensor) {
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  return type && hasDynamicRows(type);
-}
-
 SmallVector<RowInput> getRowInputs(Operation *op) {
   if (auto product = dyn_cast<TypedCombineOp>(op))
     return {{product.getFeatures(), product.getRows()},

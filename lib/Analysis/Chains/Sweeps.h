@@ -112,12 +112,6 @@ private:
   llvm::DenseMap<mlir::Value, int> totalSweeps;
 };
 
-/// The value in a formula that becomes this result of its op.
-inline mlir::Value getYielded(mlir::Value result) {
-  mlir::Operation &yield = result.getDefiningOp()->getRegion(0).front().back();
-  return yield.getOperand(llvm::cast<mlir::OpResult>(result).getResultNumber());
-}
-
 } // namespace gnn
 
 #endif

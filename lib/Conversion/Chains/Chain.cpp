@@ -238,9 +238,8 @@ mlir::LogicalResult lowerChain(ProgramBuilder &program, FusionOp chain) {
   if (failed(verifyChain(program, chain, steps)))
     return mlir::failure();
   ChainPlan plan(steps, chain.getScheduleAttr());
-  if (int most = Target::of(chain).sharedBytes; plan.leastSharedBytes() > most)
-    return chain.emitOpError("needs ") << plan.leastSharedBytes() << " bytes of shared memory, but "
-                                       << getArch(chain) << " has " << most;
+  if (failed(verifySharedBytes(chain, plan.leastSharedBytes())))
+    return mlir::failure();
   Ranges ranges(program, plan);
   Buffer packed = packWeights(program, plan);
   KernelBuilder kernel(program, "chain",

@@ -39,8 +39,7 @@ void Segments::findEnds() const {
       degrees.store(edge, end - begin);
     });
   }
-  for (int mask = kRowLanes; mask < kWarpSize; mask *= 2)
-    ends.set(*ends | shuffleXor(*ends, mask));
+  ends.set(acrossLanes(*ends, kWarpSize, std::bit_or(), kRowLanes));
 }
 
 Expr Segments::stagedRow(int part, Expr edge) const {
@@ -66,11 +65,11 @@ SegmentReduction::SegmentReduction(const Segments &segments, const Sweep &sweep,
       open(OwnArrays::forSums("open_row", 2 * fields, layout.spans(), sweep, walk,
                               spareSharedBytes)) {
   for (Expr span : unrolled("span", layout.spans()))
-    open.store(span, emptyState("empty", 2));
+    open.store(span, emptyState("empty"));
 }
 
-Array SegmentReduction::emptyState(StringRef name, int features) const {
-  return floats(name, features * fields).fill([&](Expr i) {
+Array SegmentReduction::emptyState(StringRef name) const {
+  return floats(name, 2 * fields).fill([&](Expr i) {
     return select(fields > 1 ? i % fields == kPeak : 1, identityOf(reducer), number(0));
   });
 }
@@ -102,11 +101,9 @@ void SegmentReduction::storeRow(Array state, const RunPlace &place, Expr degree)
     if (!statistic.use_empty())
       Run("statistics", getElementTypeOrSelf(statistic), count)
           .fill([&](Expr i) {
-            Expr logSum =
-                let("log_sum", field(i, kPeak) + emit<mlir::math::LogOp>(field(i, kTotal)));
-            return statistic.getResultNumber() == 1
-                       ? logSum
-                       : emit<mlir::math::ExpOp>(logSum - field(i, kPeak)) / field(i, kTotal);
+            Expr peak = field(i, kPeak), total = field(i, kTotal);
+            Expr logSum = let("log_sum", logSumOf(peak, total));
+            return statistic.getResultNumber() == 1 ? logSum : correctionOf(logSum, peak, total);
           })
           .write({"statistics", statistic}, place);
 }
@@ -138,7 +135,7 @@ Array SegmentReduction::stateOf(Expr first, Expr last) const {
   };
   if (fields == 1)
     return read(0, last);
-  Array state = emptyState("own", 2);
+  Array state = emptyState("own");
   for (Expr edge : Loop("edge", first, last + 1)) {
     Array messages = read(0, edge), scores = read(1, edge);
     merge(state, floats("single", state.size).fill([&](Expr i) {
@@ -166,7 +163,7 @@ void SegmentReduction::add(Expr span) const {
       when(
           place.row != kEarlierRow, [&] { storeRow(state, place, segments.degrees[last]); },
           [&] { state.storeTo(partialAt(walk.range, /*goesOn=*/false, place.feature())); });
-      state.fill(emptyState("empty", 2));
+      state.fill(emptyState("empty"));
       first.set(last + 1);
       ends.set(*ends & (*ends - 1));
     };
@@ -184,7 +181,7 @@ void SegmentReduction::finishTurn() const {
         open.load(span).storeTo(
             partialAt(walk.range, /*goesOn=*/true, span * layout.span() + walk.lane * 2));
       });
-      open.store(span, emptyState("empty", 2));
+      open.store(span, emptyState("empty"));
     }
   });
 }

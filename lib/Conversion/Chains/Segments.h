@@ -44,7 +44,7 @@ public:
 private:
   // A *state* is what some of a row's edges make of some features. It has `fields` floats for each.
 
-  Array emptyState(StringRef name, int features) const;
+  Array emptyState(StringRef name) const;
   void merge(Array state, Array other) const;
   /// Replaces each segment's last message with the state of them all, unless that has more fields.
   void foldSegments() const;

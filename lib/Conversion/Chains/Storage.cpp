@@ -42,10 +42,8 @@ SmallVector<Piece> findStorage(Value tensor) {
   if (auto concat = tensor.getDefiningOp<ConcatOp>(); isReadInPlace(concat))
     return concat.getPieces();
   for (mlir::OpOperand &use : tensor.getUses()) {
-    if (!isa<OutputOp>(use.getOwner()))
-      continue;
-    Value output = use.getOwner()->getParentOp()->getResult(use.getOperandNumber());
-    auto concat = output.hasOneUse() ? dyn_cast<ConcatOp>(*output.user_begin()) : nullptr;
+    Value output = findFusionResult(use);
+    auto concat = output && output.hasOneUse() ? dyn_cast<ConcatOp>(*output.user_begin()) : nullptr;
     int64_t start = 0;
     for (const Piece &piece :
          isWrittenInPlace(concat) ? concat.getPieces() : SmallVector<Piece>()) {
@@ -57,19 +55,25 @@ SmallVector<Piece> findStorage(Value tensor) {
   return {{tensor, 0, widthOf(tensor)}};
 }
 
+void inPieceAt(llvm::ArrayRef<Piece> pieces, Expr column, int64_t end,
+               function_ref<void(Value, Expr)> body) {
+  int64_t first = 0;
+  for (const Piece &piece : pieces) {
+    Expr offset = column - std::exchange(first, first + piece.count);
+    if (piece.tensor)
+      when(piece.count == end ? 1 : offset >= 0 && offset < piece.count,
+           [&] { body(piece.tensor, offset + piece.start); });
+  }
+}
+
 void accessRun(StringRef name, Value tensor, const RunPlace &place,
                function_ref<void(const Matrix &, const RunPlace &)> access) {
   SmallVector<Piece> pieces = findStorage(tensor);
   if (pieces.front().tensor == tensor)
     return access({name, tensor}, place);
-  int64_t first = 0;
-  for (const Piece &piece : pieces) {
-    Expr offset = place.common - std::exchange(first, first + piece.count);
-    when(piece.count == place.end ? 1 : offset >= 0 && offset < piece.count, [&] {
-      access({name, piece.tensor},
-             {place.row, place.own, offset + piece.start, static_cast<int>(widthOf(piece.tensor))});
-    });
-  }
+  inPieceAt(pieces, place.common, place.end, [&](Value stored, Expr column) {
+    access({name, stored}, {place.row, place.own, column, static_cast<int>(widthOf(stored))});
+  });
 }
 
 } // namespace gnn

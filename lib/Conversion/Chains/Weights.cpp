@@ -1,5 +1,6 @@
 #include "lib/Conversion/Chains/Weights.h"
 
+#include "lib/Conversion/Chains/Storage.h"
 #include "lib/Conversion/Rows/Chunks.h"
 
 namespace gnn {
@@ -13,13 +14,8 @@ Expr readParameter(Value tensor, Expr row, Expr column) {
     return Array("cast", getElementTypeOrSelf(tensor), 1).setAll(value)(0);
   }
   Expr value = variable("value", number(0));
-  int64_t place = 0;
-  for (const Piece &piece : cast<ConcatOp>(maker).getPieces()) {
-    Expr offset = column - std::exchange(place, place + piece.count);
-    Expr isInPiece = piece.count == widthOf(tensor) ? 1 : offset >= 0 && offset < piece.count;
-    when(piece.tensor ? isInPiece : 0,
-         [&] { value.set(readParameter(piece.tensor, row, offset + piece.start)); });
-  }
+  inPieceAt(cast<ConcatOp>(maker).getPieces(), column, widthOf(tensor),
+            [&](Value piece, Expr own) { value.set(readParameter(piece, row, own)); });
   return *value;
 }
 

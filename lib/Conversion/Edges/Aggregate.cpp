@@ -77,10 +77,7 @@ struct Accumulator {
     }
     auto rescaleIfBehind = [&] {
       Array drops = floats("drops", peaks.size).fill([&](Expr i) { return peaks[i] - highest[i]; });
-      Expr deepest = drops[0];
-      for (int i = 1; i < drops.size; ++i)
-        deepest = minimum(deepest, drops[i]);
-      when(deepest < -kMostLag, [&] {
+      when(drops.reduce(minimum) < -kMostLag, [&] {
         running.scale(
             floats("rescale", peaks.size).fill([&](Expr i) { return exponential(drops[i]); }));
         peaks.fill(highest);
@@ -103,7 +100,7 @@ struct Accumulator {
                           return edges.elementOf(llvm::find(loaded, wanted[input]) - loaded.begin(),
                                                  edge, i);
                         }};
-    Value row = map.getBody()->getTerminator()->getOperand(0);
+    Value row = getYielded(map.getResult());
     formula.prepare(row);
     when(edges.isValid(edge), [&] { formula.store(row, {"edge_out", map}, edges.ids.all[edge]); });
   }

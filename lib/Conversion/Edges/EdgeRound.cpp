@@ -91,10 +91,8 @@ Expr EdgeRound::reduceHeads(HeadOp op) {
                                 shuffleXor(select(keepsOdd, even, odd), mask)));
     }
   }
-  Expr whole = *parts;
-  for (int mask = edges.dealt; mask < own.place.headLanes; mask *= 2)
-    whole = combineFor(op, whole, shuffleXor(whole, mask));
-  return let("own_head", whole);
+  auto combine = [&](Expr a, Expr b) { return combineFor(op, a, b); };
+  return let("own_head", acrossLanes(*parts, own.place.headLanes, combine, edges.dealt));
 }
 
 } // namespace gnn

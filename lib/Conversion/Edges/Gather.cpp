@@ -131,7 +131,7 @@ void lowerGather(ProgramBuilder &program, EdgeMapOp op, GatherAttr schedule) {
   (isWide ? edges.ids.wantsAll : out.width > 1 ? edges.ids.wantsDealt : edges.ids.wantsOwn) = true;
   gather.addParameters();
   gather.takeItem();
-  Value yielded = op.getBody()->getTerminator()->getOperand(0);
+  Value yielded = getYielded(op.getResult());
   // Each lane keeps the single values of its own edges, so that a batch's are stored together.
   Array mine = floats("my_results", edges.slots);
   auto mapStep = [&] {

@@ -59,7 +59,7 @@ GroupShape shapeOf(AggregateOp op, const FormulaShape &formula, LockstepAttr sch
 
 void addEdges(AggregateOp op, const FormulaShape &shape, EdgeLoop &edges, Expr slots,
               const HeldSums &held) {
-  Value message = op.getBody()->getTerminator()->getOperand(0);
+  Value message = getYielded(op.getResult());
   edges.build([&] {
     Array packed = words("slots", edges.unroll / kSlotsPerWord)
                        .fetch(slots + edges.taken() / kSlotsPerWord, edges.isValid(0));

@@ -88,8 +88,8 @@ Value ProgramBuilder::bufferOf(Value tensor) {
 static bool isReadAfter(Value tensor, Operation *kernel) {
   return llvm::any_of(tensor.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
-    if (isa<OutputOp>(user))
-      return isReadAfter(user->getParentOp()->getResult(use.getOperandNumber()), kernel);
+    if (Value output = findFusionResult(use))
+      return isReadAfter(output, kernel);
     return isa<ConcatOp>(user) || kernel->isBeforeInBlock(getKernelOp(user));
   });
 }
@@ -97,7 +97,7 @@ static bool isReadAfter(Value tensor, Operation *kernel) {
 bool ProgramBuilder::handOverBuffer(Value input, Value result) {
   input = lookThroughFusion(input);
   if (!owners.contains(input) || buffers.contains(result) || input.getType() != result.getType() ||
-      !hasDynamicRows(cast<RankedTensorType>(input.getType())) || rowsOf(input) != rowsOf(result) ||
+      !hasRows(input) || rowsOf(input) != rowsOf(result) ||
       isReadAfter(input, getKernelOp(result.getDefiningOp())))
     return false;
   owners.erase(input);

@@ -75,15 +75,13 @@ void Epilogue::finishStatistics(Expr target, Expr head, Array peaks, Array total
       });
   });
   when(statistics.isSet() || corrections.isSet() ? target >= 0 : 0, [&] {
-    Array logSums = floats("log_sums", peaks.size).fill([&](Expr i) {
-      return peaks[i] + emit<mlir::math::LogOp>(totals[i]);
-    });
+    Array logSums =
+        floats("log_sums", peaks.size).fill([&](Expr i) { return logSumOf(peaks[i], totals[i]); });
     if (statistics.isSet())
       statistics.write(target, head, peaks.size, logSums);
     if (corrections.isSet())
-      corrections.write(target, head, peaks.size, [&](Expr i) {
-        return emit<mlir::math::ExpOp>(logSums[i] - peaks[i]) / totals[i];
-      });
+      corrections.write(target, head, peaks.size,
+                        [&](Expr i) { return correctionOf(logSums[i], peaks[i], totals[i]); });
   });
 }
 

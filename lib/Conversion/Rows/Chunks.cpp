@@ -54,7 +54,7 @@ std::function<Expr(Expr)> mapChunk(MapOp op, Expr row, Expr feature, int count,
     Evaluation formula;
     for (auto [argument, values] : llvm::zip_equal(op.getBody()->getArguments(), inputs))
       formula.known[argument] = values(i);
-    return formula.evaluate(op.getBody()->getTerminator()->getOperand(0));
+    return formula.evaluate(getYielded(op.getResult()));
   };
 }
 

@@ -21,8 +21,7 @@ static void mapChunks(ProgramBuilder &program, MapOp op) {
 void lowerMap(ProgramBuilder &program, MapOp op) {
   if (op->getNumOperands() == 1 && findCastOf(lookThroughFusion(op->getOperand(0))) == op)
     return;
-  FormulaShape formula(op);
-  if (formula.joinsFeatures || formula.width != widthOf(op))
+  if (!isElementwise(op))
     lowerRowMaps(program, op);
   else if (isFused(op->getNextNode()))
     lowerSumRows(program, op);

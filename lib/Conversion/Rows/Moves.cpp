@@ -24,12 +24,8 @@ void lowerConcat(ProgramBuilder &program, ConcatOp op) {
       count = alignmentOf(columns, count);
   forEachChunk(program.rowsOf(op), out.width, count, [&](Expr row, Expr feature) {
     Array values("values", out.element(), count, /*zeroed=*/true);
-    int64_t place = 0;
-    for (const Piece &piece : op.getPieces()) {
-      Expr offset = feature - std::exchange(place, place + piece.count);
-      when(piece.tensor ? offset >= 0 && offset < piece.count : 0,
-           [&] { Matrix("in", piece.tensor).read(row, offset + piece.start, values); });
-    }
+    inPieceAt(op.getPieces(), feature, out.width,
+              [&](Value piece, Expr own) { Matrix("in", piece).read(row, own, values); });
     out.write(row, feature, values);
   });
 }

@@ -114,8 +114,9 @@ struct FloatProduct {
       Expr pair = let("pair", op.getTransposed() ? word / n : word % pairs);
       Expr output = let("output", firstOutput + row / kBand * kBand + featureOf(row / 2) + row % 2);
       Expr input = let("input", pair / 8 * kBand + featureOf(pair));
-      staged.storeSplit(
-          row, pair, floats("values", 2).fill([&](Expr i) { return weightAt(output, input + i); }));
+      Array values = floats("values", 2).fill([&](Expr i) { return weightAt(output, input + i); });
+      // Each split takes the next term off the values.
+      staged.store(row, pair, [&](Expr) { return Fragments(f32(), 1).split(values); });
     }
     exposeToTensorCores(Instruction::Wgmma);
     syncBlock();
@@ -178,7 +179,7 @@ struct FloatProduct {
   void sumHeads(MapOp map, Expr row, Expr half, RegisterTile sums) const {
     FormulaShape shape(map);
     int headWidth = static_cast<int>(shape.headWidth());
-    Value yielded = map.getBody()->getTerminator()->getOperand(0);
+    Value yielded = getYielded(map.getResult());
     for (Expr head : unrolled("head", std::min(outputs, n) / headWidth)) {
       LanePlace place{{4, headWidth / kBand, kRun, headWidth, shape.heads},
                       thread % 4,
@@ -208,12 +209,13 @@ struct FloatProduct {
   int inputs = width * static_cast<int>(products.size());
   int outputs = static_cast<int>(widthOf(op));
   /// The outputs in a slab.
-  int n = powerOfTwoFor(outputs, kBand, 128);
+  int n = powerOfTwoFor(outputs, kBand, kProductSlab);
   int slabs = llvm::divideCeilSigned(outputs, n);
-  SharedTile staged = SharedTile::allocate(
-      "weight_terms", f32(), n, static_cast<int>(llvm::alignTo(inputs, 64)), floatTermsOf(op));
+  SharedTile staged = SharedTile::allocate("weight_terms", f32(), n,
+                                           static_cast<int>(llvm::alignTo(inputs, kProductBlock)),
+                                           floatTermsOf(op));
   /// The inputs in a block, which all belong to one product.
-  int depth = staged.features <= 128 && products.size() == 1 ? staged.features : 64;
+  int depth = staged.features <= 128 && products.size() == 1 ? staged.features : kProductBlock;
   Expr thread = threadIndex();
   Expr firstOutput = let("first_output", slabIndex(slabs) * n);
   Array values = Array("values", f32(), depth / 2, /*zeroed=*/inputs < staged.features);

@@ -168,7 +168,7 @@ private:
       SmallVector<RowInput> read = getRowInputs(map);
       LaneFormula evaluation{own, place,
                              [&](unsigned input, Expr i) { return elementOf(read[input], i); }};
-      Value result = map->getResult(0), yielded = map->getRegion(0).front().back().getOperand(0);
+      Value result = map->getResult(0), yielded = getYielded(result);
       evaluation.prepare(yielded);
       auto element = [&](Expr i) { return evaluation.at(yielded, i); };
       if (llvm::any_of(result.getUsers(), llvm::IsaPred<MapOp, EdgeMapOp>) && maps.size() > 1)

@@ -58,8 +58,8 @@ void sumSlice(SumShape shape, function_ref<SmallVector<Array>(Expr row, Expr fea
 MapOp findCastOf(Value sum) {
   if (!isa_and_present<OuterOp>(sum.getDefiningOp()) || !sum.hasOneUse())
     return nullptr;
-  if (mlir::OpOperand &use = *sum.use_begin(); isa<OutputOp>(use.getOwner()))
-    sum = use.getOwner()->getParentOp()->getResult(use.getOperandNumber());
+  if (Value output = findFusionResult(*sum.use_begin()))
+    sum = output;
   auto map = sum.hasOneUse() ? dyn_cast<MapOp>(*sum.user_begin()) : nullptr;
   return rearrangesParameters(map) && isOnlyReturned(map) ? map : nullptr;
 }

@@ -168,6 +168,13 @@ Array Array::fill(Elements elements) const {
   return *this;
 }
 
+Expr Array::reduce(function_ref<Expr(Expr, Expr)> combine) const {
+  Expr result = (*this)[0];
+  for (int i = 1; i < size; ++i)
+    result = combine(result, (*this)[i]);
+  return result;
+}
+
 Array Array::load(Expr from) const {
   copyElements(*this, from, size, size);
   return *this;
@@ -195,8 +202,8 @@ Expr shuffle(Expr value, Expr lane, int width) {
   return width == 1 ? value : emit<kernel::ShuffleOp>(value.type(), value, lane, width);
 }
 
-Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine) {
-  for (int mask = 1; mask < width; mask *= 2)
+Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine, int stride) {
+  for (int mask = stride; mask < width; mask *= 2)
     value = combine(value, shuffleXor(value, mask));
   return value;
 }

@@ -107,6 +107,8 @@ struct Array : Expr {
     fill([&](Expr i) { return (*this)[i] + addends(i); });
   }
 
+  Expr reduce(function_ref<Expr(Expr, Expr)> combine) const;
+
   // These move all of it, to or from an address that is aligned as far as one access needs.
   Array load(Expr from) const;
   void storeTo(Expr to) const { copyElements(to, *this, size, size); }
@@ -129,8 +131,10 @@ Expr shuffle(Expr value, Expr lane, int width);
 inline Expr shuffleXor(Expr value, Expr mask) {
   return emit<kernel::ShuffleXorOp>(value.type(), value, mask);
 }
-/// Combines the values of a group of `width` lanes, and gives each of them the result.
-Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine = std::plus());
+/// Combines the values of a group of `width` lanes, and gives each of them the result. With a
+/// `stride`, only lanes that are a multiple of it apart are combined.
+Expr acrossLanes(Expr value, int width, function_ref<Expr(Expr, Expr)> combine = std::plus(),
+                 int stride = 1);
 inline Expr anyLane(Expr condition) { return emit<kernel::WarpAnyOp>(condition); }
 
 } // namespace gnn

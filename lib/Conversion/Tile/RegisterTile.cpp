@@ -33,13 +33,6 @@ Fragments Fragments::read(Expr from) const {
   return *this;
 }
 
-Fragments Fragments::load(Type element, int steps, Elements addressInStep) {
-  Fragments a(element, steps * kFragment);
-  for (Expr k : unrolled("k", steps))
-    loadMatrices(a.part(k, kFragment), addressInStep(k));
-  return a;
-}
-
 Fragments Fragments::ofRows(const Fragments &upper, const Fragments &lower) {
   Fragments a(upper.element, 2 * upper.size, upper.terms);
   for (int j = 0; j < a.size * a.terms; ++j)

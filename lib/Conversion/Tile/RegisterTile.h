@@ -24,8 +24,6 @@ struct Fragments : Array {
   static Fragments of(Type element, int terms, Array values);
   /// Reads as many adjacent values as it holds, and splits them if they are floats.
   Fragments read(Expr from) const;
-  /// A left operand, with `ldmatrix`. In each step, lane `i` points to 8 values of row `i % 16`.
-  static Fragments load(Type element, int steps, Elements addressInStep);
   /// A left operand, from the lane's registers of its upper row and of its lower one.
   static Fragments ofRows(const Fragments &upper, const Fragments &lower);
 

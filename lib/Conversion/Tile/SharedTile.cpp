@@ -26,18 +26,10 @@ Expr SharedTile::wordOf(Expr row, Expr pair) const {
   return let("place", (pair / pairs * rows + row) * pairs + (pair % pairs ^ swizzleOf(row) * 4));
 }
 
-void SharedTile::storeSplit(Expr row, Expr pair, Array values) const {
+void SharedTile::store(Expr row, Expr pair, function_ref<Array(Expr)> termOf) const {
   Expr place = wordOf(row, pair);
   for (Expr term : unrolled("term", terms))
-    Fragments(f32(), values.size / 2)
-        .split(values)
-        .storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
-}
-
-void SharedTile::store(Expr row, Expr pair, const Fragments &values) const {
-  Expr place = wordOf(row, pair);
-  for (Expr term : unrolled("term", terms))
-    values.term(term).storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
+    termOf(term).storeTo(viewAs(i32(), data) + (term * (rows * features / 2) + place));
 }
 
 Fragments SharedTile::readOperand(Expr row, Expr first, int count) const {

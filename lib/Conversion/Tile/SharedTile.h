@@ -42,10 +42,11 @@ struct SharedTile {
 
   /// The offset, in 32-bit words, of a row's pair of 16-bit features.
   Expr wordOf(Expr row, Expr pair) const;
-  /// Splits up to 8 floats into terms, and stores those from a row's pair of features `pair` on.
-  void storeSplit(Expr row, Expr pair, Array values) const;
-  /// The same for values that are in terms already.
-  void store(Expr row, Expr pair, const Fragments &values) const;
+  /// Stores each term of up to 8 values, from a row's pair of features `pair` on.
+  void store(Expr row, Expr pair, function_ref<Array(Expr term)> termOf) const;
+  void store(Expr row, Expr pair, const Fragments &values) const {
+    store(row, pair, [&](Expr term) { return values.term(term); });
+  }
   /// A left operand, of 16 rows from `row` on, and of all features or `count` from `first` on. The
   /// whole warp must be here.
   Fragments readOperand(Expr row, Expr first = 0, int count = 0) const;

@@ -53,13 +53,6 @@ void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums, Exp
   }
 }
 
-Expr hasNonFinite(Array values) {
-  Expr total = values[0];
-  for (int i = 1; i < values.size; ++i)
-    total = total + values[i];
-  return !isFinite(total);
-}
-
 void redoSums(Array sums, Expr begin, Expr end, int step, function_ref<void(Expr)> add) {
   comment("A NaN or an infinity may have spoilt these sums, so they are made again.");
   // Counting down can't overflow, however close to 2^31 the end is.

@@ -29,6 +29,12 @@ Expr exponential(Expr x);
 /// every `stride`-th sum from `first` on.
 void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums, Expr first = 0,
                   int stride = 1);
+/// A softmax's statistics, from its peak and its total weight. The correction makes up for the
+/// rounding of the log-sum.
+inline Expr logSumOf(Expr peak, Expr total) { return peak + emit<mlir::math::LogOp>(total); }
+inline Expr correctionOf(Expr logSum, Expr peak, Expr total) {
+  return emit<mlir::math::ExpOp>(logSum - peak) / total;
+}
 
 // On Tensor Cores, one NaN or infinity spoils sums that it doesn't belong to: a tile multiplies
 // absent edges by 0, and an infinity's smaller terms are NaN. So a kernel tests its sums, and
@@ -36,7 +42,7 @@ void mergeSoftmax(Expr peak, Array sums, Expr otherPeak, Elements otherSums, Exp
 
 inline Expr isFinite(Expr value) { return emit<mlir::math::IsFiniteOp>(value); }
 /// One test for them all.
-Expr hasNonFinite(Array values);
+inline Expr hasNonFinite(Array values) { return !isFinite(values.reduce(std::plus())); }
 /// The loop that redoes `sums`. It stops once all of them are NaN, which no addend can change.
 void redoSums(Array sums, Expr begin, Expr end, int step, function_ref<void(Expr)> add);
 /// Adds `left(k) * right(k, i)` to each `sums[i]`, for every `k` below `depth`, `step` at a time.

@@ -162,10 +162,7 @@ private:
     when(anyLane(startsRow(0) | startsRow(1)), [&] { raiseToEdges(); });
     Array subtotals = floats("subtotals", 2 * heads);
     storeWeights(weights, subtotals);
-    Expr largest = subtotals[0];
-    for (int i = 1; i < subtotals.size; ++i)
-      largest = maximum(largest, subtotals[i]);
-    when(anyLane(largest > kLargestSubtotal), [&] {
+    when(anyLane(subtotals.reduce(maximum) > kLargestSubtotal), [&] {
       raiseToEdges();
       storeWeights(weights, subtotals);
     });
