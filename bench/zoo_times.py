@@ -7,6 +7,7 @@ their layers, with the GPU to themselves. gnnc's outputs and gradients are check
 import argparse
 import copy
 import multiprocessing
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -111,13 +112,14 @@ def work(args: argparse.Namespace, names: Any, all_ready: Any, turn: Any) -> lis
     device, inputs_by_width = "cuda" if torch.cuda.is_available() else "cpu", dict[int, Any]()
     ready = []
     with torch._dynamo.config.patch(limits):
-        try:
-            for name in iter(names.get, None):
+        for name in iter(names.get, None):
+            try:
                 layer, inputs = build(name, args.nodes, device, inputs_by_width)
                 for row, steps in prepare(layer, inputs, args.compile):
                     ready.append(({"layer": name, **row}, steps))
-        finally:
-            all_ready.wait()
+            except Exception as failure:  # The other processes wait for this one.
+                print(name, "failed:", str(failure)[:200], flush=True)
+        all_ready.wait()
         with turn:
             for row, steps in ready:
                 row |= {f"{side}_ms": milliseconds(step) for side, step in steps.items()}
@@ -135,6 +137,7 @@ def main() -> None:
     add("--compile", action=argparse.BooleanOptionalAction, default=True, help="PyG's second run")
     add("--json", type=Path, help="also write the rows here")
     args = parser.parse_args()
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, context.Pool(args.jobs) as pool:
         names = manager.Queue()
@@ -146,8 +149,9 @@ def main() -> None:
     for row in sorted(rows, key=lambda row: row["layer"]):
         table.add(**row)
     table.summarize()
-    if wrong := [row["layer"] for row in rows if not row["error"] <= TOLERANCE[row["case"]]]:
-        raise SystemExit(f"wrong results: {', '.join(wrong)}")
+    right = [row["layer"] for row in rows if row["error"] <= TOLERANCE[row["case"]]]
+    if others := [name for name in args.layers if right.count(name) < len(TOLERANCE)]:
+        raise SystemExit(f"failed or wrong: {', '.join(others)}")
 
 
 if __name__ == "__main__":
