@@ -46,9 +46,9 @@ gnn_kernel.func @kernel(%out: !gnn_kernel.ptr<f16> "out", %n: i32 "n") threads 3
 
 gnn_kernel.func @kernel(%out: !gnn_kernel.ptr<i32> "out", %n: i32 "n") threads 32 {
   // expected-error @below {{must count with a signed i32 or i64 in a kernel}}
-  scf.for unsigned %i = %n to %n step %n : i32 {
+  scf.for %i = %n to %n step %n : i32 {
     gnn_kernel.sync_block
-  }
+  } {unsignedCmp}
   gnn_kernel.store %n, %out[%n : i32] : !gnn_kernel.ptr<i32>
 }
 
