@@ -30,7 +30,7 @@ WIDTH, EDGE_WIDTH, DEGREE = 128, 16, 14
 NARROW, NARROW_WIDTH = ("FastRGCNConv", "NNConv", "RGATConv"), 32
 # Its attention among all nodes would be all of its time.
 LEFT_OUT = "GPSConv"
-SETTLING_STEPS, TIMED_STEPS = 30, 7
+SETTLING_STEPS, WARM_UP_SECONDS, TIMED_STEPS = 30, 0.04, 7
 
 
 def build(name: str, nodes: int, device: str, inputs_by_width: dict[int, Any]) -> tuple[Any, Any]:
@@ -95,7 +95,9 @@ def milliseconds(step: Step) -> float:
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    step()
+    end = clock() + WARM_UP_SECONDS
+    while clock() < end:
+        step()
     times = []
     for _ in range(TIMED_STEPS):
         start = clock()
