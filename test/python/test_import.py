@@ -87,6 +87,11 @@ def test_pnas_scalers_give_no_nan_for_a_node_with_no_edges(device):
     assert any("min" in line and "max" in line for line in text.splitlines() if "aggregate" in line)
 
 
+def test_a_layer_with_a_gru_is_traced_whole(device):
+    report = assert_same(pyg.GatedGraphConv(4, 2).to(device), *problem(device))
+    assert "1 product" in str(report)
+
+
 class Springs(nn.Module):
     def __init__(self):
         super().__init__()

@@ -160,6 +160,42 @@ def test_joined_rows_may_have_other_uses(also_returns, device):
     assert_same(JoinedAttention(4, also_returns).to(device), *attention_inputs(device))
 
 
+class Stacked(nn.Module):
+    """A weight for each head, on the nodes or on the edges."""
+
+    def __init__(self, multiply, is_on_edges):
+        super().__init__()
+        self.multiply, self.is_on_edges = multiply, is_on_edges
+        self.weights = nn.Parameter(torch.randn(3, WIDTH, 2 * WIDTH) / 4)
+
+    def forward(self, x, edge_index):
+        j, i = edge_index
+        if self.is_on_edges:
+            messages = self.multiply(x[j] * x[i], self.weights)
+        else:
+            messages = self.multiply(x, self.weights)[:, j]
+        return scatter(messages.tanh(), i, 1, len(x))
+
+
+STACKED_PRODUCTS = {
+    "same-rows": lambda x, w: x[None, :, :WIDTH] @ w,
+    "own-rows": lambda x, w: torch.bmm(heads(x, 3).transpose(0, 1), w),
+    "turned": lambda x, w: x[None, :, WIDTH:] @ w.mT,
+    "einsum": lambda x, w: torch.einsum("nhi,hio->hno", heads(x, 3), w),
+    "cut": lambda x, w: torch.mul(*(x[None, :, :WIDTH] @ w).chunk(2, -1)),
+}
+
+
+@pytest.mark.parametrize("is_on_edges", [False, True])
+@pytest.mark.parametrize("name", STACKED_PRODUCTS)
+def test_a_stack_of_weights(name, is_on_edges, device):
+    model = Stacked(STACKED_PRODUCTS[name], is_on_edges).to(device)
+    inputs = randn(device, NODES, 3 * WIDTH), random_edges(NODES, NODES, EDGES, device)
+    report = assert_same(model, *inputs)
+    assert "3 products" in str(report)
+    assert not report.stops
+
+
 class LineGraph(nn.Module):
     """The second graph's nodes are the first one's edges."""
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnc._importer.layout import Layout, widened
+from gnnc._importer.layout import Layout, concatenate, widened
 from gnnc._importer.patterns import recognize
-from gnnc._importer.steps import Product, Refusal, Step
+from gnnc._importer.steps import MOST_COPIES, Member, Product, Refusal, Step
 
 _F32 = torch.float32
 
@@ -161,10 +161,13 @@ def _product(x: Layout, weight: Layout) -> Layout:
         raise Refusal("it isn't a product of rows and a weight")
     inputs, outputs = weight.shape
     stored = weight.steps[0]
-    is_whole = len(weight.steps) == 1 and stored.width == inputs * outputs
+    size = inputs * outputs
+    member = Member(int(weight.columns.min()) // size, stored.width // size)
+    is_whole = len(weight.steps) == 1 and stored.width % size == 0
     for is_transposed, columns in (False, weight.columns.T), (True, weight.columns):
-        if is_whole and np.array_equal(columns.ravel(), np.arange(stored.width)):
-            product = Product(is_transposed, copies=x.columns.size // inputs)
+        if is_whole and np.array_equal(columns.ravel() - member.number * size, np.arange(size)):
+            copies, own = x.columns.size // inputs, member if member.stack_size > 1 else None
+            product = Product(is_transposed, copies, member=own)
             step = x.flat().then("combine", stored, detail=product, width=product.copies * outputs)
             return Layout.of(step, (*x.columns.shape[:-1], outputs), x.axis)
     raise Refusal("its weight is a part of a tensor")
@@ -183,8 +186,19 @@ def _mv(out: Tensor, x: Layout, vector: Layout) -> Layout:
     return _reduce("head_sum", products, [1]).reshaped(out.shape).cast(out.dtype)
 
 
+def _products_with_stack(x: Layout, weights: Layout) -> Layout:
+    """`[batch, rows, in]` times `[batch, in, out]`, as with a weight for each head."""
+    products = [
+        _product(Layout(x.steps, rows, 0), Layout(weights.steps, weight, None))
+        for rows, weight in zip(x.columns, weights.columns, strict=True)
+    ]
+    return concatenate([each.reshaped((1, *each.shape)) for each in products], 0)
+
+
 def _bmm(out: Tensor, left: Layout, right: Layout) -> Layout:
-    """Each row has a matrix of its own, as in NNConv, and multiplies it by a vector."""
+    if (left.axis, right.axis) == (1, None) and len(out) <= MOST_COPIES:
+        return _products_with_stack(left, right)
+    # Each row has a matrix of its own, as in NNConv, and multiplies it by a vector.
     if (left.axis, right.axis) != (0, 0) or 1 not in out.shape[1:]:
         raise Refusal("it isn't a product of rows and a weight")
     (rows, height, depth), width = left.shape, out.shape[2]

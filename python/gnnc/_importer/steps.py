@@ -87,6 +87,13 @@ class Outputs(NamedTuple):
     size: int
 
 
+class Member(NamedTuple):
+    """One matrix in a stack of weights."""
+
+    number: int
+    stack_size: int
+
+
 class Product(NamedTuple):
     """The detail of a `combine`. A row may have several `copies` of the weight's inputs, which are
     each multiplied, or the step may give only some `outputs`."""
@@ -94,6 +101,7 @@ class Product(NamedTuple):
     is_transposed: bool
     copies: int = 1
     outputs: Outputs | None = None
+    member: Member | None = None
 
 
 class Relations(NamedTuple):

@@ -90,6 +90,7 @@ def import_whole(
             argument.source.axis
             or argument.is_transposed
             or argument.outputs
+            or argument.member
             or (argument.picks and given[node].numel() != len(given[node]))
             or name != names.get(node)
         ):

@@ -11,6 +11,7 @@ from gnnc._importer.splitting import split_edge_rows
 from gnnc._importer.steps import (
     HEAD_OPS,
     End,
+    Member,
     Outputs,
     Refusal,
     Source,
@@ -55,13 +56,14 @@ class Argument(NamedTuple):
     picks: TableIndex | None = None
     # Set if it takes only these of a weight's rows.
     outputs: Outputs | None = None
+    member: Member | None = None
 
     def takes_as_given(self, tensor: torch.Tensor) -> bool:
         """Whether `prepare` would change nothing that matters."""
         is_weight = len(self.shape) > 1 and self.shape[0]
         return (
             (self.has_gradient or not tensor.requires_grad)
-            and not (self.source.axis or self.is_transposed or self.outputs)
+            and not (self.source.axis or self.is_transposed or self.outputs or self.member)
             and not (is_weight and tensor.shape != self.shape)
             and tensor.is_floating_point()
         )
@@ -73,6 +75,8 @@ class Argument(NamedTuple):
             tensor = tensor.movedim(self.source.axis, 0)
         if self.picks:
             return _table_rows(tensor, self.picks)
+        if self.member:
+            tensor = tensor.reshape(self.member.stack_size, -1)[self.member.number]
         if self.outputs:
             groups, start, size = self.outputs
             whole = as_weight(tensor, (-1, self.shape[1]), self.is_transposed)
@@ -149,6 +153,7 @@ class Writer:
             counted = {sources: "sources", destinations: "destinations", self._graph.edges: "edges"}
             label = "" if rows is None or sources == destinations == rows else counted[rows]
             name = self._name_of(argument.source.key)
+            name += f".{argument.member.number}" if argument.member else ""
             name += f".from{argument.outputs.start}" if argument.outputs else ""
             while name in self._model.arguments:
                 name += "_"
@@ -163,15 +168,15 @@ class Writer:
         shape: tuple[int | None, int],
         is_transposed: bool,
         outputs: Outputs | None = None,
+        member: Member | None = None,
     ) -> Value:
         if step.op == "input":
-            return self._argument(
-                Argument(step.detail, _stored_type(step), shape, is_transposed, outputs=outputs)
-            )
+            whole = Argument(step.detail, _stored_type(step), shape, is_transposed)
+            return self._argument(whole._replace(outputs=outputs, member=member))
         if step.op not in ("copy", "detach") or step.operands[0].width != step.width:
             raise Refusal("its weight is computed")
         formula = Formula()
-        weight = self._weight(step.operands[0], shape, is_transposed, outputs)
+        weight = self._weight(step.operands[0], shape, is_transposed, outputs, member)
         given = Element(formula, formula.read(weight))
         return self._model.map(
             formula, ELEMENTWISE[step.op](given).name, _like(step)._replace(shape=shape)
@@ -227,7 +232,9 @@ class Writer:
             is_turned = step.detail.is_transposed and may_be_split
             stays = step.detail.is_transposed and not is_turned
             shape = (first.width, step.width) if stays else (step.width, first.width)
-            weight = self._weight(step.operands[1], shape, is_turned, step.detail.outputs)
+            weight = self._weight(
+                step.operands[1], shape, is_turned, step.detail.outputs, step.detail.member
+            )
             operands = f"{first.name}, {weight.name}{' transposed' if stays else ''}"
             text = f"gnn.combine {operands} : {first.type}, {weight.type}"
         elif step.op == "concat":

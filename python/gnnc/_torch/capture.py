@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch import fx
+from torch import Tensor, fx
 from torch._C._dynamo.eval_frame import _debug_get_cache_entry_list as _traces_of
 
 from gnnc._torch.constants import silenced
@@ -80,6 +80,21 @@ def _tracing(**settings: object) -> Iterator[None]:
         is_importing.reset(token)
 
 
+@contextlib.contextmanager
+def _following_gru_cells() -> Iterator[None]:
+    """torch doesn't say what shapes a GPU's `GRUCell` gives, so Dynamo would stop at one."""
+
+    def results(gates: Tensor, _hidden_gates: Tensor, hidden: Tensor, *_: object) -> object:
+        rows, width = hidden.shape
+        return gates.new_empty(rows, width), gates.new_empty(rows, 5 * width)
+
+    name = "aten::_thnn_fused_gru_cell"
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(name, "Meta"):
+            library.impl(name, results, "Meta")
+        yield
+
+
 def _reason(error: Exception) -> str:
     cause = getattr(error, "inner_exception", error)
     frames = getattr(error, "real_stack", None)
@@ -142,7 +157,7 @@ class Capture:
         self._functions.clear()
         traced = torch.compile(self._entry, backend=self._backend, dynamic=True, fullgraph=True)
         try:
-            with _tracing():
+            with _tracing(), _following_gru_cells():
                 return traced(*call)
         except FailOnRecompileLimitHit as error:
             reason = f"it was traced {_MOST_TRACES} times, since values that it reads keep changing"
