@@ -87,6 +87,16 @@ def test_pnas_scalers_give_no_nan_for_a_node_with_no_edges(device):
     assert any("min" in line and "max" in line for line in text.splitlines() if "aggregate" in line)
 
 
+@pytest.mark.parametrize("fill_value", ["mean", 1.0])
+@pytest.mark.parametrize("kind", [pyg.GATConv, pyg.GATv2Conv])
+def test_nan_on_a_replaced_loop_reaches_no_gradient(kind, fill_value, device):
+    x, edges = problem(device)
+    edges[:, :3] = edges[0, :3]
+    offsets = (x[edges[0]] - x[edges[1]]).detach()
+    directions = (offsets / offsets.norm(dim=1, keepdim=True)).requires_grad_()
+    assert_same(kind(4, 4, 2, edge_dim=4, fill_value=fill_value).to(device), x, edges, directions)
+
+
 def test_a_layer_with_a_gru_is_traced_whole(device):
     report = assert_same(pyg.GatedGraphConv(4, 2).to(device), *problem(device))
     assert "1 product" in str(report)

@@ -25,7 +25,13 @@ from gnnc.nn._inputs import (
     is_reversed,
 )
 from gnnc.nn._linear import is_dense, is_plain, joined, plus_projection, projection
-from gnnc.nn._loops import loop_features, replace_loops, with_values, without_repeats
+from gnnc.nn._loops import (
+    loop_features,
+    replace_loops,
+    with_values,
+    without_repeats,
+    zero_loop_rows,
+)
 
 __all__ = ["GATConv", "GATv2Conv"]
 
@@ -92,6 +98,8 @@ class _Additive(Attention):
         self_loops, reverse = self.add_self_loops and not gives_weights, is_reversed(self)
         loop_attr = None
         if self_loops and edge_attr is not None:
+            if torch.is_grad_enabled():
+                edge_attr = zero_loop_rows(adjacency, sizes, edge_attr)
             # A layer op takes the mean after the linear map.
             is_mean = isinstance(self.fill_value, str) and self.fill_value == "mean"
             if reverse or not is_mean or not is_plain(self.lin_edge):

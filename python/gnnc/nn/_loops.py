@@ -79,6 +79,17 @@ def loop_features(
     return edge_attr.new_full(shape, 1.0 if fill_value is None else fill_value)
 
 
+def _zero_loop_rows(_options: tuple[()], types: Types) -> str:
+    model, formula = Function("zero_loop_rows", types, "edge_attr"), Formula()
+    kept = formula.on_loops(0.0, formula.read(model["edge_attr"], "edge"))
+    return model.text(model.edges("edge_map %graph", formula, kept, model["edge_attr"]))
+
+
+def zero_loop_rows(adjacency: Adjacency, sizes: Sizes, edge_attr: Tensor) -> Tensor:
+    """PyG drops those rows. A NaN there, as in `d / d.norm()`, would reach a weight's gradient."""
+    return run(_zero_loop_rows, (), adjacency, sizes, edge_attr, roles=ROWS)[0]
+
+
 def replace_loops(
     adjacency: Adjacency, nodes: int, edge_attr: Tensor | None, loop_attr: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
