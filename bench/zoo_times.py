@@ -65,26 +65,36 @@ def step_of(layer: Any, inputs: list[Any], phase: str) -> Step:
     return step
 
 
+def warm_up(step: Step) -> str:
+    """Why it fails, if it does."""
+    try:
+        step()
+    except Exception as failure:
+        return repr(failure)[:80]
+    return ""
+
+
 def prepare(layer: nn.Module, inputs: list[Any], compiles: bool) -> Iterator[tuple[Any, Any]]:
     """For each phase, the start of its row, and each side's step, ready to be timed."""
     sides: dict[str, Any] = {"eager": layer, "gnnc": copy.deepcopy(layer)}
     gnnc.accelerate(sides["gnnc"])
     if compiles:
-        # Inductor 2.11 fails an assertion in that analysis of GAT's backward pass.
-        options: dict[str, Any] = {"triton.coalesce_tiling_analysis": False}
-        sides["compiled"] = torch.compile(copy.deepcopy(layer), dynamic=False, options=options)
+        sides["compiled"] = torch.compile(copy.deepcopy(layer), dynamic=False)
     for phase in "infer", "train":
         steps = {side: step_of(each, inputs, phase) for side, each in sides.items()}
         for _ in range(SETTLING_STEPS):
             steps["gnnc"]()
         ours, theirs = (torch.cat([t.flatten() for t in steps[s]()]) for s in ("gnnc", "eager"))
-        row = {"case": phase, "error": report.relative_error(ours, theirs)}
+        row: dict[str, Any] = {"case": phase, "error": report.relative_error(ours, theirs)}
         torch.cuda.empty_cache()
-        try:
-            steps.get("compiled", list)()
-        except Exception as failure:
-            row["compiled_failure"] = str(failure)[:80].replace("\n", " ")
-            del steps["compiled"]
+        if compiles and (failure := warm_up(steps["compiled"])):
+            # Inductor 2.11 fails an assertion in that analysis of some backward passes.
+            options: dict[str, Any] = {"triton.coalesce_tiling_analysis": False}
+            retried = torch.compile(copy.deepcopy(layer), dynamic=False, options=options)
+            steps["compiled"] = step_of(retried, inputs, phase)
+            row["compiled_failure"] = failure
+            if warm_up(steps["compiled"]):
+                del steps["compiled"]
         torch.cuda.empty_cache()
         yield row, steps
 
