@@ -40,7 +40,8 @@ def _trace(key: str, arguments: tuple[Any, ...]) -> tuple[str, Shape, tuple[Any,
     described = [(parameter, endpoint, value) for (parameter, _, endpoint), value in pairs]
     with untraced(), torch.enable_grad():
         text, row, taken = trace_message(layer.function, layer.reduce, described)
-    return text, row, tuple((each.source.key, each.shape, each.is_transposed) for each in taken)
+    layouts = [(x.source.key, x.shape, x.is_transposed, x.outputs, x.member) for x in taken]
+    return text, row, tuple(layouts)
 
 
 def _traced_text(options: tuple[str], _types: object) -> str:
@@ -109,8 +110,8 @@ class Message:
                 kind = type(value).__name__
                 raise TypeError(f"{name} must be a tensor, a number, a string or None, not {kind}")
         text, row, taken = _trace(self._key, tuple(arguments))
-        operands = [as_weight(tensors[name], shape, turn) for name, shape, turn in taken]
-        roles = "".join(["p" if shape[0] else "r" for _, shape, _ in taken])
+        operands = [as_weight(tensors[name], *layout) for name, *layout in taken]
+        roles = "".join(["p" if shape[0] else "r" for _, shape, *_ in taken])
         out = run(
             _traced_text,
             (text,),

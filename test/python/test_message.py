@@ -162,6 +162,23 @@ def test_follows_torchs_rules(function, mode):
     torch.testing.assert_close(out, function(x))
 
 
+PARTS_OF_WEIGHTS = {
+    "member": lambda x_j, x_i, w: (x_j * x_i) @ w[1],
+    "cut": lambda x_j, x_i, w: torch.mul(*F.linear(x_j * x_i, w.flatten(0, 1)).chunk(2, 1)),
+    "heads": lambda x_j, x_i, w: torch.einsum("ehi,hio->eho", torch.stack([x_j, x_i], 1), w),
+}
+
+
+@pytest.mark.parametrize("name", PARTS_OF_WEIGHTS)
+def test_takes_parts_of_a_weight(name, device):
+    function, edges = PARTS_OF_WEIGHTS[name], torch.randint(9, (2, 30), device=device)
+    x, w = (torch.randn(s, device=device, requires_grad=True) for s in [(9, 16), (2, 16, 16)])
+    found = gnnc.message()(function)(edges, x=x, w=w)
+    expected = scatter(function(x[edges[0]], x[edges[1]], w), edges[1], 0, len(x))
+    results = [(out, *torch.autograd.grad(out.sum(), (x, w))) for out in (found, expected)]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-3)
+
+
 def test_is_one_aggregation():
     layer = gnnc.message()(gatv2)
     explained = gnnc.explain(layer, edge_index_of(G_EDGES), torch.ones(4, 12), torch.ones(12))

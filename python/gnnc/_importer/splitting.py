@@ -99,8 +99,8 @@ class _Splitter:
         return is_few and self._is_columnwise(rows) and self._is_computed_from_parts(rows)
 
     def _summed_parts(self, step: Step) -> list[Columns]:
-        """If it sums over a concatenation, as in `(cat([x_i, x_j], -1) * a).sum(-1)`, the columns
-        of each part, in every head. Summed apart, a node's part can move to the nodes."""
+        """For a sum such as `(cat([x_i, x_j], -1) * a).sum(-1)`, the columns of each joined part.
+        Empty for any other step. Summed by itself, a node's part can move to the nodes."""
         if step.op != "head_sum" or step.rows != self._edges:
             return []
         (rows,) = step.operands

@@ -25,7 +25,7 @@ from gnnc._ir.builder import ELEMENT_TYPES, Formula, Function, Value, literal
 from gnnc._ir.typed import Matrices, derive, reduce_each_type
 
 
-def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
+def _as_matrix(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool) -> torch.Tensor:
     """Gives a weight its two dimensions. Any other tensor only has to flatten to its `shape`."""
     if is_transposed:
         return tensor.reshape(shape[1], shape[0]).T
@@ -34,6 +34,24 @@ def as_weight(tensor: torch.Tensor, shape: tuple[Any, ...], is_transposed: bool)
         if len(shape) == 1 or not shape[0] or tensor.shape == shape
         else tensor.reshape(shape)
     )
+
+
+def as_weight(
+    tensor: torch.Tensor,
+    shape: tuple[Any, ...],
+    is_transposed: bool,
+    outputs: Outputs | None,
+    member: Member | None,
+) -> torch.Tensor:
+    """The part of a tensor that an `Argument` with these fields stands for."""
+    if member:
+        number, stack_size = member
+        tensor = tensor.reshape(stack_size, -1)[number]
+    if not outputs:
+        return _as_matrix(tensor, shape, is_transposed)
+    groups, start, size = outputs
+    whole = _as_matrix(tensor, (-1, shape[1]), is_transposed)
+    return torch.unflatten(whole, 0, (groups, -1)).narrow(1, start, size).flatten(0, 1)
 
 
 def _table_rows(tensor: torch.Tensor, picks: TableIndex) -> torch.Tensor:
@@ -75,13 +93,7 @@ class Argument(NamedTuple):
             tensor = tensor.movedim(self.source.axis, 0)
         if self.picks:
             return _table_rows(tensor, self.picks)
-        if self.member:
-            tensor = tensor.reshape(self.member.stack_size, -1)[self.member.number]
-        if self.outputs:
-            groups, start, size = self.outputs
-            whole = as_weight(tensor, (-1, self.shape[1]), self.is_transposed)
-            return torch.unflatten(whole, 0, (groups, -1)).narrow(1, start, size).flatten(0, 1)
-        tensor = as_weight(tensor, self.shape, self.is_transposed)
+        tensor = as_weight(tensor, self.shape, self.is_transposed, self.outputs, self.member)
         return tensor if tensor.is_floating_point() else tensor.float()
 
 
