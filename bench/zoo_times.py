@@ -135,7 +135,9 @@ def work(args: argparse.Namespace, names: Any, all_ready: Any, turn: Any) -> lis
         with turn:
             for row, steps in ready:
                 row |= {f"{side}_ms": milliseconds(step) for side, step in steps.items()}
-                row["baseline_ms"] = min(row[f"{side}_ms"] for side in steps if side != "gnnc")
+                theirs = [row[f"{side}_ms"] for side in steps if side != "gnnc"]
+                # Against eager torch alone, such a layer would flatter the mean.
+                row["baseline_ms"] = None if args.compile and len(theirs) < 2 else min(theirs)
             torch.cuda.empty_cache()
     return [row for row, _ in ready]
 
